@@ -1,0 +1,17 @@
+version: "2"
+
+linters:
+  default: standard
+  enable: [bodyclose, copyloopvar, errorlint, gocritic, intrange, modernize, nolintlint, revive, unconvert, unparam, usestdlibvars]
+  exclusions:
+    presets: [std-error-handling]
+
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [ortrun]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

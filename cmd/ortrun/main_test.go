@@ -1,0 +1,60 @@
+package main
+
+import (
+	"errors"
+	"os"
+	"os/exec"
+	"strconv"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"ortrun/internal/testenv"
+)
+
+func TestMain(m *testing.M) {
+	testscript.Main(m, map[string]func(){"ortrun": main})
+}
+
+// runScripts runs the shell transcripts in testdata/scripts/DIR against the real
+// main. Each starts with an empty cache, offline, and may use
+//
+//	$TESTDATA            the checkout's testdata folder
+//	exits N PROGRAM ...  exec, asserting the exit code
+//
+// setup, if not nil, adds what the scripts of that folder need.
+func runScripts(t *testing.T, dir string, setup func(*testscript.Env) error) {
+	testscript.Run(t, testscript.Params{
+		Dir:                 testenv.Root("testdata", "scripts", dir),
+		RequireExplicitExec: true,
+		UpdateScripts:       os.Getenv("UPDATE_SCRIPTS") != "",
+		Cmds:                map[string]func(*testscript.TestScript, bool, []string){"exits": exits},
+		Setup: func(env *testscript.Env) error {
+			env.Setenv("TESTDATA", testenv.Root("testdata"))
+			env.Setenv("ORTRUN_CACHE", env.WorkDir+"/.cache")
+			env.Setenv("ORTRUN_OFFLINE", "1")
+			if setup == nil {
+				return nil
+			}
+			return setup(env)
+		},
+	})
+}
+
+func exits(ts *testscript.TestScript, negated bool, args []string) {
+	if negated || len(args) < 2 {
+		ts.Fatalf("usage: exits CODE PROGRAM [ARG...]")
+	}
+	code := 0
+	err := ts.Exec(args[1], args[2:]...)
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
+		code = exit.ExitCode()
+	} else {
+		ts.Check(err)
+	}
+	if strconv.Itoa(code) != args[0] {
+		ts.Fatalf("exit code %d, want %s", code, args[0])
+	}
+}
+
+func TestUsage(t *testing.T) { runScripts(t, "usage", nil) }

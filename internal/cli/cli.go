@@ -1,0 +1,111 @@
+// Package cli is ortrun's command line: a file per command, and the one place
+// that turns errors into messages and exit codes.
+//
+// A command is an options struct, a constructor that only declares flags, and a
+// run method that knows nothing of cobra.
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"ortrun/internal/text"
+)
+
+// app is what every command shares. Data goes to stdout, all else to stderr.
+type app struct {
+	stdin          io.Reader
+	stdout, stderr io.Writer
+
+	library string // --ort-lib
+	offline bool   // --offline
+	verbose bool   // --verbose
+}
+
+// commands holds each command's constructor, added by the command's own file.
+var commands []func(*app) *cobra.Command
+
+// Main runs one command line and returns its exit code. To stop it on a signal,
+// cancel ctx with an [Interrupt] as the cause.
+func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	a := &app{stdin: stdin, stdout: stdout, stderr: stderr}
+	root := newRoot(a)
+	root.SetArgs(args)
+	root.SetIn(stdin)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+
+	// Whatever cobra refuses before a command starts is bad usage.
+	started := false
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		if err := cmd.ValidateRequiredFlags(); err != nil {
+			return err
+		}
+		err := cmd.ValidateFlagGroups()
+		started = err == nil
+		return err
+	}
+	cmd, err := root.ExecuteContextC(ctx)
+	if err != nil && !started {
+		err = usageError{err}
+	}
+	return a.exit(ctx, cmd.CommandPath(), err)
+}
+
+func newRoot(a *app) *cobra.Command {
+	root := &cobra.Command{
+		Use:   "ortrun",
+		Short: "Run ONNX models from the shell, with Python's answers and no Python",
+		Example: `  ortrun infer -m yolo11n.onnx photo.jpg
+  ortrun inspect yolo11n.onnx`,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	flags := root.PersistentFlags()
+	flags.StringVar(&a.library, "ort-lib", os.Getenv("ORTRUN_ORT_LIB"), "use the ONNX Runtime library in this `file` ($ORTRUN_ORT_LIB)")
+	flags.BoolVar(&a.offline, "offline", envBool("ORTRUN_OFFLINE"), "download nothing ($ORTRUN_OFFLINE)")
+	flags.BoolVar(&a.verbose, "verbose", false, "let ONNX Runtime write its log to stderr")
+	for _, command := range commands {
+		root.AddCommand(command(a))
+	}
+	return root
+}
+
+// envBool reads a switch from the environment. A value that is not plainly off
+// counts as on.
+func envBool(name string) bool {
+	switch os.Getenv(name) {
+	case "", "0", "false", "False", "FALSE", "no", "off":
+		return false
+	}
+	return true
+}
+
+// notef writes one line for people to stderr.
+func (a *app) notef(format string, args ...any) {
+	fmt.Fprintln(a.stderr, "ortrun:", text.Printable(fmt.Sprintf(format, args...)))
+}
+
+// printJSON writes the report of a command's --json to stdout.
+func (a *app) printJSON(report any) error {
+	encoder := json.NewEncoder(a.stdout)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(report)
+}
+
+func isTerminal(stream any) bool {
+	file, ok := stream.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}
+
+// wantsColour says whether colour may be written to w.
+func wantsColour(w io.Writer) bool {
+	return isTerminal(w) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
+}

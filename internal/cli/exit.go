@@ -1,0 +1,82 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"syscall"
+
+	"ortrun/internal/hint"
+	"ortrun/internal/text"
+)
+
+// The exit codes are a public contract (docs/cli.md).
+const (
+	exitDone        = 0
+	exitCheckFailed = 1
+	exitUsage       = 2
+	exitBadInputs   = 3
+	exitCannotRun   = 4
+	exitSignal      = 128 // plus the signal's number
+)
+
+// Interrupt is the cause with which a signal cancels [Main]'s context.
+type Interrupt syscall.Signal
+
+func (Interrupt) Error() string { return "interrupted" }
+
+// An error's type chooses its exit code. Any other type means "could not run".
+type (
+	checkError  struct{ error } // it ran, and a check failed
+	usageError  struct{ error } // the command line is wrong
+	inputsError struct{ error } // some inputs failed, and the others were done
+)
+
+func (e checkError) Unwrap() error  { return e.error }
+func (e usageError) Unwrap() error  { return e.error }
+func (e inputsError) Unwrap() error { return e.error }
+
+func checkFailedf(format string, args ...any) error {
+	return checkError{fmt.Errorf(format, args...)}
+}
+
+func usagef(format string, args ...any) error {
+	return usageError{fmt.Errorf(format, args...)}
+}
+
+// exit reports how a command ended, and returns its exit code.
+func (a *app) exit(ctx context.Context, command string, err error) int {
+	if err == nil {
+		return exitDone
+	}
+	code, cure := exitCannotRun, hint.Of(err)
+	if signal, ok := errors.AsType[Interrupt](context.Cause(ctx)); ok {
+		code, err, cure = exitSignal+int(signal), signal, ""
+	} else if errors.As(err, &inputsError{}) {
+		code = exitBadInputs
+	} else if errors.As(err, &checkError{}) {
+		code = exitCheckFailed
+	} else if errors.As(err, &usageError{}) {
+		code = exitUsage
+		if cure == "" {
+			cure = "see '" + command + " --help'"
+		}
+	}
+	a.notef("%s", oneLine(err.Error()))
+	if cure != "" {
+		fmt.Fprintln(a.stderr, "hint:", text.Printable(cure))
+	}
+	return code
+}
+
+// oneLine joins the lines of a message, as some libraries write several.
+func oneLine(message string) string {
+	var lines []string
+	for line := range strings.Lines(message) {
+		if line = strings.TrimSpace(line); line != "" {
+			lines = append(lines, line)
+		}
+	}
+	return strings.Join(lines, " ")
+}

@@ -1,0 +1,31 @@
+// Package hint lets an error carry its cure, which the command line prints on a
+// line of its own.
+package hint
+
+import (
+	"errors"
+	"fmt"
+)
+
+type hinted struct {
+	error
+	cure string
+}
+
+func (h *hinted) Unwrap() error { return h.error }
+
+// With returns err with a cure attached, or nil if err is nil.
+func With(err error, format string, args ...any) error {
+	if err == nil {
+		return nil
+	}
+	return &hinted{err, fmt.Sprintf(format, args...)}
+}
+
+// Of returns the outermost cure in err's chain, or "".
+func Of(err error) string {
+	if h, ok := errors.AsType[*hinted](err); ok {
+		return h.cure
+	}
+	return ""
+}
