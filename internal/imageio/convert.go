@@ -1,0 +1,101 @@
+package imageio
+
+import (
+	"image"
+	"image/color"
+)
+
+// From returns a copy of src as an Image, converted as a decoded file is.
+func From(src image.Image) *Image {
+	m := New(src.Bounds().Dx(), src.Bounds().Dy())
+	_ = rowsOf(src)(m, 0) // conversion cannot fail
+	return m
+}
+
+func rowsOf(src image.Image) rowReader {
+	convert := converter(src)
+	return func(dst *Image, y int) error {
+		for i := range dst.Height {
+			convert(dst.Row(i), y+i)
+		}
+		return nil
+	}
+}
+
+// converter returns a function that writes row y of src, counted from its top, as RGB.
+func converter(src image.Image) func(dst []uint8, y int) {
+	switch m := src.(type) {
+	case *image.RGBA:
+		return interleaved(m.Pix, m.Stride, 4, 1)
+	case *image.NRGBA:
+		return interleaved(m.Pix, m.Stride, 4, 1)
+	case *image.RGBA64:
+		return interleaved(m.Pix, m.Stride, 8, 2)
+	case *image.NRGBA64:
+		return interleaved(m.Pix, m.Stride, 8, 2)
+	case *image.Gray:
+		return interleaved(m.Pix, m.Stride, 1, 0)
+	case *image.Gray16:
+		return interleaved(m.Pix, m.Stride, 2, 0)
+	case *image.Paletted:
+		return paletted(m)
+	case *image.YCbCr:
+		return perPixel(m.Rect, func(x, y int) [3]uint8 {
+			c := m.YCbCrAt(x, y)
+			r, g, b := color.YCbCrToRGB(c.Y, c.Cb, c.Cr)
+			return [3]uint8{r, g, b}
+		})
+	}
+	return perPixel(src.Bounds(), func(x, y int) [3]uint8 { return opaque(src.At(x, y)) })
+}
+
+// interleaved converts rows whose pixels, and the high bytes of whose channels,
+// lie so many bytes apart. A grey picture's channels lie 0 apart.
+func interleaved(pix []uint8, stride, pixel, channel int) func([]uint8, int) {
+	return func(dst []uint8, y int) {
+		for at := y * stride; len(dst) >= 3; dst, at = dst[3:], at+pixel {
+			dst[0], dst[1], dst[2] = pix[at], pix[at+channel], pix[at+2*channel]
+		}
+	}
+}
+
+// paletted shows an index beyond the palette as black.
+func paletted(m *image.Paletted) func([]uint8, int) {
+	var table [256][3]uint8
+	for i, c := range m.Palette[:min(len(m.Palette), len(table))] {
+		table[i] = opaque(c)
+	}
+	return func(dst []uint8, y int) {
+		for x, index := range m.Pix[y*m.Stride:][:len(dst)/3] {
+			*(*[3]uint8)(dst[3*x:]) = table[index]
+		}
+	}
+}
+
+func perPixel(bounds image.Rectangle, at func(x, y int) [3]uint8) func([]uint8, int) {
+	return func(dst []uint8, y int) {
+		for x := range len(dst) / 3 {
+			*(*[3]uint8)(dst[3*x:]) = at(bounds.Min.X+x, bounds.Min.Y+y)
+		}
+	}
+}
+
+// opaque drops c's alpha without blending.
+func opaque(c color.Color) [3]uint8 {
+	n := color.NRGBAModel.Convert(c).(color.NRGBA)
+	return [3]uint8{n.R, n.G, n.B}
+}
+
+// bytesPerPixel is what a picture from one of Go's decoders takes, at most.
+func bytesPerPixel(model color.Model) int64 {
+	if _, ok := model.(color.Palette); ok {
+		return 1
+	}
+	switch model {
+	case color.GrayModel, color.Gray16Model:
+		return 2
+	case color.RGBA64Model, color.NRGBA64Model:
+		return 8
+	}
+	return 4
+}

@@ -1,0 +1,93 @@
+// Package imageio turns image files into upright 8-bit RGB pixels, the same
+// ones that OpenCV reads, and writes such pixels back.
+//
+// A file's format is told by its content. Alpha is dropped without blending,
+// 16-bit samples keep their high byte, colour profiles are ignored, and an
+// animation gives its first frame. A file that is cut off or damaged in its
+// picture data is an error, never a partly grey picture.
+package imageio
+
+import (
+	"image"
+	"image/color"
+)
+
+// Image is a picture of three bytes a pixel: red, green and blue. Its top-left
+// pixel is (0, 0), also where it is a crop of another.
+type Image struct {
+	Pix           []uint8
+	Stride        int // bytes from one row to the next
+	Width, Height int
+}
+
+// New returns a black picture.
+func New(width, height int) *Image {
+	m := new(Image)
+	m.Reset(width, height)
+	return m
+}
+
+// Reset gives m a new size and undefined pixels. It keeps m's memory where that
+// is large enough.
+func (m *Image) Reset(width, height int) {
+	*m = Image{sized(m.Pix, 3*width*height), 3 * width, width, height}
+}
+
+// Size returns the width and height.
+func (m *Image) Size() image.Point { return image.Pt(m.Width, m.Height) }
+
+// Row returns the 3*Width bytes of row y, shared with m.
+func (m *Image) Row(y int) []uint8 { return m.Pix[y*m.Stride:][:3*m.Width] }
+
+// Crop returns a view of the part of r that lies in m.
+func (m *Image) Crop(r image.Rectangle) *Image {
+	if r = r.Intersect(m.Bounds()); r.Empty() {
+		return new(Image)
+	}
+	return &Image{m.Pix[r.Min.Y*m.Stride+3*r.Min.X:], m.Stride, r.Dx(), r.Dy()}
+}
+
+// Clone returns a copy with memory of its own.
+func (m *Image) Clone() *Image {
+	clone := New(m.Width, m.Height)
+	for y := range m.Height {
+		copy(clone.Row(y), m.Row(y))
+	}
+	return clone
+}
+
+// RGBA returns a copy in the layout for which Go's image libraries are fast.
+func (m *Image) RGBA() *image.RGBA {
+	out := image.NewRGBA(m.Bounds())
+	for y := range m.Height {
+		src, dst := m.Row(y), out.Pix[y*out.Stride:]
+		for x := range m.Width {
+			s, d := src[3*x:3*x+3], dst[4*x:4*x+4]
+			d[0], d[1], d[2], d[3] = s[0], s[1], s[2], 255
+		}
+	}
+	return out
+}
+
+// Bounds implements [image.Image].
+func (m *Image) Bounds() image.Rectangle { return image.Rectangle{Max: m.Size()} }
+
+// ColorModel implements [image.Image].
+func (m *Image) ColorModel() color.Model { return color.RGBAModel }
+
+// At implements [image.Image].
+func (m *Image) At(x, y int) color.Color {
+	if !image.Pt(x, y).In(m.Bounds()) {
+		return color.RGBA{}
+	}
+	p := m.Row(y)[3*x:]
+	return color.RGBA{p[0], p[1], p[2], 255}
+}
+
+// sized returns n bytes of undefined content, in b's memory if they fit.
+func sized(b []byte, n int) []byte {
+	if cap(b) < n {
+		return make([]byte, n)
+	}
+	return b[:n]
+}
