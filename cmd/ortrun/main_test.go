@@ -17,13 +17,15 @@ func TestMain(m *testing.M) {
 }
 
 // runScripts runs the shell transcripts in testdata/scripts/DIR against the real
-// main. Each starts with an empty cache, offline, and may use
+// main. Each starts with an empty cache, offline, with ORTRUN_ORT_LIB set, and
+// may use
 //
 //	$TESTDATA            the checkout's testdata folder
 //	exits N PROGRAM ...  exec, asserting the exit code
 //
 // setup, if not nil, adds what the scripts of that folder need.
 func runScripts(t *testing.T, dir string, setup func(*testscript.Env) error) {
+	library := testenv.Library(t)
 	testscript.Run(t, testscript.Params{
 		Dir:                 testenv.Root("testdata", "scripts", dir),
 		RequireExplicitExec: true,
@@ -32,6 +34,7 @@ func runScripts(t *testing.T, dir string, setup func(*testscript.Env) error) {
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("TESTDATA", testenv.Root("testdata"))
 			env.Setenv("ORTRUN_CACHE", env.WorkDir+"/.cache")
+			env.Setenv("ORTRUN_ORT_LIB", library)
 			env.Setenv("ORTRUN_OFFLINE", "1")
 			if setup == nil {
 				return nil

@@ -1,0 +1,89 @@
+package ortlib
+
+/*
+#include <stdint.h>
+
+// OrtApiBase, whose layout no release may change.
+typedef struct {
+	const void *(*GetApi)(uint32_t version);
+	const char *(*GetVersionString)(void);
+} api_base;
+
+static const char *version_of(uintptr_t get_api_base) {
+	const api_base *base = ((const api_base *(*)(void))get_api_base)();
+	return base ? base->GetVersionString() : "";
+}
+*/
+import "C"
+
+import (
+	"debug/elf"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+const entryPoint = "OrtGetApiBase"
+
+// open is [load] for a file, which it inspects first.
+func open(path string, origin Origin) (Library, error) {
+	path, err := filepath.Abs(path) // the loader would search for a bare name
+	if err != nil {
+		return Library{}, err
+	}
+	info, err := os.Stat(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return Library{}, refuse(path, "does not exist")
+	case err != nil:
+		return Library{}, err
+	case !info.Mode().IsRegular():
+		return Library{}, refuse(path, "is not a file")
+	case isCutShort(path):
+		return Library{}, refuse(path, "is cut short")
+	}
+	return load(path, origin)
+}
+
+// isCutShort spots half a download, on which Linux's loader dies of SIGBUS. An
+// ELF file ends with its table of sections.
+func isCutShort(path string) bool {
+	file, err := elf.Open(path)
+	if err == nil {
+		file.Close()
+	}
+	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
+}
+
+// load asks a library for its version, and keeps it loaded if that will do. The
+// binding cannot be left to find out, as it crashes on an old one. With the
+// error for a library that is too old comes its Version.
+func load(name string, origin Origin) (Library, error) {
+	// Official builds send telemetry unless this is set before they load.
+	if err := os.Setenv("ORT_DISABLE_TELEMETRY", "1"); err != nil {
+		return Library{}, err
+	}
+	module, err := openModule(name)
+	if err != nil {
+		return Library{}, refuse(name, "does not load ("+err.Error()+")")
+	}
+	entry, path := module.lookUp(entryPoint)
+	if entry == 0 {
+		module.close()
+		return Library{}, refuse(name, "is some other library, with no "+entryPoint)
+	}
+	lib := Library{Path: path, Version: C.GoString(C.version_of(C.uintptr_t(entry))), Origin: origin}
+	var major, minor int
+	if _, err := fmt.Sscanf(lib.Version, "%d.%d", &major, &minor); err != nil || major < 1 || major == 1 && minor < oldestMinor {
+		module.close()
+		return lib, refuse(path, "is version "+lib.Version)
+	}
+	return lib, nil
+}
+
+func refuse(path, found string) error {
+	return fmt.Errorf("%s %s; expected the library of ONNX Runtime 1.%d or later", path, found, oldestMinor)
+}

@@ -1,0 +1,23 @@
+package ortlib
+
+import "golang.org/x/sys/windows"
+
+// module is a loaded shared library.
+type module struct {
+	handle windows.Handle
+	path   string
+}
+
+func openModule(path string) (module, error) {
+	// The flag makes the library's own folder the first place for what it needs.
+	handle, err := windows.LoadLibraryEx(path, 0, windows.LOAD_WITH_ALTERED_SEARCH_PATH)
+	return module{handle, path}, err
+}
+
+// lookUp returns a symbol's address, or 0, and the module's file.
+func (m module) lookUp(symbol string) (address uintptr, path string) {
+	address, _ = windows.GetProcAddress(m.handle, symbol)
+	return address, m.path
+}
+
+func (m module) close() { _ = windows.FreeLibrary(m.handle) }
