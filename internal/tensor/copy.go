@@ -88,7 +88,7 @@ func (t *Tensor) span() (start, end uintptr) {
 // assign writes src into dst, which has the same shape and does not overlap it.
 func assign(dst, src *Tensor) {
 	switch {
-	case dst.Len() == 0:
+	case dst.Len() == 0: // its offset may lie outside its storage
 	case dst.dtype != src.dtype:
 		convert(dst, src)
 	case dst.dtype.Size() == 1:

@@ -2,6 +2,7 @@ package tensor
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/x448/float16"
 )
@@ -106,4 +107,16 @@ func dtypeOf[T Element]() DType {
 		return Uint64
 	}
 	return Bool
+}
+
+// ParseDType returns the dtype that has one of NumPy's names.
+func ParseDType(name string) (DType, error) {
+	var names []string
+	for d := Float32; d.valid(); d++ {
+		if name == d.String() {
+			return d, nil
+		}
+		names = append(names, d.String())
+	}
+	return 0, fmt.Errorf("unknown dtype %q: expected one of %s", name, strings.Join(names, ", "))
 }

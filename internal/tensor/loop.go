@@ -27,6 +27,9 @@ func (o offsets) plus(n int, step offsets) offsets {
 // newLoop merges the axes along which all the tensors step as one, so that a
 // contiguous tensor of any rank is a single row.
 func newLoop(tensors ...*Tensor) loop {
+	if tensors[0].Len() == 0 {
+		return loop{axes: make([]loopAxis, 2)}
+	}
 	var l loop
 	axes := make([]loopAxis, 0, tensors[0].Rank()+2)
 	for i, t := range tensors {
