@@ -1,0 +1,80 @@
+package cli
+
+import (
+	"github.com/spf13/pflag"
+
+	"ortrun/internal/expect"
+	"ortrun/internal/junit"
+	"ortrun/internal/result"
+	"ortrun/internal/text"
+)
+
+// expectFlags are the flags that make infer a test.
+type expectFlags struct {
+	rules []string
+	junit string
+}
+
+func (f *expectFlags) add(flags *pflag.FlagSet) {
+	flags.StringArrayVar(&f.rules, "expect", nil, "exit 1 unless each image keeps this `rule`: 'person>=2', '*<=20', 'top1==tabby' (repeatable)")
+	flags.StringVar(&f.junit, "junit", "", "write a JUnit report, with a case for each image, to this `file`")
+}
+
+// open reads the rules for a model with these labels and this task.
+func (f *expectFlags) open(a *app, names []string, task result.Task) (*expectations, error) {
+	e := &expectations{app: a, junit: f.junit, suite: junit.Suite{Name: "ortrun.infer"}}
+	for _, written := range f.rules {
+		rule, err := expect.Parse(written, names, task)
+		if err != nil {
+			return nil, usageError{err}
+		}
+		e.rules = append(e.rules, rule)
+	}
+	return e, nil
+}
+
+// expectations holds records against --expect. With neither flag it does nothing.
+type expectations struct {
+	app             *app
+	rules           []*expect.Rule
+	junit           string
+	suite           junit.Suite
+	checked, failed int
+}
+
+// Check prints each rule that rec breaks.
+func (e *expectations) Check(rec *result.Record) {
+	if rec.Error != "" {
+		if e.junit != "" {
+			e.suite.Error(expect.Name(rec), rec.Error)
+		}
+		return
+	}
+	var failures []string
+	for _, rule := range e.rules {
+		if failure := rule.Check(rec); failure != "" {
+			failures = append(failures, failure)
+			e.app.notef("%s: %s", expect.Name(rec), failure)
+		}
+	}
+	e.checked++
+	if failures != nil {
+		e.failed++
+	}
+	if e.junit != "" {
+		e.suite.Check(expect.Name(rec), failures...)
+	}
+}
+
+// Finish writes the JUnit report, and returns a checkError if a rule was broken.
+func (e *expectations) Finish() error {
+	if e.junit != "" {
+		if err := e.suite.WriteFile(e.junit); err != nil {
+			return err
+		}
+	}
+	if e.failed > 0 {
+		return checkFailedf("--expect failed on %d of %s", e.failed, text.Count(e.checked, "image"))
+	}
+	return nil
+}
