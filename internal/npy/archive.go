@@ -49,7 +49,7 @@ func OpenArchive(r io.ReaderAt, size int64) (*Archive, error) {
 func (a *Archive) Read(name string) (Array, error) {
 	i := slices.Index(a.Names, name)
 	if i < 0 {
-		return Array{}, fmt.Errorf("no array is named %q: the archive has %s", name, a.List())
+		return Array{}, fmt.Errorf("no array is named %q: the archive has %s", name, List(a.Names))
 	}
 	array, err := readMember(a.files[i])
 	if err != nil {
@@ -58,16 +58,16 @@ func (a *Archive) Read(name string) (Array, error) {
 	return array, nil
 }
 
-// List names the first few arrays, for a message.
-func (a *Archive) List() string {
+// List joins the first few names, for a message.
+func List(names []string) string {
 	const most = 12
-	switch n := len(a.Names); {
+	switch n := len(names); {
 	case n == 0:
 		return "none"
 	case n > most:
-		return fmt.Sprintf("%s and %d more", strings.Join(a.Names[:most], ", "), n-most)
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), n-most)
 	}
-	return strings.Join(a.Names, ", ")
+	return strings.Join(names, ", ")
 }
 
 func readMember(file *zip.File) (Array, error) {
