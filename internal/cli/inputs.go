@@ -1,0 +1,74 @@
+package cli
+
+import (
+	"fmt"
+	"iter"
+	"os"
+	"slices"
+
+	"github.com/spf13/pflag"
+
+	"ortrun/internal/source"
+)
+
+// inputFlags add to the inputs that a command's arguments name, or choose among
+// them. A command that does not declare them uses the zero value.
+type inputFlags struct {
+	from  string
+	null  bool
+	shard string
+}
+
+func (f *inputFlags) add(flags *pflag.FlagSet) {
+	flags.StringVar(&f.from, "from", "", "read more inputs from this `list`, a path on each line (- for stdin)")
+	flags.BoolVarP(&f.null, "null", "0", false, "NUL ends the entries of --from, as find -print0 writes them")
+	flags.StringVar(&f.shard, "shard", "", "take only part `I/N` of the inputs, I from 0; auto or auto/N asks Kubernetes or Slurm")
+}
+
+// inputs are what a command is to read. Nothing is read until they are walked.
+type inputs struct {
+	source.Options
+	a *app
+}
+
+// open checks the flags together with the arguments.
+func (f *inputFlags) open(a *app, args []string) (*inputs, error) {
+	in := &inputs{source.Options{Args: args, From: f.from, Null: f.null, Stdin: a.stdin}, a}
+	named := append(slices.Clone(args), f.from)
+	switch first := slices.Index(named, source.Stdin); {
+	case len(args) == 0 && f.from == "":
+		return nil, usagef("found no input, expected a file, a folder, a glob or - for stdin")
+	case slices.Contains(args, ""):
+		return nil, usagef("found an empty argument, expected the name of an input")
+	case f.null && f.from == "":
+		return nil, usagef("-0 describes a list, and there is no --from")
+	case first >= 0 && slices.Contains(named[first+1:], source.Stdin):
+		return nil, usagef("stdin (-) is named twice, and can be read only once")
+	}
+	if f.shard != "" {
+		var err error
+		if in.Shard, err = source.ParseShard(f.shard, os.Getenv); err != nil {
+			return nil, usagef("--shard: %w", err)
+		}
+	}
+	if f.from != "" && f.from != source.Stdin {
+		if info, err := os.Stat(f.from); err != nil {
+			return nil, fmt.Errorf("cannot read the list: %w", err)
+		} else if info.IsDir() {
+			return nil, usagef("--from: %s is a folder, expected a list of paths", f.from)
+		}
+	}
+	return in, nil
+}
+
+// items walks the inputs.
+func (in *inputs) items() iter.Seq[source.Item] { return source.Walk(in.Options) }
+
+// total is the number of records to come, for a progress bar. It is 0 where
+// that is not cheaply known, or nobody is watching.
+func (in *inputs) total() int {
+	if !isTerminal(in.a.stderr) {
+		return 0
+	}
+	return source.Count(in.Options)
+}

@@ -1,0 +1,54 @@
+package report
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+
+	"ortrun/internal/hint"
+	"ortrun/internal/result"
+	"ortrun/internal/text"
+)
+
+const maxLine = 256 << 20 // bytes; 300 masks of a 100 MP photo stay under it
+
+// ReadRecords streams the records of a JSON Lines file. The first error ends the
+// sequence, and names the line but not the file.
+func ReadRecords(r io.Reader) iter.Seq2[*result.Record, error] {
+	return func(yield func(*result.Record, error) bool) {
+		lines := bufio.NewScanner(text.NewReader(r))
+		lines.Buffer(nil, maxLine)
+		number := 1
+		for ; lines.Scan(); number++ {
+			// Files joined with cat have a byte order mark where each began.
+			line := bytes.TrimSpace(bytes.TrimPrefix(lines.Bytes(), []byte("\ufeff")))
+			if len(line) == 0 {
+				continue
+			}
+			rec, err := parseRecord(line, number)
+			if !yield(rec, err) || err != nil {
+				return
+			}
+		}
+		if err := lines.Err(); errors.Is(err, bufio.ErrTooLong) {
+			yield(nil, fmt.Errorf("line %d is longer than the limit of %d MiB", number, maxLine>>20))
+		} else if err != nil {
+			yield(nil, err)
+		}
+	}
+}
+
+func parseRecord(line []byte, number int) (*result.Record, error) {
+	if len(line) < 2 || line[0] != '{' {
+		err := fmt.Errorf("line %d: found %.20q, expected a record", number, line)
+		return nil, hint.With(err, "results are JSON Lines, a record on each line, as 'ortrun infer --format jsonl' writes them")
+	}
+	var rec result.Record
+	if err := rec.UnmarshalJSON(line); err != nil {
+		return nil, fmt.Errorf("line %d: %w", number, err)
+	}
+	return &rec, nil
+}
