@@ -70,6 +70,10 @@ type sparseTensor struct {
 	rest rest
 }
 
+// OnDisk says whether m came from [Open], and so stands for the file at its Path.
+// Any other model is whole in memory, and may have been edited.
+func (m *Model) OnDisk() bool { return m.partial }
+
 // Meta returns the metadata under key.
 func (m *Model) Meta(key string) (string, bool) { return lookup(m.Metadata, key) }
 
@@ -137,6 +141,22 @@ func (m *Model) Tensors() iter.Seq[*Tensor] {
 		walk(f.Nodes, collect)
 	}
 	return slices.Values(all)
+}
+
+// ExternalFiles returns the paths of the other files that hold m's weights, sorted.
+func (m *Model) ExternalFiles() ([]string, error) {
+	var paths []string
+	for t := range m.Tensors() {
+		path, err := t.ExternalFile()
+		if err != nil {
+			return nil, t.wrap(err)
+		}
+		if path != "" {
+			paths = append(paths, path)
+		}
+	}
+	slices.Sort(paths)
+	return slices.Compact(paths), nil
 }
 
 func (g *Graph) ownTensors() []*Tensor {

@@ -166,6 +166,9 @@ func (t *Tensor) ExternalFile() (string, error) {
 }
 
 func (t *Tensor) readExternal(size int) ([]byte, error) {
+	if t.path == "" {
+		return nil, errors.New("its data is in another file, and can be read only as part of its model")
+	}
 	path, err := t.ExternalFile()
 	if err != nil {
 		return nil, err
@@ -205,8 +208,6 @@ func ParseTensor(data []byte) (*Tensor, error) {
 		return nil, fmt.Errorf("not a TensorProto, or one that is %w", d.err)
 	case t.Elem == 0:
 		return nil, errors.New("not a TensorProto: it has no element type")
-	case t.location == 1:
-		return nil, errors.New("a TensorProto whose data is in another file can be read only as part of its model")
 	}
 	return t, nil
 }

@@ -6,9 +6,12 @@
 package onnxtest
 
 import (
+	"math"
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"google.golang.org/protobuf/encoding/protowire"
 
 	"ortrun/internal/atomicfile"
 	"ortrun/internal/onnx"
@@ -100,6 +103,27 @@ func names(list string) []string {
 		}
 	}
 	return names
+}
+
+// External makes an initializer refer to the start of a file beside the model,
+// which it leaves to the caller to write.
+func (b *Builder) External(name, file string) *Builder {
+	t := b.Model.Graph.Constants()[name]
+	// A TensorProto's external_data holds {key: "location", value: file}, and its
+	// data_location is 1.
+	entry := protowire.AppendString([]byte("\x0a\x08location\x12"), file)
+	data := must((&onnx.Tensor{Name: name, Elem: t.Elem, Dims: t.Dims}).Marshal())
+	data = append(protowire.AppendBytes(append(data, 13<<3|2), entry), 14<<3, 1)
+	*t = *must(onnx.ParseTensor(data))
+	return b
+}
+
+// Endless returns a model without inputs whose run never ends.
+func Endless() *Builder {
+	body := New().Input("i", onnx.Int64).Input("go", onnx.Bool).Input("v", onnx.Float32).
+		Node("Identity", "go", "again").Node("Neg", "v", "w").Output("again", onnx.Bool).Output("w", onnx.Float32)
+	return New().Const("n", int64(math.MaxInt64)).Const("x", float32(1)).
+		Node("Loop", "n _ x", "y", "body", body.Model.Graph).Output("y", onnx.Float32)
 }
 
 // Meta sets one entry of the metadata.

@@ -1,0 +1,185 @@
+package session
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	ort "github.com/yalue/onnxruntime_go"
+
+	"ortrun/internal/hint"
+	"ortrun/internal/onnx"
+)
+
+// provider is one of ONNX Runtime's execution providers.
+type provider struct {
+	name    string
+	indexed bool   // it takes the number of a card, as its option device_id
+	cure    string // how to get it
+	attach  func(*ort.SessionOptions, map[string]string) error
+}
+
+const cudaCure = "'ortrun setup --device cuda' gets the GPU build, which needs NVIDIA's driver, CUDA and cuDNN"
+
+var providers = []provider{
+	{"cuda", true, cudaCure, attachCUDA},
+	{"tensorrt", true, cudaCure + ", and here TensorRT", attachTensorRT},
+	{"coreml", false, "it needs macOS", (*ort.SessionOptions).AppendExecutionProviderCoreMLV2},
+	{"directml", true, "it needs Windows, and the library of onnxruntime-directml given with --ort-lib", attachDirectML},
+	{"openvino", false, "give the library of onnxruntime-openvino with --ort-lib", (*ort.SessionOptions).AppendExecutionProviderOpenVINO},
+	{"webgpu", false, "give a library built with WebGPU with --ort-lib", attachWebGPU},
+}
+
+// Device is where a model runs. The zero value is the CPU.
+type Device struct {
+	name     string // as the user would write it
+	provider *provider
+	options  map[string]string
+}
+
+// DeviceNames lists the kinds of device, whether or not this machine has them.
+func DeviceNames() []string {
+	names := []string{"cpu"}
+	for _, p := range providers {
+		names = append(names, p.name)
+	}
+	return names
+}
+
+// ParseDevice reads a name such as "cpu", "cuda" or "cuda:1", which options go
+// with. It needs no library, and does not say whether the device is there.
+func ParseDevice(name string, options map[string]string) (Device, error) {
+	name = strings.ToLower(name)
+	if name == "" || name == "cpu" {
+		if len(options) > 0 {
+			return Device{}, errors.New("the CPU takes no provider options")
+		}
+		return Device{}, nil
+	}
+	kind, index, indexed := strings.Cut(name, ":")
+	i := slices.IndexFunc(providers, func(p provider) bool { return p.name == kind })
+	if i < 0 {
+		return Device{}, fmt.Errorf("there is no device %q; expected one of %s", name, strings.Join(DeviceNames(), ", "))
+	}
+	d := Device{name: name, provider: &providers[i], options: map[string]string{}}
+	maps.Copy(d.options, options)
+	if !indexed {
+		return d, nil
+	}
+	n, err := strconv.ParseUint(index, 10, 16)
+	switch given, ok := options["device_id"]; {
+	case !d.provider.indexed:
+		return Device{}, fmt.Errorf("the device %s takes no number, as in %q", kind, name)
+	case err != nil:
+		return Device{}, fmt.Errorf("%q has no card's number after its colon; expected, say, %s:0", name, kind)
+	case ok && given != index:
+		return Device{}, fmt.Errorf("the device %s contradicts the option device_id=%s", name, given)
+	}
+	d.options["device_id"] = strconv.FormatUint(n, 10)
+	return d, nil
+}
+
+// IsCPU says whether d is the CPU.
+func (d Device) IsCPU() bool { return d.provider == nil }
+
+// suffix names any device but the CPU, for a message.
+func (d Device) suffix() string {
+	if d.IsCPU() {
+		return ""
+	}
+	return " on " + d.name
+}
+
+func (d Device) attach(options *ort.SessionOptions) error {
+	if d.IsCPU() {
+		return nil
+	}
+	err := errors.Join(
+		options.AddSessionConfigEntry("session.record_ep_graph_assignment_info", "1"), // for checkPlacement
+		d.provider.attach(options, d.options))
+	if err != nil {
+		return hint.With(fmt.Errorf("cannot use the device %s: %s", d.name, plain(err)), "%s", d.provider.cure)
+	}
+	return nil
+}
+
+// checkPlacement refuses a session in which ONNX Runtime has quietly left all
+// the work to the CPU. That some nodes stay there is normal.
+func (d Device) checkPlacement(s *Session) error {
+	if d.IsCPU() {
+		return nil
+	}
+	leaves, err := leavesCPU(s.binding)
+	if err != nil {
+		return fmt.Errorf("cannot tell whether %s would run on %s: %s", s.model, d.name, plain(err))
+	}
+	if !leaves {
+		err := fmt.Errorf("cannot use the device %s: it took no part of %s, which would run on the CPU", d.name, s.model)
+		return hint.With(err, "--verbose shows ONNX Runtime's reasons")
+	}
+	return nil
+}
+
+func attachCUDA(session *ort.SessionOptions, options map[string]string) error {
+	cuda, err := ort.NewCUDAProviderOptions()
+	if err != nil {
+		return err
+	}
+	defer cuda.Destroy()
+	if err := cuda.Update(options); err != nil {
+		return err
+	}
+	return session.AppendExecutionProviderCUDA(cuda)
+}
+
+// attachTensorRT adds CUDA too, for the nodes that TensorRT lacks.
+func attachTensorRT(session *ort.SessionOptions, options map[string]string) error {
+	tensorRT, err := ort.NewTensorRTProviderOptions()
+	if err != nil {
+		return err
+	}
+	defer tensorRT.Destroy()
+	if err := tensorRT.Update(options); err != nil {
+		return err
+	}
+	if err := session.AppendExecutionProviderTensorRT(tensorRT); err != nil {
+		return err
+	}
+	return attachCUDA(session, map[string]string{"device_id": cmp.Or(options["device_id"], "0")})
+}
+
+func attachDirectML(session *ort.SessionOptions, options map[string]string) error {
+	index := 0
+	for key, value := range options {
+		var err error
+		if index, err = strconv.Atoi(value); key != "device_id" || err != nil {
+			return fmt.Errorf("its only option is a number for device_id, not %s=%s", key, value)
+		}
+	}
+	// DirectML cannot work with planned memory.
+	return errors.Join(session.SetMemPattern(false), session.AppendExecutionProviderDirectML(index))
+}
+
+func attachWebGPU(session *ort.SessionOptions, options map[string]string) error {
+	return session.AppendExecutionProvider("WebGPU", options)
+}
+
+// Devices returns the names of the devices on which a small model really loads
+// with the library that was started, the CPU first. On a GPU it can take seconds.
+func Devices() []string {
+	x := onnx.TensorType(onnx.Float32, 1, 4, 8, 8)
+	probe := &onnx.Model{IRVersion: 8, Opsets: []onnx.Opset{{Version: 17}}, Graph: &onnx.Graph{
+		Name:    "probe",
+		Nodes:   []*onnx.Node{{Op: "Relu", Inputs: []string{"x"}, Outputs: []string{"y"}}},
+		Inputs:  []*onnx.ValueInfo{{Name: "x", Type: x}},
+		Outputs: []*onnx.ValueInfo{{Name: "y", Type: x}},
+	}}
+	return slices.DeleteFunc(DeviceNames(), func(name string) bool {
+		s, err := Open(probe, Options{Device: name, Threads: 1})
+		return err != nil || s.Close() != nil
+	})
+}

@@ -1,0 +1,253 @@
+package session
+
+// #cgo linux LDFLAGS: -ldl
+// #include "native.h"
+import "C"
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"runtime"
+	"slices"
+	"strings"
+	"unsafe"
+
+	ort "github.com/yalue/onnxruntime_go"
+
+	"ortrun/internal/onnx"
+)
+
+// hostMemory tells ONNX Runtime that a buffer is in main memory.
+var hostMemory *C.OrtMemoryInfo
+
+func startNative(libraryPath string) error {
+	var c call
+	defer c.release()
+	if C.ortrun_find_api(c.cString(libraryPath)) == 0 {
+		return fmt.Errorf("%s is not loaded", libraryPath)
+	}
+	var memory *C.OrtMemoryInfo
+	c.ok(C.CreateOrtMemoryInfo(&memory))
+	hostMemory = memory
+	return c.err
+}
+
+// handle returns the session that the binding keeps to itself.
+func handle(s *ort.DynamicAdvancedSession) *C.OrtSession {
+	return (*C.OrtSession)(reflect.ValueOf(s).Elem().FieldByName("s").Elem().FieldByName("ortSession").UnsafePointer())
+}
+
+// keepSignals notes Go's signal handlers, and returns the function that puts
+// them back. CUDA's libraries replace them, after which Ctrl+C is fatal.
+func keepSignals() (restore func()) {
+	saved := C.ortrun_save_signals()
+	return func() { C.ortrun_restore_signals(saved) }
+}
+
+// leavesCPU says whether any part of the model runs on another device.
+func leavesCPU(s *ort.DynamicAdvancedSession) (bool, error) {
+	var c call
+	var leaves C.int
+	c.ok(C.ortrun_leaves_cpu(handle(s), &leaves))
+	return leaves != 0, c.err
+}
+
+// runNative makes one run. It returns the outputs for which into has no memory.
+func runNative(ctx context.Context, s *ort.DynamicAdvancedSession, inputNames []string, inputs []*onnx.Value,
+	outputNames []string, into []*onnx.Value,
+) ([]*onnx.Value, error) {
+	var c call
+	defer c.release()
+	in, out := c.lendAll(inputs), c.lendAll(into)
+	var options *C.OrtRunOptions
+	if c.err != nil || !c.ok(C.CreateRunOptions(&options)) {
+		return nil, c.err
+	}
+	defer C.ReleaseRunOptions(options)
+
+	terminated := make(chan struct{})
+	stop := context.AfterFunc(ctx, func() {
+		new(call).ok(C.RunOptionsSetTerminate(options)) // it only sets a flag
+		close(terminated)
+	})
+	c.ok(C.RunOrtSessionWithOptions(handle(s), unsafe.SliceData(in), c.cStrings(inputNames), C.int(len(in)),
+		unsafe.SliceData(out), c.cStrings(outputNames), C.int(len(out)), options))
+	if !stop() {
+		<-terminated // options must outlive it
+	}
+
+	results := make([]*onnx.Value, len(out))
+	for i, value := range out {
+		if into[i] == nil && value != nil {
+			results[i] = c.fetch(c.own(value))
+		}
+	}
+	return results, c.err
+}
+
+// call owns what is lent to ONNX Runtime, or made by it, for one piece of work.
+// It keeps the first error.
+type call struct {
+	pinner runtime.Pinner
+	values []*C.OrtValue
+	err    error
+}
+
+func (c *call) release() {
+	for _, value := range slices.Backward(c.values) {
+		C.ReleaseOrtValue(value)
+	}
+	c.pinner.Unpin()
+}
+
+func (c *call) fail(err error) {
+	if c.err == nil {
+		c.err = err
+	}
+}
+
+// ok takes the status that a function returned.
+func (c *call) ok(status *C.OrtStatus) bool {
+	if status != nil {
+		c.fail(errors.New(C.GoString(C.GetErrorMessage(status))))
+		C.ReleaseOrtStatus(status)
+	}
+	return status == nil
+}
+
+func (c *call) own(value *C.OrtValue) *C.OrtValue {
+	c.values = append(c.values, value)
+	return value
+}
+
+func (c *call) cString(s string) *C.char {
+	if strings.Contains(s, "\x00") {
+		c.fail(fmt.Errorf("the string %q holds a NUL, at which ONNX Runtime would end it", s))
+	}
+	first := &append([]byte(s), 0)[0]
+	c.pinner.Pin(first)
+	return (*C.char)(unsafe.Pointer(first))
+}
+
+func (c *call) cStrings(values []string) **C.char {
+	pointers := make([]*C.char, len(values), len(values)+1)
+	for i, s := range values {
+		pointers[i] = c.cString(s)
+	}
+	return unsafe.SliceData(pointers)
+}
+
+func (c *call) lendAll(values []*onnx.Value) []*C.OrtValue {
+	lent := make([]*C.OrtValue, len(values))
+	for i, v := range values {
+		if v != nil && c.err == nil {
+			lent[i] = c.own(c.lend(v))
+		}
+	}
+	return lent
+}
+
+// lend wraps v for ONNX Runtime, which then works on v's own numbers.
+func (c *call) lend(v *onnx.Value) (lent *C.OrtValue) {
+	if v.Kind != onnx.KindTensor {
+		return c.lendContainer(v)
+	}
+	shape := make([]C.int64_t, len(v.Shape))
+	for i, size := range v.Shape {
+		shape[i] = C.int64_t(size)
+	}
+	sizes, rank, elem := unsafe.SliceData(shape), C.int64_t(len(shape)), C.int(v.Elem)
+	if len(v.Data) > 0 {
+		c.pinner.Pin(&v.Data[0])
+		c.ok(C.CreateOrtTensorWithShape(unsafe.Pointer(&v.Data[0]), C.size_t(len(v.Data)), sizes, rank, hostMemory, elem, &lent))
+	} else if c.ok(C.CreateTensorAsOrtValue(sizes, rank, elem, &lent)) && len(v.Strings) > 0 {
+		c.ok(C.FillStringTensor(lent, c.cStrings(v.Strings), C.size_t(len(v.Strings))))
+	}
+	return lent
+}
+
+func (c *call) lendContainer(v *onnx.Value) (lent *C.OrtValue) {
+	kind := C.int(C.ONNX_TYPE_SEQUENCE)
+	if v.Kind == onnx.KindMap {
+		kind = C.ONNX_TYPE_MAP
+	}
+	items := c.lendAll(v.Items)
+	if len(items) == 0 || slices.Contains(items, nil) {
+		c.fail(errors.New("ONNX Runtime's C API cannot be given a sequence that is empty or has gaps"))
+		return nil
+	}
+	c.ok(C.CreateOrtValue(&items[0], C.size_t(len(items)), kind, &lent))
+	return lent
+}
+
+// fetch copies a value out of ONNX Runtime.
+func (c *call) fetch(value *C.OrtValue) *onnx.Value {
+	var present, kind C.int
+	if c.err != nil || !c.ok(C.ortrun_has_value(value, &present)) || present == 0 || !c.ok(C.GetValueType(value, &kind)) {
+		return nil
+	}
+	v := &onnx.Value{Kind: onnx.KindSequence}
+	switch kind {
+	case C.ONNX_TYPE_TENSOR:
+		return c.fetchTensor(value)
+	case C.ONNX_TYPE_MAP:
+		v.Kind = onnx.KindMap // its items are the keys and the values
+	case C.ONNX_TYPE_SEQUENCE:
+	default:
+		c.fail(errors.New("an output is a sparse tensor or an opaque value, which ortrun cannot read"))
+		return nil
+	}
+	var count C.size_t
+	c.ok(C.GetValueCount(value, &count))
+	for i := range C.int(count) {
+		var item *C.OrtValue
+		if !c.ok(C.GetValue(value, i, &item)) {
+			return nil
+		}
+		v.Items = append(v.Items, c.fetch(c.own(item)))
+	}
+	return v
+}
+
+func (c *call) fetchTensor(value *C.OrtValue) *onnx.Value {
+	var info *C.OrtTensorTypeAndShapeInfo
+	if !c.ok(C.GetTensorTypeAndShape(value, &info)) {
+		return nil
+	}
+	defer C.ReleaseTensorTypeAndShapeInfo(info)
+	var elem C.int
+	var rank C.size_t
+	c.ok(C.GetTensorElementType(info, &elem))
+	c.ok(C.GetDimensionsCount(info, &rank))
+	shape := make([]C.int64_t, rank)
+	c.ok(C.GetDimensions(info, unsafe.SliceData(shape), rank))
+
+	v, n := &onnx.Value{Kind: onnx.KindTensor, Elem: onnx.ElemType(elem), Shape: make([]int, rank)}, 1
+	for i, size := range shape {
+		v.Shape[i] = int(size)
+		n *= int(size)
+	}
+	var data unsafe.Pointer
+	switch {
+	case c.err != nil || n == 0:
+	case v.Elem == onnx.String:
+		for i := range C.size_t(n) {
+			v.Strings = append(v.Strings, c.fetchString(value, i))
+		}
+	case v.Elem.Bits() == 0:
+		c.fail(fmt.Errorf("an output has elements of the unknown %s", v.Elem))
+	case c.ok(C.GetTensorMutableData(value, &data)):
+		v.Data = slices.Clone(unsafe.Slice((*byte)(data), (n*v.Elem.Bits()+7)/8))
+	}
+	return v
+}
+
+func (c *call) fetchString(value *C.OrtValue, i C.size_t) string {
+	var length C.size_t
+	c.ok(C.GetStringTensorElementLength(value, i, &length))
+	text := make([]byte, length+1)
+	c.ok(C.GetStringTensorElement(value, length, i, unsafe.Pointer(&text[0])))
+	return string(text[:length])
+}

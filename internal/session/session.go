@@ -1,0 +1,252 @@
+// Package session runs models on ONNX Runtime. It alone imports the Go binding,
+// and hides that binding's faults.
+//
+// A process calls [Start] once and [Open] once for each model. A [Session] may
+// then run from many goroutines at once, reading and writing their own memory.
+package session
+
+import (
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	ort "github.com/yalue/onnxruntime_go"
+
+	"ortrun/internal/hint"
+	"ortrun/internal/onnx"
+)
+
+// MaxThreads is the most threads that one run may use.
+const MaxThreads = 1024
+
+// library is the process's one ONNX Runtime, which is never unloaded.
+var library struct {
+	sync.Mutex
+	path string
+}
+
+// Start loads ONNX Runtime from a file that ortlib has checked. It writes its
+// log to stderr only if verbose. Once Start has succeeded, it does nothing more.
+func Start(libraryPath string, verbose bool) error {
+	library.Lock()
+	defer library.Unlock()
+	if library.path != "" {
+		return nil
+	}
+	// Nothing else stops all the telemetry of official builds on Linux and macOS.
+	if err := os.Setenv("ORT_DISABLE_TELEMETRY", "1"); err != nil {
+		return err
+	}
+	level := ort.WithLogLevelFatal()
+	if verbose {
+		level = ort.WithLogLevelInfo()
+	}
+	ort.SetSharedLibraryPath(libraryPath)
+	if err := ort.InitializeEnvironment(level); err != nil {
+		return fmt.Errorf("cannot start ONNX Runtime: %s", plain(err))
+	}
+	if err := errors.Join(ort.DisableTelemetry(), startNative(libraryPath)); err != nil { // the first is for Windows
+		return fmt.Errorf("cannot start ONNX Runtime: %s", plain(err))
+	}
+	library.path = libraryPath
+	return nil
+}
+
+// Options says how a model is run. The zero value is the CPU with every core.
+type Options struct {
+	Threads int  // for each run; 0 is GOMAXPROCS, which follows a container's quota
+	Spin    bool // idle threads spin: quicker for one run, but it starves other work
+
+	Device          string            // as [ParseDevice] takes it; "" is the CPU
+	ProviderOptions map[string]string // for the device, under ONNX Runtime's names
+
+	// CacheDir, if set, is a folder of this package's own, in which optimised
+	// graphs are kept to make the next Open quicker.
+	CacheDir string
+
+	// Profile, if set, is the start of the path of a trace of every run, in
+	// Chrome's format. See [Session.ProfilePath].
+	Profile string
+
+	// Outputs names the graph's outputs that a run returns; nil is all of them.
+	Outputs []string
+}
+
+// Session is a model that is ready to run.
+type Session struct {
+	binding *ort.DynamicAdvancedSession
+	model   string // its name in messages
+	inputs  []*onnx.ValueInfo
+	outputs []string
+	device  Device
+	cached  bool
+	profile string
+
+	closing sync.RWMutex // held for reading by each run
+	hasRun  atomic.Bool
+}
+
+// Open readies a model. One from [onnx.Open] is read from its file, and any
+// other is taken as it stands in memory.
+func Open(m *onnx.Model, opts Options) (*Session, error) {
+	if !ort.IsInitialized() {
+		return nil, errors.New("ONNX Runtime has not been started")
+	}
+	device, err := ParseDevice(opts.Device, opts.ProviderOptions)
+	if err != nil {
+		return nil, err
+	}
+	if err := checkExternalFiles(m); err != nil {
+		return nil, err
+	}
+	s := &Session{model: cmp.Or(m.Path, "the model"), inputs: m.Inputs(), outputs: opts.Outputs, device: device}
+	if s.outputs == nil {
+		for _, output := range m.Graph.Outputs {
+			s.outputs = append(s.outputs, output.Name)
+		}
+	}
+	if len(s.outputs) == 0 {
+		return nil, fmt.Errorf("%s has no outputs", s.model)
+	}
+	if opts.Profile != "" {
+		s.profile = uniquePrefix(opts.Profile)
+	}
+	if !device.IsCPU() {
+		defer keepSignals()()
+	}
+	if err := s.load(m, opts); err != nil {
+		return nil, err
+	}
+	if err := device.checkPlacement(s); err != nil {
+		s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+// checkExternalFiles spots weights that were left behind, of which each release
+// of ONNX Runtime gives a different, obscure account.
+func checkExternalFiles(m *onnx.Model) error {
+	files, err := m.ExternalFiles()
+	if err != nil {
+		return fmt.Errorf("cannot load %s: %w", m.Path, err)
+	}
+	for _, file := range files {
+		if _, err := os.Stat(file); errors.Is(err, os.ErrNotExist) {
+			return hint.With(fmt.Errorf("cannot load %s: its weights are in %s, which does not exist", m.Path, file),
+				"keep that file with the model, under the name that it was exported with")
+		}
+	}
+	return nil
+}
+
+func (s *Session) load(m *onnx.Model, opts Options) error {
+	if m.OnDisk() {
+		return s.create(source{path: m.Path}, opts)
+	}
+	data, err := m.Marshal()
+	if err != nil {
+		return err
+	}
+	// Only a model that is opened by its path finds its weights unaided.
+	dir, err := filepath.Abs(filepath.Dir(m.Path))
+	if err != nil {
+		return err
+	}
+	return s.create(source{data: data, config: map[string]string{"session.model_external_initializers_file_folder_path": dir}}, opts)
+}
+
+// source is one way to load a model: from a path or from bytes.
+type source struct {
+	path string
+	data []byte
+
+	config    map[string]string // ONNX Runtime ignores a mistyped key, so test each
+	optimised bool              // it has been optimised already
+	saveTo    string            // write the optimised graph here
+}
+
+func (s *Session) create(from source, opts Options) error {
+	options, err := ort.NewSessionOptions()
+	if err != nil {
+		return err
+	}
+	defer options.Destroy()
+	if err := s.configure(options, from, opts); err != nil {
+		return fmt.Errorf("cannot configure ONNX Runtime: %s", plain(err))
+	}
+	if err := s.device.attach(options); err != nil {
+		return err
+	}
+	// The binding is told no names, as the runs do not go through it.
+	if from.data != nil {
+		s.binding, err = ort.NewDynamicAdvancedSessionWithONNXData(from.data, nil, nil, options)
+	} else {
+		s.binding, err = ort.NewDynamicAdvancedSession(from.path, nil, nil, options)
+	}
+	return s.loadError(err)
+}
+
+func (s *Session) configure(options *ort.SessionOptions, from source, opts Options) error {
+	spin := "0"
+	if opts.Spin {
+		spin = "1"
+	}
+	errs := []error{
+		// Left alone it starts a thread for each core of the host, quota or not.
+		options.SetIntraOpNumThreads(min(cmp.Or(opts.Threads, runtime.GOMAXPROCS(0)), MaxThreads)),
+		options.AddSessionConfigEntry("session.intra_op.allow_spinning", spin),
+	}
+	for key, value := range from.config {
+		errs = append(errs, options.AddSessionConfigEntry(key, value))
+	}
+	if from.optimised {
+		errs = append(errs, options.SetGraphOptimizationLevel(ort.GraphOptimizationLevelDisableAll))
+	}
+	if from.saveTo != "" {
+		errs = append(errs, options.SetOptimizedModelFilePath(from.saveTo))
+	}
+	if s.profile != "" {
+		errs = append(errs, options.EnableProfiling(s.profile))
+	}
+	return errors.Join(errs...)
+}
+
+// Cached says whether the optimised graph came from the cache.
+func (s *Session) Cached() bool { return s.cached }
+
+// Close waits for the runs in progress, and frees the session. It may be called
+// more than once.
+func (s *Session) Close() error {
+	s.closing.Lock()
+	defer s.closing.Unlock()
+	binding := s.binding
+	if s.binding = nil; binding == nil {
+		return nil
+	}
+	return binding.Destroy()
+}
+
+// uniquePrefix makes a profile findable: ONNX Runtime adds the time to its name,
+// and the binding does not say what that came to.
+func uniquePrefix(prefix string) string { return prefix + "-" + rand.Text()[:8] }
+
+// ProfilePath returns the file that [Options.Profile] asked for. It is whole
+// only after [Session.Close].
+func (s *Session) ProfilePath() (string, error) {
+	dir, prefix := filepath.Split(s.profile)
+	entries, err := os.ReadDir(cmp.Or(dir, "."))
+	for _, entry := range entries {
+		if prefix != "" && strings.HasPrefix(entry.Name(), prefix) {
+			return filepath.Join(dir, entry.Name()), nil
+		}
+	}
+	return "", cmp.Or(err, errors.New("ONNX Runtime wrote no profile"))
+}
