@@ -11,6 +11,8 @@ import (
 // for each pair, and loses nothing: every dtype fits one of the three exactly.
 type wide interface{ int64 | uint64 | float64 }
 
+func isFloat[W wide]() bool { return W(1)/2 != 0 }
+
 type integer interface {
 	int8 | int16 | int32 | int64 | word
 }
@@ -130,7 +132,7 @@ func storeAs[T word | float32 | float64, W wide](to []T, at, step int, values []
 
 // storeInteger serves signed dtypes too, since wrapping gives the same bits.
 func storeInteger[T word, W wide](to []T, at, step int, values []W) {
-	if isFloat := W(1)/2 != 0; !isFloat {
+	if !isFloat[W]() {
 		storeAs(to, at, step, values)
 		return
 	}

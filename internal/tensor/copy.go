@@ -1,9 +1,6 @@
 package tensor
 
-import (
-	"fmt"
-	"math"
-)
+import "fmt"
 
 // Clone returns a copy.
 func (t *Tensor) Clone() *Tensor { return t.copyAs(t.dtype) }
@@ -50,7 +47,7 @@ func (t *Tensor) CopyFrom(src *Tensor) error {
 // the destination if those in front have size 1.
 func (t *Tensor) fit(shape []int) (*Tensor, error) {
 	for t.Rank() > len(shape) && t.shape[0] == 1 {
-		t, _ = t.Select(0, 0)
+		t = t.at(0, 0)
 	}
 	return t.Broadcast(shape...)
 }
@@ -91,31 +88,7 @@ func assign(dst, src *Tensor) {
 	case dst.Len() == 0: // its offset may lie outside its storage
 	case dst.dtype != src.dtype:
 		convert(dst, src)
-	case dst.dtype.Size() == 1:
-		move[uint8](dst, src)
-	case dst.dtype.Size() == 2:
-		move[uint16](dst, src)
-	case dst.dtype.Size() == 4:
-		move[uint32](dst, src)
 	default:
-		move[uint64](dst, src)
+		newMover(dst, src)(offsets{dst.offset, src.offset})
 	}
-}
-
-// word carries an element of any dtype of its size.
-type word interface {
-	uint8 | uint16 | uint32 | uint64
-}
-
-func move[T word](dst, src *Tensor) {
-	to, from := as[T](dst.data), as[T](src.data)
-	newLoop(dst, src).rows(math.MaxInt, func(at, step offsets, n int) {
-		if step[0] == 1 && step[1] == 1 {
-			copy(to[at[0]:at[0]+n], from[at[1]:])
-			return
-		}
-		for i := range n {
-			to[at[0]+i*step[0]] = from[at[1]+i*step[1]]
-		}
-	})
 }

@@ -1,6 +1,7 @@
 package tensor
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 )
@@ -33,11 +34,16 @@ func (t *Tensor) Select(axis, i int) (*Tensor, error) {
 	if i, err = resolveIndex(i, axis, t.shape[axis]); err != nil {
 		return nil, err
 	}
+	return t.at(axis, i), nil
+}
+
+// at is [Tensor.Select] for an axis and index that are known to be in range.
+func (t *Tensor) at(axis, i int) *Tensor {
 	v := t.alias()
 	v.offset += i * t.strides[axis]
-	v.shape, v.strides = slices.Delete(v.shape, axis, axis+1), slices.Delete(v.strides, axis, axis+1)
-	v.shape = slices.Clip(v.shape)
-	return v, nil
+	v.shape = slices.Clip(slices.Delete(v.shape, axis, axis+1))
+	v.strides = slices.Clip(slices.Delete(v.strides, axis, axis+1))
+	return v
 }
 
 // Narrow returns the view of n indices from start along an axis.
@@ -90,92 +96,73 @@ func (t *Tensor) Permute(axes ...int) (*Tensor, error) {
 	return v, nil
 }
 
+// Transpose returns the view with two axes swapped.
+func (t *Tensor) Transpose(a, b int) (*Tensor, error) {
+	a, errA := resolveAxis(a, t.Rank())
+	b, errB := resolveAxis(b, t.Rank())
+	if err := cmp.Or(errA, errB); err != nil {
+		return nil, err
+	}
+	v := t.alias()
+	v.shape[a], v.shape[b] = t.shape[b], t.shape[a]
+	v.strides[a], v.strides[b] = t.strides[b], t.strides[a]
+	return v, nil
+}
+
+// Squeeze returns the view without the given axes, which must have size 1, or
+// without every axis of size 1 if none is given.
+func (t *Tensor) Squeeze(axes ...int) (*Tensor, error) {
+	var drop [MaxRank]bool
+	for _, axis := range axes {
+		axis, err := resolveAxis(axis, t.Rank())
+		switch {
+		case err != nil:
+			return nil, err
+		case t.shape[axis] != 1:
+			return nil, fmt.Errorf("axis %d of shape %s cannot be squeezed: its size is not 1", axis, FormatShape(t.shape))
+		case drop[axis]:
+			return nil, fmt.Errorf("axes %s name axis %d twice", FormatShape(axes), axis)
+		}
+		drop[axis] = true
+	}
+	v := t
+	for axis, n := range slices.Backward(t.shape) {
+		if drop[axis] || len(axes) == 0 && n == 1 {
+			v = v.at(axis, 0)
+		}
+	}
+	return v, nil
+}
+
+// Unsqueeze returns the view that has a new axis of size 1 in the given place.
+func (t *Tensor) Unsqueeze(axis int) (*Tensor, error) {
+	axis, err := resolveAxis(axis, t.Rank()+1)
+	if err != nil {
+		return nil, err
+	}
+	return t.View(slices.Concat(t.shape[:axis], []int{1}, t.shape[axis:])...)
+}
+
 // Broadcast returns the view of t stretched to a shape by NumPy's rule: shapes
 // are lined up at their ends, and a missing axis or one of size 1 repeats.
 func (t *Tensor) Broadcast(shape ...int) (*Tensor, error) {
 	if _, err := ByteSize(t.dtype, shape...); err != nil {
 		return nil, err
 	}
+	if common, err := broadcastShapes(t.shape, shape); err != nil || !slices.Equal(common, shape) {
+		return nil, fmt.Errorf("shape %s does not broadcast to %s", FormatShape(t.shape), FormatShape(shape))
+	}
+	return t.stretched(shape), nil
+}
+
+// stretched is [Tensor.Broadcast] for a shape that is known to suit.
+func (t *Tensor) stretched(shape []int) *Tensor {
 	v := t.header(len(shape))
 	copy(v.shape, shape)
 	for axis, n := range t.shape {
-		to := axis + len(shape) - t.Rank()
-		if to < 0 || n != 1 && n != shape[to] {
-			return nil, fmt.Errorf("shape %s does not broadcast to %s", FormatShape(t.shape), FormatShape(shape))
-		}
-		if n == shape[to] {
+		if to := axis + len(shape) - t.Rank(); n == shape[to] {
 			v.strides[to] = t.strides[axis]
 		}
 	}
-	return v, nil
-}
-
-// View returns a view with the same elements, in row-major order, in another
-// shape. One size may be -1, to be worked out. It fails where no strides can
-// express that shape.
-func (t *Tensor) View(shape ...int) (*Tensor, error) {
-	v, err := t.reshaped(shape)
-	if err == nil && !v.restride(t) {
-		return nil, fmt.Errorf("shape %s with strides %s cannot be viewed as %s without a copy",
-			FormatShape(t.shape), FormatShape(t.strides), FormatShape(v.shape))
-	}
-	return v, err
-}
-
-// Reshape is [Tensor.View] where that is possible, and otherwise a copy.
-func (t *Tensor) Reshape(shape ...int) (*Tensor, error) {
-	v, err := t.reshaped(shape)
-	if err == nil && !v.restride(t) {
-		return t.Clone().packed(v.shape), nil
-	}
-	return v, err
-}
-
-// reshaped returns a header with shape, its -1 worked out, and row-major strides.
-func (t *Tensor) reshaped(shape []int) (*Tensor, error) {
-	var room [8]int
-	sizes := append(room[:0], shape...)
-	free := slices.Index(sizes, -1)
-	if free >= 0 {
-		sizes[free] = 1
-	}
-	if slices.ContainsFunc(sizes, func(n int) bool { return n < 0 }) {
-		return nil, fmt.Errorf("shape %s may have one -1 and no other negative size", FormatShape(shape))
-	}
-	if _, err := ByteSize(t.dtype, sizes...); err != nil {
-		return nil, err
-	}
-	if known := count(sizes); free >= 0 && known == 0 {
-		return nil, fmt.Errorf("the -1 in shape %s could be any size", FormatShape(shape))
-	} else if free >= 0 {
-		sizes[free] = t.Len() / known
-	}
-	if count(sizes) != t.Len() {
-		return nil, fmt.Errorf("the %d elements of shape %s do not fit shape %s", t.Len(), FormatShape(t.shape), FormatShape(shape))
-	}
-	return t.packed(sizes), nil
-}
-
-// restride gives t the strides that visit base's elements in row-major order, if
-// there are any. From the last axis back, each of t's axes is carved out of a
-// run: neighbouring axes of base that step as one.
-func (t *Tensor) restride(base *Tensor) bool {
-	if base.IsContiguous() {
-		return true
-	}
-	next, run, stride := base.Rank()-1, 1, 1
-	for axis, n := range slices.Backward(t.shape) {
-		for ; run%n != 0; next-- {
-			switch {
-			case run == 1:
-				stride = base.strides[next]
-			case base.shape[next] != 1 && base.strides[next] != run*stride:
-				return false
-			}
-			run *= base.shape[next]
-		}
-		t.strides[axis] = stride
-		run, stride = run/n, stride*n
-	}
-	return true
+	return v
 }

@@ -1,0 +1,205 @@
+package cli
+
+import (
+	"cmp"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"ortrun/internal/atomicfile"
+	"ortrun/internal/hint"
+	"ortrun/internal/npy"
+	"ortrun/internal/onnx"
+	"ortrun/internal/tensor"
+	"ortrun/internal/text"
+)
+
+func init() { commands = append(commands, newTensor) }
+
+func newTensor(a *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "tensor VERB ARRAY... [ARG]",
+		Short: "Look at, slice, reshape and combine arrays, as in NumPy",
+		Long: `Look at, slice, reshape and combine arrays, with NumPy's and PyTorch's meaning.
+
+An ARRAY is FILE.npy, FILE.npz:NAME, FILE.pb (an ONNX TensorProto), - for stdin,
+or values such as 0.5 and [[1,2],[3,4]].
+
+A result goes to the file that -o names. Without -o it is shown on a terminal,
+and anywhere else written as .npy, so that verbs chain through pipes.`,
+		Example: `  ortrun tensor show out.npz
+  ortrun tensor index out.npz:output0 '[0,4:,::-2]' -o scores.npy
+  ortrun tensor permute x.npy 0,3,1,2 | ortrun tensor div - 255 -o input.npy`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.AddCommand(newTensorShow(a))
+	for _, verb := range tensorVerbs() {
+		cmd.AddCommand(newTensorVerb(a, verb))
+	}
+	return cmd
+}
+
+// A tensorVerb makes one array from its arguments, or else several pieces.
+type tensorVerb struct {
+	use, short, long, example string
+
+	min, max int // arguments; max is 0 for any number
+	hasAxis  bool
+	one      func(o *tensorOptions, args []string) (*tensor.Tensor, error)
+	pieces   func(o *tensorOptions, args []string) ([]*tensor.Tensor, error)
+}
+
+type tensorOptions struct {
+	*app
+	output    string
+	axis      int
+	usedStdin bool
+}
+
+func newTensorVerb(a *app, verb tensorVerb) *cobra.Command {
+	o := &tensorOptions{app: a}
+	cmd := &cobra.Command{Use: verb.use, Short: verb.short, Long: verb.short + ".\n\n" + verb.long, Example: verb.example}
+	usage := "write to this `file`: .npy, .npz or .pb; - is stdout"
+	if verb.pieces != nil {
+		usage = "write the pieces to this .npz `file`; - is stdout"
+	}
+	cmd.Flags().StringVarP(&o.output, "output", "o", "", usage)
+	if verb.hasAxis {
+		cmd.Flags().IntVar(&o.axis, "axis", 0, "work along this axis; -1 is the last")
+	}
+	runWithNumbers(cmd, verb.min, verb.max, func(args []string) error { return o.run(verb, args) })
+	return cmd
+}
+
+// runWithNumbers makes cmd call run with arguments that may be negative numbers,
+// as in "reshape x.npy -1,4", which cobra would take for flags.
+func runWithNumbers(cmd *cobra.Command, least, most int, run func(args []string) error) {
+	const shield = "\x00" // which no real argument holds
+	cmd.DisableFlagParsing = true
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		args = slices.Clone(args)
+		for i, arg := range args {
+			if isNegativeNumber(arg) && (i == 0 || !takesValue(cmd.Flags(), args[i-1])) {
+				args[i] = shield + arg
+			}
+		}
+		if err := cmd.Flags().Parse(args); err != nil {
+			return usageError{err}
+		}
+		if help, _ := cmd.Flags().GetBool("help"); help {
+			return pflag.ErrHelp
+		}
+		args = cmd.Flags().Args()
+		for i := range args {
+			args[i] = strings.TrimPrefix(args[i], shield)
+		}
+		if len(args) < least || most > 0 && len(args) > most {
+			return usagef("expected %s, and got %s", cmd.Use, text.Count(len(args), "argument"))
+		}
+		return run(args)
+	}
+}
+
+func isNegativeNumber(arg string) bool {
+	return len(arg) > 1 && arg[0] == '-' && (strings.Contains("0123456789.", arg[1:2]) || strings.HasPrefix(strings.ToLower(arg), "-inf"))
+}
+
+func takesValue(flags *pflag.FlagSet, arg string) bool {
+	var flag *pflag.Flag
+	if name, ok := strings.CutPrefix(arg, "--"); ok {
+		flag = flags.Lookup(name)
+	} else if len(arg) == 2 && arg[0] == '-' {
+		flag = flags.ShorthandLookup(arg[1:])
+	}
+	return flag != nil && flag.NoOptDefVal == ""
+}
+
+func (o *tensorOptions) run(verb tensorVerb, args []string) error {
+	formats := []string{".npy", ".npz", ".pb"}
+	if verb.pieces != nil {
+		formats = []string{".npz"}
+	}
+	format := cmp.Or(strings.ToLower(filepath.Ext(o.output)), formats[0])
+	if !slices.Contains(formats, format) {
+		return usagef("cannot write %s: expected a name that ends in %s", o.output, strings.Join(formats, " or "))
+	}
+	results, err := o.results(verb, args)
+	if err != nil {
+		return err
+	}
+	names, arrays := make([]string, len(results)), make([]npy.Array, len(results))
+	for i, result := range results {
+		names[i], arrays[i].Tensor = "arr_"+strconv.Itoa(i), result // as numpy.savez names them
+	}
+	write := func(w io.Writer) error { return writeTensors(w, format, names, results) }
+	switch {
+	case o.output != "" && o.output != "-":
+		return atomicfile.Write(o.output, write)
+	case !isTerminal(o.stdout):
+		return write(o.stdout)
+	case verb.pieces == nil:
+		names[0] = ""
+	}
+	return showArrays(o.stdout, names, arrays, defaultShowLimit)
+}
+
+func (o *tensorOptions) results(verb tensorVerb, args []string) ([]*tensor.Tensor, error) {
+	if verb.pieces != nil {
+		return verb.pieces(o, args)
+	}
+	result, err := verb.one(o, args)
+	return []*tensor.Tensor{result}, err
+}
+
+func writeTensors(w io.Writer, format string, names []string, tensors []*tensor.Tensor) error {
+	switch format {
+	case ".npz":
+		return npy.WriteArchive(w, names, tensors)
+	case ".npy":
+		return npy.Write(w, tensors[0])
+	}
+	data, err := onnx.NewTensor("", tensors[0]).Marshal()
+	if err == nil {
+		_, err = w.Write(data)
+	}
+	return err
+}
+
+// read returns an array of numbers; literal is as for [app.readArray].
+func (o *tensorOptions) read(ref string, literal tensor.DType) (*tensor.Tensor, error) {
+	if err := o.claim(ref); err != nil {
+		return nil, err
+	}
+	array, err := o.readArray(ref, literal)
+	if err != nil {
+		return nil, err
+	}
+	t, err := array.Numbers()
+	return t, inArray(ref, err)
+}
+
+// claim refuses an input that the output would overwrite, or stdin a second time.
+func (o *tensorOptions) claim(ref string) error {
+	path, _ := arrayFile(ref)
+	input, _ := os.Stat(path)
+	if ref == "-" {
+		if o.usedStdin {
+			return usagef("- is given twice, and stdin holds one array")
+		}
+		o.usedStdin = true
+		if file, ok := o.stdin.(*os.File); ok {
+			input, _ = file.Stat()
+		}
+	}
+	if output, err := os.Stat(o.output); err == nil && output.Mode().IsRegular() && os.SameFile(input, output) {
+		return hint.With(usagef("the output %s is also an input", o.output), "write to another file, then rename it")
+	}
+	return nil
+}
