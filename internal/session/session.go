@@ -103,9 +103,6 @@ func Open(m *onnx.Model, opts Options) (*Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := checkExternalFiles(m); err != nil {
-		return nil, err
-	}
 	s := &Session{model: cmp.Or(m.Path, "the model"), inputs: m.Inputs(), outputs: opts.Outputs, device: device}
 	if s.outputs == nil {
 		for _, output := range m.Graph.Outputs {
@@ -131,24 +128,33 @@ func Open(m *onnx.Model, opts Options) (*Session, error) {
 	return s, nil
 }
 
-// checkExternalFiles spots weights that were left behind, of which each release
-// of ONNX Runtime gives a different, obscure account.
-func checkExternalFiles(m *onnx.Model) error {
+// modelFiles returns the model's file and those of its weights. It spots weights
+// that were left behind, of which each release of ONNX Runtime gives a different,
+// obscure account.
+func modelFiles(m *onnx.Model) ([]string, error) {
 	files, err := m.ExternalFiles()
 	if err != nil {
-		return fmt.Errorf("cannot load %s: %w", m.Path, err)
+		return nil, fmt.Errorf("cannot load %s: %w", m.Path, err)
 	}
 	for _, file := range files {
 		if _, err := os.Stat(file); errors.Is(err, os.ErrNotExist) {
-			return hint.With(fmt.Errorf("cannot load %s: its weights are in %s, which does not exist", m.Path, file),
+			return nil, hint.With(fmt.Errorf("cannot load %s: its weights are in %s, which does not exist", m.Path, file),
 				"keep that file with the model, under the name that it was exported with")
 		}
 	}
-	return nil
+	return append([]string{m.Path}, files...), nil
 }
 
 func (s *Session) load(m *onnx.Model, opts Options) error {
+	files, err := modelFiles(m)
+	if err != nil {
+		return err
+	}
 	if m.OnDisk() {
+		// Other devices cannot all save a graph, and some have caches of their own.
+		if opts.CacheDir != "" && s.device.IsCPU() && s.loadCached(files, opts) {
+			return nil
+		}
 		return s.create(source{path: m.Path}, opts)
 	}
 	data, err := m.Marshal()
