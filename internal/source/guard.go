@@ -19,10 +19,13 @@ type Guard struct {
 }
 
 // NewGuard guards the inputs of o, its list, and the files in others. Of those
-// in the list it keeps only what lies at or under one of outputs.
-func NewGuard(o Options, others, outputs []string) *Guard {
+// in the list it keeps only what lies in o.Skip, where pictures are written.
+func NewGuard(o Options, others []string) *Guard {
 	g := &Guard{skip: func() []string { return resolveAll(o.Skip) }}
 	named := append(slices.Clone(others), o.From)
+	if o.From == Stdin || slices.Contains(o.Args, Stdin) {
+		named = append(named, "/dev/stdin") // on Linux, a link to the file behind it
+	}
 	for _, arg := range parseArgs(o.Args) {
 		switch arg.kind {
 		case kindFolder:
@@ -37,15 +40,15 @@ func NewGuard(o Options, others, outputs []string) *Guard {
 		for _, file := range resolveAll(named) {
 			files[file] = true
 		}
-		if o.From != Stdin && isRegular(o.From) {
-			o.listedUnder(outputs, files)
+		if len(o.Skip) > 0 && o.From != Stdin && isRegular(o.From) {
+			o.listedUnder(o.Skip, files)
 		}
 		return files
 	})
 	return g
 }
 
-// listedUnder adds to files what the list names at or under one of roots. It
+// listedUnder adds to files what the list names under one of roots. It
 // compares paths as written, since to follow a million would take minutes.
 func (o Options) listedUnder(roots []string, files map[string]bool) {
 	cwd := absolute(".")

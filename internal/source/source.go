@@ -206,7 +206,8 @@ func isVideoName(path string) bool {
 	return false
 }
 
-func isMediaName(path string) bool { return imageio.IsImageName(path) || isVideoName(path) }
+// IsMediaName reports whether a file in a folder counts as an input.
+func IsMediaName(path string) bool { return imageio.IsImageName(path) || isVideoName(path) }
 
 func exists(path string) bool {
 	_, err := os.Lstat(path)

@@ -87,12 +87,12 @@ func (t *treeWalk) entry(file, rel string, mode fs.FileMode) bool {
 // shell's expansion would have it.
 func (a argument) takes(rel string) bool {
 	if a.pattern == "" {
-		return isMediaName(rel)
+		return IsMediaName(rel)
 	}
 	if ext := path.Ext(rel); ext != "" && ext == path.Ext(a.pattern) && doublestar.MatchUnvalidated(a.pattern, rel) {
 		return true
 	}
-	return isMediaName(rel) && a.matchesOrIsInside(rel)
+	return IsMediaName(rel) && a.matchesOrIsInside(rel)
 }
 
 // enters says whether the folder at rel may hold inputs.

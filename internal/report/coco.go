@@ -1,0 +1,162 @@
+package report
+
+import (
+	"bytes"
+	"encoding/json"
+	"image"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"ortrun/internal/geom"
+	"ortrun/internal/labels"
+	"ortrun/internal/result"
+)
+
+// cocoResult is an entry of COCO's results format. FileName tells apart images
+// that share a stem.
+type cocoResult struct {
+	ImageID      any        `json:"image_id"`
+	FileName     string     `json:"file_name"`
+	CategoryID   int        `json:"category_id"`
+	BBox         []float64  `json:"bbox"`
+	Score        float64    `json:"score"`
+	TrackID      int        `json:"track_id,omitzero"`
+	Poly         []float64  `json:"poly,omitzero"`
+	Segmentation *runLength `json:"segmentation,omitzero"`
+	Keypoints    []float64  `json:"keypoints,omitzero"`
+}
+
+type runLength struct {
+	Size   [2]int `json:"size"` // height, width
+	Counts string `json:"counts"`
+}
+
+func newCOCO(names []string) encoder {
+	category := Categories(names)
+	separator := "\n"
+	return encoder{head: "[", tail: "\n]\n", record: func(b *bytes.Buffer, rec *result.Record) error {
+		for _, d := range rec.Detections {
+			entry := cocoResult{
+				ImageID: imageID(rec), FileName: rec.Source, CategoryID: category(d.Class),
+				BBox:  pixels(d.Box.X1, d.Box.Y1, d.Box.Width(), d.Box.Height()),
+				Score: result.RoundScore(d.Confidence), TrackID: d.TrackID, Keypoints: triples(d.Keypoints),
+			}
+			if d.Corners != nil {
+				entry.Poly = flatten(d.Corners[:])
+			}
+			if d.Mask != nil && d.Mask.Pixels != nil {
+				entry.Segmentation = &runLength{[2]int{rec.Height, rec.Width}, compress(runs(d.Mask.Pixels, rec.Size()))}
+			}
+			line, err := json.Marshal(entry)
+			if err != nil {
+				return err
+			}
+			b.WriteString(separator)
+			writeJSON(b, line)
+			separator = ",\n"
+		}
+		return nil
+	}}
+}
+
+// Categories returns the map from a model's classes to COCO category ids. A model
+// is COCO's if most of its names are, since some spell a few their own way
+// ("motorbike", "tvmonitor").
+func Categories(names []string) func(class int) int {
+	mostly := func(coco []string) bool {
+		same := 0
+		for class, name := range coco {
+			if class < len(names) && strings.EqualFold(names[class], name) {
+				same++
+			}
+		}
+		return 2*same > len(coco)
+	}
+	switch {
+	case len(names) == 80 && mostly(labels.COCO()):
+		return labels.COCOCategory
+	case mostly(labels.COCO91()):
+		return func(class int) int { return class }
+	}
+	return func(class int) int { return class + 1 }
+}
+
+// imageID is the file's stem, as a number where it is one.
+func imageID(rec *result.Record) any {
+	name := filepath.Base(rec.Source)
+	stem := strings.TrimSuffix(name, filepath.Ext(name))
+	if rec.Frame != nil {
+		return stem + "_" + strconv.Itoa(rec.Frame.Index)
+	}
+	if id, err := strconv.ParseUint(stem, 10, 64); err == nil {
+		return id
+	}
+	return stem
+}
+
+// runs gives the lengths of the alternate runs of background and object, down
+// each column of the whole picture in turn. It visits only the mask's bounds.
+func runs(mask *image.Alpha, size image.Point) []int {
+	var lengths []int
+	done := 0 // pixels that lengths accounts for; they end with an object run
+	bounds := mask.Rect.Intersect(image.Rectangle{Max: size})
+	for x := bounds.Min.X; x < bounds.Max.X; x++ {
+		for y := bounds.Min.Y; y < bounds.Max.Y; y++ {
+			if mask.Pix[mask.PixOffset(x, y)] == 0 {
+				continue
+			}
+			at := x*size.Y + y
+			if at > done || lengths == nil {
+				lengths = append(lengths, at-done, 0)
+			}
+			lengths[len(lengths)-1]++
+			done = at + 1
+		}
+	}
+	if rest := size.X*size.Y - done; rest > 0 {
+		lengths = append(lengths, rest)
+	}
+	return lengths
+}
+
+// compress spells run lengths as the COCO API does: from the fourth on, as the
+// difference from the last run of the same kind; each signed, five bits to a
+// character, low bits first, with a sixth bit for "more follows".
+func compress(lengths []int) string {
+	var b strings.Builder
+	for i, v := range lengths {
+		if i > 2 {
+			v -= lengths[i-2]
+		}
+		for ; v < -16 || v > 15; v >>= 5 {
+			b.WriteByte('0' + byte(v&31|32))
+		}
+		b.WriteByte('0' + byte(v&31))
+	}
+	return b.String()
+}
+
+// pixels rounds coordinates in place.
+func pixels(coordinates ...float64) []float64 {
+	for i, v := range coordinates {
+		coordinates[i] = result.RoundPixels(v)
+	}
+	return coordinates
+}
+
+// flatten gives x, y, x, y, ...
+func flatten(points []geom.Point) (flat []float64) {
+	for _, p := range points {
+		flat = append(flat, p.X, p.Y)
+	}
+	return pixels(flat...)
+}
+
+// triples gives x, y, visible, x, y, visible, ...
+func triples(keypoints []result.Keypoint) (flat []float64) {
+	for _, k := range keypoints {
+		flat = append(flat, result.RoundPixels(k.X), result.RoundPixels(k.Y), result.RoundScore(k.Visible))
+	}
+	return flat
+}

@@ -1,0 +1,74 @@
+package report
+
+import (
+	"bytes"
+	"fmt"
+	"path/filepath"
+	"strings"
+	"unicode"
+
+	"ortrun/internal/result"
+)
+
+// Format is a form of the stream of records.
+type Format string
+
+// The formats, as --format names them.
+const (
+	Table Format = "table"
+	JSONL Format = "jsonl"
+	CSV   Format = "csv"
+	COCO  Format = "coco"
+)
+
+// FormatOf returns the format that a file's name stands for, or "".
+func FormatOf(path string) Format {
+	switch strings.ToLower(filepath.Ext(path)) {
+	case ".jsonl", ".ndjson", "":
+		return JSONL
+	case ".json":
+		return COCO
+	case ".csv":
+		return CSV
+	case ".txt":
+		return Table
+	}
+	return ""
+}
+
+// An encoder's head, any number of its records and its tail make a whole file.
+type encoder struct {
+	head, tail string
+	record     func(*bytes.Buffer, *result.Record) error
+}
+
+func newEncoder(opts Options) encoder {
+	switch opts.Format {
+	case Table:
+		return newTable(opts.Model.Names, opts.Colour)
+	case CSV:
+		return newCSV(opts.Model.Task)
+	case COCO:
+		return newCOCO(opts.Model.Names)
+	}
+	return encoder{record: writeJSONLine}
+}
+
+func writeJSONLine(b *bytes.Buffer, rec *result.Record) error {
+	line, err := rec.MarshalJSON()
+	writeJSON(b, line)
+	b.WriteByte('\n')
+	return err
+}
+
+// writeJSON copies one line of JSON, and escapes the characters that JSON lets
+// through but a terminal obeys. They can only be in strings.
+func writeJSON(b *bytes.Buffer, line []byte) {
+	for _, r := range string(line) {
+		if r > '~' && unicode.In(r, unicode.Cc, unicode.Bidi_Control) {
+			fmt.Fprintf(b, `\u%04x`, r)
+		} else {
+			b.WriteRune(r)
+		}
+	}
+}

@@ -1,0 +1,184 @@
+// Package report writes results in the forms that people and their tools read
+// (docs/output.md), reads them back, and continues a job that was stopped.
+//
+// An [Output] has two sides. Workers call [Output.Files] in any order; one
+// writer then calls [Output.Write] in input order. A record on disk therefore
+// means that its files are there too, which is all that resuming relies on.
+package report
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"ortrun/internal/hint"
+	"ortrun/internal/result"
+	"ortrun/internal/source"
+)
+
+// Options says what to write, and where.
+type Options struct {
+	Format Format
+	File   string // for the records; "" for Stdout
+	Stdout io.Writer
+	Colour bool // for a table on Stdout
+	Resume bool // continue File, which is JSON Lines
+
+	Pictures, Labels, Crops string // folders; "" for none
+
+	Inputs source.Options
+	Model  Model
+}
+
+// Model is what the outputs need to know of the model.
+type Model struct {
+	Task         result.Task
+	Names        []string
+	KeypointDims int      // 2 where keypoints have no visibility
+	Files        []string // the model, its labels and the like, never to be overwritten
+
+	// Settings gives, by name, all that the records depend on, the model's hash
+	// included. A name that is absent counts as "", so a new setting keeps old
+	// jobs resumable by being "" at its default. Only a job that may be resumed
+	// calls it.
+	Settings func() (map[string]string, error)
+}
+
+// Output is the open outputs of one job.
+type Output struct {
+	opts    Options
+	guard   *source.Guard
+	encoder encoder
+
+	to      io.Writer
+	file    *os.File // nil for Stdout
+	job     *job     // nil unless file is a regular file
+	whole   int64    // bytes of file that hold whole records
+	records int      // written by this run
+	buffer  bytes.Buffer
+}
+
+// Open creates the outputs. Without Resume it empties an existing File.
+func Open(opts Options) (*Output, error) {
+	for _, dir := range []string{opts.Pictures, opts.Crops} {
+		if dir != "" {
+			opts.Inputs.Skip = append(opts.Inputs.Skip, dir)
+		}
+	}
+	o := &Output{opts: opts, guard: source.NewGuard(opts.Inputs, opts.Model.Files), to: opts.Stdout}
+	if err := o.makeFolders(); err != nil {
+		return nil, err
+	}
+	if opts.File != "" {
+		if err := o.openFile(); err != nil {
+			return nil, errors.Join(err, o.release())
+		}
+		o.opts.Colour = false
+	}
+	o.encoder = newEncoder(o.opts)
+	if err := o.put([]byte(o.encoder.head)); err != nil {
+		return nil, errors.Join(err, o.release())
+	}
+	return o, nil
+}
+
+func (o *Output) openFile() (err error) {
+	path := o.opts.File
+	if o.guard.Covers(path) {
+		return overwrites(path)
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+		return err
+	}
+	if o.file, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o666); err != nil {
+		return err
+	}
+	o.to = o.file
+	info, err := o.file.Stat()
+	switch {
+	case err != nil:
+		return err
+	case !info.Mode().IsRegular() && o.opts.Resume:
+		return fmt.Errorf("cannot resume %s: it is not a regular file", path)
+	case !info.Mode().IsRegular():
+		return nil
+	}
+	if o.job, err = claim(path, o.opts.Resume); err != nil {
+		return err
+	}
+	if o.opts.Resume {
+		return o.checkSettings()
+	}
+	if err := o.job.forget(); err != nil {
+		return err
+	}
+	return o.cut(0)
+}
+
+func overwrites(path string) error {
+	return hint.With(fmt.Errorf("cannot write %s: it is one of the inputs", path), "choose another place for the output")
+}
+
+// Write adds a record, in one system call, so that a reader at the other end
+// of a pipe has it at once.
+func (o *Output) Write(rec *result.Record) error {
+	o.buffer.Reset()
+	if err := o.encoder.record(&o.buffer, rec); err != nil {
+		return fmt.Errorf("cannot write the record of %s: %w", rec.Source, err)
+	}
+	if err := o.put(o.buffer.Bytes()); err != nil {
+		return err
+	}
+	if o.records++; o.records == longJob && o.job != nil && o.opts.Format == JSONL && !o.opts.Resume {
+		_ = o.saveSettings() // a favour: the job itself does not need it
+	}
+	return nil
+}
+
+// put writes data whole or, to a regular file, not at all.
+func (o *Output) put(data []byte) error {
+	if len(data) == 0 {
+		return nil
+	}
+	if _, err := o.to.Write(data); err != nil {
+		if o.job != nil {
+			_ = o.cut(o.whole) // the write's error says more
+		}
+		return fmt.Errorf("cannot write the results: %w", err)
+	}
+	o.whole += int64(len(data))
+	return nil
+}
+
+// cut ends the file at size, and writes on from there.
+func (o *Output) cut(size int64) error {
+	o.whole = size
+	if err := o.file.Truncate(size); err != nil {
+		return err
+	}
+	_, err := o.file.Seek(size, io.SeekStart)
+	return err
+}
+
+// Close leaves what was written whole, however the job ended. finished says that
+// every input has its record, so that there is nothing to resume.
+func (o *Output) Close(finished bool) error {
+	err := o.put([]byte(o.encoder.tail))
+	if finished && o.job != nil && !o.opts.Resume {
+		err = errors.Join(err, o.job.forget())
+	}
+	return errors.Join(err, o.release())
+}
+
+func (o *Output) release() (err error) {
+	if o.file != nil {
+		err = o.file.Close()
+	}
+	if o.job != nil {
+		o.job.unlock()
+	}
+	return err
+}
