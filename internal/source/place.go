@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"ortrun/internal/video"
 )
 
 // elsewhere is the folder of an output tree that mirrors the file system's
@@ -54,7 +56,7 @@ func newPlacer(args []argument, list bool) placer {
 // differ, in any letter case, before any part that it drops or adds.
 func namesDiffer(args []argument) bool {
 	marks := "."
-	if slices.ContainsFunc(args, func(arg argument) bool { return isVideoName(arg.text) }) {
+	if slices.ContainsFunc(args, func(arg argument) bool { return video.IsVideoName(arg.text) }) {
 		marks = "._"
 	}
 	seen := map[string]bool{}

@@ -21,6 +21,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"ortrun/internal/imageio"
+	"ortrun/internal/video"
 )
 
 // Stdin is the argument, or list, that stands for standard input.
@@ -36,7 +37,7 @@ type Item struct {
 }
 
 // IsStream reports whether the item is a stream's address.
-func (it Item) IsStream() bool { return isStream(it.Path) }
+func (it Item) IsStream() bool { return video.IsStream(it.Path) }
 
 // Options names the inputs.
 type Options struct {
@@ -109,7 +110,7 @@ func parseArg(text string) argument {
 	switch {
 	case text == Stdin:
 		return argument{kind: kindStdin, text: text}
-	case isStream(text):
+	case video.IsStream(text):
 		return argument{kind: kindStream, text: text}
 	case isFolder(text):
 		return argument{kind: kindFolder, text: text, folder: text}
@@ -142,7 +143,7 @@ func (w *walker) argument(arg argument) bool {
 
 // single gives one file or stream. Another shard's file costs no system call.
 func (w *walker) single(path string) bool {
-	if isStream(path) {
+	if video.IsStream(path) {
 		name := withoutPassword(path)
 		return !w.Shard.Has(name) || w.yield(Item{Name: name, Path: path, Rel: w.place.nameless("stream", name), Video: true})
 	}
@@ -150,7 +151,7 @@ func (w *walker) single(path string) bool {
 }
 
 func (w *walker) file(path string, err error) Item {
-	return Item{Name: path, Path: path, Rel: w.place.rel(path), Video: isVideoName(path), Err: err}
+	return Item{Name: path, Path: path, Rel: w.place.rel(path), Video: video.IsVideoName(path), Err: err}
 }
 
 func (w *walker) fail(name string, err error) bool {
@@ -178,11 +179,6 @@ func bare(err error) error {
 	return err
 }
 
-func isStream(text string) bool {
-	scheme, _, found := strings.Cut(text, "://")
-	return found && len(scheme) > 1 && strings.Trim(strings.ToLower(scheme), "abcdefghijklmnopqrstuvwxyz0123456789+") == ""
-}
-
 // withoutPassword keeps a camera's password out of records and file names.
 func withoutPassword(address string) string {
 	if u, err := url.Parse(address); err == nil && u.User == nil {
@@ -197,17 +193,8 @@ func withoutPassword(address string) string {
 	return address
 }
 
-func isVideoName(path string) bool {
-	for _, ext := range videoExtensions {
-		if strings.EqualFold(filepath.Ext(path), ext) {
-			return true
-		}
-	}
-	return false
-}
-
 // IsMediaName reports whether a file in a folder counts as an input.
-func IsMediaName(path string) bool { return imageio.IsImageName(path) || isVideoName(path) }
+func IsMediaName(path string) bool { return imageio.IsImageName(path) || video.IsVideoName(path) }
 
 func exists(path string) bool {
 	_, err := os.Lstat(path)
