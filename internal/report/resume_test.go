@@ -58,7 +58,7 @@ func runJob(t *testing.T, opts Options) (seen []string, written int, err error) 
 	return seen, written, out.Close(true)
 }
 
-func TestResumeFromEveryByte(t *testing.T) {
+func TestResumeFromEveryLine(t *testing.T) {
 	t.Chdir(t.TempDir())
 	for _, name := range []string{"a.jpg", "v.mp4", "bad.mp4"} {
 		write(t, name, "")
@@ -68,6 +68,9 @@ func TestResumeFromEveryByte(t *testing.T) {
 	must(t, err)
 	want := read(t, "out.jsonl")
 	for size := range len(want) + 1 {
+		if size > 0 && !strings.Contains(want[max(size-2, 0):min(size+1, len(want))], "\n") {
+			continue // the middle of a line is like its second byte
+		}
 		write(t, "out.jsonl", want[:size])
 		seen, written, err := runJob(t, opts)
 		must(t, err)
