@@ -1,10 +1,14 @@
 // Package models is the catalogue: the models that ortrun knows by name.
 package models
 
+import _ "embed" // for the demo
+
 // Default names the model that is used when none is given.
 const Default = "yolox_nano"
 
 // Demo is the ONNX file of the entry that has no URL. demo/train.py makes it.
+//
+//go:embed demo/demo.onnx
 var Demo []byte
 
 // Entry is a model of the catalogue. A name keeps its file for ever.
@@ -25,6 +29,10 @@ const (
 
 // Catalogue lists the makers' own files, at the makers' own addresses.
 var Catalogue = []Entry{
+	{
+		Name: "demo", Description: "circles, squares and triangles only; 256 px", Licence: "Apache-2.0",
+		SHA256: "6417bf98011f782d9ce084ed8524dca2677dbf8d862cce5c2b62458d867e3fa6",
+	},
 	{
 		Name: "yolox_nano", Description: "80 COCO classes; 416 px", Licence: "Apache-2.0",
 		URL:    megvii + "yolox_nano.onnx",

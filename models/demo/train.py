@@ -1,6 +1,6 @@
 """Train the demo detector on generated shapes:  python train.py demo.onnx
 
-It needs torch, onnx and opencv-python, and takes about seven minutes of one core.
+It needs torch, onnx and opencv-python, and takes about eight minutes of one core.
 """
 
 import argparse
