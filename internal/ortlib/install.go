@@ -35,7 +35,7 @@ func (s search) install(ctx context.Context, dir string) error {
 	case len(s.downloads) == 0:
 		return hint.With(fmt.Errorf("%s %s is not published for %s", what, Pinned, platform), "name a library that was built for this machine with --ort-lib")
 	case s.Offline:
-		return hint.With(fmt.Errorf("%s is not installed, and downloads are switched off", what), "run '%s' without --offline and ORTRUN_OFFLINE, or %s", setup, byHand)
+		return hint.With(fmt.Errorf("%s is not installed", what), "run '%s' (without --offline or ORTRUN_OFFLINE), or %s", setup, byHand)
 	case len(usable) == 0:
 		return hint.With(fmt.Errorf("%s is not installed, and there is no %s on PATH to fetch it", what, clients), "install %s, or %s", clients, byHand)
 	}

@@ -213,7 +213,7 @@ func TestFailedInstallsLeaveNothing(t *testing.T) {
 	if _, err = m.run(t.Context()); len(m.calls()) != 0 {
 		t.Errorf("offline, it ran %q", m.calls())
 	}
-	wantError(t, err, "downloads are switched off", "ortrun setup")
+	wantError(t, err, "not installed", "ortrun setup", "--offline")
 
 	m.Offline = false
 	m.downloads[0].sha256 = "0123"

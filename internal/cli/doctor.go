@@ -1,0 +1,122 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"runtime"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"ortrun/internal/ortlib"
+	"ortrun/internal/session"
+	"ortrun/internal/text"
+)
+
+func init() { commands = append(commands, newDoctor) }
+
+type doctorOptions struct{ json bool }
+
+type doctorReport struct {
+	buildReport
+	Library *ortlib.Library `json:"library"` // nil where none will do
+	Devices []string        `json:"devices"`
+	FFmpeg  string          `json:"ffmpeg"`
+	Threads int             `json:"threads"`
+	Cores   int             `json:"cores"`
+	Cache   cacheReport     `json:"cache"`
+}
+
+type cacheReport struct {
+	Path     string `json:"path"`
+	Bytes    int64  `json:"bytes"`
+	Writable bool   `json:"writable"`
+}
+
+func newDoctor(a *app) *cobra.Command {
+	var o doctorOptions
+	cmd := &cobra.Command{
+		Use:   "doctor",
+		Short: "Show the library, devices, decoder, threads and cache",
+		Long: `Show what ortrun has to work with on this machine. A device is listed only if a
+small model really loads on it.
+
+It downloads nothing. Without a usable ONNX Runtime it shows the rest, says why,
+and exits with 4.`,
+		Example: `  ortrun doctor
+  ortrun doctor --ort-lib /opt/onnxruntime/lib/libonnxruntime.so
+  ortrun doctor --json | jq -e '.devices | index("cuda")'`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return o.run(cmd.Context(), a) },
+	}
+	cmd.Flags().BoolVar(&o.json, "json", false, "print JSON")
+	return cmd
+}
+
+func (o *doctorOptions) run(ctx context.Context, a *app) error {
+	report := doctorReport{buildReport: thisBuild(), Devices: []string{}, Threads: runtime.GOMAXPROCS(0), Cores: runtime.NumCPU(), Cache: examineCache()}
+	report.FFmpeg, _ = exec.LookPath("ffmpeg") // "" says that there is none
+	lib, trouble := ortlib.Find(ctx, ortlib.Options{Path: a.library, Offline: true})
+	if trouble == nil {
+		trouble = session.Start(lib.Path, a.verbose)
+	}
+	if trouble == nil {
+		report.Library, report.Devices = &lib, session.Devices()
+	}
+	if o.json {
+		return cmp.Or(a.printJSON(report), trouble)
+	}
+	_, err := fmt.Fprint(a.stdout, report.table())
+	return cmp.Or(err, trouble)
+}
+
+func (r doctorReport) table() string {
+	library, cache := "none", "none"
+	if r.Library != nil {
+		library = fmt.Sprintf("ONNX Runtime %s, %s (%s)", r.Library.Version, r.Library.Path, r.Library.Origin)
+	}
+	if r.Cache.Path != "" {
+		cache = fmt.Sprintf("%s, %.0f MB", r.Cache.Path, float64(r.Cache.Bytes)/1e6)
+		if !r.Cache.Writable {
+			cache += ", read-only"
+		}
+	}
+	var b strings.Builder
+	for _, row := range [][2]string{
+		{"ortrun", r.String()},
+		{"library", library},
+		{"devices", cmp.Or(strings.Join(r.Devices, ", "), "none")},
+		{"JPEG", r.JPEGDecoder},
+		{"ffmpeg", cmp.Or(r.FFmpeg, "not on PATH, so no video")},
+		{"threads", fmt.Sprintf("%d, on %s", r.Threads, text.Count(r.Cores, "core"))},
+		{"cache", cache},
+	} {
+		fmt.Fprintf(&b, "%-8s %s\n", row[0], text.Printable(row[1]))
+	}
+	return b.String()
+}
+
+func examineCache() (cache cacheReport) {
+	var err error
+	if cache.Path, err = ortlib.CacheDir(); err != nil {
+		return cache
+	}
+	// What cannot be read counts for nothing.
+	_ = fs.WalkDir(os.DirFS(cache.Path), ".", func(_ string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			if info, err := entry.Info(); err == nil {
+				cache.Bytes += info.Size()
+			}
+		}
+		return nil
+	})
+	if os.MkdirAll(cache.Path, 0o777) == nil {
+		probe, err := os.MkdirTemp(cache.Path, ".probe-")
+		cache.Writable = err == nil && os.Remove(probe) == nil
+	}
+	return cache
+}
