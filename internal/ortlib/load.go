@@ -24,6 +24,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 )
 
 const entryPoint = "OrtGetApiBase"
@@ -42,20 +43,28 @@ func open(path string, origin Origin) (Library, error) {
 		return Library{}, err
 	case !info.Mode().IsRegular():
 		return Library{}, refuse(path, "is not a file")
-	case isCutShort(path):
-		return Library{}, refuse(path, "is cut short")
+	}
+	if fault := elfFault(path); fault != "" {
+		return Library{}, refuse(path, fault)
 	}
 	return load(path, origin)
 }
 
-// isCutShort spots half a download, on which Linux's loader dies of SIGBUS. An
-// ELF file ends with its table of sections.
-func isCutShort(path string) bool {
-	file, err := elf.Open(path)
-	if err == nil {
-		file.Close()
+// elfFault finds what Linux's loader takes badly: it dies of SIGBUS on half a
+// download, and says that a library for another processor does not exist.
+func elfFault(path string) string {
+	file, err := elf.Open(path) // reads the table of sections, at the file's end
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return "is cut short"
+	} else if err != nil {
+		return ""
 	}
-	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
+	defer file.Close()
+	arch := map[elf.Machine]string{elf.EM_X86_64: "amd64", elf.EM_AARCH64: "arm64"}[file.Machine]
+	if arch != "" && arch != runtime.GOARCH {
+		return "is built for " + arch + ", not " + runtime.GOARCH
+	}
+	return ""
 }
 
 // load asks a library for its version, and keeps it loaded if that will do. The

@@ -9,6 +9,7 @@ import (
 	"compress/gzip"
 	"context"
 	"crypto/sha256"
+	"debug/elf"
 	"errors"
 	"fmt"
 	"io"
@@ -80,15 +81,18 @@ func TestGivenLibrary(t *testing.T) {
 	must(t, os.WriteFile("half.so", whole[:len(whole)/2], 0o666))
 	must(t, os.WriteFile("empty.so", nil, 0o666))
 	must(t, os.WriteFile("page.so", bytes.Repeat([]byte("<html>"), 100), 0o666))
+	whole[18] ^= byte(elf.EM_X86_64 ^ elf.EM_AARCH64) // e_machine: each becomes the other
+	must(t, os.WriteFile("foreign.so", whole, 0o666))
 	for path, want := range map[string]string{
 		compile(t, "1.23.2"):                          "is version 1.23.2",
 		compile(t, "1.9.0"):                           "is version 1.9.0",
 		compile(t, "1.31.1", "-DOrtGetApiBase=other"): "is some other library",
-		"half.so":    "is cut short",
-		"empty.so":   "is cut short",
-		"page.so":    "does not load",
-		"missing.so": "does not exist",
-		".":          "is not a file",
+		"foreign.so":                                  "is built for a",
+		"half.so":                                     "is cut short",
+		"empty.so":                                    "is cut short",
+		"page.so":                                     "does not load",
+		"missing.so":                                  "does not exist",
+		".":                                           "is not a file",
 	} {
 		_, err := Find(t.Context(), Options{Path: path})
 		wantError(t, err, want, "1.24 or later", "--ort-lib")
