@@ -11,7 +11,13 @@
 
 // OrtApi is a table of functions that only ever grows at its end, so a
 // function's place in it is fixed for good.
-enum { API_VERSION = 24, HAS_VALUE = 192, SESSION_GET_EP_GRAPH_ASSIGNMENT_INFO = 407, EP_ASSIGNED_SUBGRAPH_GET_EP_NAME = 408 };
+enum {
+	API_VERSION = 24,
+	CREATE_CPU_MEMORY_INFO = 69,
+	HAS_VALUE = 192,
+	SESSION_GET_EP_GRAPH_ASSIGNMENT_INFO = 407,
+	EP_ASSIGNED_SUBGRAPH_GET_EP_NAME = 408,
+};
 static void *const *api;
 
 static void *entry_point(const char *path) {
@@ -53,6 +59,16 @@ OrtStatus *ortrun_leaves_cpu(const OrtSession *session, int *leaves) {
 	}
 	return status;
 }
+
+OrtStatus *ortrun_host_memory(OrtMemoryInfo **info) {
+	enum { DEVICE_ALLOCATOR = 0, DEFAULT_MEMORY = 0 };
+	OrtStatus *(*create)(int, int, OrtMemoryInfo **) = api[CREATE_CPU_MEMORY_INFO];
+	return create(DEVICE_ALLOCATOR, DEFAULT_MEMORY, info);
+}
+
+#ifndef __linux__
+OrtAllocator *ortrun_heap(const OrtMemoryInfo *info) { return NULL; }
+#endif
 
 #ifdef _WIN32
 

@@ -29,9 +29,19 @@ func startNative(libraryPath string) error {
 		return fmt.Errorf("%s is not loaded", libraryPath)
 	}
 	var memory *C.OrtMemoryInfo
-	c.ok(C.CreateOrtMemoryInfo(&memory))
+	if !c.ok(C.ortrun_host_memory(&memory)) {
+		return c.err
+	}
 	hostMemory = memory
-	return c.err
+	if heap := C.ortrun_heap(hostMemory); heap != nil {
+		return register(ort.RegisterAllocator, unsafe.Pointer(heap))
+	}
+	return nil
+}
+
+// register names the binding's own C type, as only inference can.
+func register[T any](with func(*T) error, allocator unsafe.Pointer) error {
+	return with((*T)(allocator))
 }
 
 // handle returns the session that the binding keeps to itself.

@@ -19,7 +19,6 @@ enum { ONNX_TYPE_TENSOR = 1, ONNX_TYPE_SEQUENCE, ONNX_TYPE_MAP };
 
 const char *GetErrorMessage(OrtStatus *);
 void ReleaseOrtStatus(OrtStatus *);
-OrtStatus *CreateOrtMemoryInfo(OrtMemoryInfo **);
 
 OrtStatus *CreateRunOptions(OrtRunOptions **);
 OrtStatus *RunOptionsSetTerminate(OrtRunOptions *);
@@ -52,6 +51,20 @@ int ortrun_find_api(const char *path);
 OrtStatus *ortrun_has_value(const OrtValue *, int *);
 // ortrun_leaves_cpu says whether any node runs on a provider other than the CPU's.
 OrtStatus *ortrun_leaves_cpu(const OrtSession *, int *);
+
+OrtStatus *ortrun_host_memory(OrtMemoryInfo **);
+
+// An allocator as it was in ONNX Runtime 1.17. Later versions add optional parts.
+enum { ORT_ALLOCATOR_VERSION = 17 };
+typedef struct OrtAllocator {
+	uint32_t version;
+	void *(*Alloc)(struct OrtAllocator *, size_t);
+	void (*Free)(struct OrtAllocator *, void *);
+	const OrtMemoryInfo *(*Info)(const struct OrtAllocator *);
+} OrtAllocator;
+
+// ortrun_heap makes the allocator of heap_linux.c, or returns NULL.
+OrtAllocator *ortrun_heap(const OrtMemoryInfo *);
 
 // ortrun_restore_signals puts back the handlers that were saved, and frees them.
 void *ortrun_save_signals(void);

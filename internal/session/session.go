@@ -210,6 +210,12 @@ func (s *Session) configure(options *ort.SessionOptions, from source, opts Optio
 		options.SetIntraOpNumThreads(min(cmp.Or(opts.Threads, runtime.GOMAXPROCS(0)), MaxThreads)),
 		options.AddSessionConfigEntry("session.intra_op.allow_spinning", spin),
 	}
+	if s.device.IsCPU() {
+		// With patterns, the second run takes a block as large as all that the first
+		// one used, and is no quicker for it.
+		errs = append(errs, options.SetMemPattern(false),
+			options.AddSessionConfigEntry("session.use_env_allocators", "1")) // heap_linux.c, where there is one
+	}
 	for key, value := range from.config {
 		errs = append(errs, options.AddSessionConfigEntry(key, value))
 	}

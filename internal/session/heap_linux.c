@@ -1,0 +1,85 @@
+// A heap of huge pages for the tensors within a run. On ordinary pages, a
+// quarter of a detector's first run goes on page faults.
+
+#include "native.h"
+
+#include <pthread.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#define HEAP_SIZE ((size_t)1 << (sizeof(size_t) > 4 ? 36 : 28)) // addresses only, until they are touched
+
+enum {
+	HUGE_PAGE = 2 << 20,
+	ALIGNMENT = 256,   // at least that of ONNX Runtime's own allocator
+	OVERRUN = 64,      // its vector kernels may read past a tensor's end
+	SMALL = 32 << 10,  // below this, malloc is as good
+	MAX_BLOCKS = 8192, // beyond which malloc takes over
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static char *heap;
+static struct block {
+	char *start, *end;
+} blocks[MAX_BLOCKS]; // those in use, by address
+static size_t used;
+
+// take returns the lowest gap that is large enough, or NULL. Keeping low keeps
+// the pages that are touched few.
+static char *take(size_t size) {
+	char *start = heap;
+	size_t i = 0;
+	for (; i < used && (size_t)(blocks[i].start - start) < size; i++) {
+		start = blocks[i].end;
+	}
+	if (used == MAX_BLOCKS || (size_t)(heap + HEAP_SIZE - start) < size) {
+		return NULL;
+	}
+	memmove(&blocks[i + 1], &blocks[i], (used++ - i) * sizeof *blocks);
+	blocks[i] = (struct block){start, start + size};
+	return start;
+}
+
+static void *heap_alloc(OrtAllocator *self, size_t size) {
+	if (size == 0 || size > SIZE_MAX / 2) {
+		return NULL;
+	}
+	size = (size + OVERRUN + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+	void *memory = NULL;
+	if (size >= SMALL) {
+		pthread_mutex_lock(&lock);
+		memory = take(size);
+		pthread_mutex_unlock(&lock);
+	}
+	return memory ? memory : aligned_alloc(ALIGNMENT, size);
+}
+
+static void heap_free(OrtAllocator *self, void *memory) {
+	if ((uintptr_t)memory - (uintptr_t)heap >= HEAP_SIZE) {
+		free(memory);
+		return;
+	}
+	pthread_mutex_lock(&lock);
+	size_t i = 0;
+	while (blocks[i].start != memory) {
+		i++;
+	}
+	memmove(&blocks[i], &blocks[i + 1], (--used - i) * sizeof *blocks);
+	pthread_mutex_unlock(&lock);
+}
+
+static const OrtMemoryInfo *memory_info;
+static const OrtMemoryInfo *heap_info(const OrtAllocator *self) { return memory_info; }
+
+OrtAllocator *ortrun_heap(const OrtMemoryInfo *info) {
+	static OrtAllocator allocator = {ORT_ALLOCATOR_VERSION, heap_alloc, heap_free, heap_info};
+	size_t size = HEAP_SIZE + HUGE_PAGE;
+	char *mapped = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+	if (mapped == MAP_FAILED) { // as under ulimit -v
+		return NULL;
+	}
+	madvise(mapped, size, MADV_HUGEPAGE); // only advice
+	heap = mapped + (HUGE_PAGE - (uintptr_t)mapped % HUGE_PAGE);
+	memory_info = info;
+	return &allocator;
+}
