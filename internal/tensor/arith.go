@@ -39,7 +39,7 @@ func (op Op) Apply(a, b *Tensor) (*Tensor, error) {
 	if err != nil {
 		return nil, err
 	}
-	result, err := New(dt, shape...)
+	result, err := newBlank(dt, shape)
 	if err != nil {
 		return nil, err
 	}

@@ -1,6 +1,9 @@
 package tensor
 
-import "fmt"
+import (
+	"fmt"
+	"slices"
+)
 
 // Clone returns a copy.
 func (t *Tensor) Clone() *Tensor { return t.copyAs(t.dtype) }
@@ -22,7 +25,7 @@ func (t *Tensor) Cast(dt DType) *Tensor {
 }
 
 func (t *Tensor) copyAs(dt DType) *Tensor {
-	dst := zeros(dt, t.shape)
+	dst := blank(dt, t.shape)
 	assign(dst, t)
 	return dst
 }
@@ -46,6 +49,9 @@ func (t *Tensor) CopyFrom(src *Tensor) error {
 // fit broadcasts the source of a write. As in NumPy, it may have more axes than
 // the destination if those in front have size 1.
 func (t *Tensor) fit(shape []int) (*Tensor, error) {
+	if slices.Equal(t.shape, shape) {
+		return t, nil
+	}
 	for t.Rank() > len(shape) && t.shape[0] == 1 {
 		t = t.at(0, 0)
 	}

@@ -54,7 +54,7 @@ func (t *Tensor) Index(terms ...Term) (*Tensor, error) {
 	if s.picks == nil {
 		return s.kept, nil
 	}
-	picked, err := New(t.dtype, s.shape()...)
+	picked, err := newBlank(t.dtype, s.shape())
 	if err == nil {
 		s.transfer(picked, gather)
 	}

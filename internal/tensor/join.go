@@ -86,7 +86,7 @@ func Cat(axis int, tensors ...*Tensor) (*Tensor, error) {
 		shape[axis] += t.shape[axis]
 		dt = promote(dt, t.dtype)
 	}
-	joined, err := New(dt, shape...)
+	joined, err := newBlank(dt, shape)
 	if err != nil {
 		return nil, err
 	}

@@ -10,6 +10,8 @@ type word interface {
 	uint8 | uint16 | uint32 | uint64
 }
 
+func sizeOf[T word]() int { return int(unsafe.Sizeof(T(0))) }
+
 const (
 	// A tile is the part of a plane that is copied at once. Both its source and
 	// its destination stay in the L1 cache, so each line is fetched only once.
@@ -81,7 +83,7 @@ func (p *plane[T]) interleave(at offsets) {
 	n, gap := p.rows.n, p.columns.step[1]
 	pixels := p.to[at[0]:][:3*n]
 	r, g, b := p.from[at[1]:][:n], p.from[at[1]+gap:][:n], p.from[at[1]+2*gap:][:n]
-	for i := interleaveFast(pixels, r, g, b); i < n; i++ {
+	for i := weaveFast(pixels, [3][]T{r, g, b}, true); i < n; i++ {
 		pixel := pixels[3*i : 3*i+3 : 3*i+3]
 		pixel[0], pixel[1], pixel[2] = r[i], g[i], b[i]
 	}
@@ -92,7 +94,7 @@ func (p *plane[T]) deinterleave(at offsets) {
 	n, gap := p.columns.n, p.rows.step[0]
 	pixels := p.from[at[1]:][:3*n]
 	r, g, b := p.to[at[0]:][:n], p.to[at[0]+gap:][:n], p.to[at[0]+2*gap:][:n]
-	for i := deinterleaveFast(pixels, r, g, b); i < n; i++ {
+	for i := weaveFast(pixels, [3][]T{r, g, b}, false); i < n; i++ {
 		pixel := pixels[3*i : 3*i+3 : 3*i+3]
 		r[i], g[i], b[i] = pixel[0], pixel[1], pixel[2]
 	}
@@ -101,11 +103,14 @@ func (p *plane[T]) deinterleave(at offsets) {
 // copyTiles serves any strides. Its innermost loop runs along the columns unless
 // they are too few to pay for starting it.
 func (p *plane[T]) copyTiles(at offsets) {
+	if transposeFast(p, at) {
+		return
+	}
 	long, short := p.columns, p.rows
 	if long.n < 8 && short.n > long.n {
 		long, short = short, long
 	}
-	length := tileBytes / int(unsafe.Sizeof(T(0))) / min(short.n, tileSide)
+	length := tileBytes / sizeOf[T]() / min(short.n, tileSide)
 	if abs(long.step[1]) <= abs(short.step[1]) && abs(long.step[0]) <= abs(short.step[0]) {
 		length = long.n // both tensors are swept in order as it is
 	}
@@ -124,7 +129,7 @@ func (p *plane[T]) copyTiles(at offsets) {
 func copyLine[T word](to, from []T, toAt, fromAt, toStep, fromStep, n int) {
 	_, _ = to[toAt+(n-1)*toStep], from[fromAt+(n-1)*fromStep]
 	dst, src := unsafe.Pointer(&to[toAt]), unsafe.Pointer(&from[fromAt])
-	size := int(unsafe.Sizeof(T(0)))
+	size := sizeOf[T]()
 	toStep, fromStep = toStep*size, fromStep*size
 	for ; n > 4; n -= 4 { // not to the end, so that no pointer leaves its slice
 		*(*T)(dst) = *(*T)(src)

@@ -36,80 +36,93 @@ loop:
 	VZEROUPPER
 	RET
 
-// Eight pixels fill three vectors. As 3 and 8 share no factor, a channel's eight
-// values all lie in different lanes: channel c of pixel i is in lane (3i+c)%8.
-// So one blend of the three vectors collects a channel, and one shuffle sorts it.
+// MIX stores at out the bytes of X0, X1 and X2 that three masks select.
+#define MIX(mask0, mask1, mask2, out) \
+	VPSHUFB mask0, X0, X3; \
+	VPSHUFB mask1, X1, X4; \
+	VPSHUFB mask2, X2, X5; \
+	VPOR    X4, X3, X3;    \
+	VPOR    X5, X3, X3;    \
+	VMOVDQU X3, out
 
-// BLEND takes lanes 0, 3, 6 from a, lanes 1, 4, 7 from b and lanes 2, 5 from c.
-#define BLEND(a, b, c, out) \
-	VPBLENDD $0x92, b, a, out; \
-	VPBLENDD $0x24, c, out, out
-
-// ORDER loads the order of a shuffle, a byte for each lane from the right.
-#define ORDER(lanes, x, y) \
-	MOVQ      $lanes, AX; \
-	VMOVQ     AX, x;      \
-	VPMOVZXBD x, y
-
-// func interleaveAVX2(pixels, red, green, blue *uint32, n int)
-// n is a positive multiple of 8.
-TEXT ·interleaveAVX2(SB), NOSPLIT, $0-40
-	MOVQ pixels+0(FP), DI
-	MOVQ red+8(FP), R8
-	MOVQ green+16(FP), R9
-	MOVQ blue+24(FP), R10
-	MOVQ n+32(FP), CX
-	ORDER(0x0502070401060300, X6, Y6)
-	ORDER(0x0207040106030005, X7, Y7)
-	ORDER(0x0704010603000502, X8, Y8)
-	XORQ AX, AX
+// func shuffleAVX(dst, src *[3]*byte, dstStep, srcStep int, masks *[3][3][16]byte, n int)
+// n times, it mixes 16 bytes from each source into 16 for each destination.
+TEXT ·shuffleAVX(SB), NOSPLIT, $0-48
+	MOVQ    dst+0(FP), AX
+	MOVQ    (AX), R8
+	MOVQ    8(AX), R9
+	MOVQ    16(AX), R10
+	MOVQ    src+8(FP), AX
+	MOVQ    (AX), R11
+	MOVQ    8(AX), R12
+	MOVQ    16(AX), R13
+	MOVQ    masks+32(FP), AX
+	VMOVDQU (AX), X6
+	VMOVDQU 16(AX), X7
+	VMOVDQU 32(AX), X8
+	VMOVDQU 48(AX), X9
+	VMOVDQU 64(AX), X10
+	VMOVDQU 80(AX), X11
+	VMOVDQU 96(AX), X12
+	VMOVDQU 112(AX), X13
+	VMOVDQU 128(AX), X14
+	MOVQ    dstStep+16(FP), AX
+	MOVQ    srcStep+24(FP), BX
+	MOVQ    n+40(FP), CX
+	XORQ    DI, DI
+	XORQ    SI, SI
 
 loop:
-	VPERMD  (R8)(AX*4), Y6, Y0
-	VPERMD  (R9)(AX*4), Y7, Y1
-	VPERMD  (R10)(AX*4), Y8, Y2
-	BLEND(Y0, Y1, Y2, Y3)
-	BLEND(Y2, Y0, Y1, Y4)
-	BLEND(Y1, Y2, Y0, Y5)
-	VMOVDQU Y3, (DI)
-	VMOVDQU Y4, 32(DI)
-	VMOVDQU Y5, 64(DI)
-	ADDQ    $96, DI
-	ADDQ    $8, AX
-	CMPQ    AX, CX
-	JB      loop
-	VZEROUPPER
+	VMOVDQU (R11)(SI*1), X0
+	VMOVDQU (R12)(SI*1), X1
+	VMOVDQU (R13)(SI*1), X2
+	MIX(X6, X7, X8, (R8)(DI*1))
+	MIX(X9, X10, X11, (R9)(DI*1))
+	MIX(X12, X13, X14, (R10)(DI*1))
+	ADDQ    AX, DI
+	ADDQ    BX, SI
+	DECQ    CX
+	JNZ     loop
 	RET
 
-// func deinterleaveAVX2(pixels, red, green, blue *uint32, n int)
-// n is a positive multiple of 8.
-TEXT ·deinterleaveAVX2(SB), NOSPLIT, $0-40
-	MOVQ pixels+0(FP), SI
-	MOVQ red+8(FP), R8
-	MOVQ green+16(FP), R9
-	MOVQ blue+24(FP), R10
+// LOAD fills a vector with four words from the line at SI and four from the
+// line four further on, then moves SI to the next line.
+#define LOAD(x, y) \
+	VMOVDQU     (SI), x;              \
+	VINSERTI128 $1, (SI)(BX*4), y, y; \
+	ADDQ        BX, SI
+
+// func transposeAVX2(dst, src *uint32, dstStep, srcStep, n int)
+// It turns 4 words of each of n source lines into 4 destination lines of n. The
+// steps between lines are in bytes, and n is a positive multiple of 8.
+TEXT ·transposeAVX2(SB), NOSPLIT, $0-40
+	MOVQ dst+0(FP), DI
+	MOVQ src+8(FP), SI
+	MOVQ dstStep+16(FP), AX
+	MOVQ srcStep+24(FP), BX
 	MOVQ n+32(FP), CX
-	ORDER(0x0502070401060300, X6, Y6)
-	ORDER(0x0603000502070401, X7, Y7)
-	ORDER(0x0704010603000502, X8, Y8)
-	XORQ AX, AX
+	LEAQ (AX)(AX*2), DX
 
 loop:
-	VMOVDQU (SI), Y0
-	VMOVDQU 32(SI), Y1
-	VMOVDQU 64(SI), Y2
-	BLEND(Y0, Y1, Y2, Y3)
-	BLEND(Y2, Y0, Y1, Y4)
-	BLEND(Y1, Y2, Y0, Y5)
-	VPERMD  Y3, Y6, Y3
-	VPERMD  Y4, Y7, Y4
-	VPERMD  Y5, Y8, Y5
-	VMOVDQU Y3, (R8)(AX*4)
-	VMOVDQU Y4, (R9)(AX*4)
-	VMOVDQU Y5, (R10)(AX*4)
-	ADDQ    $96, SI
-	ADDQ    $8, AX
-	CMPQ    AX, CX
-	JB      loop
+	LOAD(X0, Y0)
+	LOAD(X1, Y1)
+	LOAD(X2, Y2)
+	LOAD(X3, Y3)
+	VPUNPCKLDQ  Y1, Y0, Y4
+	VPUNPCKHDQ  Y1, Y0, Y5
+	VPUNPCKLDQ  Y3, Y2, Y6
+	VPUNPCKHDQ  Y3, Y2, Y7
+	VPUNPCKLQDQ Y6, Y4, Y0
+	VPUNPCKHQDQ Y6, Y4, Y1
+	VPUNPCKLQDQ Y7, Y5, Y2
+	VPUNPCKHQDQ Y7, Y5, Y3
+	VMOVDQU     Y0, (DI)
+	VMOVDQU     Y1, (DI)(AX*1)
+	VMOVDQU     Y2, (DI)(AX*2)
+	VMOVDQU     Y3, (DI)(DX*1)
+	LEAQ        (SI)(BX*4), SI
+	ADDQ        $32, DI
+	SUBQ        $8, CX
+	JNZ         loop
 	VZEROUPPER
 	RET

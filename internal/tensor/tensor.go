@@ -91,13 +91,6 @@ func ByteSize(dt DType, shape ...int) (int, error) {
 	return count(shape) * dt.Size(), nil
 }
 
-// zeros is [New] for a shape that is known to be sound.
-func zeros(dt DType, shape []int) *Tensor {
-	size := count(shape) * dt.Size()
-	words := make([]uint64, (size+7)/8) // aligned for any dtype
-	return wrap(dt, as[byte](words)[:size], shape)
-}
-
 func wrap(dt DType, data []byte, shape []int) *Tensor {
 	base := Tensor{data: data, dtype: dt}
 	return base.packed(shape)
