@@ -16,9 +16,16 @@ const maxEntry = 64 << 10 // bytes; above any system's longest path
 // list gives an input as soon as its entry has ended, and reads on only when
 // the next is wanted: the writer may be waiting for an answer.
 func (w *walker) list() {
-	if err := w.scanList(w.single); err != nil {
+	empty := true
+	err := w.scanList(func(path string) bool {
+		empty = false
+		return w.single(path)
+	})
+	if err != nil {
 		// Every shard reports this, since any of them may have lost inputs.
 		w.yield(Item{Name: w.From, Path: w.From, Rel: w.place.rel(w.From), Err: fmt.Errorf("cannot read the list: %w", bare(err))})
+	} else if empty && w.From != Stdin { // a coprocess may well have nothing to ask
+		w.fail(w.From, errors.New("the list is empty"))
 	}
 }
 

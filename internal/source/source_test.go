@@ -121,6 +121,13 @@ func TestList(t *testing.T) {
 	}
 }
 
+func TestEmptyListFile(t *testing.T) {
+	tree(t, "list.txt")
+	if got := describe(Options{From: "list.txt"}); got != "list.txt: the list is empty" {
+		t.Error(got)
+	}
+}
+
 // turns gives one line to each Read, and counts them.
 type turns struct{ reads int }
 
