@@ -1,0 +1,192 @@
+package eval
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"image"
+	"os"
+	"path"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"ortrun/internal/hint"
+	"ortrun/internal/result"
+)
+
+// Dataset is ground truth. Scoring does not change it, so it serves many runs.
+type Dataset struct {
+	images  []*picture // by rising id, the order in which COCO breaks ties
+	classes []class
+	format  format
+	has     [kinds]bool
+	notes   []string
+
+	byID   map[imageID]int
+	byName map[string]int // every tail of each file name, with and without its extension
+}
+
+type format int
+
+const (
+	formatCOCO    format = iota
+	formatYOLO           // coordinates are fractions of the picture, and classes are numbered as the model's
+	formatFolders        // each picture has one object, which is only a class
+)
+
+type class struct {
+	id     int // category_id in COCO results
+	name   string
+	number int // the model's class where names do not tell; COCO's categories have none
+}
+
+type picture struct {
+	id      imageID
+	file    string
+	size    image.Point // zero where the annotations do not give it
+	objects []object
+}
+
+// imageID is COCO's image_id, which is a number or a string.
+type imageID struct {
+	number int
+	text   string
+}
+
+func (id imageID) compare(o imageID) int {
+	return cmp.Or(cmp.Compare(id.text, o.text), cmp.Compare(id.number, o.number))
+}
+
+func (id imageID) String() string {
+	if id.text != "" {
+		return strconv.Quote(id.text)
+	}
+	return strconv.Itoa(id.number)
+}
+
+// Open reads annotations: a COCO JSON file, a YOLO data.yaml, a folder with
+// images/ beside labels/, or a folder with a folder of images for each class.
+// split chooses among the parts that a data.yaml names; "" is "val".
+func Open(name, split string) (*Dataset, error) {
+	info, err := os.Stat(name)
+	if err != nil {
+		return nil, err
+	}
+	config := name
+	if info.IsDir() {
+		config = filepath.Join(name, "data.yaml")
+	}
+	var d *Dataset
+	switch ext := strings.ToLower(filepath.Ext(config)); {
+	case (ext == ".yaml" || ext == ".yml") && exists(config):
+		d, err = readDataYAML(config, cmp.Or(split, "val"))
+	case split != "":
+		err = errors.New("a split can be chosen only in a data.yaml")
+	case !info.IsDir():
+		d, err = readCOCO(name)
+	case exists(filepath.Join(name, "images")) && exists(filepath.Join(name, "labels")):
+		d, err = readYOLOFolder(filepath.Join(name, "images"))
+	case exists(labelPath(name)):
+		d, err = readYOLOFolder(name)
+	default:
+		d, err = readFolders(name)
+	}
+	if err == nil && len(d.images) == 0 {
+		err = errors.New("the annotations list no image")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	d.index()
+	return d, nil
+}
+
+func exists(name string) bool {
+	_, err := os.Stat(name)
+	return err == nil
+}
+
+// Files returns the paths of the images, or nil for COCO annotations, which do
+// not say where theirs are.
+func (d *Dataset) Files() (files []string) {
+	if d.format != formatCOCO {
+		for _, p := range d.images {
+			files = append(files, p.file)
+		}
+	}
+	return files
+}
+
+// Classifies says whether the annotations are a class for each image.
+func (d *Dataset) Classifies() bool { return d.format == formatFolders }
+
+// Has says whether a file is one of the annotated images, or may be.
+func (d *Dataset) Has(source string) bool {
+	_, found, _ := d.find(source)
+	return found
+}
+
+const ambiguous = -1
+
+func (d *Dataset) index() {
+	d.byID, d.byName = make(map[imageID]int, len(d.images)), make(map[string]int, 2*len(d.images))
+	whole := map[string]int{}
+	for i, p := range d.images {
+		claim(d.byID, p.id, i)
+		for _, name := range spellings(p.file) {
+			claim(whole, name, i)
+			for more := true; more; _, name, more = strings.Cut(name, "/") {
+				claim(d.byName, name, i)
+			}
+		}
+	}
+	for name, i := range whole { // "1.jpg" is not ambiguous for there being an "a/1.jpg" too
+		d.byName[name] = i
+	}
+}
+
+func claim[K comparable](index map[K]int, key K, i int) {
+	if other, taken := index[key]; taken && other != i {
+		i = ambiguous
+	}
+	index[key] = i
+}
+
+// spellings gives a file's name with forward slashes, and then without its
+// extension, as pictures are often converted after they were annotated.
+func spellings(file string) [2]string {
+	file = path.Clean(strings.ReplaceAll(file, `\`, "/"))
+	return [2]string{file, strings.TrimSuffix(file, path.Ext(file))}
+}
+
+// find returns the image whose name shares the longest tail with source.
+func (d *Dataset) find(source string) (i int, found bool, err error) {
+	for _, name := range spellings(source) {
+		for more := true; more; _, name, more = strings.Cut(name, "/") {
+			if i, found = d.byName[name]; found && i == ambiguous {
+				return 0, true, hint.With(fmt.Errorf("%s could be any of several annotated images named %s", source, name),
+					"keep the folders that tell them apart in the path")
+			} else if found {
+				return i, true, nil
+			}
+		}
+	}
+	return 0, false, nil
+}
+
+// fileOf returns the name under which a record's picture is annotated. A video's
+// frame is STEM_FRAME, as in the label files that infer writes.
+func fileOf(rec *result.Record) string {
+	if rec.Frame == nil {
+		return rec.Source
+	}
+	return fmt.Sprintf("%s_%d.jpg", spellings(rec.Source)[1], rec.Frame.Index)
+}
+
+// fold makes "Traffic_Light" the same name as "traffic light".
+func fold(name string) string {
+	return strings.Join(strings.FieldsFunc(strings.ToLower(name), func(r rune) bool {
+		return r == ' ' || r == '_' || r == '-'
+	}), " ")
+}
