@@ -22,6 +22,7 @@ type Dataset struct {
 	format  format
 	has     [kinds]bool
 	notes   []string
+	sources []string // the files that were read
 
 	byID   map[imageID]int
 	byName map[string]int // every tail of each file name, with and without its extension
@@ -98,6 +99,7 @@ func Open(name, split string) (*Dataset, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
+	d.sources = append(d.sources, config)
 	d.index()
 	return d, nil
 }
@@ -117,6 +119,9 @@ func (d *Dataset) Files() (files []string) {
 	}
 	return files
 }
+
+// Sources returns the files that make up the dataset, so that none is overwritten.
+func (d *Dataset) Sources() []string { return append(d.Files(), d.sources...) }
 
 // Classifies says whether the annotations are a class for each image.
 func (d *Dataset) Classifies() bool { return d.format == formatFolders }

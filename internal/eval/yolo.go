@@ -168,7 +168,7 @@ func (l *yoloLayout) read() (*Dataset, error) {
 		return nil, err
 	}
 	d := &Dataset{format: formatYOLO}
-	labelled, classes := 0, len(l.names)
+	classes := len(l.names)
 	for _, file := range files {
 		p := &picture{file: file, id: stemID(file)}
 		d.images = append(d.images, p)
@@ -178,7 +178,7 @@ func (l *yoloLayout) read() (*Dataset, error) {
 		} else if err != nil {
 			return nil, err
 		}
-		labelled++
+		d.sources = append(d.sources, labelFile(file))
 		objects, err := l.parse(string(content))
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", labelFile(file), err)
@@ -188,11 +188,11 @@ func (l *yoloLayout) read() (*Dataset, error) {
 			classes = max(classes, int(o.class)+1)
 		}
 	}
-	if labelled == 0 && len(files) > 0 {
+	if d.sources == nil && len(files) > 0 {
 		return nil, fmt.Errorf("no image has a label file: expected %s for %s", labelFile(files[0]), files[0])
 	}
 	slices.SortStableFunc(d.images, func(a, b *picture) int { return a.id.compare(b.id) })
-	d.classes = yoloClasses(l.names, classes)
+	d.classes, d.sources = yoloClasses(l.names, classes), append(d.sources, l.images...)
 	return d, nil
 }
 

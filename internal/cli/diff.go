@@ -1,0 +1,111 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"ortrun/internal/diff"
+	"ortrun/internal/report"
+	"ortrun/internal/result"
+	"ortrun/internal/source"
+)
+
+func init() { commands = append(commands, newDiff) }
+
+type diffOptions struct {
+	diff.Options
+	gateFlags
+}
+
+func newDiff(a *app) *cobra.Command {
+	o := diffOptions{Options: diff.Defaults()}
+	cmd := &cobra.Command{
+		Use:   "diff WANT.jsonl GOT.jsonl",
+		Short: "Compare two result files, detection by detection",
+		Long: `Compare two files of results from 'ortrun infer', and exit 1 if they differ.
+
+Records pair by source and frame, and detections by class and overlap, whatever
+their order. Each difference is a line: missing, new, moved, rescored or
+relabelled, or an image that only one side has. Either file may be - for stdin.
+
+The default tolerances let the same model pass on another processor. A detection
+within --score of the threshold --conf may come and go.`,
+		Example: `  ortrun infer -m model.onnx photos | ortrun diff golden.jsonl -
+  ortrun diff float.jsonl int8.jsonl --iou 0.8 --score 0.1 --report diff.html`,
+		Args: cobra.ExactArgs(2),
+		RunE: func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), a, args[0], args[1]) },
+	}
+	flags := cmd.Flags()
+	flags.Float64Var(&o.IoU, "iou", o.IoU, "a detection has moved if it overlaps its counterpart by less than this")
+	flags.Float64Var(&o.Score, "score", o.Score, "a detection is rescored if its confidence changed by more than this")
+	flags.Float64Var(&o.Conf, "conf", o.Conf, "the confidence threshold that the runs had")
+	o.add(flags)
+	return cmd
+}
+
+func (o *diffOptions) run(ctx context.Context, a *app, wantFile, gotFile string) error {
+	if wantFile == source.Stdin && gotFile == source.Stdin {
+		return usagef("stdin (-) is named twice, and can be read only once")
+	}
+	if err := cmp.Or(checkFraction("iou", o.IoU), checkFraction("score", o.Score), checkFraction("conf", o.Conf)); err != nil {
+		return err
+	}
+	want, err := a.readRecords(ctx, wantFile)
+	if err != nil {
+		return err
+	}
+	got, err := a.readRecords(ctx, gotFile)
+	if err != nil {
+		return err
+	}
+	inputs := []string{wantFile, gotFile}
+	for _, rec := range slices.Concat(want, got) {
+		inputs = append(inputs, rec.Source)
+	}
+	if err := o.protect(nil, inputs...); err != nil {
+		return err
+	}
+	differences, err := diff.Compare(want, got, o.Options)
+	if err == nil {
+		err = o.write(ctx, a, differences)
+	}
+	if err == nil && differences.Differences() > 0 {
+		return checkFailedf("%s", differences.Verdict())
+	}
+	return err
+}
+
+func (o *diffOptions) write(ctx context.Context, a *app, r *diff.Report) (err error) {
+	if o.junit != "" {
+		err = r.JUnit().WriteFile(o.junit)
+	}
+	if o.report != "" {
+		err = cmp.Or(err, r.Page().WriteFile(ctx, o.report))
+	}
+	if o.json {
+		err = cmp.Or(err, a.printJSON(r.JSON()))
+	} else {
+		err = cmp.Or(err, r.WriteText(a.stdout))
+	}
+	for _, warning := range r.Warnings() {
+		a.notef("%s", warning)
+	}
+	return err
+}
+
+func (a *app) readRecords(ctx context.Context, name string) (records []*result.Record, err error) {
+	err = a.readInput(name, func(r io.Reader) error {
+		for rec, err := range report.ReadRecords(r) {
+			if err = cmp.Or(err, ctx.Err()); err != nil {
+				return err
+			}
+			records = append(records, rec)
+		}
+		return nil
+	})
+	return records, err
+}

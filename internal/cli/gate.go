@@ -1,0 +1,70 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/pflag"
+
+	"ortrun/internal/source"
+)
+
+// gateFlags are the outputs that diff and eval have in common.
+type gateFlags struct {
+	json          bool
+	junit, report string
+}
+
+func (f *gateFlags) add(flags *pflag.FlagSet) {
+	flags.BoolVar(&f.json, "json", false, "print the result as JSON")
+	flags.StringVar(&f.junit, "junit", "", "write a JUnit report to this `file`")
+	flags.StringVar(&f.report, "report", "", "write a page with figures, curves and the worst images to this HTML `file`")
+}
+
+// protect refuses an output that is a folder, the other output, one of files, or
+// among the inputs that images names.
+func (f *gateFlags) protect(images []string, files ...string) error {
+	if f.junit != "" && filepath.Clean(f.junit) == filepath.Clean(f.report) {
+		return usagef("--junit and --report both name %s", f.junit)
+	}
+	for _, output := range []string{f.junit, f.report} {
+		info, err := os.Stat(output)
+		switch {
+		case err != nil:
+		case info.IsDir():
+			return usagef("%s is a folder, expected the name of a file to write", output)
+		case source.NewGuard(source.Options{Args: images}, files).Covers(output):
+			return usagef("%s is an input, and would be overwritten", output)
+		}
+	}
+	return nil
+}
+
+// readInput passes a file, or stdin for "-", to read, and names it in an error.
+func (a *app) readInput(name string, read func(io.Reader) error) error {
+	in := a.stdin
+	if name == source.Stdin {
+		name = "stdin"
+	} else {
+		file, err := os.Open(name)
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		in = file
+	}
+	if err := read(in); err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	return nil
+}
+
+// checkFraction refuses a flag's value that is not from 0 to 1, such as a percentage.
+func checkFraction(flag string, value float64) error {
+	if value >= 0 && value <= 1 {
+		return nil
+	}
+	return usagef("--%s is %g, expected a fraction from 0 to 1", flag, value)
+}
