@@ -82,7 +82,7 @@ func (w *writer) anchor(d *result.Detection) image.Rectangle {
 func (w *writer) places(box image.Rectangle, width int) (places []image.Rectangle) {
 	above, below := box.Min.Y-w.height+w.line, box.Max.Y-w.line
 	inside := func(y int) int { return max(min(y, w.Height-w.height), 0) }
-	tops := []int{above, inside(box.Min.Y), below, inside(box.Max.Y - w.height)}
+	tops := []int{above, inside(box.Min.Y + w.line), below, inside(below - w.height)}
 	if box.Dy() < 2*w.height { // a tag inside would hide the object
 		tops[1], tops[2] = tops[2], tops[1]
 	}
