@@ -52,12 +52,15 @@ func (b *Budget) borrow(ctx context.Context, n int, scratch int64) (loan, error)
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if i, _ := slices.BinarySearchFunc(b.spare, n, byCapacity); i < len(b.spare) {
-		l.pix = b.spare[i][:n]
+	if len(b.spare) > 0 {
+		// Take the best fit or, if all are too small, let a new one replace the largest.
+		i, _ := slices.BinarySearchFunc(b.spare[:len(b.spare)-1], n, byCapacity)
+		buffer := b.spare[i]
 		b.spare = slices.Delete(b.spare, i, i+1)
-	} else if i > 0 {
-		// The new buffer takes the place of one that has proved too small.
-		b.spare = slices.Delete(b.spare, i-1, i)
+		slack := min(int64(cap(buffer))+scratch, b.size) - l.charged
+		if cap(buffer) == n || cap(buffer) > n && b.free.TryAcquire(slack) {
+			l.pix, l.charged = buffer[:n], l.charged+slack
+		}
 	}
 	b.inUse += int64(max(n, cap(l.pix))) + scratch
 	b.trim()

@@ -1,29 +1,44 @@
 package imageio
 
 import (
+	"fmt"
 	"image"
 	"image/color"
 )
 
 // From returns a copy of src as an Image, converted as a decoded file is.
 func From(src image.Image) *Image {
-	m := New(src.Bounds().Dx(), src.Bounds().Dy())
-	_ = rowsOf(src)(m, 0) // conversion cannot fail
+	m, convert := New(src.Bounds().Dx(), src.Bounds().Dy()), converter(src)
+	for y := range m.Height {
+		convert(m.Row(y), y)
+	}
 	return m
 }
 
-func rowsOf(src image.Image) rowReader {
-	convert := converter(src)
-	return func(dst *Image, y int) error {
+// frameRows reads a picture whose pixels lie in frame. That is all of it, except
+// that an animation's first frame may leave a border, which is black.
+func frameRows(convert rowConverter, frame image.Rectangle, size image.Point) (rowReader, error) {
+	if frame.Empty() || !frame.In(image.Rectangle{Max: size}) {
+		return nil, fmt.Errorf("its pixels lie at %v, outside the %dx%d of its header", frame, size.X, size.Y)
+	}
+	return func(dst *Image, top int) error {
 		for i := range dst.Height {
-			convert(dst.Row(i), y+i)
+			row, y := dst.Row(i), top+i
+			if frame.Size() != size {
+				clear(row)
+			}
+			if y >= frame.Min.Y && y < frame.Max.Y {
+				convert(row[3*frame.Min.X:3*frame.Max.X], y-frame.Min.Y)
+			}
 		}
 		return nil
-	}
+	}, nil
 }
 
-// converter returns a function that writes row y of src, counted from its top, as RGB.
-func converter(src image.Image) func(dst []uint8, y int) {
+// A rowConverter writes row y of a decoded picture, counted from its top, as RGB.
+type rowConverter func(dst []uint8, y int)
+
+func converter(src image.Image) rowConverter {
 	switch m := src.(type) {
 	case *image.RGBA:
 		return interleaved(m.Pix, m.Stride, 4, 1)
@@ -51,7 +66,7 @@ func converter(src image.Image) func(dst []uint8, y int) {
 
 // interleaved converts rows whose pixels, and the high bytes of whose channels,
 // lie so many bytes apart. A grey picture's channels lie 0 apart.
-func interleaved(pix []uint8, stride, pixel, channel int) func([]uint8, int) {
+func interleaved(pix []uint8, stride, pixel, channel int) rowConverter {
 	return func(dst []uint8, y int) {
 		for at := y * stride; len(dst) >= 3; dst, at = dst[3:], at+pixel {
 			dst[0], dst[1], dst[2] = pix[at], pix[at+channel], pix[at+2*channel]
@@ -60,7 +75,7 @@ func interleaved(pix []uint8, stride, pixel, channel int) func([]uint8, int) {
 }
 
 // paletted shows an index beyond the palette as black.
-func paletted(m *image.Paletted) func([]uint8, int) {
+func paletted(m *image.Paletted) rowConverter {
 	var table [256][3]uint8
 	for i, c := range m.Palette[:min(len(m.Palette), len(table))] {
 		table[i] = opaque(c)
@@ -72,7 +87,7 @@ func paletted(m *image.Paletted) func([]uint8, int) {
 	}
 }
 
-func perPixel(bounds image.Rectangle, at func(x, y int) [3]uint8) func([]uint8, int) {
+func perPixel(bounds image.Rectangle, at func(x, y int) [3]uint8) rowConverter {
 	return func(dst []uint8, y int) {
 		for x := range len(dst) / 3 {
 			*(*[3]uint8)(dst[3*x:]) = at(bounds.Min.X+x, bounds.Min.Y+y)

@@ -2,6 +2,7 @@ package imageio
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -38,9 +39,10 @@ type Decoder struct {
 
 // picture is a file whose header has been read.
 type picture struct {
-	size    image.Point // as stored
-	turn    orientation
-	scratch int64 // bytes that decoding needs beside the result
+	size      image.Point // as stored
+	uncropped image.Point // what is decoded to get it, where the format can crop
+	turn      orientation
+	scratch   int64 // bytes that decoding needs beside the result
 	// start begins to decode, and returns the function that yields the rows.
 	start func(context.Context) (rowReader, error)
 	close func() // nil if there is nothing to free
@@ -127,11 +129,20 @@ func (d *Decoder) read(ctx context.Context, r io.Reader, size int64) (*Image, er
 }
 
 // decode calls admitted once the Budget covers data.
-func (d *Decoder) decode(ctx context.Context, data []byte, admitted func()) (*Image, error) {
+func (d *Decoder) decode(ctx context.Context, data []byte, admitted func()) (_ *Image, err error) {
 	format, err := sniff(data)
 	if err != nil {
 		return nil, err
 	}
+	defer func() {
+		// A library's slip on one damaged file must not end a run over many.
+		if cause := recover(); cause != nil {
+			err = format.explain(ctx, fmt.Errorf("%v", cause))
+		}
+		if err != nil {
+			d.Release()
+		}
+	}()
 	p, err := format.open(data)
 	if err != nil {
 		return nil, format.explain(ctx, err)
@@ -139,7 +150,7 @@ func (d *Decoder) decode(ctx context.Context, data []byte, admitted func()) (*Im
 	if p.close != nil {
 		defer p.close()
 	}
-	if err := CheckSize(p.size, d.MaxPixels); err != nil {
+	if err := CheckSize(cmp.Or(p.uncropped, p.size), d.MaxPixels); err != nil {
 		return nil, err
 	}
 	if len(data) > largeFile {
@@ -150,7 +161,6 @@ func (d *Decoder) decode(ctx context.Context, data []byte, admitted func()) (*Im
 	}
 	admitted()
 	if err := d.fill(ctx, p); err != nil {
-		d.Release()
 		return nil, format.explain(ctx, err)
 	}
 	return &d.image, nil

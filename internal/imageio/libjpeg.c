@@ -27,6 +27,8 @@ static void on_message(j_common_ptr info, int level) {
 		((jpeg_errors *)info->err)->ran_out = 1;
 		break;
 	case JWRN_HIT_MARKER:
+		escape(info, JPEG_TRUNCATED);
+		break;
 	case JWRN_MUST_RESYNC:
 	case JWRN_HUFF_BAD_CODE:
 #if JPEG_LIB_VERSION >= 70 || defined(D_ARITH_CODING_SUPPORTED)

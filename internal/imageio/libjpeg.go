@@ -45,6 +45,7 @@ func JPEGDecoder() string {
 // openJPEG keeps libjpeg's defaults, the accurate integer transform and smooth
 // chroma, because OpenCV and Pillow do.
 func openJPEG(data []byte) (*picture, error) {
+	data = withoutZeroTail(data)
 	var pinner runtime.Pinner
 	pinner.Pin(&data[0])
 	r := (*C.jpeg_reader)(C.calloc(1, C.sizeof_jpeg_reader))
