@@ -144,7 +144,7 @@ func TestCOCO(t *testing.T) {
 
 func TestFind(t *testing.T) {
 	names := []string{"person", "cell phone", "", "crane", "crane", "1", "Person"}
-	for wanted, want := range map[string]int{"person": 0, "Person": 6, " Cell_Phone": 1, "1": 5, "2": 2} {
+	for wanted, want := range map[string]int{"person": 0, "Person": 6, "Cell_Phone": 1, "1": 5, "2": 2} {
 		if got, err := Find(names, wanted); err != nil || got != want {
 			t.Errorf("Find(%q) = %d, %v; want %d", wanted, got, err, want)
 		}

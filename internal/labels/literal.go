@@ -160,7 +160,7 @@ func (p *parser) quoted(quote byte) (string, error) {
 // escape reads from a backslash on. Unlike in Go, \xa0 is a code point and not
 // a byte, and a backslash that starts no escape stands for itself.
 func (p *parser) escape() rune {
-	if len(p.rest) >= 2 && strings.Contains(`'"/`, p.rest[1:2]) {
+	if len(p.rest) >= 2 && strings.ContainsAny(p.rest[1:2], `'"/`) {
 		r := rune(p.rest[1])
 		p.rest = p.rest[2:]
 		return r

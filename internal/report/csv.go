@@ -3,7 +3,6 @@ package report
 import (
 	"bytes"
 	"encoding/csv"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -11,26 +10,25 @@ import (
 	"ortrun/internal/text"
 )
 
-func csvColumns(task result.Task) []string {
-	box := []string{"x1", "y1", "x2", "y2"}
-	shape := append(box, "track_id")
+func csvHeader(task result.Task) string {
+	shape := "x1,y1,x2,y2,track_id,"
 	switch task {
 	case result.Classify:
-		shape = nil
+		shape = ""
 	case result.OBB:
-		shape = append(box, "x3", "y3", "x4", "y4", "track_id")
+		shape = "x1,y1,x2,y2,x3,y3,x4,y4,track_id,"
 	case result.Segment:
-		shape = append(shape, "mask_area", "segments")
+		shape += "mask_area,segments,"
 	case result.Pose:
-		shape = append(shape, "keypoints")
+		shape += "keypoints,"
 	}
-	return slices.Concat([]string{"source", "frame", "time", "width", "height", "name", "class", "confidence"}, shape, []string{"error"})
+	return "source,frame,time,width,height,name,class,confidence," + shape + "error"
 }
 
 // newCSV writes a row for each object or class, and one for a record with none.
 func newCSV(task result.Task) encoder {
-	columns := csvColumns(task)
-	return encoder{head: strings.Join(columns, ",") + "\n", record: func(b *bytes.Buffer, rec *result.Record) error {
+	columns := strings.Split(csvHeader(task), ",")
+	return encoder{head: csvHeader(task) + "\n", record: func(b *bytes.Buffer, rec *result.Record) error {
 		var rows [][]string
 		for _, cells := range csvRows(rec) {
 			cells.setRecord(rec)
@@ -97,7 +95,7 @@ func detectionRow(d result.Detection) csvRow {
 // obeying it.
 func csvText(s string) string {
 	s = text.Printable(s)
-	if start := strings.TrimSpace(s); len(start) > 1 && strings.Contains("=+-@", start[:1]) {
+	if start := strings.TrimSpace(s); len(start) > 1 && strings.ContainsAny(start[:1], "=+-@") {
 		return "'" + s
 	}
 	return s

@@ -41,17 +41,15 @@ func runJob(t *testing.T, opts Options) (seen []string, written int, err error) 
 	if err != nil {
 		return nil, 0, err
 	}
-	see := func(rec *result.Record) error {
-		seen = append(seen, fmt.Sprint([]rune(rec.Source), rec.Frame, rec.Error))
-		return nil
-	}
-	items, err := out.Remaining(t.Context(), see)
+	see := func(rec *result.Record) { seen = append(seen, fmt.Sprint([]rune(rec.Source), rec.Frame, rec.Error)) }
+	items, err := out.Remaining(t.Context(), func(rec *result.Record) error { see(rec); return nil })
 	if err != nil {
 		return nil, 0, errors.Join(err, out.Close(false))
 	}
 	for item := range items {
 		for _, rec := range answers(item) {
-			must(t, errors.Join(see(rec), out.Write(rec)))
+			see(rec)
+			must(t, out.Write(rec))
 			written++
 		}
 	}

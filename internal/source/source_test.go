@@ -88,7 +88,7 @@ func TestUnreadableFolder(t *testing.T) {
 	if err := os.Chmod("a/locked", 0); err != nil {
 		t.Fatal(err)
 	}
-	defer os.Chmod("a/locked", 0o777)
+	defer func() { _ = os.Chmod("a/locked", 0o777) }()
 	if _, err := os.ReadDir("a/locked"); err == nil {
 		t.Skip("this user may read anything")
 	}
