@@ -7,6 +7,11 @@ package ortlib
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <stdlib.h>
+
+static const char *file_of(void *symbol) {
+	Dl_info info;
+	return dladdr(symbol, &info) ? info.dli_fname : NULL;
+}
 */
 import "C"
 
@@ -40,11 +45,10 @@ func (m module) lookUp(symbol string) (address uintptr, path string) {
 	cSymbol := C.CString(symbol)
 	defer C.free(unsafe.Pointer(cSymbol))
 	found := C.dlsym(m.handle, cSymbol)
-	var info C.Dl_info
-	if !strings.Contains(m.name, "/") && C.dladdr(found, &info) != 0 {
-		return uintptr(found), C.GoString(info.dli_fname)
+	if strings.Contains(m.name, "/") {
+		return uintptr(found), m.name
 	}
-	return uintptr(found), m.name
+	return uintptr(found), C.GoString(C.file_of(found)) // the loader searched for it
 }
 
 func (m module) close() { C.dlclose(m.handle) }
