@@ -1,0 +1,125 @@
+package postprocess
+
+import (
+	"image"
+	"math"
+
+	"ortrun/internal/geom"
+	"ortrun/internal/result"
+	"ortrun/internal/tensor"
+)
+
+// maskMaker makes masks at the photo's resolution, as Ultralytics does with
+// retina_masks: it mixes the prototypes, enlarges the part that shows the photo,
+// and keeps what is positive within the box. Only that box is ever computed.
+type maskMaker struct {
+	prototypes         []float32
+	count              int
+	step, xStep, yStep int             // between prototypes, columns and rows
+	window             image.Rectangle // the part of a prototype that shows the photo
+	photo              image.Point
+
+	columns, rows []blend
+	mixed, line   []float32
+	tracer        tracer
+}
+
+// blend is where a pixel of the photo falls between two cells of a prototype.
+type blend struct {
+	low, high int
+	share     float32 // of high
+}
+
+func (m *maskMaker) start(in batch, t geom.Transform) error {
+	head := &in.decoder.head
+	prototypes, err := in.image(head.Outputs.Prototypes)
+	if err != nil {
+		return err
+	}
+	switch shape := prototypes.Shape(); {
+	case len(shape) == 3 && shape[0] == head.Extra:
+	case len(shape) == 3 && shape[2] == head.Extra:
+		if prototypes, err = prototypes.Permute(2, 0, 1); err != nil {
+			return err
+		}
+	default:
+		return misread("the mask prototypes have shape %s, expected %d planes", tensor.FormatShape(shape), head.Extra)
+	}
+	data, offset, err := tensor.Storage[float32](prototypes)
+	if err != nil {
+		return err
+	}
+	shape, strides := prototypes.Shape(), prototypes.Strides()
+	m.prototypes, m.count, m.photo = data[offset:], head.Extra, t.Photo
+	m.step, m.yStep, m.xStep = strides[0], strides[1], strides[2]
+	m.window.Min.X, m.window.Max.X = unpadded(t.Exact.X1, t.Exact.X2, t.Input.X, shape[2])
+	m.window.Min.Y, m.window.Max.Y = unpadded(t.Exact.Y1, t.Exact.Y2, t.Input.Y, shape[1])
+	return nil
+}
+
+// unpadded returns which of an axis's cells show the input's pixels from..to.
+// As in the letterbox, an odd cell of padding counts at the far end.
+func unpadded(from, to float64, pixels, cells int) (first, end int) {
+	scale := float64(cells) / float64(pixels)
+	first = min(max(int(math.RoundToEven(from*scale-0.1)), 0), cells-1)
+	end = cells - int(math.RoundToEven((float64(pixels)-to)*scale+0.1))
+	return first, min(max(end, first+1), cells)
+}
+
+// blends places pixels from..to of n among cells first..end, as PyTorch's
+// bilinear interpolation does.
+func blends(dst []blend, from, to, n, first, end int) []blend {
+	dst = dst[:0]
+	scale := float32(end-first) / float32(n)
+	for i := from; i < to; i++ {
+		position := max(scale*(float32(i)+0.5)-0.5, 0)
+		low := int(position)
+		dst = append(dst, blend{first + low, min(first+low+1, end-1), position - float32(low)})
+	}
+	return dst
+}
+
+// make returns the mask within box, in the photo's pixels, or nil if it is empty.
+func (m *maskMaker) make(coefficient func(int) float64, box geom.Box) *result.Mask {
+	round := func(v float64) int { return int(math.RoundToEven(v)) }
+	bounds := image.Rectangle{image.Pt(round(box.X1), round(box.Y1)), image.Pt(round(box.X2), round(box.Y2))}
+	if bounds.Empty() {
+		return nil
+	}
+	m.columns = blends(m.columns, bounds.Min.X, bounds.Max.X, m.photo.X, m.window.Min.X, m.window.Max.X)
+	m.rows = blends(m.rows, bounds.Min.Y, bounds.Max.Y, m.photo.Y, m.window.Min.Y, m.window.Max.Y)
+	cells := image.Rect(m.columns[0].low, m.rows[0].low, m.columns[len(m.columns)-1].high+1, m.rows[len(m.rows)-1].high+1)
+	m.mix(coefficient, cells)
+
+	pixels, width := image.NewAlpha(bounds), cells.Dx()
+	m.line = resized(m.line, width)
+	for y, row := range m.rows {
+		above, below := m.mixed[(row.low-cells.Min.Y)*width:], m.mixed[(row.high-cells.Min.Y)*width:]
+		for x := range m.line {
+			m.line[x] = above[x]*(1-row.share) + below[x]*row.share
+		}
+		out := pixels.Pix[y*pixels.Stride:]
+		for x, c := range m.columns {
+			if m.line[c.low-cells.Min.X]*(1-c.share)+m.line[c.high-cells.Min.X]*c.share > 0 {
+				out[x] = 255
+			}
+		}
+	}
+	return m.tracer.mask(pixels)
+}
+
+// mix sums the weighted prototypes over some cells.
+func (m *maskMaker) mix(coefficient func(int) float64, cells image.Rectangle) {
+	m.mixed = resized(m.mixed, cells.Dx()*cells.Dy())
+	clear(m.mixed)
+	for k := range m.count {
+		weight := float32(coefficient(k))
+		for y := range cells.Dy() {
+			src := m.prototypes[k*m.step+(cells.Min.Y+y)*m.yStep+cells.Min.X*m.xStep:]
+			dst := m.mixed[y*cells.Dx():][:cells.Dx()]
+			for x := range dst {
+				dst[x] += weight * src[x*m.xStep]
+			}
+		}
+	}
+}
