@@ -1,0 +1,245 @@
+package family
+
+import (
+	"slices"
+	"strings"
+
+	"ortrun/internal/onnx"
+	"ortrun/internal/tensor"
+)
+
+// graph answers questions about how a model computes its outputs. Names change
+// with every export; the operators that decode a head do not.
+type graph struct {
+	nodes     []*onnx.Node
+	producers map[string]*onnx.Node
+	constants map[string]*onnx.Tensor
+	learned   map[string]bool // the values that depend on a learned layer's, not only on shapes
+}
+
+func newGraph(g *onnx.Graph) *graph {
+	q := &graph{nodes: g.Nodes, producers: map[string]*onnx.Node{}, constants: g.Constants(), learned: map[string]bool{}}
+	for _, n := range g.Nodes {
+		learned := isLayer(n) || op(n) != "Shape" && slices.ContainsFunc(n.Inputs, q.isLearned)
+		for _, name := range n.Outputs {
+			// In a sound graph no value is made twice or used before it is made.
+			// Leaving out those that are means that every walk backwards ends.
+			if _, seen := q.learned[name]; !seen && !slices.ContainsFunc(n.Inputs, func(in string) bool { return in == name }) {
+				q.producers[name], q.learned[name] = n, learned
+			}
+		}
+		for _, name := range n.Inputs {
+			if _, seen := q.learned[name]; !seen {
+				q.learned[name] = false
+			}
+		}
+	}
+	return q
+}
+
+// op returns a node's operator, the same whether or not it is quantised.
+func op(n *onnx.Node) string {
+	if n == nil {
+		return ""
+	}
+	return strings.TrimSuffix(strings.TrimPrefix(n.Op, "QLinear"), "Integer")
+}
+
+func isLayer(n *onnx.Node) bool {
+	return slices.Contains([]string{"Conv", "ConvTranspose", "MatMul", "Gemm", "QGemm", "Einsum", "DynamicQuantizeLinear"}, op(n))
+}
+
+// keepsValues says whether a node only moves or re-encodes its first input.
+func keepsValues(n *onnx.Node) bool {
+	switch op(n) {
+	case "Identity", "Cast", "QuantizeLinear", "DequantizeLinear", "Transpose", "Reshape", "Squeeze", "Unsqueeze", "Flatten":
+		return len(n.Inputs) > 0
+	}
+	return false
+}
+
+func (g *graph) isLearned(value string) bool { return g.learned[value] }
+
+func (g *graph) has(operator string) bool {
+	return slices.ContainsFunc(g.nodes, func(n *onnx.Node) bool { return op(n) == operator })
+}
+
+// maker returns the node that last computed a value, or nil.
+func (g *graph) maker(value string) *onnx.Node {
+	n := g.producers[value]
+	for keepsValues(n) {
+		n = g.producers[n.Inputs[0]]
+	}
+	return n
+}
+
+// pieces returns what a Concat joins, and nil for any other node.
+func pieces(n *onnx.Node) (values []string) {
+	if op(n) != "Concat" {
+		return nil
+	}
+	if n.Op == "Concat" {
+		return n.Inputs
+	}
+	for i := 2; i < len(n.Inputs); i += 3 { // each has its scale and zero point
+		values = append(values, n.Inputs[i])
+	}
+	return values
+}
+
+// isScore says whether a value is a sigmoid's output, or joins several.
+func (g *graph) isScore(value string) bool {
+	n := g.maker(value)
+	for joined := pieces(n); len(joined) > 0; joined = pieces(n) {
+		n = g.maker(joined[0])
+	}
+	return op(n) == "Sigmoid"
+}
+
+// constant returns the stored tensor behind a value, or nil.
+func (g *graph) constant(value string) *onnx.Tensor {
+	for n := g.producers[value]; keepsValues(n); n = g.producers[value] {
+		value = n.Inputs[0]
+	}
+	return g.constants[value]
+}
+
+// numbers returns the values of a constant of up to three, or nil.
+func (g *graph) numbers(value string) []float64 {
+	stored := g.constant(value)
+	if stored == nil || stored.Len() > 3 {
+		return nil
+	}
+	array, err := stored.Array()
+	if err != nil {
+		return nil
+	}
+	values, _ := tensor.Data[float64](array.Cast(tensor.Float64)) // a cast is contiguous
+	return values
+}
+
+// channels returns the width of the convolution from which a value comes, or 0.
+// Where boxes and scores were joined, the scores came last.
+func (g *graph) channels(value string) int {
+	n := g.producers[value]
+	for n != nil && !isLayer(n) {
+		inputs := slices.Clone(n.Inputs)
+		if op(n) == "Concat" {
+			slices.Reverse(inputs)
+		}
+		next := slices.IndexFunc(inputs, g.isLearned)
+		if next < 0 {
+			return 0
+		}
+		n = g.producers[inputs[next]]
+	}
+	if op(n) != "Conv" {
+		return 0
+	}
+	for _, input := range n.Inputs {
+		if weights := g.constant(input); weights != nil && len(weights.Dims) == 4 {
+			return weights.Dims[0]
+		}
+	}
+	return 0
+}
+
+// tail is the nodes between a model's last learned layers and one of its outputs.
+type tail struct {
+	*graph
+	output string
+	steps  []*onnx.Node
+}
+
+func (g *graph) tail(output string) tail {
+	t, seen := tail{graph: g, output: output}, map[*onnx.Node]bool{nil: true}
+	for queue := []string{output}; len(queue) > 0; queue = queue[1:] {
+		if n := g.producers[queue[0]]; !seen[n] && !isLayer(n) && op(n) != "Shape" {
+			seen[n], t.steps, queue = true, append(t.steps, n), append(queue, n.Inputs...)
+		}
+	}
+	return t
+}
+
+// uses returns the tail's nodes with an operator.
+func (t tail) uses(operator string) (nodes []*onnx.Node) {
+	for _, n := range t.steps {
+		if op(n) == operator {
+			nodes = append(nodes, n)
+		}
+	}
+	return nodes
+}
+
+// joins says whether the tail joins boxes, something that passes middle, and scores.
+func (t tail) joins(middle func(string) bool) bool {
+	return slices.ContainsFunc(t.steps, func(n *onnx.Node) bool {
+		p := pieces(n)
+		return len(p) == 3 && !t.isScore(p[0]) && middle(p[1]) && t.isScore(p[2])
+	})
+}
+
+// boxesThenScores returns the pieces of an output that joins boxes, scores and
+// perhaps a task's extra fields, as YOLOv8's does, or nil.
+func (t tail) boxesThenScores() []string {
+	p := pieces(t.maker(t.output))
+	if len(p) == 2 && !t.isScore(p[1]) { // older exports add the extra fields in a second step
+		p = append(slices.Clone(pieces(t.maker(p[0]))), p[1])
+	}
+	if len(p) < 2 || len(p) > 3 || t.isScore(p[0]) || !t.isScore(p[1]) {
+		return nil
+	}
+	return p
+}
+
+// endsIn says whether an operator is among those that only move the finished output.
+func (t tail) endsIn(operator string) bool {
+	for n := t.producers[t.output]; keepsValues(n); n = t.producers[n.Inputs[0]] {
+		if op(n) == operator {
+			return true
+		}
+	}
+	return false
+}
+
+// floor returns the confidence below which a graph with suppression drops boxes.
+func (g *graph) floor(outputs []*onnx.ValueInfo) (floor float64) {
+	for _, output := range outputs {
+		for _, n := range g.tail(output.Name).steps {
+			at := map[string]int{"NonMaxSuppression": 4, "Greater": 1, "GreaterOrEqual": 1}[op(n)]
+			if at == 0 || at >= len(n.Inputs) {
+				continue
+			}
+			if v := g.numbers(n.Inputs[at]); len(v) == 1 && v[0] < 1 {
+				floor = max(floor, v[0])
+			}
+		}
+	}
+	return floor
+}
+
+// builtIn returns the preprocessing that a graph does for itself, before its
+// first learned layer: dividing by 255, and turning BGR to RGB.
+func (g *graph) builtIn(input string) (o Overrides) {
+	pixels := map[string]bool{input: true}
+	for _, n := range g.nodes {
+		at := slices.IndexFunc(n.Inputs, func(value string) bool { return pixels[value] })
+		if at < 0 || isLayer(n) || op(n) == "Shape" {
+			continue
+		}
+		for _, name := range n.Outputs {
+			pixels[name] = true
+		}
+		if len(n.Inputs) != 2 {
+			continue
+		}
+		switch v := g.numbers(n.Inputs[1-at]); {
+		case len(v) == 0:
+		case n.Op == "Gather" && slices.Equal(v, []float64{2, 1, 0}):
+			o.BGR = new(true)
+		case n.Op == "Div" && v[0] > 50, n.Op == "Mul" && v[0] > 0 && v[0] < 1.0/50:
+			o.Scale, o.Mean, o.Std = 1, defaults.Mean, defaults.Std
+		}
+	}
+	return o
+}

@@ -1,0 +1,174 @@
+package family
+
+import (
+	"cmp"
+	"fmt"
+	"image"
+	"slices"
+
+	"ortrun/internal/onnx"
+	"ortrun/internal/postprocess"
+	"ortrun/internal/preprocess"
+	"ortrun/internal/tensor"
+)
+
+// imageInput is the input that takes the pixels.
+type imageInput struct {
+	name         string
+	dtype        tensor.DType
+	size         Size // -1 where free
+	channels     int
+	channelsLast bool
+}
+
+// asImage reads an input as a batch of grey or colour images.
+func asImage(info *onnx.ValueInfo) (in imageInput, ok bool) {
+	shape, _ := info.Type.Sizes()
+	in.name = info.Name
+	in.dtype, ok = info.Type.Elem.DType()
+	if !ok || len(shape) != 4 || !slices.Contains([]tensor.DType{tensor.Float32, tensor.Float16, tensor.Uint8}, in.dtype) {
+		return in, false
+	}
+	few := func(n int) bool { return n == 1 || n == 3 }
+	switch {
+	case few(shape[1]):
+		in.channels, in.size = shape[1], Size{shape[2], shape[3]}
+	case few(shape[3]):
+		in.channels, in.size, in.channelsLast = shape[3], Size{shape[1], shape[2]}, true
+	case shape[1] < 0: // transformers frees every axis
+		in.channels, in.size = 3, Size{shape[2], shape[3]}
+	default:
+		return in, false
+	}
+	return in, !slices.Contains(in.size[:], 0) && slices.Max(in.size[:]) <= maxSide
+}
+
+// findInputs gives each input its role.
+func (r *resolver) findInputs() error {
+	for _, info := range r.model.Inputs() {
+		shape, _ := info.Type.Sizes()
+		dtype, numeric := info.Type.Elem.DType()
+		input := Input{DType: dtype, Shape: shape}
+		in, isImage := asImage(info)
+		switch {
+		case isImage && r.image.name == "":
+			r.image, r.Batch = in, max(shape[0], 0)
+		case numeric && len(shape) == 2 && shape[1] == 2 && (dtype == tensor.Int64 || dtype == tensor.Int32 || info.Name == "orig_target_sizes"):
+			input.Role = ImageSize
+		case numeric && len(shape) == 3 && (dtype == tensor.Int64 || dtype == tensor.Bool || info.Name == "pixel_mask"):
+			input.Role = PixelMask
+		default:
+			return r.unknown("its input %s %s is not an image of 1 or 3 channels in float32, float16 or uint8", info.Name, info.Type)
+		}
+		r.Inputs = append(r.Inputs, input)
+	}
+	if r.image.name == "" {
+		return r.unknown("none of its inputs is an image")
+	}
+	return nil
+}
+
+func (r *resolver) takes(role Role) bool {
+	return slices.ContainsFunc(r.Inputs, func(in Input) bool { return in.Role == role })
+}
+
+// FreeImageShape returns the shape that infer would give an input for a batch of
+// one square photo, if that input is an image.
+func FreeImageShape(m *onnx.Model, input *onnx.ValueInfo) ([]int, bool) {
+	in, ok := asImage(input)
+	shape, _ := input.Type.Sizes()
+	recipe := preprocess.Recipe{Channels: in.channels, ChannelsLast: in.channelsLast}
+	if spec, err := Resolve(m, Overrides{}); err == nil && ok {
+		recipe.Size = spec.Recipe.Plan(image.Pt(1, 1)).Input
+	} else if ok && (shape[1] > 0 || shape[3] > 0) { // with no axis fixed, it need not be an image
+		r := &resolver{Spec: &Spec{origins: map[string]string{}}, model: m}
+		r.addMetadata()
+		size := cmp.Or(r.layers[0].Size, defaults.Size)
+		recipe.Size = image.Pt(cmp.Or(max(in.size[1], 0), size[1]), cmp.Or(max(in.size[0], 0), size[0]))
+	} else {
+		return nil, false
+	}
+	return append([]int{max(shape[0], 1)}, recipe.Shape(recipe.Size)...), true
+}
+
+// chooseRecipe settles the preprocessing, once the family is known.
+func (r *resolver) chooseRecipe() error {
+	if r.image.dtype == tensor.Uint8 {
+		r.layers = append(r.layers, layer{Overrides: Overrides{Scale: 1, Mean: defaults.Mean, Std: defaults.Std}, origin: fromShape})
+	}
+	r.layers = append(r.layers, layer{Overrides: r.graph.builtIn(r.image.name), origin: fromGraph})
+	if r.Head.Form == postprocess.Classes {
+		r.addClassifierDefaults()
+	}
+	r.layers = append(r.layers, layer{Overrides: r.family.pixels, origin: fromFamily}, layer{Overrides: defaults, origin: fromFamily})
+
+	r.Stride = choose(r, "stride", func(o *Overrides) int { return o.Stride })
+	r.Recipe = preprocess.Recipe{
+		Channels:     r.image.channels,
+		ChannelsLast: r.image.channelsLast,
+		Resize:       choose(r, "resize", func(o *Overrides) preprocess.Resize { return o.Resize }),
+		Filter:       choose(r, "filter", func(o *Overrides) preprocess.Filter { return o.Filter }),
+		Keep:         choose(r, "crop", func(o *Overrides) float64 { return o.Keep }),
+		Scale:        float64(choose(r, "scale", func(o *Overrides) Scale { return o.Scale })),
+		Mean:         *choose(r, "mean", func(o *Overrides) *Triple { return o.Mean }),
+		Std:          *choose(r, "std", func(o *Overrides) *Triple { return o.Std }),
+		BGR:          *choose(r, "bgr", func(o *Overrides) *bool { return o.BGR }),
+	}
+	if r.origins["scale"] == fromFamily && r.stated("mean") && slices.Max(r.Recipe.Mean[:]) > 1 {
+		r.Recipe.Scale, r.origins["scale"] = 1, r.origins["mean"] // such a mean is in pixels of 0..255
+	}
+	return r.chooseSize()
+}
+
+// addClassifierDefaults covers the one kind of model whose preprocessing neither
+// its shapes nor its graph can tell, and says what it assumed.
+func (r *resolver) addClassifierDefaults() {
+	if r.ultralytics() {
+		return
+	}
+	told := slices.ContainsFunc(r.layers, func(l layer) bool { return l.Mean != nil || l.Scale != 0 })
+	imageNet := layer{Overrides: Overrides{Mean: &imageNetMean, Std: &imageNetStd}, origin: fromFamily}
+	switch _, yolov5 := r.model.Meta("stride"); {
+	case yolov5:
+		r.layers = append(r.layers, imageNet)
+	case r.Head.Classes == 1000 && r.image.channels == 3:
+		if told {
+			imageNet.Overrides = Overrides{}
+		} else {
+			r.notef("the model does not say how to scale pixels; with 1000 classes, ImageNet's mean and std are assumed (--mean, --std and --scale set others)")
+		}
+		imageNet.Keep = 0.875
+		r.layers = append(r.layers, imageNet)
+	case !told:
+		r.notef("the model does not say how to scale pixels; 0..1 is assumed (--mean, --std and --scale set others)")
+	}
+}
+
+func (r *resolver) chooseSize() error {
+	size, recipe := choose(r, "imgsz", func(o *Overrides) Size { return o.Size }), &r.Recipe
+	free := r.image.size == Size{-1, -1}
+	padded := recipe.Resize == preprocess.Letterbox || recipe.Resize == preprocess.TopLeft
+	for axis, fixed := range r.image.size {
+		switch {
+		case fixed > 0 && fixed != size[axis] && r.stated("imgsz"):
+			return r.fixedSize(size)
+		case fixed > 0:
+			size[axis] = fixed
+		case padded || r.Head.Form == postprocess.Dense:
+			size[axis] = (size[axis] + r.Stride - 1) / r.Stride * r.Stride
+		}
+	}
+	if min(r.image.size[0], r.image.size[1]) > 0 {
+		r.origins["imgsz"] = fromShape
+	}
+	recipe.Size = image.Pt(size[1], size[0])
+	switch {
+	case free && padded:
+		recipe.Stride = r.Stride
+	case !free && recipe.Resize == preprocess.Fit && r.stated("resize"):
+		return fmt.Errorf("resize is %q, which needs a model whose height and width are free", recipe.Resize)
+	case !free && recipe.Resize == preprocess.Fit:
+		recipe.Resize, r.origins["resize"] = preprocess.Stretch, fromShape
+	}
+	return nil
+}

@@ -1,0 +1,151 @@
+package family
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"ortrun/internal/preprocess"
+	"ortrun/internal/result"
+)
+
+// Overrides is what flags or a MODEL.ortrun.json say of a model. A zero field
+// says nothing. The JSON keys are a public contract (docs/families.md).
+type Overrides struct {
+	Family    string            `json:"family"`
+	Task      result.Task       `json:"task"`
+	Labels    []string          `json:"labels"`
+	Keypoints [2]int            `json:"kpt_shape"` // how many, and the values of each
+	Size      Size              `json:"imgsz"`
+	Stride    int               `json:"stride"`
+	Resize    preprocess.Resize `json:"resize"`
+	Filter    preprocess.Filter `json:"filter"`
+	Keep      float64           `json:"crop"`
+	Scale     Scale             `json:"scale"`
+	Mean      *Triple           `json:"mean"`
+	Std       *Triple           `json:"std"`
+	BGR       *bool             `json:"bgr"`
+
+	// Catalogue is the catalogue's overrides for the model, as JSON.
+	Catalogue []byte `json:"-"`
+}
+
+// maxSide is the longest side of a model's input, in pixels.
+const maxSide = 16384
+
+// Check reports the first setting that cannot be right for any model.
+func (o *Overrides) Check() error {
+	switch {
+	case o.Family != "" && find(o.Family) == nil:
+		return oneOf("family", o.Family, Names())
+	case o.Keypoints != [2]int{} && (o.Keypoints[0] < 1 || o.Keypoints[0] > 1<<16 || o.Keypoints[1] != 2 && o.Keypoints[1] != 3):
+		return fmt.Errorf("kpt_shape is %v, expected a count and then 2 or 3", o.Keypoints)
+	case o.Stride < 0 || o.Stride > 1024:
+		return fmt.Errorf("stride is %d, expected 1 to 1024", o.Stride)
+	case o.Keep != 0 && !(o.Keep >= 0.1 && o.Keep <= 1):
+		return fmt.Errorf("crop is %g, expected 0.1 to 1", o.Keep)
+	case o.Std != nil && slices.Contains(o.Std[:], 0):
+		return errors.New("std is 0, and pixels are divided by it")
+	}
+	return errors.Join(
+		oneOf("task", o.Task, append(slices.Clip(anyBoxes), result.Classify)),
+		oneOf("resize", o.Resize, preprocess.Resizes),
+		oneOf("filter", o.Filter, preprocess.Filters),
+	)
+}
+
+func oneOf[T ~string](key string, value T, allowed []T) error {
+	if value == "" || slices.Contains(allowed, value) {
+		return nil
+	}
+	return fmt.Errorf("%s is %q, expected one of %s", key, value, list(allowed))
+}
+
+func list[T ~string](words []T) string {
+	var b strings.Builder
+	for _, word := range words {
+		b.WriteString(", " + string(word))
+	}
+	return strings.TrimPrefix(b.String(), ", ")
+}
+
+// numbers reads "640", "480x640", "0.5, 0.5" or a JSON number, list or string of such.
+func numbers(s string) ([]float64, error) {
+	var values []float64
+	for field := range strings.FieldsFuncSeq(s, func(r rune) bool { return strings.ContainsRune(",xX[]()\" \t\r\n", r) }) {
+		value, err := strconv.ParseFloat(field, 64)
+		if err != nil || math.IsNaN(value) || math.IsInf(value, 0) {
+			return nil, fmt.Errorf("%q is not a number", field)
+		}
+		values = append(values, value)
+	}
+	return values, nil
+}
+
+// Size is a height and a width, in the order of Ultralytics' imgsz.
+type Size [2]int
+
+// Set reads one side, or both.
+func (s *Size) Set(text string) error {
+	sides, err := numbers(text)
+	bad := func(v float64) bool { return v < 1 || v > maxSide || v != math.Trunc(v) }
+	if err != nil || len(sides) != 1 && len(sides) != 2 || slices.ContainsFunc(sides, bad) {
+		return fmt.Errorf("expected a side, or a height and a width, from 1 to %d", maxSide)
+	}
+	*s = Size{int(sides[0]), int(sides[len(sides)-1])}
+	return nil
+}
+
+// UnmarshalJSON reads a number or a list.
+func (s *Size) UnmarshalJSON(data []byte) error { return unmarshal("imgsz", data, s.Set) }
+
+// Triple is a value for each channel of the input tensor.
+type Triple [3]float64
+
+// Set reads one value for all channels, or three.
+func (t *Triple) Set(text string) error {
+	values, err := numbers(text)
+	if err != nil || len(values) != 1 && len(values) != 3 {
+		return errors.New("expected one number or three")
+	}
+	*t = Triple{values[0], values[len(values)/2], values[len(values)-1]}
+	return nil
+}
+
+// UnmarshalJSON reads a number or a list.
+func (t *Triple) UnmarshalJSON(data []byte) error { return unmarshal("mean or std", data, t.Set) }
+
+// Scale is what a pixel of 0..255 is divided by.
+type Scale float64
+
+// Set reads a divisor or a factor. Tools differ on which they state, and no model
+// wants its pixels enlarged, so 255, 1/255 and 0.00392 all mean the same.
+func (s *Scale) Set(text string) error {
+	values, err := numbers(strings.TrimPrefix(strings.Trim(text, `"`), "1/"))
+	if err != nil || len(values) != 1 || values[0] < 1e-6 || values[0] > 1e6 {
+		return errors.New("expected a number such as 255, 1/255 or 1")
+	}
+	divisor := max(values[0], 1/values[0])
+	if half := math.Round(2*divisor) / 2; values[0] < 1 && math.Abs(half/divisor-1) < 1e-3 {
+		divisor = half
+	}
+	*s = Scale(divisor)
+	return nil
+}
+
+// UnmarshalJSON reads a number or a string.
+func (s *Scale) UnmarshalJSON(data []byte) error { return unmarshal("scale", data, s.Set) }
+
+func unmarshal(key string, data json.RawMessage, set func(string) error) error {
+	if string(data) == "null" {
+		return nil
+	}
+	if err := set(string(data)); err != nil {
+		return fmt.Errorf("%s is %.40s: %w", key, data, err)
+	}
+	return nil
+}
