@@ -1,0 +1,136 @@
+// Package predict joins the four steps: start a session, turn photos into
+// tensors, run, and decode the answers.
+//
+// Workers share one session. Each takes whole images through all the steps in
+// buffers of its own, and a bounded window puts the results back in input order.
+package predict
+
+import (
+	"cmp"
+	"fmt"
+	"runtime"
+	"sync"
+	"time"
+
+	"ortrun/internal/family"
+	"ortrun/internal/hint"
+	"ortrun/internal/imageio"
+	"ortrun/internal/onnx"
+	"ortrun/internal/postprocess"
+	"ortrun/internal/preprocess"
+	"ortrun/internal/result"
+	"ortrun/internal/session"
+	"ortrun/internal/source"
+	"ortrun/internal/tensor"
+)
+
+// Options says how to run a model. Only Decode is required.
+type Options struct {
+	Decode  postprocess.Options
+	Session session.Options // with no Threads, the cores that Workers leave are used
+
+	Workers int // 0 shares out the cores
+	Images  int // how many there are, if that is known; with few, each gets more threads
+	Batch   int // the most images in a run, where the model leaves that free
+
+	Tile    int // if not 0, squares of this side are run as well as the whole picture
+	Overlap float64
+
+	Reader *Reader                // nil reads with the default limits, and no stdin
+	Warn   func(postprocess.Trap) // is told of each trap once
+}
+
+// A Predictor is a model that is ready for images.
+type Predictor struct {
+	Spec    *family.Spec
+	Session *session.Session
+
+	opts    Options
+	outputs []outputPlan
+	turns   chan struct{} // bounds the runs in progress
+	warned  sync.Map
+}
+
+// Output is the answer for one image or frame.
+type Output struct {
+	Item   source.Item
+	Record *result.Record
+	Timing Timing
+
+	// Image is the photo for [Sink.Ready] if the sink wants Pixels, and a
+	// video's frame for [Sink.Each] too. It is valid only during that call.
+	Image *imageio.Image
+	// Inputs and Outputs are this image's part of the run, each with a batch
+	// axis of 1. They are valid only during [Sink.Ready], and nil with tiles.
+	Inputs, Outputs []*tensor.Tensor
+}
+
+// Timing is what one image cost. A batch's run is shared out evenly.
+type Timing struct{ Decode, Preprocess, Run, Postprocess time.Duration }
+
+// deviceBatch is the batch on a GPU where the user names none.
+const deviceBatch = 8
+
+// Open builds the model's session. ONNX Runtime must have been started.
+func Open(m *onnx.Model, spec *family.Spec, opts Options) (*Predictor, error) {
+	device, err := session.ParseDevice(opts.Session.Device, opts.Session.ProviderOptions)
+	if err != nil {
+		return nil, err
+	}
+	if spec.Batch > 0 && opts.Batch > 0 && opts.Batch != spec.Batch {
+		return nil, hint.With(fmt.Errorf("the batch is %d, but the model's is fixed at %d", opts.Batch, spec.Batch),
+			"'ortrun optimize' frees a model's batch")
+	}
+	opts.shareCores(runtime.GOMAXPROCS(0))
+	runs, batch := opts.Workers, 1
+	if !device.IsCPU() {
+		runs, batch = 2, deviceBatch // one run computes while the next is copied
+	}
+	opts.Batch = cmp.Or(spec.Batch, opts.Batch, batch)
+	if opts.Reader == nil {
+		opts.Reader = NewReader(nil, 0, 1)
+	}
+	s, err := session.Open(m, opts.Session)
+	if err != nil {
+		return nil, err
+	}
+	return &Predictor{Spec: spec, Session: s, opts: opts, outputs: planOutputs(m), turns: make(chan struct{}, runs)}, nil
+}
+
+// shareCores fills in Workers and Threads. A run on one thread does the most
+// work per core, so workers come first. All runs share one pool of Threads-1
+// helpers, which gets the cores that are left.
+func (o *Options) shareCores(cores int) {
+	if o.Workers == 0 {
+		o.Workers = max(cores-max(o.Session.Threads, 1)+1, 1)
+		if o.Images > 0 {
+			o.Workers = min(o.Workers, o.Images)
+		}
+	}
+	if o.Session.Threads == 0 {
+		o.Session.Threads = max(cores-o.Workers+1, 1)
+	}
+	o.Session.Spin = o.Workers == 1
+}
+
+// Options returns the options in force, with every default filled in.
+func (p *Predictor) Options() Options { return p.opts }
+
+// Close frees the session.
+func (p *Predictor) Close() error { return p.Session.Close() }
+
+// Inputs returns new tensors that hold exactly what a run on img alone is given.
+func (p *Predictor) Inputs(img *imageio.Image) ([]*tensor.Tensor, error) {
+	plan := p.Spec.Recipe.Plan(img.Size())
+	b := &batch{p: p, size: plan.Input, capacity: max(p.Spec.Batch, 1)}
+	if err := b.add(preprocess.NewFiller(p.Spec.Recipe), img, slot{plan: plan}); err != nil {
+		return nil, err
+	}
+	return b.inputs()
+}
+
+func (p *Predictor) warn(trap postprocess.Trap) {
+	if _, told := p.warned.LoadOrStore(trap, true); !told && p.opts.Warn != nil {
+		p.opts.Warn(trap)
+	}
+}

@@ -1,0 +1,94 @@
+package predict
+
+import (
+	"context"
+	"errors"
+	"io"
+	"sync/atomic"
+
+	"ortrun/internal/imageio"
+	"ortrun/internal/source"
+	"ortrun/internal/video"
+)
+
+// A Reader turns items into pixels, within one memory budget. It needs no model,
+// so it can start on the first image while the model loads.
+type Reader struct {
+	stdin     io.Reader
+	maxPixels int
+	stride    int
+	budget    *imageio.Budget
+	ahead     atomic.Pointer[picture]
+}
+
+// picture is an image that is being decoded ahead of need.
+type picture struct {
+	path    string
+	done    chan struct{}
+	decoder imageio.Decoder
+	img     *imageio.Image
+	err     error
+}
+
+// NewReader returns a Reader of images of up to maxPixels (0 is the default), and
+// of every stride-th frame of videos.
+func NewReader(stdin io.Reader, maxPixels, stride int) *Reader {
+	return &Reader{stdin: stdin, maxPixels: maxPixels, stride: stride, budget: imageio.NewBudget(imageio.DefaultBudget)}
+}
+
+// Prefetch starts to decode a file that will be among the items. It lies outside
+// the budget, so that nothing waits on it should it not be.
+func (r *Reader) Prefetch(ctx context.Context, path string) {
+	ahead := &picture{path: path, done: make(chan struct{}), decoder: imageio.Decoder{MaxPixels: r.maxPixels}}
+	r.ahead.Store(ahead)
+	go func() {
+		defer close(ahead.done)
+		ahead.img, ahead.err = ahead.decoder.ReadFile(ctx, path)
+	}()
+}
+
+func (r *Reader) newDecoder() *imageio.Decoder {
+	return &imageio.Decoder{MaxPixels: r.maxPixels, Budget: r.budget}
+}
+
+// read returns an item's pixels, which are valid until decoder is released.
+func (r *Reader) read(ctx context.Context, decoder *imageio.Decoder, item source.Item) (*imageio.Image, error) {
+	switch ahead := r.ahead.Load(); {
+	case item.Err != nil:
+		return nil, item.Err
+	case ahead != nil && ahead.path == item.Path && r.ahead.CompareAndSwap(ahead, nil):
+		return await(ctx, ahead)
+	case item.Path != "":
+		return decoder.ReadFile(ctx, item.Path)
+	case r.stdin == nil:
+		return nil, errors.New("this command reads no image from stdin")
+	}
+	// A read of stdin cannot be cancelled, so it is left behind instead.
+	piped := &picture{done: make(chan struct{}), decoder: imageio.Decoder{MaxPixels: r.maxPixels}}
+	go func() {
+		defer close(piped.done)
+		piped.img, piped.err = piped.decoder.Read(ctx, r.stdin)
+	}()
+	return await(ctx, piped)
+}
+
+func await(ctx context.Context, p *picture) (*imageio.Image, error) {
+	select {
+	case <-p.done:
+		return p.img, p.err
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
+}
+
+func (r *Reader) openVideo(ctx context.Context, item source.Item) (*video.Reader, error) {
+	open := video.Open
+	if item.IsStream() {
+		open = video.OpenStream
+	}
+	frames, err := open(ctx, item.Path, r.stride)
+	if err == nil {
+		frames.MaxPixels = r.maxPixels
+	}
+	return frames, err
+}
