@@ -1,0 +1,174 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"ortrun/internal/imageio"
+	"ortrun/internal/onnx"
+	"ortrun/internal/predict"
+	"ortrun/internal/report"
+	"ortrun/internal/result"
+	"ortrun/internal/source"
+	"ortrun/internal/track"
+)
+
+func init() { commands = append(commands, newInfer) }
+
+type inferOptions struct {
+	model      modelFlags
+	thresholds thresholdFlags
+	inputs     inputFlags
+	outputs    outputFlags
+	expect     expectFlags
+
+	tile        int
+	overlap     float64
+	stride      int
+	track       bool
+	maxPixels   int
+	maxErrors   int
+	saveTensors string
+}
+
+func newInfer(a *app) *cobra.Command {
+	var o inferOptions
+	cmd := &cobra.Command{
+		Use:   "infer [-m MODEL] INPUT...",
+		Short: "Find objects in images and videos, or classify them",
+		Long: `Run a detector, segmenter, pose model or classifier on images and videos.
+
+An INPUT is a file, a folder, a glob, a stream's address, or - for an image on
+stdin. The model's family is recognised from its content. Results are a table on
+a terminal and JSON Lines elsewhere, one record for each image, in input order.
+
+It exits 1 if an --expect rule is broken, 3 if some inputs could not be read, and
+4 if it could not run.`,
+		Example: `  ortrun infer photo.jpg
+  ortrun infer -m yolo11n.onnx photos/ --save out/
+  ortrun infer -m yolo11n.onnx 'shots/**/*.png' --conf 0.25,person=0.5 -o found.csv
+  ortrun infer -m yolo11n.onnx street.mp4 --track --classes car,bus
+  ortrun infer -m yolo11n.onnx gate.jpg --expect 'person>=2'`,
+		RunE: func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), a, args) },
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	o.model.add(flags)
+	o.thresholds.add(flags)
+	o.inputs.add(flags)
+	flags.IntVar(&o.maxPixels, "max-pixels", imageio.DefaultMaxPixels, "refuse an image of more than `n` pixels")
+	flags.IntVar(&o.maxErrors, "max-errors", -1, "stop with exit 4 once more than `n` inputs have failed; -1 never stops")
+	flags.IntVar(&o.tile, "tile", 0, "to find small objects, also run tiles of this `side`, in pixels")
+	flags.Float64Var(&o.overlap, "overlap", 0.2, "let neighbouring tiles have this `share` in common")
+	flags.IntVar(&o.stride, "stride", 1, "take every `n`th frame of a video")
+	flags.BoolVar(&o.track, "track", false, "give each object in a video a track_id")
+	o.outputs.add(flags)
+	flags.StringVar(&o.saveTensors, "save-tensors", "", "write each image's exact input and raw outputs, as .npz, to this `folder`")
+	o.expect.add(flags)
+	return cmd
+}
+
+// minTile keeps the count of tiles, which grows with the inverse square, within reason.
+const minTile = 32
+
+// check finds the bad usage that needs no model to tell.
+func (o *inferOptions) check() error {
+	switch {
+	case o.tile != 0 && o.tile < minTile:
+		return usagef("--tile is %d; expected %d or more", o.tile, minTile)
+	case !(o.overlap >= 0 && o.overlap <= 0.9):
+		return usagef("--overlap is %g; expected 0 to 0.9", o.overlap)
+	case o.tile != 0 && o.saveTensors != "":
+		return usagef("--save-tensors writes one run for each image, and --tile makes several")
+	case o.stride < 1:
+		return usagef("--stride is %d; expected 1 or more", o.stride)
+	case o.maxPixels < 1:
+		return usagef("--max-pixels is %d; expected 1 or more", o.maxPixels)
+	case o.maxErrors < -1:
+		return usagef("--max-errors is %d; expected 0 or more, or -1", o.maxErrors)
+	}
+	return o.thresholds.check()
+}
+
+func (o *inferOptions) run(ctx context.Context, a *app, args []string) error {
+	in, err := o.inputs.open(a, args)
+	if err != nil {
+		return err
+	}
+	output, err := o.outputs.options(a)
+	if err = cmp.Or(err, o.check()); err != nil {
+		return err
+	}
+	job := &inferJob{app: a, opts: o, tableOnScreen: output.Format == report.Table && output.File == "" && isTerminal(a.stdout)}
+	reader, images := predict.NewReader(a.stdin, o.maxPixels, o.stride), o.countImages(args)
+	if images > 0 && args[0] != source.Stdin && o.inputs.shard == "" {
+		reader.Prefetch(ctx, args[0])
+	}
+	predictor, err := a.openPredictor(ctx, &o.model, func(m model, opts *predict.Options) error {
+		opts.Reader, opts.Images, opts.Tile, opts.Overlap = reader, images, o.tile, o.overlap
+		return job.suit(m, opts)
+	})
+	if err != nil {
+		return err
+	}
+	// The session is left to the process's end: freeing it would only take time.
+
+	spec := job.model.spec
+	files := append(weightFiles(job.model.file), job.model.file.Path, o.model.spec.labels)
+	job.out, err = o.outputs.open(a, in, report.Model{
+		Task: spec.Task, Names: spec.Names(), KeypointDims: spec.Head.KeypointSize, Files: files, Settings: job.settings,
+	})
+	if err != nil {
+		return err
+	}
+	return job.run(ctx, predictor, in.total())
+}
+
+// suit checks the flags against the model, and sets the thresholds.
+func (j *inferJob) suit(m model, opts *predict.Options) (err error) {
+	o := j.opts
+	if m.spec.Task == result.Classify && (o.tile != 0 || o.track) {
+		return usagef("--tile and --track need boxes, and this model classifies whole images")
+	}
+	j.model = m
+	if j.thresholds, err = o.thresholds.options(m.spec); err != nil {
+		return err
+	}
+	opts.Decode = j.thresholds
+	if o.track {
+		opts.Decode = opts.Decode.AtMost(max(track.LowConfidence, m.spec.Floor))
+	}
+	j.expectations, err = o.expect.open(j.app, m.spec.Names(), m.spec.Task)
+	return err
+}
+
+// countImages returns how many images there are if the arguments simply list a
+// few, and otherwise 0.
+func (o *inferOptions) countImages(args []string) int {
+	if o.inputs.from != "" || len(args) > maxWorkers {
+		return 0
+	}
+	for _, arg := range args {
+		if arg == source.Stdin {
+			continue
+		}
+		if info, err := os.Stat(arg); err != nil || !info.Mode().IsRegular() || !imageio.IsImageName(arg) {
+			return 0
+		}
+	}
+	return len(args)
+}
+
+// weightFiles lists the files, other than its own, that hold a model's weights.
+func weightFiles(m *onnx.Model) (files []string) {
+	seen := map[string]bool{"": true}
+	for t := range m.Tensors() {
+		if file, _ := t.ExternalFile(); !seen[file] { // the session has refused a bad one
+			seen[file], files = true, append(files, file)
+		}
+	}
+	return files
+}
