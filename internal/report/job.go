@@ -82,8 +82,8 @@ func (j *job) forget() error {
 // skips the files of the records that are done.
 func (o *Output) settings() (map[string]string, error) {
 	ofModel, err := o.opts.Model.Settings()
-	settings := map[string]string{"shard": o.opts.Inputs.Shard.String()}
-	for name, dir := range map[string]string{"save": o.opts.Pictures, "save-txt": o.opts.Labels, "save-crop": o.opts.Crops} {
+	settings := map[string]string{"--shard": o.opts.Inputs.Shard.String()}
+	for name, dir := range map[string]string{"--save": o.opts.Pictures, "--save-txt": o.opts.Labels, "--save-crop": o.opts.Crops} {
 		if dir != "" {
 			settings[name] = filepath.Clean(dir)
 		}

@@ -117,7 +117,7 @@ func TestResumeRefuses(t *testing.T) {
 func TestSettingsOfSchema1(t *testing.T) {
 	t.Chdir(t.TempDir())
 	write(t, "out.jsonl", `{"schema":1,"source":"a","error":"x"}`+"\n")
-	write(t, "out.jsonl.resume", `{"schema":1,"settings":{"conf":"0.25","shard":"0/1"}}`)
+	write(t, "out.jsonl.resume", `{"schema":1,"settings":{"conf":"0.25","--shard":"0/1"}}`)
 	if _, written, err := runJob(t, jobOptions("a", "b")); err != nil || written != 1 {
 		t.Errorf("wrote %d records, %v", written, err)
 	}

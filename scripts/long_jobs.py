@@ -1,0 +1,105 @@
+#!/usr/bin/env python3
+"""Hold a built ortrun to its promises about long jobs, at full size.
+
+usage: scripts/long_jobs.py ORTRUN
+
+It kills a job 50 times and resumes it, splits it into shards, and feeds it a
+million paths. The Go tests do the same in miniature. It needs only the standard
+library, and takes a few minutes.
+"""
+
+import os
+import random
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+PHOTOS = sorted((Path(__file__).resolve().parent.parent / "testdata" / "photos").glob("*.jpg"))
+INFER = [os.path.abspath(sys.argv[1]), "infer", "-m", "demo"]
+QUIET = subprocess.DEVNULL
+
+
+def make_inputs(count: int) -> None:
+    """Fill in/ with photos, a few bad files and, where ffmpeg is at hand, two short videos."""
+    for i in range(count):
+        path = Path(f"in/{i % 7}/{i}.jpg")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if i % 97:
+            path.symlink_to(PHOTOS[i % len(PHOTOS)])
+        else:
+            path.write_text("<html>")
+    if shutil.which("ffmpeg"):
+        for clip in "in/2/clip.mp4", "in/5/clip.mp4":
+            subprocess.run(["ffmpeg", "-v", "error", "-loop", "1", "-i", PHOTOS[-1], "-frames:v", "20", clip], check=True)
+
+
+def run(*args: str) -> bytes:
+    done = subprocess.run([*INFER, *args], stdout=subprocess.PIPE, stderr=QUIET, check=False)
+    assert done.returncode in (0, 3), (args, done.returncode)
+    return done.stdout
+
+
+def labels(folder: str) -> dict[Path, bytes]:
+    return {path.relative_to(folder): path.read_bytes() for path in Path(folder).rglob("[!.]*.txt")}
+
+
+def kills(whole: bytes, seconds: float) -> None:
+    """Kill at random moments, start-up included, and start over whenever a job ends."""
+    args = ["in", "--track", "--save-txt", "got", "-o", "out.jsonl", "--resume"]
+    moments = random.Random(1)
+    killed = jobs = 0
+    while killed < 50:
+        job = subprocess.Popen([*INFER, *args], stderr=QUIET)
+        while True:
+            try:
+                code = job.wait(moments.uniform(0, seconds / 5))
+                break
+            except subprocess.TimeoutExpired:
+                job.kill()
+                job.wait()
+                killed += 1
+                job = subprocess.Popen([*INFER, *args], stderr=QUIET)
+        assert code == 3, code
+        assert Path("out.jsonl").read_bytes() == whole and labels("got") == labels("want")
+        jobs += 1
+        os.remove("out.jsonl")
+        shutil.rmtree("got")
+    print(f"resume: {killed} kills in {jobs} jobs, all with the records and labels of an unbroken run")
+
+
+def shards(whole: bytes) -> None:
+    parts = [run("in", "--track", "--shard", f"{i}/5").splitlines() for i in range(5)]
+    assert sorted(line for part in parts for line in part) == sorted(whole.splitlines())
+    print("shards: the same records, split", [len(part) for part in parts])
+
+
+def long_list(count: int) -> None:
+    """One path in a thousand is a photo. The others are missing, so that each is answered quickly."""
+    with open("list.txt", "w") as out:
+        out.writelines(f"gone/{i}.jpg\n" if i % 1000 else f"{PHOTOS[0]}\n" for i in range(count))
+    start = time.monotonic()
+    job = subprocess.Popen([*INFER, "--from", "list.txt"], stdout=subprocess.PIPE, stderr=QUIET)
+    assert job.stdout and job.stdout.readline()
+    first = time.monotonic() - start
+    assert 1 + sum(1 for _ in job.stdout) == count
+    peak = os.wait4(job.pid, 0)[2].ru_maxrss >> (20 if sys.platform == "darwin" else 10)
+    print(f"list of {count}: first record after {first:.2f} s, peak {peak} MiB")
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        make_inputs(300)
+        start = time.monotonic()
+        whole = run("in", "--track", "--save-txt", "want")
+        kills(whole, time.monotonic() - start)
+        shards(whole)
+        long_list(100_000)
+        long_list(1_000_000)
+
+
+if __name__ == "__main__":
+    main()
