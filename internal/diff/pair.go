@@ -21,7 +21,7 @@ const (
 	leastMoved      = 0.2
 	// maxCandidates bounds the overlapping pairs in one image. A thousand
 	// detections, all in one place, make a million.
-	maxCandidates = 4_000_000
+	maxCandidates = 1_000_000
 )
 
 // candidate is a pair that may be made. Those of lower rank are made first.

@@ -31,6 +31,8 @@ type cocoObject struct {
 	Segmentation jsontext.Value `json:"segmentation"`
 	Keypoints    []float64      `json:"keypoints"`
 	Labelled     *whole         `json:"num_keypoints"`
+	File         string         `json:"file_name"` // this and Corners are in the results of ortrun and Ultralytics
+	Corners      []float64      `json:"poly"`
 }
 
 // object converts what annotations and results have in common. Without a box,
@@ -42,8 +44,8 @@ func (c *cocoObject) object(size image.Point) (o object, err error) {
 	if len(c.Segmentation) <= len("null") { // or an empty list, as tools write for a plain box
 		c.Segmentation = nil
 	}
-	if c.Segmentation != nil || len(c.Keypoints) > 0 {
-		o.shape = &shape{segmentation: c.Segmentation, keypoints: c.Keypoints, labelled: visible(c.Keypoints)}
+	if c.Segmentation != nil || len(c.Keypoints) > 0 || c.Corners != nil {
+		o.shape = &shape{segmentation: c.Segmentation, polygon: c.Corners, keypoints: c.Keypoints, labelled: visible(c.Keypoints)}
 	}
 	switch {
 	case len(c.Box) == 4:

@@ -93,14 +93,13 @@ func Open(name, split string) (*Dataset, error) {
 	default:
 		d, err = readFolders(name)
 	}
-	if err == nil && len(d.images) == 0 {
-		err = errors.New("the annotations list no image")
+	if err == nil {
+		err = d.index()
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	d.sources = append(d.sources, config)
-	d.index()
 	return d, nil
 }
 
@@ -134,7 +133,10 @@ func (d *Dataset) Has(source string) bool {
 
 const ambiguous = -1
 
-func (d *Dataset) index() {
+func (d *Dataset) index() error {
+	if len(d.images) == 0 {
+		return errors.New("the annotations list no image")
+	}
 	d.byID, d.byName = make(map[imageID]int, len(d.images)), make(map[string]int, 2*len(d.images))
 	whole := map[string]int{}
 	for i, p := range d.images {
@@ -149,6 +151,7 @@ func (d *Dataset) index() {
 	for name, i := range whole { // "1.jpg" is not ambiguous for there being an "a/1.jpg" too
 		d.byName[name] = i
 	}
+	return nil
 }
 
 func claim[K comparable](index map[K]int, key K, i int) {

@@ -52,7 +52,7 @@ func (s *Scorer) Page(report *Report) *page.Page {
 
 // curves returns the mean curve, and then those of the weakest classes.
 func (s *Scorer) curves() []page.Curve {
-	const most = 100
+	const most = 36
 	var curves []page.Curve
 	for i := range s.tallies[boxes] {
 		if t := &s.tallies[boxes][i]; t.objects[anySize] > 0 {

@@ -56,13 +56,16 @@ func (s *Scorer) readCOCO(ctx context.Context, r io.Reader) error {
 		return errNotBoxes
 	}
 	classes := s.data.classByID()
-	err := readResults(r, func(c *cocoObject) error {
-		i, err := s.data.findID(*c.Image)
-		if err == nil {
-			err = s.measure(ctx, i)
-		}
-		if err != nil {
-			return err
+	i, lastID, lastFile := -1, imageID{}, ""
+	err := readResults(r, func(c *cocoObject) (err error) {
+		if i < 0 || *c.Image != lastID || c.File != lastFile {
+			lastID, lastFile = *c.Image, c.File
+			if i, err = s.data.findResult(lastID, lastFile); err == nil {
+				err = s.measure(ctx, i)
+			}
+			if err != nil {
+				return err
+			}
 		}
 		r := &s.runs[i]
 		o, err := c.object(r.size)
@@ -88,8 +91,14 @@ func (s *Scorer) readCOCO(ctx context.Context, r io.Reader) error {
 	return err
 }
 
-// findID looks up a result's image_id. One that is a string may be a file's stem.
-func (d *Dataset) findID(id imageID) (int, error) {
+// findResult trusts a result's file name over its image_id, which most programs
+// only guess from that name. An id that is a string may be a file's stem.
+func (d *Dataset) findResult(id imageID, file string) (int, error) {
+	if file != "" {
+		if i, found, err := d.find(file); found && err == nil {
+			return i, nil
+		}
+	}
 	i, found := d.byID[id]
 	if !found && id.text != "" {
 		i, found = d.byName[id.text]

@@ -73,10 +73,12 @@ func TestEqualsPycocotoolsOnRealDetections(t *testing.T) {
 
 func scoreJSON(t testing.TB, annotations, results []byte) (*Report, error) {
 	d, err := parseCOCO(bytes.NewReader(annotations))
+	if err == nil {
+		err = d.index()
+	}
 	if err != nil {
 		return nil, err
 	}
-	d.index()
 	s, err := NewScorer(d, Options{})
 	if err == nil {
 		err = s.Read(t.Context(), bytes.NewReader(results))

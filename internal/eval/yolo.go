@@ -16,6 +16,7 @@ import (
 
 	"ortrun/internal/hint"
 	"ortrun/internal/labels"
+	"ortrun/internal/report"
 	"ortrun/internal/source"
 	"ortrun/internal/text"
 )
@@ -212,15 +213,12 @@ func stemID(file string) imageID {
 
 // yoloClasses gives classes the ids that COCO results have for them.
 func yoloClasses(names []string, count int) []class {
-	isCOCO := slices.Equal(names, labels.COCO())
+	category := report.Categories(names)
 	classes := make([]class, count)
 	for i := range classes {
-		classes[i] = class{id: i + 1, name: strconv.Itoa(i), number: i}
+		classes[i] = class{id: category(i), name: strconv.Itoa(i), number: i}
 		if i < len(names) && names[i] != "" {
 			classes[i].name = names[i]
-		}
-		if isCOCO {
-			classes[i].id = labels.COCOCategory(i)
 		}
 	}
 	return classes

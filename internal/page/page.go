@@ -13,6 +13,7 @@ import (
 	"image"
 	"image/jpeg"
 	"io"
+	"math"
 	"os"
 	"slices"
 	"sort"
@@ -74,7 +75,7 @@ type Picture struct {
 // Mark is an object, in the pixels of its picture.
 type Mark struct {
 	Label   string
-	Outline []geom.Point
+	Outline []geom.Point // four corners
 	State   State
 }
 
@@ -155,6 +156,13 @@ func (p Picture) photo(ctx context.Context, decoder *imageio.Decoder) template.U
 
 // FontSize, in the picture's pixels, looks the same on pictures of any size.
 func (p Picture) FontSize() float64 { return float64(max(p.Size.X, p.Size.Y)) / 48 }
+
+// Hides says whether m's label would cover more than it tells.
+func (p Picture) Hides(m Mark) bool {
+	const crowded = 12
+	width := math.Abs(m.Outline[2].X - m.Outline[0].X)
+	return len(p.Marks[0])+len(p.Marks[1]) > crowded && width < 3*p.FontSize()
+}
 
 // Line is the curve in a square of side 100, with precision upwards.
 func (c Curve) Line() []geom.Point {
