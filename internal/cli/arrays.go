@@ -30,18 +30,19 @@ func (a *app) readArray(ref string, literal tensor.DType) (npy.Array, error) {
 		}
 		return array, err
 	}
-	names, arrays, err := a.readArrays(ref)
-	if err != nil {
-		return npy.Array{}, err
-	}
-	if len(arrays) != 1 {
-		err = usagef("%s holds %d arrays, and one is needed", arraySource(ref), len(arrays))
-		if len(arrays) > 1 && ref != "-" {
+	var array npy.Array
+	err := a.withArrays(ref, func(names []string, read arrayReader) (err error) {
+		if len(names) == 1 {
+			array, err = read(names[0])
+			return err
+		}
+		err = usagef("it holds %d arrays, and one is needed", len(names))
+		if len(names) > 1 && ref != "-" {
 			err = hint.With(err, "choose one as in %s:%s; the names are %s", ref, names[0], npy.List(names))
 		}
-		return npy.Array{}, err
-	}
-	return arrays[0], nil
+		return err
+	})
+	return array, err
 }
 
 // readArrays reads every array that ref stands for: all of a bare .npz, and
@@ -51,36 +52,120 @@ func (a *app) readArrays(ref string) (names []string, arrays []npy.Array, err er
 		array, err := a.readArray(ref, 0)
 		return []string{""}, []npy.Array{array}, err
 	}
-	path, member := arrayFile(ref)
-	var data []byte
-	if path == "-" {
-		if isTerminal(a.stdin) {
-			return nil, nil, usagef("- stands for an array on stdin, which is a terminal")
+	err = a.withArrays(ref, func(found []string, read arrayReader) (err error) {
+		names, arrays = found, make([]npy.Array, len(found))
+		for i := 0; i < len(names) && err == nil; i++ {
+			arrays[i], err = read(names[i])
 		}
-		data, err = io.ReadAll(a.stdin)
-	} else if archive, size := openArchiveFile(path); archive != nil {
-		defer archive.Close()
-		names, arrays, err = readArchive(archive, size, member)
-		return names, arrays, inArray(path, err)
-	} else {
-		data, err = os.ReadFile(path)
-	}
-	if err != nil {
-		return nil, nil, err
-	}
-	names, arrays, err = decodeArrays(data, path, member)
-	return names, arrays, inArray(path, err)
+		return err
+	})
+	return names, arrays, err
 }
 
-// isArrayLiteral tells values from a file's name. A file named like a number is
-// reached as ./0.
+type arrayReader func(name string) (npy.Array, error)
+
+// withArrays opens ref's file, and calls use with the names that ref stands for.
+func (a *app) withArrays(ref string, use func(names []string, read arrayReader) error) error {
+	path, member := arrayFile(ref)
+	source := a.stdin
+	if path != "-" {
+		file, err := os.Open(path)
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		source = file
+	} else if isTerminal(source) {
+		return usagef("- stands for an array on stdin, which is a terminal")
+	}
+	names, read, err := openArrays(source, path, member)
+	if err == nil {
+		err = use(names, read)
+	}
+	return inArray(path, err)
+}
+
+func openArrays(source io.Reader, path, member string) ([]string, arrayReader, error) {
+	var data bytes.Buffer
+	if file, ok := source.(*os.File); ok {
+		if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
+			var start [4]byte
+			if _, err := file.ReadAt(start[:], 0); err == nil && npy.IsArchive(start[:]) {
+				return openArchive(file, info.Size(), member) // one array is read without the rest
+			}
+			if info.Size() > tensor.MaxBytes {
+				return nil, nil, fmt.Errorf("it is larger than the limit of %d GiB", tensor.MaxBytes>>30)
+			}
+			data.Grow(int(info.Size()) + bytes.MinRead)
+		}
+	}
+	if _, err := data.ReadFrom(source); err != nil {
+		return nil, nil, err
+	}
+	if npy.IsArchive(data.Bytes()) {
+		return openArchive(bytes.NewReader(data.Bytes()), int64(data.Len()), member)
+	}
+	name, array, err := decodeArray(data.Bytes(), path)
+	if err == nil && member != "" && member != name {
+		err = fmt.Errorf("only a .npz has named arrays, and %q was asked for", member)
+	}
+	return []string{name}, func(string) (npy.Array, error) { return array, nil }, err
+}
+
+func openArchive(r io.ReaderAt, size int64, member string) ([]string, arrayReader, error) {
+	archive, err := npy.OpenArchive(r, size)
+	switch {
+	case err != nil:
+		return nil, nil, err
+	case member != "":
+		return []string{member}, archive.Read, nil
+	}
+	return archive.Names, archive.Read, nil
+}
+
+// decodeArray reads a .npy or a TensorProto. Only the second has a name.
+func decodeArray(data []byte, path string) (name string, array npy.Array, err error) {
+	if len(data) == 0 {
+		return "", array, errors.New("it is empty: expected a .npy, .npz or TensorProto")
+	}
+	if npy.IsArray(data) {
+		array, err = npy.Decode(data)
+		return "", array, err
+	}
+	proto, err := onnx.ParseTensor(data)
+	if err == nil {
+		array, err = protoArray(proto)
+		return proto.Name, array, err
+	}
+	if !strings.HasSuffix(strings.ToLower(path), ".pb") {
+		err = fmt.Errorf("it starts with %q: expected a .npy, .npz or TensorProto", data[:min(len(data), 8)])
+	}
+	return "", array, err
+}
+
+func protoArray(proto *onnx.Tensor) (npy.Array, error) {
+	if proto.Elem != onnx.String {
+		t, err := proto.Array()
+		return npy.Array{Tensor: t}, err
+	}
+	value, err := proto.Value()
+	if err != nil {
+		return npy.Array{}, err
+	}
+	return npy.Array{Strings: npy.Strings{Values: value.Strings, Shape: value.Shape}}, nil
+}
+
+// isArrayLiteral tells values, even mistyped ones, from a file's name. A file that
+// is named like a number is reached as ./0.
 func isArrayLiteral(ref string) bool {
 	if _, err := npy.ParseLiteral(ref, 0); err == nil {
 		return true
 	}
 	path, _ := arrayFile(ref)
-	_, err := os.Stat(path)
-	return err != nil && strings.HasPrefix(strings.TrimSpace(ref), "[") && !strings.Contains(ref, ".np") && !strings.HasSuffix(ref, ".pb")
+	if _, err := os.Stat(path); err == nil || ref == "-" || ref == "" {
+		return false
+	}
+	return strings.HasPrefix(ref, "[") || strings.Trim(ref, "0123456789+-.,e() ") == ""
 }
 
 // arrayFile splits FILE:NAME. Either part may hold colons, as in
@@ -97,13 +182,7 @@ func arrayFile(ref string) (path, member string) {
 	return ref, ""
 }
 
-func arraySource(ref string) string {
-	if ref == "-" {
-		return "stdin"
-	}
-	return ref
-}
-
+// inArray puts the name of an array's source before an error.
 func inArray(ref string, err error) error {
 	if err == nil {
 		return nil
@@ -111,63 +190,9 @@ func inArray(ref string, err error) error {
 	return fmt.Errorf("%s: %w", arraySource(ref), err)
 }
 
-// openArchiveFile opens path if it is a .npz on disk, of which a part can be read
-// without the rest.
-func openArchiveFile(path string) (*os.File, int64) {
-	info, err := os.Stat(path)
-	if err != nil || !info.Mode().IsRegular() {
-		return nil, 0
+func arraySource(ref string) string {
+	if ref == "-" {
+		return "stdin"
 	}
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, 0
-	}
-	var start [4]byte
-	if _, err := file.ReadAt(start[:], 0); err == nil && npy.IsArchive(start[:]) {
-		return file, info.Size()
-	}
-	file.Close()
-	return nil, 0
-}
-
-func readArchive(r io.ReaderAt, size int64, member string) ([]string, []npy.Array, error) {
-	archive, err := npy.OpenArchive(r, size)
-	if err != nil {
-		return nil, nil, err
-	}
-	names := archive.Names
-	if member != "" {
-		names = []string{member}
-	}
-	arrays := make([]npy.Array, len(names))
-	for i, name := range names {
-		if arrays[i], err = archive.Read(name); err != nil {
-			return nil, nil, err
-		}
-	}
-	return names, arrays, nil
-}
-
-func decodeArrays(data []byte, path, member string) ([]string, []npy.Array, error) {
-	switch {
-	case len(data) == 0:
-		return nil, nil, errors.New("it is empty: expected a .npy, .npz or TensorProto")
-	case npy.IsArchive(data):
-		return readArchive(bytes.NewReader(data), int64(len(data)), member)
-	case member != "":
-		return nil, nil, fmt.Errorf("only a .npz has named arrays, and %q was asked for", member)
-	case npy.IsArray(data):
-		array, err := npy.Decode(data)
-		return []string{""}, []npy.Array{array}, err
-	}
-	proto, err := onnx.ParseTensor(data)
-	if err != nil {
-		if !strings.HasSuffix(strings.ToLower(path), ".pb") {
-			err = fmt.Errorf("it starts with %q: expected a .npy, .npz or TensorProto", data[:min(len(data), 8)])
-		}
-		return nil, nil, err
-	}
-	var array npy.Array
-	array.Tensor, err = proto.Array()
-	return []string{proto.Name}, []npy.Array{array}, err
+	return ref
 }

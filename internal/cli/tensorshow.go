@@ -72,7 +72,10 @@ func (o *tensorShowOptions) run(refs []string) error {
 		}
 	}
 	if o.json {
-		return o.printJSON(map[string]any{"schema": 1, "arrays": reports})
+		return o.printJSON(struct {
+			Schema int           `json:"schema"`
+			Arrays []arrayReport `json:"arrays"`
+		}{1, reports})
 	}
 	return showArrays(o.stdout, titles, arrays, limit)
 }

@@ -2,41 +2,56 @@ package tensor_test
 
 import (
 	"fmt"
+	"slices"
 	"testing"
+	"time"
 
 	"ortrun/internal/tensor"
 )
 
 // BenchmarkLayout is the Go half of bench/tensors.py, which pairs cases by name.
+// Each copies a view to a new tensor, and then to one that is reused.
 func BenchmarkLayout(b *testing.B) {
-	run := func(name string, shape []int, dt tensor.DType, prepare func(x *tensor.Tensor) func()) {
-		b.Run(fmt.Sprintf("%s:%s%s", name, dt, tensor.FormatShape(shape)), func(b *testing.B) {
-			x := must(tensor.New(dt, shape...))
-			must(0, x.CopyFrom(parse("int8 [] 1"))) // so that its pages exist
-			pass := prepare(x)
-			for b.Loop() {
-				pass()
+	run := func(name string, from, to tensor.DType, shape []int, view func(*tensor.Tensor) (*tensor.Tensor, error)) {
+		b.Run(fmt.Sprintf("%s:%s%s", name, from, tensor.FormatShape(shape)), func(b *testing.B) {
+			x := must(view(must(parse("int8 [] 1").Cast(from).Broadcast(shape...)).Clone()))
+			fresh := x.Clone
+			if to != from {
+				fresh = func() *tensor.Tensor { return x.Cast(to) }
 			}
+			dst := fresh()
+			b.ReportMetric(median(b.N, func() { fresh() }), "ns/op")
+			b.ReportMetric(median(b.N, func() { must(0, dst.CopyFrom(x)) }), "reused-ns/op")
 		})
 	}
-	copyOf := func(axes ...int) func(*tensor.Tensor) func() {
-		return func(x *tensor.Tensor) func() { return func() { must(x.Permute(axes...)).Clone() } }
+	permute := func(name string, dt tensor.DType, shape []int, axes ...int) {
+		run(name, dt, dt, shape, func(x *tensor.Tensor) (*tensor.Tensor, error) { return x.Permute(axes...) })
 	}
 	for _, s := range [][]int{{1, 3, 640, 640}, {256, 3, 224, 224}} {
-		run("copy", s, tensor.Float32, copyOf(0, 1, 2, 3))
-		run("to-nhwc", s, tensor.Float32, copyOf(0, 2, 3, 1))
-		run("to-nchw", []int{s[0], s[2], s[3], s[1]}, tensor.Float32, copyOf(0, 3, 1, 2))
+		permute("copy", tensor.Float32, s, 0, 1, 2, 3)
+		permute("to-nhwc", tensor.Float32, s, 0, 2, 3, 1)
+		permute("to-nchw", tensor.Float32, []int{s[0], s[2], s[3], s[1]}, 0, 3, 1, 2)
 	}
-	run("to-nchw", []int{1, 640, 640, 3}, tensor.Uint8, copyOf(0, 3, 1, 2))
-	run("transpose", []int{84, 8400}, tensor.Float32, copyOf(1, 0))
-	run("transpose", []int{4096, 4096}, tensor.Float32, copyOf(1, 0))
+	permute("to-nchw", tensor.Uint8, []int{1, 640, 640, 3}, 0, 3, 1, 2)
+	permute("transpose", tensor.Float32, []int{84, 8400}, 1, 0)
+	permute("transpose", tensor.Float32, []int{4096, 4096}, 1, 0)
 	for _, step := range []int{1, 2, 16} {
 		// Each pass reads the same number of elements, ever further apart.
-		run(fmt.Sprint("step-", step), []int{step << 22}, tensor.Float32, func(x *tensor.Tensor) func() {
-			return func() { must(x.Index(tensor.Slice{Stop: tensor.Omitted, Step: step})).Clone() }
+		run(fmt.Sprint("step-", step), tensor.Float32, tensor.Float32, []int{step << 22}, func(x *tensor.Tensor) (*tensor.Tensor, error) {
+			return x.Index(tensor.Slice{Stop: tensor.Omitted, Step: step})
 		})
 	}
-	run("to-float32", []int{1, 25200, 85}, tensor.Float16, func(x *tensor.Tensor) func() {
-		return func() { x.Cast(tensor.Float32) }
-	})
+	run("to-float32", tensor.Float16, tensor.Float32, []int{1, 25200, 85}, func(x *tensor.Tensor) (*tensor.Tensor, error) { return x, nil })
+}
+
+// median returns the nanoseconds of the middle one of n calls.
+func median(n int, call func()) float64 {
+	times := make([]time.Duration, n)
+	for i := range times {
+		start := time.Now()
+		call()
+		times[i] = time.Since(start)
+	}
+	slices.Sort(times)
+	return float64(times[n/2])
 }

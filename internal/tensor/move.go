@@ -72,8 +72,12 @@ func (p *plane[T]) kernel() func(at offsets) {
 }
 
 func (p *plane[T]) copyRows(at offsets) {
+	// Given megabytes at once, Go's copy writes past the cache, which is slower.
+	piece := 256 << 10 / sizeOf[T]()
 	for range p.rows.n {
-		copy(p.to[at[0]:][:p.columns.n], p.from[at[1]:])
+		for i := 0; i < p.columns.n; i += piece {
+			copy(p.to[at[0]+i:][:min(piece, p.columns.n-i)], p.from[at[1]+i:])
+		}
 		at = at.plus(1, p.rows.step)
 	}
 }
