@@ -30,6 +30,11 @@ const (
 type Decoder struct {
 	MaxPixels int     // larger pictures are refused from their header; 0 means DefaultMaxPixels
 	Budget    *Budget // shared with other Decoders; nil means one of its own
+	// Rows, if set, is given a picture's upright size and returns for each row
+	// whether the caller will read it, or nil for all. The others are undefined.
+	// Shrinking a large photo reads few rows, and only those need turning. All
+	// are still decoded, since jpeg_skip_scanlines changes some pixels.
+	Rows func(size image.Point) []bool
 
 	file  bytes.Buffer
 	strip Image // rows as stored, on their way to being turned upright
@@ -174,6 +179,10 @@ func (d *Decoder) fill(ctx context.Context, p *picture) error {
 	}
 	size := p.turn.size(p.size)
 	d.image = Image{d.loan.pix, 3 * size.X, size.X, size.Y}
+	var wanted []bool
+	if d.Rows != nil && p.turn != upright {
+		wanted = d.Rows(size)
+	}
 	for y := 0; y < p.size.Y; y += stripRows {
 		if err := ctx.Err(); err != nil {
 			return err
@@ -184,7 +193,7 @@ func (d *Decoder) fill(ctx context.Context, p *picture) error {
 		} else {
 			d.strip.Reset(p.size.X, rows)
 			err = read(&d.strip, y)
-			p.turn.place(&d.image, &d.strip, y)
+			p.turn.place(&d.image, &d.strip, y, wanted)
 		}
 		if err != nil {
 			return err

@@ -1,6 +1,9 @@
 package imageio
 
-import "image"
+import (
+	"encoding/binary"
+	"image"
+)
 
 // orientation says how to turn stored pixels upright: first transpose, then
 // mirror left to right, then flip top to bottom.
@@ -26,33 +29,41 @@ func (o orientation) size(stored image.Point) image.Point {
 }
 
 // place copies strip, the stored rows from y on, to where they belong in dst.
-func (o orientation) place(dst, strip *Image, y int) {
-	// The offset in dst of the first stored pixel, and the steps from there.
-	origin, along, down := 0, 3, dst.Stride
-	if o.mirror {
-		origin, along = 3*(dst.Width-1), -3
-	}
-	if o.flip {
-		origin, down = origin+(dst.Height-1)*dst.Stride, -dst.Stride
-	}
-	// Both loops write dst a row at a time; the strip is small enough to be
-	// read in any order.
+// It writes dst in runs from left to right; the strip is small enough to stay
+// in cache while it is read in any order. Rows that are not wanted are left out.
+func (o orientation) place(dst, strip *Image, y int, wanted []bool) {
+	// A run is a row of the strip or, transposed, a column. Steps are in bytes.
+	runs, runStep, length, step := strip.Height, strip.Stride, strip.Width, 3
+	left, top := 0, y
 	if o.transpose {
-		for x := range strip.Width {
-			copyPixels(dst.Pix, origin+x*down+y*along, along, strip.Pix, 3*x, strip.Stride, strip.Height)
-		}
-		return
+		runs, runStep, length, step = length, step, runs, runStep
+		left, top = y, 0
 	}
-	for i := range strip.Height {
-		copyPixels(dst.Pix, origin+(y+i)*down, along, strip.Pix, i*strip.Stride, 3, strip.Width)
+	first := 0
+	if o.mirror {
+		left, first, step = dst.Width-left-length, (length-1)*step, -step
+	}
+	for i := range runs {
+		row := top + i
+		if o.flip {
+			row = dst.Height - 1 - row
+		}
+		if wanted == nil || wanted[row] {
+			gather(dst.Row(row)[3*left:][:3*length], strip.Pix, first+i*runStep, step)
+		}
 	}
 }
 
-// copyPixels copies n pixels. Offsets and steps are in bytes.
-func copyPixels(dst []uint8, to, toStep int, src []uint8, from, fromStep, n int) {
-	for range n {
-		*(*[3]uint8)(dst[to : to+3 : to+3]) = [3]uint8(src[from : from+3 : from+3])
-		to += toStep
-		from += fromStep
+// gather fills dst with the pixels of src that start at from and lie step bytes apart.
+func gather(dst, src []uint8, from, step int) {
+	// Four pixels move as whole words, where src has a byte to spare after each.
+	load := func(at int) uint64 { return uint64(binary.LittleEndian.Uint32(src[at:at+4]) & 0xffffff) }
+	for ; len(dst) >= 12 && max(from, from+3*step)+4 <= len(src); dst, from = dst[12:], from+4*step {
+		a, b, c, d := load(from), load(from+step), load(from+2*step), load(from+3*step)
+		binary.LittleEndian.PutUint64(dst, a|b<<24|c<<48)
+		binary.LittleEndian.PutUint32(dst[8:], uint32(c>>16|d<<8))
+	}
+	for ; len(dst) > 0; dst, from = dst[3:], from+step {
+		*(*[3]uint8)(dst) = [3]uint8(src[from:])
 	}
 }

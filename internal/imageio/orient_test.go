@@ -62,12 +62,23 @@ func TestEveryOrientationComesUpright(outer *testing.T) {
 
 		png := encode(outer, stored(upright, tag), ".png")
 		at := rapid.SampledFrom([]int{33, len(png) - 12}).Draw(t, "before or after the pixels")
-		if !equal(decode(outer, slices.Insert(png, at, pngChunk("eXIf", block)...)), upright) {
+		png = slices.Insert(png, at, pngChunk("eXIf", block)...)
+		if !equal(decode(outer, png), upright) {
 			t.Fatal("the PNG is not upright")
 		}
 		jpeg := encode(outer, upright, ".jpg")
 		if !equal(stored(decode(outer, withOrientation(jpeg, block)), tag), decode(outer, jpeg)) {
 			t.Fatal("the JPEG is not upright")
+		}
+
+		wanted := rapid.SliceOfN(rapid.Bool(), upright.Height, upright.Height).Draw(t, "rows")
+		few := Decoder{Rows: func(size image.Point) []bool { return wanted[:size.Y] }}
+		img, err := few.Decode(outer.Context(), png)
+		check(outer, err)
+		for y := range wanted {
+			if wanted[y] && !slices.Equal(img.Row(y), upright.Row(y)) {
+				t.Fatalf("row %d is wrong where only some are wanted", y)
+			}
 		}
 	})
 }
