@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"ortrun/internal/eval"
 	"ortrun/internal/junit"
@@ -22,6 +23,7 @@ type evalOptions struct {
 	annotations, split, predictions string
 	subset                          bool
 	minimums                        []minimum
+	validation                      validationFlags
 	gateFlags
 }
 
@@ -33,6 +35,9 @@ type minimum struct {
 
 func newEval(a *app) *cobra.Command {
 	var o evalOptions
+	modelOnly := pflag.NewFlagSet("model", pflag.ContinueOnError)
+	modelOnly.SortFlags = false
+	o.validation.add(modelOnly)
 	minimums := []minimum{
 		{flag: "min-map", kind: "boxes", figure: "box mAP"},
 		{flag: "min-mask-map", kind: "masks", figure: "mask mAP"},
@@ -60,10 +65,20 @@ With --predictions, IMAGES only supplies the pictures for --report.`,
 					o.minimums = append(o.minimums, m)
 				}
 			}
+			var misuse error
+			modelOnly.VisitAll(func(f *pflag.Flag) {
+				if f.Changed && o.predictions != "" {
+					misuse = usagef("--%s is for running a model, and with --predictions none is run", f.Name)
+				}
+			})
+			if err := cmp.Or(misuse, o.checkUsage()); err != nil {
+				return err
+			}
 			return o.run(cmd.Context(), a, args)
 		},
 	}
 	flags := cmd.Flags()
+	flags.SortFlags = false
 	flags.StringVar(&o.annotations, "annotations", "", "the ground truth: a COCO JSON file, a data.yaml or a dataset's folder")
 	flags.StringVar(&o.split, "split", "", "the `part` of a data.yaml to use (default val)")
 	flags.StringVar(&o.predictions, "predictions", "", "score this `file` of COCO results or JSON Lines (- for stdin) and run no model")
@@ -72,18 +87,26 @@ With --predictions, IMAGES only supplies the pictures for --report.`,
 		flags.Float64Var(&minimums[i].value, m.flag, 0, "exit 1 if the "+m.figure+" is below this `fraction`")
 	}
 	o.add(flags)
+	flags.AddFlagSet(modelOnly)
 	return cmd
 }
 
-func (o *evalOptions) run(ctx context.Context, a *app, images []string) error {
-	if o.annotations == "" {
+func (o *evalOptions) checkUsage() error {
+	switch {
+	case o.annotations == "":
 		return usagef("found no --annotations, expected a COCO JSON file, a data.yaml or a dataset's folder")
+	case o.predictions == "" && o.validation.model.ref == "":
+		return usagef("found nothing to score, expected -m MODEL or --predictions FILE")
 	}
 	for _, m := range o.minimums {
 		if err := checkFraction(m.flag, m.value); err != nil {
 			return err
 		}
 	}
+	return o.validation.check()
+}
+
+func (o *evalOptions) run(ctx context.Context, a *app, images []string) error {
 	data, err := eval.Open(o.annotations, o.split)
 	if err != nil {
 		return err
@@ -91,7 +114,11 @@ func (o *evalOptions) run(ctx context.Context, a *app, images []string) error {
 	if err := o.protect(images, append(data.Sources(), o.predictions)...); err != nil {
 		return err
 	}
-	scorer, err := o.readPredictions(ctx, a, data, images)
+	gather := o.runModel
+	if o.predictions != "" {
+		gather = o.readPredictions
+	}
+	scorer, err := gather(ctx, a, data, images)
 	if err != nil {
 		return err
 	}
@@ -122,13 +149,13 @@ func (o *evalOptions) readPredictions(ctx context.Context, a *app, data *eval.Da
 
 // finish writes every output, and then lets the checks decide how to end.
 func (o *evalOptions) finish(ctx context.Context, a *app, scorer *eval.Scorer, report *eval.Report) (err error) {
-	suite, failures, misuse := o.check(report)
+	suite, failures, misuse := o.hold(report)
 	if o.junit != "" {
 		err = suite.WriteFile(o.junit)
 	}
 	if o.report != "" {
 		page := scorer.Page(report)
-		page.Facts = append([]string{cmp.Or(o.predictions) + " against " + o.annotations}, page.Facts...)
+		page.Facts = append([]string{cmp.Or(o.predictions, o.validation.model.ref) + " against " + o.annotations}, page.Facts...)
 		page.Failures = failures
 		err = cmp.Or(err, page.WriteFile(ctx, o.report))
 	}
@@ -154,9 +181,9 @@ func (o *evalOptions) finish(ctx context.Context, a *app, scorer *eval.Scorer, r
 	return nil
 }
 
-// check holds the report against the minimums. One for a figure that the report
+// hold checks the report against the minimums. One for a figure that the report
 // lacks is misuse, so that it cannot pass unnoticed.
-func (o *evalOptions) check(report *eval.Report) (suite *junit.Suite, failures []string, misuse error) {
+func (o *evalOptions) hold(report *eval.Report) (suite *junit.Suite, failures []string, misuse error) {
 	suite = &junit.Suite{Name: "ortrun.eval"}
 	for _, m := range o.minimums {
 		name := fmt.Sprintf("%s >= %g", m.figure, m.value)

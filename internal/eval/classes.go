@@ -44,7 +44,7 @@ func newClassMap(d *Dataset, labels []string) (*classMap, error) {
 		return m, nil
 	}
 	// ImageNet's folders are named by synset, in the order of the classes.
-	if m.ordered = d.Classifies() && len(labels) == len(d.classes); m.ordered && m.learn(labels) {
+	if m.ordered = d.classifies() && len(labels) == len(d.classes); m.ordered && m.learn(labels) {
 		return m, nil
 	}
 	return nil, m.mismatch(labels)

@@ -122,13 +122,19 @@ func (d *Dataset) Files() (files []string) {
 // Sources returns the files that make up the dataset, so that none is overwritten.
 func (d *Dataset) Sources() []string { return append(d.Files(), d.sources...) }
 
-// Classifies says whether the annotations are a class for each image.
-func (d *Dataset) Classifies() bool { return d.format == formatFolders }
+func (d *Dataset) classifies() bool { return d.format == formatFolders }
 
-// Has says whether a file is one of the annotated images, or may be.
-func (d *Dataset) Has(source string) bool {
-	_, found, _ := d.find(source)
-	return found
+// takes fails unless the annotations suit a classifier, or else a detector.
+func (d *Dataset) takes(classifier bool) error {
+	switch {
+	case classifier == d.classifies():
+		return nil
+	case classifier:
+		return hint.With(errors.New("the annotations are boxes, and the predictions are a classifier's"),
+			"a classifier is scored against a folder that holds a folder of images for each class")
+	}
+	return hint.With(errors.New("the annotations are a folder for each class, and the predictions are boxes"),
+		"boxes are scored against a COCO JSON file, a data.yaml, or a folder with images/ beside labels/")
 }
 
 const ambiguous = -1

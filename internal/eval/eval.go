@@ -10,7 +10,6 @@ package eval
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"image"
 	"iter"
@@ -28,14 +27,14 @@ const (
 	IoU        = 0.7
 )
 
-var errNotBoxes = errors.New("the annotations are a folder for each class, and the predictions are boxes")
-
 // Options adjust a [Scorer].
 type Options struct {
 	// Subset leaves out the annotated images that have no predictions. Otherwise
 	// their objects are missed.
 	Subset bool
-	// Labels are the model's, if known. With them a wrong model is refused at once.
+	// Task and Labels are the model's, if known. With them a wrong model is
+	// refused before it is run.
+	Task   result.Task
 	Labels []string
 }
 
@@ -82,6 +81,11 @@ type run struct {
 
 // NewScorer starts a run.
 func NewScorer(d *Dataset, o Options) (*Scorer, error) {
+	if o.Task != "" {
+		if err := d.takes(o.Task == result.Classify); err != nil {
+			return nil, err
+		}
+	}
 	classes, err := newClassMap(d, o.Labels)
 	if err != nil {
 		return nil, err
@@ -114,13 +118,10 @@ func (s *Scorer) Add(rec *result.Record) error {
 			"give each image once; shards must not overlap")
 	}
 	r.seen, r.source, r.size = true, file, rec.Size()
-	switch classifies := s.data.Classifies(); {
-	case classifies && rec.Detections != nil:
-		return errNotBoxes
-	case !classifies && rec.Classes != nil:
-		return hint.With(errors.New("the annotations are boxes, and the predictions are a classifier's"),
-			"a classifier is scored against a folder that holds a folder of images for each class")
-	case classifies:
+	if err := s.data.takes(rec.Classes != nil); err != nil && rec.Error == "" {
+		return err
+	}
+	if s.data.classifies() {
 		r.truth = s.data.images[i].objects
 		s.addRanking(r, rec.Classes)
 		return nil
@@ -132,6 +133,16 @@ func (s *Scorer) Add(rec *result.Record) error {
 		}
 	}
 	return s.matchImage(i)
+}
+
+// Skip says whether an image has no annotations, so that it need not be run, and
+// counts it for a warning.
+func (s *Scorer) Skip(file string) bool {
+	_, found, _ := s.data.find(file)
+	if !found {
+		s.strangers.add(file)
+	}
+	return !found
 }
 
 // Locate tells the scorer where the picture of an annotated image is, for the page.
@@ -232,7 +243,7 @@ func (s *Scorer) Report(ctx context.Context) (*Report, error) {
 		report.Images++
 		s.countObjects(r.truth)
 	}
-	if s.data.Classifies() {
+	if s.data.classifies() {
 		report.Scores = []Scores{s.accuracy()}
 	} else {
 		for k, tallies := range s.tallies {

@@ -26,7 +26,7 @@ func (s *Scorer) Page(report *Report) *page.Page {
 		p.Tables = append(p.Tables, page.Table{Title: group.Title + ", one class at a time", Rows: scores.table()})
 	}
 	review := s.reviewRanking
-	if !s.data.Classifies() {
+	if !s.data.classifies() {
 		threshold := 0.0
 		if report.BestF1 != nil {
 			p.Facts, threshold = append(p.Facts, report.BestF1.String()), report.BestF1.Confidence

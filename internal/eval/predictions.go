@@ -52,8 +52,8 @@ func (s *Scorer) mayGoOn(ctx context.Context) error {
 // readCOCO gathers all results before it matches any, as those of one image need
 // not be together.
 func (s *Scorer) readCOCO(ctx context.Context, r io.Reader) error {
-	if s.data.Classifies() {
-		return errNotBoxes
+	if err := s.data.takes(false); err != nil {
+		return err
 	}
 	classes := s.data.classByID()
 	i, lastID, lastFile := -1, imageID{}, ""

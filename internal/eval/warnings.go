@@ -28,7 +28,8 @@ func (e *examples) add(example string) {
 func (s *Scorer) belongTogether() error {
 	switch seen := slices.ContainsFunc(s.runs, func(r run) bool { return r.seen }); {
 	case !seen && s.strangers.count > 0:
-		return NoImageError(s.data, s.strangers.first)
+		return hint.With(fmt.Errorf("none of the images is annotated: found %s, and the annotations begin with %s", s.strangers.first, s.data.images[0].file),
+			"images pair by file name")
 	case !seen && len(s.failures) > 0:
 		return fmt.Errorf("%s: %s", s.failures[0].Source, s.failures[0].Error)
 	case !seen && s.subset:
@@ -37,13 +38,6 @@ func (s *Scorer) belongTogether() error {
 		return s.classes.mismatch(slices.Sorted(maps.Keys(s.classes.unknown)))
 	}
 	return nil
-}
-
-// NoImageError is the error for a run, with an input called example, that has no
-// image of d.
-func NoImageError(d *Dataset, example string) error {
-	return hint.With(fmt.Errorf("none of the images is annotated: found %s, and the annotations begin with %s", example, d.images[0].file),
-		"images pair by file name")
 }
 
 // warnings says why figures may be lower than the model deserves.
@@ -84,7 +78,7 @@ func (s *Scorer) warnings(report *Report) []string {
 	warn(unknown > 0, "%s of classes that are not annotated: %s", text.Count(unknown, "prediction"), some(slices.Sorted(maps.Keys(s.classes.unknown))))
 	warn(unknown > 0 && unused != nil, "annotated, but never predicted: %s", some(unused))
 
-	if s.data.Classifies() {
+	if s.data.classifies() {
 		warn(s.shortestRanking() < min(top, len(s.data.classes)), "a record lists fewer than %d classes, so top-5 may be too low", top)
 	} else if s.predictions > 0 && report.Objects > 0 {
 		suspicion := s.diagnose(report.Objects)
