@@ -3,7 +3,6 @@ package onnx
 import (
 	"errors"
 	"fmt"
-	"strconv"
 
 	"google.golang.org/protobuf/encoding/protowire"
 
@@ -41,13 +40,15 @@ func (v *Value) Array() (*tensor.Tensor, error) {
 	return nil, fmt.Errorf("an array cannot hold %s", v)
 }
 
-// String describes v without its content: "float32[1,3]" or "a sequence of 2".
+// String describes v without its content: "float32[1,3]", say.
 func (v *Value) String() string {
 	switch {
 	case v == nil:
 		return "none"
+	case v.Kind == KindSequence && len(v.Items) == 0:
+		return "an empty sequence"
 	case v.Kind == KindSequence:
-		return "a sequence of " + strconv.Itoa(len(v.Items))
+		return fmt.Sprintf("a sequence of %d, the first %s", len(v.Items), v.Items[0])
 	case v.Kind == KindMap:
 		return "a map from " + v.Items[0].Elem.String() + " to " + v.Items[1].Elem.String()
 	}

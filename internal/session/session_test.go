@@ -260,3 +260,25 @@ func TestProfile(t *testing.T) {
 		t.Errorf("the profile lacks the model's operator: %s", trace)
 	}
 }
+
+// Tensors of many sizes, alive at once in several runs, must never share the heap.
+func TestLargeIntermediatesKeepApart(t *testing.T) {
+	b := onnxtest.New().Input("x", onnx.Float32, "n").Output("y", onnx.Float32).
+		Node("Neg", "x", "a").Node("Concat", "a x x", "b", "axis", 0).Node("Concat", "b a b x", "c", "axis", 0).
+		Node("ReduceSum", "c", "y", "keepdims", 0)
+	s := open(t, b.Open(t), Options{Threads: 1})
+	var group sync.WaitGroup
+	for worker := range 4 {
+		group.Go(func() {
+			for i := range 50 {
+				x := slices.Repeat([]float32{float32(worker + 1)}, 1+i*7919%60000)
+				y := []*tensor.Tensor{nil}
+				err := s.Run(t.Context(), []*tensor.Tensor{onnxtest.Array(x)}, y)
+				if want := float32(2*len(x)) * x[0]; err != nil || floats(y[0])[0] != want {
+					t.Errorf("got %v, %v; want %v", y[0], err, want)
+				}
+			}
+		})
+	}
+	group.Wait()
+}
