@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -15,7 +14,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"ortrun/internal/atomicfile"
-	"ortrun/internal/hint"
 	"ortrun/internal/npy"
 	"ortrun/internal/onnx"
 	"ortrun/internal/run"
@@ -24,8 +22,8 @@ import (
 func init() { commands = append(commands, newRun) }
 
 type runOptions struct {
-	*app
-	session sessionFlags
+	tensorOptions // for -o, which may not replace what is read
+	session       sessionFlags
 
 	inputs []string
 	fill   string
@@ -34,17 +32,14 @@ type runOptions struct {
 
 	outputs   []string
 	timeout   time.Duration
-	output    string
 	json, all bool
 
 	compare, testData string
 	tolerance         run.Tolerance
-
-	read []string // the arrays that have been read, which no output may replace
 }
 
 func newRun(a *app) *cobra.Command {
-	o := &runOptions{app: a}
+	o := &runOptions{tensorOptions: tensorOptions{app: a}}
 	cmd := &cobra.Command{
 		Use:   "run MODEL",
 		Short: "Run any model on arrays, and show, save or check what comes out",
@@ -161,7 +156,7 @@ func (o *runOptions) runOnce(ctx context.Context, model *onnx.Model) error {
 			return err
 		}
 	}
-	if err := o.guardInputs(model); err != nil {
+	if err := o.claimModel(model); err != nil {
 		return err
 	}
 	runner, err := o.open(ctx, model)
@@ -192,21 +187,12 @@ func (o *runOptions) runOnce(ctx context.Context, model *onnx.Model) error {
 	return firstMismatch("", comparisons)
 }
 
-// guardInputs refuses to save over the model or anything else that was read.
-func (o *runOptions) guardInputs(model *onnx.Model) error {
-	output, err := os.Stat(o.output)
-	if err != nil || !output.Mode().IsRegular() {
-		return nil
-	}
+// claimModel refuses to save over the model or its weights.
+func (o *runOptions) claimModel(model *onnx.Model) error {
 	weights, _ := model.ExternalFiles() // opening the model reports any error
-	for _, ref := range slices.Concat(o.read, weights, []string{model.Path}) {
-		path, _ := arrayFile(ref)
-		input, _ := os.Stat(path)
-		if file, ok := o.stdin.(*os.File); ok && ref == "-" {
-			input, _ = file.Stat()
-		}
-		if os.SameFile(input, output) {
-			return hint.With(usagef("-o would overwrite %s, which this run reads", o.output), "write to another file")
+	for _, path := range append(weights, model.Path) {
+		if err := o.claim(path); err != nil {
+			return err
 		}
 	}
 	return nil

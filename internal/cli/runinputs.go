@@ -57,8 +57,8 @@ func (o *runOptions) parseFill() (run.Fill, error) {
 // feedOne handles one --input.
 func (o *runOptions) feedOne(feed *run.Feed, model *onnx.Model, arg string) error {
 	name, ref := splitInput(model, arg)
-	if inputs := model.Inputs(); name == "" && len(inputs) == 1 && !isArchiveRef(ref) {
-		name = inputs[0].Name
+	if inputs := model.Inputs(); name == "" && len(inputs) == 1 && isArrayLiteral(ref) {
+		name = inputs[0].Name // whose dtype the literal takes
 	}
 	if name == "" {
 		names, arrays, err := o.arrays(ref, 0)
@@ -113,15 +113,6 @@ func splitInput(model *onnx.Model, arg string) (name, ref string) {
 	return "", arg
 }
 
-// isArchiveRef says whether ref may stand for several arrays with names.
-func isArchiveRef(ref string) bool {
-	file, _ := openArchiveFile(ref)
-	if file != nil {
-		file.Close()
-	}
-	return file != nil || ref == "-"
-}
-
 func inputOrigin(ref string) string {
 	if isArrayLiteral(ref) {
 		return "the literal"
@@ -135,9 +126,8 @@ func (o *runOptions) arrays(ref string, literal tensor.DType) ([]string, []npy.A
 		array, err := o.readArray(ref, literal)
 		return []string{""}, []npy.Array{array}, err
 	}
-	if ref == "-" && slices.Contains(o.read, ref) {
-		return nil, nil, usagef("- is given twice, and stdin holds one file")
+	if err := o.claim(ref); err != nil {
+		return nil, nil, err
 	}
-	o.read = append(o.read, ref)
 	return o.readArrays(ref)
 }

@@ -153,6 +153,14 @@ func (t Type) Sizes() (sizes []int, fixed bool) {
 	return sizes, fixed
 }
 
+// Innermost returns the type within any sequences, maps and optionals.
+func (t Type) Innermost() Type {
+	for t.Inner != nil {
+		t = *t.Inner
+	}
+	return t
+}
+
 // String gives, say, "float32[batch,3,640,640]" or "sequence(map(int64,float32))".
 func (t Type) String() string {
 	inner := "unknown"

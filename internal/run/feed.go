@@ -105,10 +105,10 @@ func (f *Feed) SetByName(names []string, arrays []npy.Array, origin string) erro
 	return nil
 }
 
-// matchNames names the arrays of a file that has no names worth the word: the
-// only one, where there is one target, or those that numpy.savez numbered.
+// matchNames returns the target of each array in a file. That is its name, unless
+// there is only one of each, or numpy.savez numbered them.
 func matchNames(names, targets []string) []string {
-	if len(names) == 1 && len(targets) == 1 && names[0] == "" {
+	if len(names) == 1 && len(targets) == 1 {
 		return targets
 	}
 	for i, name := range names {
@@ -170,10 +170,7 @@ func content(t onnx.Type) onnx.Type {
 
 // ElementsOf returns the dtype of the numbers in a value of type t, or 0.
 func ElementsOf(t onnx.Type) tensor.DType {
-	for t.Inner != nil {
-		t = *t.Inner
-	}
-	dtype, _ := t.Elem.DType()
+	dtype, _ := t.Innermost().Elem.DType()
 	return dtype
 }
 

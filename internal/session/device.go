@@ -171,15 +171,16 @@ func attachWebGPU(session *ort.SessionOptions, options map[string]string) error 
 // Devices returns the names of the devices on which a small model really loads
 // with the library that was started, the CPU first. On a GPU it can take seconds.
 func Devices() []string {
-	x := onnx.TensorType(onnx.Float32, 1, 4, 8, 8)
-	probe := &onnx.Model{IRVersion: 8, Opsets: []onnx.Opset{{Version: 17}}, Graph: &onnx.Graph{
-		Name:    "probe",
-		Nodes:   []*onnx.Node{{Op: "Relu", Inputs: []string{"x"}, Outputs: []string{"y"}}},
-		Inputs:  []*onnx.ValueInfo{{Name: "x", Type: x}},
-		Outputs: []*onnx.ValueInfo{{Name: "y", Type: x}},
-	}}
+	probe := oneNode(&onnx.Node{Op: "Relu", Inputs: []string{"x"}, Outputs: []string{"y"}},
+		[]*onnx.ValueInfo{{Name: "x", Type: onnx.TensorType(onnx.Float32, 1, 4, 8, 8)}})
 	return slices.DeleteFunc(DeviceNames(), func(name string) bool {
 		s, err := Open(probe, Options{Device: name, Threads: 1})
 		return err != nil || s.Close() != nil
 	})
+}
+
+// oneNode returns the model of a single node.
+func oneNode(n *onnx.Node, inputs []*onnx.ValueInfo) *onnx.Model {
+	graph := &onnx.Graph{Name: n.Op, Nodes: []*onnx.Node{n}, Inputs: inputs, Outputs: []*onnx.ValueInfo{{Name: n.Outputs[0]}}}
+	return &onnx.Model{IRVersion: 8, Opsets: []onnx.Opset{{Version: 17}}, Graph: graph}
 }

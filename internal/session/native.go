@@ -184,12 +184,28 @@ func (c *call) lendContainer(v *onnx.Value) (lent *C.OrtValue) {
 		kind = C.ONNX_TYPE_MAP
 	}
 	items := c.lendAll(v.Items)
-	if len(items) == 0 || slices.Contains(items, nil) {
-		c.fail(errors.New("ONNX Runtime's C API cannot be given a sequence that is empty or has gaps"))
+	switch {
+	case len(items) == 0:
+		return c.emptySequence(v.Elem)
+	case slices.Contains(items, nil):
+		c.fail(errors.New("ONNX Runtime cannot take a sequence with gaps"))
+	default:
+		c.ok(C.CreateOrtValue(&items[0], C.size_t(len(items)), kind, &lent))
+	}
+	return lent
+}
+
+// emptySequence has a model make what the C API refuses to.
+func (c *call) emptySequence(elem onnx.ElemType) (made *C.OrtValue) {
+	node := (&onnx.Node{Op: "SequenceEmpty", Outputs: []string{"y"}}).SetAttr("dtype", int(elem))
+	s, err := Open(oneNode(node, nil), Options{Threads: 1})
+	if err != nil {
+		c.fail(err)
 		return nil
 	}
-	c.ok(C.CreateOrtValue(&items[0], C.size_t(len(items)), kind, &lent))
-	return lent
+	defer s.Close()
+	c.ok(C.RunOrtSessionWithOptions(handle(s.binding), nil, nil, 0, &made, c.cStrings(s.outputs), 1, nil))
+	return made
 }
 
 // fetch copies a value out of ONNX Runtime.

@@ -83,11 +83,22 @@ func (s *Session) RunValues(ctx context.Context, inputs map[string]*onnx.Value) 
 	var names []string
 	var values []*onnx.Value
 	for name, value := range inputs {
-		if value != nil {
-			names, values = append(names, name), append(values, value)
+		if value == nil {
+			continue
 		}
+		if value.Kind == onnx.KindSequence && len(value.Items) == 0 {
+			value = &onnx.Value{Kind: onnx.KindSequence, Elem: s.elemOf(name)} // it has a type, though it has no items
+		}
+		names, values = append(names, name), append(values, value)
 	}
 	return s.run(ctx, names, values, make([]*onnx.Value, len(s.outputs)))
+}
+
+func (s *Session) elemOf(input string) onnx.ElemType {
+	if i := slices.IndexFunc(s.inputs, func(v *onnx.ValueInfo) bool { return v.Name == input }); i >= 0 {
+		return s.inputs[i].Type.Innermost().Elem
+	}
+	return onnx.Float32 // the run will refuse the name
 }
 
 // run returns the outputs for which into has no memory, and nil for the others.

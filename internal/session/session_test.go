@@ -136,6 +136,7 @@ func TestValuesOfEveryKind(t *testing.T) {
 		"strings":        {onnx.TensorType(onnx.String, 2), text},
 		"one string":     {onnx.TensorType(onnx.String), &onnx.Value{Kind: onnx.KindTensor, Elem: onnx.String, Strings: []string{"a"}}},
 		"sequence":       {list, &onnx.Value{Kind: onnx.KindSequence, Items: []*onnx.Value{numbers, numbers}}},
+		"empty sequence": {list, &onnx.Value{Kind: onnx.KindSequence}},
 		"empty optional": {onnx.Type{Kind: onnx.KindOptional, Inner: list.Inner}, nil},
 		"optional":       {onnx.Type{Kind: onnx.KindOptional, Inner: list.Inner}, numbers},
 	} {
