@@ -25,6 +25,9 @@ type Entry struct {
 const (
 	megvii      = "https://github.com/Megvii-BaseDetection/YOLOX/releases/download/0.1.1rc0/"
 	ultralytics = "https://github.com/ultralytics/"
+
+	// Nothing in a YOLOX file says whether it takes BGR or, as older ones do, normalised RGB.
+	yolox = `{"family": "yolox"}`
 )
 
 // Catalogue lists the makers' own files, at the makers' own addresses.
@@ -36,16 +39,19 @@ var Catalogue = []Entry{
 	{
 		Name: "yolox_nano", Description: "80 COCO classes; 416 px", Licence: "Apache-2.0",
 		URL:    megvii + "yolox_nano.onnx",
+		Spec:   yolox,
 		SHA256: "c789161ed43c8269fcd4e67c67eeeb4e80c622da2eb296a20bc6007bd18a0b7d",
 	},
 	{
 		Name: "yolox_tiny", Description: "80 COCO classes; 416 px", Licence: "Apache-2.0",
 		URL:    megvii + "yolox_tiny.onnx",
+		Spec:   yolox,
 		SHA256: "427cc366d34e27ff7a03e2899b5e3671425c262ea2291f88bb942bc1cc70b0f7",
 	},
 	{
 		Name: "yolox_s", Description: "80 COCO classes; 640 px", Licence: "Apache-2.0",
 		URL:    megvii + "yolox_s.onnx",
+		Spec:   yolox,
 		SHA256: "c5c2d13e59ae883e6af3b45daea64af4833a4951c92d116ec270d9ddbe998063",
 	},
 	{

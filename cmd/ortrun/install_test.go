@@ -8,6 +8,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"ortrun/internal/testenv"
 	"ortrun/models"
 )
 
@@ -25,6 +26,14 @@ func TestInstall(t *testing.T) {
 	t.Cleanup(hub.Close)
 	runScripts(t, "install", func(env *testscript.Env) error {
 		env.Setenv("HF_ENDPOINT", hub.URL)
+		return nil
+	})
+}
+
+func TestDefaultModel(t *testing.T) {
+	yolox := testenv.Shared(t, "data", "models", "yolox_nano.onnx")
+	runScripts(t, "default-model", func(env *testscript.Env) error {
+		env.Setenv("YOLOX", yolox)
 		return nil
 	})
 }
