@@ -22,6 +22,9 @@ func (f *expectFlags) add(flags *pflag.FlagSet) {
 
 // open reads the rules for a model with these labels and this task.
 func (f *expectFlags) open(a *app, names []string, task result.Task) (*expectations, error) {
+	if err := junit.MayReplace(f.junit); err != nil {
+		return nil, usageError{err}
+	}
 	e := &expectations{app: a, junit: f.junit, suite: junit.Suite{Name: "ortrun.infer"}}
 	for _, written := range f.rules {
 		rule, err := expect.Parse(written, names, task)

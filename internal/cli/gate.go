@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"ortrun/internal/junit"
 	"ortrun/internal/source"
 )
 
@@ -38,6 +39,9 @@ func (f *gateFlags) protect(images []string, files ...string) error {
 		case source.NewGuard(source.Options{Args: images}, files).Covers(output):
 			return usagef("%s is an input, and would be overwritten", output)
 		}
+	}
+	if err := junit.MayReplace(f.junit); err != nil {
+		return usageError{err}
 	}
 	return nil
 }

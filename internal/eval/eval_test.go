@@ -205,11 +205,13 @@ func TestMistakenPredictionsAreNamed(t *testing.T) {
 	annotations := `{"images":[{"id":1}],"categories":[{"id":1,"name":"person"},{"id":2,"name":"bicycle"}],"annotations":[` +
 		strings.Repeat(`{"image_id":1,"category_id":2,"bbox":[50,50,9,9]},`, 10) + `{"id":0,"image_id":1,"category_id":1,"bbox":[0,0,1,1]}]}`
 	for results, want := range map[string]string{
-		`[{"image_id":1,"category_id":1,"score":1,"bbox":[50,50,9,9]}]`:   "10 of 10 objects that were found have another class, most often bicycle (id 2) taken for person (id 1)",
-		`[{"image_id":1,"category_id":2,"score":1,"bbox":[50,50,59,59]}]`: "only 0 of 11 objects have a prediction on them",
-		`[{"image_id":1,"category_id":0,"score":1,"bbox":[0,0,1,1]}]`:     "the predictions have id 0, and the annotations person (id 1), bicycle (id 2)",
-		`[{"image_id":2,"category_id":1,"score":1,"bbox":[0,0,1,1]}]`:     "result 1: the annotations have no image_id 2",
-		`[{"image_id":1,"category_id":1,"bbox":[0,0,1,1]}]`:               `result 1 lacks one of`,
+		`[{"image_id":1,"category_id":1,"score":1,"bbox":[50,50,9,9]}]`:                         "10 of 10 objects that were found have another class, most often bicycle (id 2) taken for person (id 1)",
+		`[{"image_id":1,"category_id":2,"score":1,"bbox":[50,50,59,59]}]`:                       "only 0 of 11 objects have a prediction on them",
+		`[{"image_id":1,"category_id":0,"score":1,"bbox":[0,0,1,1]}]`:                           "the predictions have id 0, and the annotations person (id 1), bicycle (id 2)",
+		`[{"image_id":2,"category_id":1,"score":1,"bbox":[0,0,1,1]}]`:                           "result 1: the annotations have no image_id 2",
+		`[{"image_id":1,"category_id":1,"bbox":[0,0,1,1]}]`:                                     `result 1 lacks one of`,
+		strings.Repeat(`[{"image_id":1,"category_id":2,"score":0.25,"bbox":[50,50,9,9]}]`, 100): "no confidence is below 0.25",
+
 		`[][]`: "there are no predictions",
 		`[] `:  "pycocotools mistakes for no match",
 		`[]{}`: "something else after",

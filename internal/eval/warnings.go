@@ -81,10 +81,22 @@ func (s *Scorer) warnings(report *Report) []string {
 	if s.data.classifies() {
 		warn(s.shortestRanking() < min(top, len(s.data.classes)), "a record lists fewer than %d classes, so top-5 may be too low", top)
 	} else if s.predictions > 0 && report.Objects > 0 {
+		lowest := s.lowestScore()
+		warn(s.predictions >= 100 && lowest >= 0.1, "no confidence is below %.2f, which lowers the mAP: published figures are at --conf %g", lowest, Confidence)
 		suspicion := s.diagnose(report.Objects)
 		warn(suspicion != "", "%s", suspicion)
 	}
 	return warnings
+}
+
+func (s *Scorer) lowestScore() float64 {
+	lowest := 1.0
+	for _, r := range s.scope() {
+		for _, o := range r.found {
+			lowest = min(lowest, o.score)
+		}
+	}
+	return lowest
 }
 
 // diagnose looks at the most confident prediction on each object, whatever its
