@@ -1,0 +1,87 @@
+package optimize
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"math"
+	"slices"
+
+	"ortrun/internal/onnx"
+	"ortrun/internal/tensor"
+)
+
+// interval is a range of values.
+type interval struct{ low, high float64 }
+
+func (a interval) union(b interval) interval { return interval{min(a.low, b.low), max(a.high, b.high)} }
+
+// statistics is what the calibration images make of a graph's values.
+type statistics struct {
+	// typical runs from the mean of each image's least value to the mean of its
+	// greatest. A few pixels in a few images reach far beyond the rest, and to
+	// span them, as extreme does, more than doubles the error in YOLOv8's scores.
+	typical, extreme map[string]interval
+	means            map[string][]float64 // by channel, for the inputs of convolutions
+}
+
+// calibrate measures the values that p holds in 8 bits. The graph reduces each
+// itself, so no image's activations ever leave the runtime.
+func calibrate(ctx context.Context, m *onnx.Model, p *plan, images iter.Seq2[feed, error]) (*statistics, error) {
+	e, s := edit(m), &statistics{map[string]interval{}, map[string]interval{}, map[string][]float64{}}
+	flat := e.ints(-1)
+	var vectors, averaged []string
+	for _, name := range p.values {
+		vectors = append(vectors, e.op("Reshape", e.op("ReduceMin", name), flat), e.op("Reshape", e.op("ReduceMax", name), flat))
+	}
+	for _, n := range m.Graph.Nodes {
+		if p.convs[n.Outputs[0]] && s.means[n.Inputs[0]] == nil {
+			name := n.Inputs[0]
+			s.means[name] = make([]float64, e.constants[n.Inputs[1]].Dims[1]*int(n.Int("group", 1)))
+			averaged, vectors = append(averaged, name), append(vectors, e.op("Reshape", e.op("GlobalAveragePool", name), flat))
+		}
+	}
+	r, err := e.tap(onnx.Float32, vectors)
+	if err != nil {
+		return nil, err
+	}
+	defer r.Close()
+
+	seen := 0
+	for inputs, err := range images {
+		if err != nil {
+			return nil, err
+		}
+		outputs, err := r.run(ctx, inputs)
+		if err != nil {
+			return nil, err
+		}
+		figures, err := tensor.Data[float64](outputs[0].Cast(tensor.Float64))
+		if err != nil {
+			return nil, err
+		}
+		if i := slices.IndexFunc(figures[:2*len(p.values)], func(v float64) bool { return math.IsNaN(v) || math.IsInf(v, 0) }); i >= 0 {
+			return nil, fmt.Errorf("the model's value %q reaches %v, which no scale can hold", p.values[i/2], figures[i])
+		}
+		seen++
+		s.add(1/float64(seen), figures, p.values, averaged)
+	}
+	return s, nil
+}
+
+// add moves each running mean towards one image's figures, by weight.
+func (s *statistics) add(weight float64, figures []float64, ranged, averaged []string) {
+	towards := func(mean, value float64) float64 { return mean + (value-mean)*weight }
+	for _, name := range ranged {
+		span, old := interval{figures[0], figures[1]}, s.typical[name]
+		s.extreme[name] = s.extreme[name].union(span)
+		s.typical[name] = interval{towards(old.low, span.low), towards(old.high, span.high)}
+		figures = figures[2:]
+	}
+	for _, name := range averaged {
+		for channel, mean := range s.means[name] {
+			s.means[name][channel] = towards(mean, figures[channel])
+		}
+		figures = figures[len(s.means[name]):]
+	}
+}

@@ -1,0 +1,152 @@
+package optimize
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"ortrun/internal/onnx"
+)
+
+// exact is a model that gives the original's answers, and how it was made.
+type exact struct {
+	model       *onnx.Model
+	widened     bool    // from float16
+	softmaxes   int     // that were spelt out
+	batch, size bool    // which were freed
+	stride      int     // if size
+	difference  float64 // the largest from the original
+	refusals    []string
+}
+
+// wish says what should be freed.
+type wish struct {
+	batch bool
+	size  []int // the axes of the input's height and width, or nil
+}
+
+// rewriteExactly makes every change that leaves the answers as they are, and
+// proves each by running it. inputs are two images at the exported size.
+func rewriteExactly(ctx context.Context, original *onnx.Model, inputs [2]feed, w wish) (*exact, error) {
+	m, widened, err := load(original.Path)
+	if err != nil {
+		return nil, err
+	}
+	p, err := newProver(ctx, original, inputs, tolerance)
+	if err != nil {
+		return nil, err
+	}
+	x := &exact{model: edit(m).done(), widened: widened}
+	if widened { // from here on, the float32 graph is the one to equal
+		p.tolerance = halfTolerance
+		if err := x.adopt(ctx, p, x.model); err != nil {
+			return nil, fmt.Errorf("the model does not survive the change to float32: %w", err)
+		}
+		if p, err = newProver(ctx, x.model, inputs, tolerance); err != nil {
+			return nil, err
+		}
+	}
+	if err := x.restate(ctx, p, w); ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	} else if err != nil {
+		x.refusals = append(x.refusals, fmt.Sprintf("the graph cannot be rewritten: %v", err))
+	}
+	return x, nil
+}
+
+func (x *exact) restate(ctx context.Context, p *prover, w wish) error {
+	shapes, err := probeShapes(ctx, x.model, p.inputs[0])
+	if err != nil {
+		return err
+	}
+	if from := x.model.Opset(); from < leastOpset {
+		raised, err := raiseOpset(x.model, shapes)
+		if err == nil {
+			err = x.adopt(ctx, p, raised)
+		}
+		if err == nil {
+			shapes, err = probeShapes(ctx, raised, p.inputs[0])
+		}
+		if err != nil {
+			return fmt.Errorf("raising opset %d to %d: %w", from, leastOpset, err)
+		}
+	}
+	x.freeMost(ctx, p, shapes, w)
+	// In a quantised graph the last bit of a sum can tip a rounding.
+	if spelt, count := spellSoftmax(x.model, shapes); count > 0 && !alreadyQuantised(spelt) && x.adopt(ctx, p, spelt) == nil {
+		x.softmaxes = count
+	}
+	return nil
+}
+
+// adopt takes m as the model if it gives the same outputs, and passes any
+// further checks.
+func (x *exact) adopt(ctx context.Context, p *prover, m *onnx.Model, checks ...func(*runner) error) error {
+	r, err := newRunner(m)
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	difference, err := p.same(ctx, r)
+	for _, check := range checks {
+		if err == nil {
+			err = check(r)
+		}
+	}
+	if err == nil {
+		x.model, x.difference = m, max(x.difference, difference)
+	}
+	return err
+}
+
+// freeMost frees all that is wished for, or else the size alone, or else the
+// batch alone, and notes why not the rest.
+func (x *exact) freeMost(ctx context.Context, p *prover, shapes shapes, w wish) {
+	var both error
+	if w.batch && w.size != nil {
+		if both = x.free(ctx, p, shapes, w); both == nil {
+			return
+		}
+	}
+	if w.size != nil {
+		if err := x.free(ctx, p, shapes, wish{size: w.size}); err != nil {
+			x.refusals = append(x.refusals, fmt.Sprintf("the height and width cannot be freed: %v", err))
+		}
+	}
+	if w.batch && !x.size {
+		both = x.free(ctx, p, shapes, wish{batch: true})
+	}
+	if both != nil {
+		x.refusals = append(x.refusals, fmt.Sprintf("the batch cannot be freed: %v", both))
+	}
+}
+
+func (x *exact) free(ctx context.Context, p *prover, shapes shapes, w wish) error {
+	inputs := x.model.Inputs()
+	if len(inputs) != 1 {
+		return errors.New("the model has more inputs than the image")
+	}
+	// A batch that was free already must be followed too, or a Reshape would fix it.
+	w.batch = w.batch || inputs[0].Type.Shape[0].Size < 0
+	kinds := make([]kind, len(inputs[0].Type.Shape))
+	if w.batch {
+		kinds[0] = batch
+	}
+	if w.size != nil {
+		kinds[w.size[0]], kinds[w.size[1]] = rows, columns
+	}
+	freed, stride, err := free(x.model, shapes, kinds)
+	if err != nil {
+		return err
+	}
+	err = x.adopt(ctx, p, freed, func(r *runner) (err error) {
+		if stride, err = p.leastStride(ctx, r, w.size, stride); err == nil && w.batch {
+			err = p.batches(ctx, r)
+		}
+		return err
+	})
+	if err == nil {
+		x.batch, x.size, x.stride = w.batch && inputs[0].Type.Shape[0].Size > 0, w.size != nil, stride
+	}
+	return err
+}

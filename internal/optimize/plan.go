@@ -1,0 +1,159 @@
+package optimize
+
+import (
+	"slices"
+
+	"ortrun/internal/onnx"
+)
+
+// A plan says which parts of a graph run in 8 bits.
+//
+// Those are the convolutions that feed another learnt layer, and the operators
+// between them for which ONNX Runtime has 8-bit kernels. The last convolutions
+// and the decoding after them stay in float: there pixels and probabilities
+// share a tensor, and one scale for both rounds every score to zero.
+type plan struct {
+	convs  map[string]bool // by the name of their output
+	values []string        // the values held in 8 bits, in the graph's order
+	held   map[string]bool // the same, as a set
+	// sameScale links each value towards the one whose scale it takes. Operators
+	// that only move values about then copy bytes and round nothing.
+	sameScale map[string]string
+	readers   map[string][]*onnx.Node
+}
+
+// planInt8 makes the plan for m. A cautious one leaves in float the first
+// convolution and the depthwise ones, where 8 bits do the most harm.
+func planInt8(m *onnx.Model, cautious bool) *plan {
+	p := &plan{convs: map[string]bool{}, held: map[string]bool{}, sameScale: map[string]string{}, readers: map[string][]*onnx.Node{}}
+	for _, n := range m.Graph.Nodes {
+		for _, name := range n.Inputs {
+			p.readers[name] = append(p.readers[name], n)
+		}
+	}
+	constants := m.Graph.Constants()
+	body, convs := bodyOf(m.Graph, constants), 0
+	fused := map[string]bool{} // the outputs of convolutions that are quantised after their activation
+	for _, n := range m.Graph.Nodes {
+		if n.Domain != "" || !slices.ContainsFunc(n.Outputs, func(name string) bool { return body[name] }) {
+			continue
+		}
+		out := n.Outputs[0]
+		switch n.Op {
+		case "Conv":
+			convs++
+			if !quantisable(n, constants) || cautious && (convs == 1 || constants[n.Inputs[1]].Dims[1] == 1) {
+				continue
+			}
+			p.convs[out] = true
+			p.hold(n.Inputs[0])
+			if fused[out] = p.readOnlyBy(out, "Relu") || p.readOnlyBy(out, "Clip"); !fused[out] {
+				p.hold(out)
+			}
+		case "Relu", "Clip":
+			if fused[n.Inputs[0]] || p.held[n.Inputs[0]] {
+				p.hold(out)
+			}
+		case "Sigmoid", "LeakyRelu", "Add", "Mul", "AveragePool", "GlobalAveragePool":
+			if p.holdsAll(n.Inputs) {
+				p.hold(out)
+			}
+		case "Concat":
+			p.move(n.Inputs, n.Outputs)
+		case "Split", "Slice", "Resize":
+			p.move(n.Inputs[:1], n.Outputs)
+		case "MaxPool":
+			p.move(n.Inputs, n.Outputs[:1])
+		}
+	}
+	return p
+}
+
+// bodyOf returns the values that some layer with learnt weights depends on.
+func bodyOf(g *onnx.Graph, constants map[string]*onnx.Tensor) map[string]bool {
+	body := map[string]bool{}
+	for _, n := range slices.Backward(g.Nodes) {
+		if n.Op == "Shape" {
+			continue
+		}
+		if learnt(n, constants) || slices.ContainsFunc(n.Outputs, func(name string) bool { return body[name] }) {
+			for _, name := range n.Inputs {
+				body[name] = name != ""
+			}
+		}
+	}
+	return body
+}
+
+func learnt(n *onnx.Node, constants map[string]*onnx.Tensor) bool {
+	if !slices.Contains([]string{"Conv", "ConvTranspose", "Gemm", "MatMul"}, n.Op) {
+		return false
+	}
+	weights := constants[n.Inputs[1]]
+	if weights == nil {
+		return false
+	}
+	// YOLO's decoding takes the mean of a distribution with the weights 0, 1, 2...
+	values, _ := floats(weights) // of another type they are not those
+	for i, v := range values {
+		if v != float32(i) {
+			return true
+		}
+	}
+	return false
+}
+
+func quantisable(conv *onnx.Node, constants map[string]*onnx.Tensor) bool {
+	for _, name := range conv.Inputs[1:] {
+		if t := constants[name]; name != "" && (t == nil || t.Elem != onnx.Float32) {
+			return false
+		}
+	}
+	return len(constants[conv.Inputs[1]].Dims) == 4
+}
+
+func (p *plan) hold(name string) {
+	if !p.held[name] {
+		p.held[name], p.values = true, append(p.values, name)
+	}
+}
+
+func (p *plan) holdsAll(names []string) bool {
+	return !slices.ContainsFunc(names, func(name string) bool { return !p.held[name] })
+}
+
+func (p *plan) move(from, to []string) {
+	if !p.holdsAll(from) {
+		return
+	}
+	for _, name := range slices.Concat(from, to) {
+		p.hold(name)
+		if a, b := p.scaleOwner(name), p.scaleOwner(from[0]); a != b {
+			p.sameScale[a] = b
+		}
+	}
+}
+
+func (p *plan) scaleOwner(name string) string {
+	for p.sameScale[name] != "" {
+		name = p.sameScale[name]
+	}
+	return name
+}
+
+// readOnlyBy says whether exactly these operators, in this order, read a value.
+func (p *plan) readOnlyBy(name string, ops ...string) bool {
+	return slices.EqualFunc(p.readers[name], ops, func(n *onnx.Node, op string) bool { return n.Op == op })
+}
+
+// feedsSiLU says whether a value x is read by x*sigmoid(x) alone.
+func (p *plan) feedsSiLU(name string) bool {
+	return p.readOnlyBy(name, "Sigmoid", "Mul") && slices.Contains(p.readers[name][1].Inputs, p.readers[name][0].Outputs[0])
+}
+
+// alreadyQuantised says whether m has 8-bit arithmetic of any kind.
+func alreadyQuantised(m *onnx.Model) bool {
+	return slices.ContainsFunc(m.Graph.Nodes, func(n *onnx.Node) bool {
+		return n.Op == "QuantizeLinear" || n.Op == "DequantizeLinear" || n.Op == "DynamicQuantizeLinear"
+	})
+}

@@ -1,0 +1,112 @@
+package optimize
+
+import (
+	"math"
+
+	"ortrun/internal/onnx"
+)
+
+// siluFloor is where x*sigmoid(x) has come within 0.003 of zero. Inputs reach
+// far lower, and clipping them here leaves more steps for the rest.
+const siluFloor = -8
+
+// coding is how a value is held in a byte: value = (byte - zero) * scale.
+type coding struct {
+	scale float32
+	zero  uint8
+}
+
+// codingFor spans an interval, widened to hold 0 exactly as padding needs.
+func codingFor(span interval) coding {
+	low, high := min(span.low, 0), max(span.high, 0)
+	scale := max((high-low)/255, 1e-8)
+	return coding{float32(scale), uint8(math.Round(-low / scale))}
+}
+
+// quantiser writes a plan into a graph in QDQ form: each 8-bit value passes
+// through QuantizeLinear and DequantizeLinear, and a runtime fuses those with
+// the operators between them.
+type quantiser struct {
+	*editor
+	*plan
+	stats           *statistics
+	codings         map[string]coding // by the scale's owner
+	bytes, restored map[string]string // a value after QuantizeLinear, and after both
+}
+
+func quantise(m *onnx.Model, p *plan, stats *statistics) (*onnx.Model, error) {
+	q := &quantiser{editor: edit(m), plan: p, stats: stats, bytes: map[string]string{}, restored: map[string]string{}}
+	q.chooseCodings()
+	err := q.rewrite(func(n *onnx.Node) error {
+		if p.convs[n.Outputs[0]] {
+			return q.conv(n)
+		}
+		for i, name := range n.Inputs {
+			if p.held[name] {
+				if n.Inputs[i] = q.rounded(name); n.Op == "Shape" {
+					n.Inputs[i] = q.bytes[name]
+				}
+			}
+		}
+		return nil
+	})
+	return q.done(), err
+}
+
+func (q *quantiser) chooseCodings() {
+	producers, spans := q.Graph.Producers(), map[string]interval{}
+	for _, name := range q.values {
+		span := q.stats.typical[name]
+		switch from := producers[name]; {
+		case from == nil: // pixels, of which none is an outlier
+			span = q.stats.extreme[name]
+		case from.Op == "Sigmoid":
+			span = interval{0, 1}
+		case q.feedsSiLU(name):
+			span.low = max(span.low, siluFloor)
+		}
+		owner := q.scaleOwner(name)
+		spans[owner] = spans[owner].union(span)
+	}
+	q.codings = map[string]coding{}
+	for owner, span := range spans {
+		q.codings[owner] = codingFor(span)
+	}
+}
+
+// rounded returns an 8-bit value as its readers see it.
+func (q *quantiser) rounded(name string) string {
+	if q.restored[name] == "" {
+		q.bytes[name], q.restored[name] = q.roundTrip(name, q.codings[q.scaleOwner(name)])
+	}
+	return q.restored[name]
+}
+
+func (q *quantiser) roundTrip(name string, c coding) (bytes, restored string) {
+	scale, zero := scalar(q.editor, c.scale), scalar(q.editor, c.zero)
+	bytes = q.op("QuantizeLinear", name, scale, zero)
+	return bytes, q.op("DequantizeLinear", bytes, scale, zero)
+}
+
+func (q *quantiser) conv(n *onnx.Node) error {
+	k, err := readKernel(n, q.constants)
+	if err != nil {
+		return err
+	}
+	input := n.Inputs[0]
+	c, means := q.codings[q.scaleOwner(input)], q.stats.means[input]
+	x := q.rounded(input)
+	// ONNX Runtime's direct kernel takes channels in fours. With a fourth of
+	// zeros, the convolution of an RGB image takes half the time.
+	if k.groups == 1 && k.inputs == 3 {
+		k, means = k.withBlankInput(), append(means[:3:3], 0)
+		_, x = q.roundTrip(q.op("Pad", input, q.ints(0, 0, 0, 0, 0, 1, 0, 0)), c)
+	}
+	r := k.round(c.scale, means)
+	weights := q.node("DequantizeLinear",
+		constant(q.editor, r.weights, k.outputs, k.inputs, k.height, k.width),
+		constant(q.editor, r.scales, k.outputs), constant(q.editor, make([]int8, k.outputs), k.outputs))
+	bias := q.node("DequantizeLinear", constant(q.editor, r.bias, k.outputs), constant(q.editor, r.biasScales, k.outputs))
+	n.Inputs = []string{x, weights.SetAttr("axis", 0).Outputs[0], bias.SetAttr("axis", 0).Outputs[0]}
+	return nil
+}

@@ -1,0 +1,58 @@
+package optimize
+
+import "ortrun/internal/onnx"
+
+// ONNX Runtime's Softmax takes one row at a time, which for the 33,600 rows of
+// 16 in a YOLO head costs 5 ms: an eighth of an int8 run. Spelt out, the same
+// sums run along the long axis and cost a fifth of that.
+const (
+	shortRow = 32  // at most this many values are summed
+	longAxis = 256 // and at least this many such sums lie side by side
+)
+
+// spellSoftmax replaces each Softmax over many short rows with its definition,
+// and says how many it found.
+func spellSoftmax(m *onnx.Model, shapes shapes) (*onnx.Model, int) {
+	e, count := edit(m), 0
+	producers := e.Graph.Producers()
+	_ = e.rewrite(func(n *onnx.Node) error { // never fails
+		if n.Op != "Softmax" {
+			return nil
+		}
+		x, axis := n.Inputs[0], axisOf(n, -1, len(shapes[n.Outputs[0]]))
+		// Exporters often move the axis to the end first; look behind that.
+		var order []int64
+		if before := producers[x]; before != nil && before.Op == "Transpose" && before.Ints("perm") != nil {
+			order = before.Ints("perm")
+			x, axis = before.Inputs[0], int(order[axis])
+		}
+		if shape := shapes[x]; axis >= len(shape) || shape[axis] > shortRow || product(shape[axis+1:]) < longAxis {
+			return nil
+		}
+		powers := e.op("Exp", e.op("Sub", x, e.maxAlong(x, axis)))
+		total := e.op("ReduceSum", powers, e.ints(axis))
+		if order == nil {
+			become(n, "Div", powers, total)
+		} else {
+			become(n, "Transpose", e.op("Div", powers, total)).SetAttr("perm", order)
+		}
+		count++
+		return nil
+	})
+	return e.done(), count
+}
+
+func (e *editor) maxAlong(x string, axis int) string {
+	if e.Opset() >= 18 {
+		return e.op("ReduceMax", x, e.ints(axis))
+	}
+	return e.node("ReduceMax", x).SetAttr("axes", []int{axis}).Outputs[0]
+}
+
+func product(sizes []int) int {
+	n := 1
+	for _, size := range sizes {
+		n *= size
+	}
+	return n
+}
