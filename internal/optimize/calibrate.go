@@ -2,6 +2,7 @@ package optimize
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"iter"
 	"math"
@@ -23,13 +24,14 @@ type statistics struct {
 	// span them, as extreme does, more than doubles the error in YOLOv8's scores.
 	typical, extreme map[string]interval
 	means            map[string][]float64 // by channel, for the inputs of convolutions
+	images           int
 }
 
 // calibrate measures the values that p holds in 8 bits. The graph reduces each
 // itself, so no image's activations ever leave the runtime.
 func calibrate(ctx context.Context, m *onnx.Model, p *plan, images iter.Seq2[feed, error]) (*statistics, error) {
-	e, s := edit(m), &statistics{map[string]interval{}, map[string]interval{}, map[string][]float64{}}
-	flat := e.ints(-1)
+	e, s := edit(m), &statistics{typical: map[string]interval{}, extreme: map[string]interval{}, means: map[string][]float64{}}
+	flat, first := e.ints(-1), e.ints(0)
 	var vectors, averaged []string
 	for _, name := range p.values {
 		vectors = append(vectors, e.op("Reshape", e.op("ReduceMin", name), flat), e.op("Reshape", e.op("ReduceMax", name), flat))
@@ -38,7 +40,8 @@ func calibrate(ctx context.Context, m *onnx.Model, p *plan, images iter.Seq2[fee
 		if p.convs[n.Outputs[0]] && s.means[n.Inputs[0]] == nil {
 			name := n.Inputs[0]
 			s.means[name] = make([]float64, e.constants[n.Inputs[1]].Dims[1]*int(n.Int("group", 1)))
-			averaged, vectors = append(averaged, name), append(vectors, e.op("Reshape", e.op("GlobalAveragePool", name), flat))
+			// In a batch of fixed size, only the first image is real.
+			averaged, vectors = append(averaged, name), append(vectors, e.op("Reshape", e.op("Gather", e.op("GlobalAveragePool", name), first), flat))
 		}
 	}
 	r, err := e.tap(onnx.Float32, vectors)
@@ -47,7 +50,6 @@ func calibrate(ctx context.Context, m *onnx.Model, p *plan, images iter.Seq2[fee
 	}
 	defer r.Close()
 
-	seen := 0
 	for inputs, err := range images {
 		if err != nil {
 			return nil, err
@@ -63,15 +65,18 @@ func calibrate(ctx context.Context, m *onnx.Model, p *plan, images iter.Seq2[fee
 		if i := slices.IndexFunc(figures[:2*len(p.values)], func(v float64) bool { return math.IsNaN(v) || math.IsInf(v, 0) }); i >= 0 {
 			return nil, fmt.Errorf("the model's value %q reaches %v, which no scale can hold", p.values[i/2], figures[i])
 		}
-		seen++
-		s.add(1/float64(seen), figures, p.values, averaged)
+		s.add(figures, p.values, averaged)
+	}
+	if s.images == 0 {
+		return nil, errors.New("none of the images to calibrate on can be read")
 	}
 	return s, nil
 }
 
-// add moves each running mean towards one image's figures, by weight.
-func (s *statistics) add(weight float64, figures []float64, ranged, averaged []string) {
-	towards := func(mean, value float64) float64 { return mean + (value-mean)*weight }
+// add moves each running mean towards one image's figures.
+func (s *statistics) add(figures []float64, ranged, averaged []string) {
+	s.images++
+	towards := func(mean, value float64) float64 { return mean + (value-mean)/float64(s.images) }
 	for _, name := range ranged {
 		span, old := interval{figures[0], figures[1]}, s.typical[name]
 		s.extreme[name] = s.extreme[name].union(span)

@@ -1,0 +1,110 @@
+package bench
+
+import (
+	"context"
+	"image"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"ortrun/internal/onnx"
+	"ortrun/internal/predict"
+	"ortrun/internal/tensor"
+)
+
+// Model is a predictor with the file that it was opened on.
+type Model struct {
+	*predict.Predictor
+	File *onnx.Model
+}
+
+// Bare is a model's run with nothing around it: its inputs are ready, its
+// outputs have their memory, and nobody reads them.
+type Bare struct {
+	p       Model
+	inputs  []*tensor.Tensor
+	outputs []*tensor.Tensor
+}
+
+// NewBare readies a full batch of the input that a photo of this size gets, and
+// runs it once.
+func NewBare(ctx context.Context, p Model, photo image.Point) (*Bare, error) {
+	inputs, err := p.Inputs(Picture(p.Spec.Recipe.Plan(photo).Input, 0))
+	if err != nil {
+		return nil, err
+	}
+	for i, input := range inputs {
+		shape := slices.Clone(input.Shape())
+		shape[0] = p.Options().Batch
+		if input, err = input.Broadcast(shape...); err != nil {
+			return nil, err
+		}
+		inputs[i] = input.Contiguous()
+	}
+	b := &Bare{p, inputs, make([]*tensor.Tensor, len(p.File.Graph.Outputs))}
+	return b, p.Session.Run(ctx, b.inputs, b.outputs)
+}
+
+// Time runs it, and returns the time for each image of the batch.
+func (b *Bare) Time(ctx context.Context) (time.Duration, error) {
+	start := time.Now()
+	err := b.p.Session.Run(ctx, b.inputs, b.outputs)
+	return time.Since(start) / time.Duration(b.p.Options().Batch), err
+}
+
+// ceiling times bare runs, as many at once as the pipeline has workers.
+type ceiling struct {
+	p Model
+	// By the input's size: a Bare for each worker, which share their inputs.
+	ready map[image.Point][]*Bare
+}
+
+// time returns how long the model alone takes over photos of these sizes.
+func (c *ceiling) time(ctx context.Context, photos []image.Point) (time.Duration, error) {
+	o := c.p.Options()
+	runs, waiting := make(chan []*Bare, len(photos)), map[image.Point]int{}
+	for _, photo := range photos {
+		size := c.p.Spec.Recipe.Plan(photo).Input
+		if err := c.prepare(ctx, photo, size); err != nil {
+			return 0, err
+		}
+		if waiting[size]%o.Batch == 0 {
+			runs <- c.ready[size]
+		}
+		waiting[size]++
+	}
+	close(runs)
+	images, start := len(runs)*o.Batch, time.Now()
+	var workers errgroup.Group
+	for worker := range o.Workers {
+		workers.Go(func() error {
+			for run := range runs {
+				if _, err := run[worker].Time(ctx); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+	err := workers.Wait()
+	return time.Since(start) / time.Duration(images) * time.Duration(len(photos)), err // every batch was full
+}
+
+func (c *ceiling) prepare(ctx context.Context, photo, size image.Point) error {
+	if c.ready[size] != nil {
+		return nil
+	}
+	first, err := NewBare(ctx, c.p, photo)
+	if err != nil {
+		return err
+	}
+	for range c.p.Options().Workers {
+		own := &Bare{c.p, first.inputs, nil}
+		for _, output := range first.outputs {
+			own.outputs = append(own.outputs, output.Clone())
+		}
+		c.ready[size] = append(c.ready[size], own)
+	}
+	return nil
+}

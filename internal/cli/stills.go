@@ -1,0 +1,68 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"ortrun/internal/source"
+	"ortrun/internal/text"
+)
+
+// stills gathers image files for the commands that read each more than once,
+// and keeps count of those that fail.
+type stills struct {
+	a      *app
+	failed map[string]bool
+}
+
+// list returns the images that args name, each once. label is what named them.
+func (s *stills) list(ctx context.Context, label string, args []string) ([]source.Item, error) {
+	if slices.Contains(args, source.Stdin) || slices.Contains(args, "") {
+		return nil, usagef("%s: expected files, folders or globs; each image is read more than once, so stdin will not do", label)
+	}
+	var items []source.Item
+	seen, videos := map[string]bool{}, 0
+	for item := range source.Walk(source.Options{Args: args}) {
+		switch {
+		case ctx.Err() != nil:
+			return nil, context.Cause(ctx)
+		case item.Err != nil:
+			s.fail(item.Name, item.Err.Error())
+		case item.Video:
+			videos++
+		case !seen[item.Name]:
+			items, seen[item.Name] = append(items, item), true
+		}
+	}
+	if videos > 0 {
+		s.a.notef("warning: %s: passed over %s, as only still images are taken", label, text.Count(videos, "video"))
+	}
+	if len(args) > 0 && len(items) == 0 {
+		return nil, fmt.Errorf("%s: found no image", label)
+	}
+	return items, nil
+}
+
+func (s *stills) fail(name, reason string) {
+	if s.failed == nil {
+		s.failed = map[string]bool{}
+	}
+	if !s.failed[name] {
+		s.failed[name] = true
+		s.a.notef("%s: %s", name, reason)
+	}
+}
+
+// outcome adds the failed inputs, which win, to the failure of a check or nil.
+func (s *stills) outcome(check error) error {
+	if len(s.failed) == 0 {
+		return check
+	}
+	message := text.Count(len(s.failed), "input") + " failed"
+	if check != nil {
+		message = check.Error() + "; " + message
+	}
+	return inputsError{errors.New(message)}
+}

@@ -1,0 +1,118 @@
+package optimize
+
+import (
+	"fmt"
+	"io"
+	"text/tabwriter"
+
+	"ortrun/internal/bench"
+	"ortrun/internal/text"
+)
+
+// leastGain is the speed below which a result counts as no faster: a smaller
+// gain is within the noise of so short a timing.
+const leastGain = 1.05
+
+// Report says what was done and how it fared. Its JSON form is a public contract
+// (docs/optimize.md).
+type Report struct {
+	Widened    bool    `json:"widened"`
+	FreedBatch bool    `json:"freed_batch"`
+	FreedSize  bool    `json:"freed_size"`
+	Stride     int     `json:"stride,omitzero"`
+	Softmaxes  int     `json:"softmaxes"`
+	Difference float64 `json:"difference"` // of the float model's outputs from the original's
+	Int8       *Int8   `json:"int8,omitzero"`
+
+	Images     int       `json:"images"`           // that were checked
+	Detections int       `json:"detections"`       // of the original's in those, or its classes
+	Measure    string    `json:"measure,omitzero"` // what Accuracy is
+	Results    []*Result `json:"results"`          // the original first, and what is written last
+
+	Faster  bool     `json:"faster"`
+	Notes   []string `json:"notes"`
+	Refusal string   `json:"refusal,omitzero"`
+}
+
+// Int8 describes a quantisation.
+type Int8 struct {
+	Convolutions int  `json:"convolutions"`
+	Cautious     bool `json:"cautious"`
+	Images       int  `json:"images"`
+}
+
+// Result is the figures of one model. Those that were not measured are nil.
+type Result struct {
+	Name      string             `json:"name"`
+	Time      bench.Milliseconds `json:"run_ms"`
+	Speed     float64            `json:"speed"` // as a multiple of the original's
+	Agreement *float64           `json:"agreement,omitzero"`
+	Accuracy  *float64           `json:"accuracy,omitzero"`
+}
+
+func (r *Report) describe(x *exact) {
+	r.Widened, r.FreedBatch, r.FreedSize, r.Softmaxes, r.Difference = x.widened, x.batch, x.size, x.softmaxes, x.difference
+	if x.size {
+		r.Stride = x.stride
+	}
+	r.Notes = append(r.Notes, x.refusals...)
+}
+
+func (r *Report) conclude(best *Result, refusal string) {
+	const fewImages = 8
+	r.Faster, r.Refusal = best.Speed >= leastGain, refusal
+	if r.Int8 != nil && r.Int8.Images < fewImages {
+		r.Notes = append(r.Notes, fmt.Sprintf("it was calibrated on only %s; others may pass the ranges that they set", text.Count(r.Int8.Images, "image")))
+	}
+	switch float := r.Results[1]; {
+	case !r.Faster:
+		r.Notes = append(r.Notes, "the result is no faster than the original on this processor")
+	case best != float && best.Speed < leastGain*float.Speed:
+		r.Notes = append(r.Notes, "int8 is no faster than float on this processor: leave out --int8")
+	}
+}
+
+// WriteText writes the changes and the figures for people, but not the notes.
+func (r *Report) WriteText(w io.Writer) error {
+	out := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	if r.Widened {
+		fmt.Fprintln(out, "widened\tfloat16 to float32")
+	}
+	switch size := fmt.Sprintf("height and width, in steps of %d", r.Stride); {
+	case r.FreedBatch && r.FreedSize:
+		fmt.Fprintln(out, "freed\tbatch, "+size)
+	case r.FreedSize:
+		fmt.Fprintln(out, "freed\t"+size)
+	case r.FreedBatch:
+		fmt.Fprintln(out, "freed\tbatch")
+	}
+	if r.Softmaxes > 0 {
+		fmt.Fprintf(out, "spelt out\t%d Softmax over short rows\n", r.Softmaxes)
+	}
+	fmt.Fprintf(out, "proved\tfloat outputs within %.1g of the original's, at its size\n", r.Difference)
+	if q := r.Int8; q != nil {
+		fmt.Fprintf(out, "quantised\t%s, calibrated on %s\n", text.Count(q.Convolutions, "convolution"), text.Count(q.Images, "image"))
+	}
+	if r.Images > 0 {
+		fmt.Fprintf(out, "checked\t%s, with %s\n", text.Count(r.Images, "image"), text.Count(r.Detections, "answer"))
+	}
+
+	fmt.Fprintf(out, "\nmodel\t%8s%8s", "run ms", "speed")
+	if r.Images > 0 {
+		fmt.Fprintf(out, "%11s", "agreement")
+	}
+	if r.Measure != "" {
+		fmt.Fprintf(out, "%10s", r.Measure)
+	}
+	for _, result := range r.Results {
+		fmt.Fprintf(out, "\n%s\t%8.1f%7.2fx", result.Name, result.Time, result.Speed)
+		if result.Agreement != nil {
+			fmt.Fprintf(out, "%11.3f", *result.Agreement)
+		}
+		if result.Accuracy != nil {
+			fmt.Fprintf(out, "%10.3f", *result.Accuracy)
+		}
+	}
+	fmt.Fprintln(out)
+	return out.Flush()
+}
