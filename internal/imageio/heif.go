@@ -52,16 +52,28 @@ func openHEIF(data []byte) (*picture, error) {
 		if err != nil {
 			return nil, err
 		}
-		if decoded.Size() == item.coded {
-			decoded = decoded.Crop(item.shown)
-		}
-		return frameRows(func(dst []uint8, y int) { copy(dst, decoded.Row(y)) }, decoded.Bounds(), decoded.Size())
+		return item.rows(decoded)
 	}
 	scratch := 16 * int64(item.coded.X) * int64(item.coded.Y) // ffmpeg's copies, and ours
 	return &picture{size: item.shown.Size(), uncropped: item.coded, turn: item.turn, scratch: scratch, start: start}, nil
 }
 
-// decodeHEIF returns the picture at its coded or its shown size.
+// rows reads what ffmpeg made of the item. An old ffmpeg does not crop. A new one
+// crops an odd side to an even one, and the last line is then repeated.
+func (item heifItem) rows(decoded *Image) (rowReader, error) {
+	if decoded.Size() == item.coded {
+		decoded = decoded.Crop(item.shown)
+	}
+	size := item.shown.Size()
+	if lost := size.Sub(decoded.Size()); !lost.In(image.Rect(0, 0, 2, 2)) {
+		return nil, hint.With(fmt.Errorf("the ffmpeg on PATH gives only a %dx%d tile of it", decoded.Width, decoded.Height), heifHint)
+	}
+	return frameRows(func(dst []uint8, y int) {
+		n := copy(dst, decoded.Row(min(y, decoded.Height-1)))
+		copy(dst[n:], dst[n-3:n])
+	}, image.Rectangle{Max: size}, size)
+}
+
 func decodeHEIF(ctx context.Context, data []byte, item heifItem) (*Image, error) {
 	program, err := ffmpeg.Find(ctx, "it")
 	if err != nil {
@@ -72,7 +84,7 @@ func decodeHEIF(ctx context.Context, data []byte, item heifItem) (*Image, error)
 		return nil, err
 	}
 	defer os.Remove(file.Name())
-	_, err = file.Write(data)
+	_, err = file.Write(unturned(data))
 	if err = errors.Join(err, file.Close()); err != nil {
 		return nil, err
 	}
@@ -91,10 +103,24 @@ func decodeHEIF(ctx context.Context, data []byte, item heifItem) (*Image, error)
 		return nil, hint.With(errors.New("the ffmpeg on PATH is too old for it"), heifHint)
 	case err != nil || short != nil || len(out) < 3*size.X*size.Y:
 		return nil, hint.With(ffmpeg.Failure(log.String(), errors.New("no picture came")), heifHint)
-	case size != item.coded && size != item.shown.Size():
-		return nil, hint.With(fmt.Errorf("the ffmpeg on PATH gives only a %dx%d tile of it", size.X, size.Y), heifHint)
 	}
 	return &Image{out[len(out)-3*size.X*size.Y:], 3 * size.X, size.X, size.Y}, nil
+}
+
+// unturned returns a copy of a file whose turns and mirrors are all turns by
+// nothing. ffmpeg turns a tiled picture even when it is told not to.
+func unturned(data []byte) []byte {
+	data = bytes.Clone(data)
+	meta := fields(findBox(data, "meta"))
+	meta.take(4)
+	properties := findBox(findBox(meta, "iprp"), "ipco")
+	for kind, body := range boxes(properties) {
+		if (kind == "irot" || kind == "imir") && len(body) > 0 {
+			at := cap(properties) - cap(body)
+			copy(properties[at-len(kind):], "irot\x00")
+		}
+	}
+	return data
 }
 
 // readHEIF applies the main picture's properties in their order.

@@ -115,6 +115,9 @@ func TestHEIFTurnsAndCrops(t *testing.T) {
 		if err != nil || item.turn != fromEXIF(tag) || item.shown != image.Rect(0, 0, 64, 48) {
 			t.Errorf("orientation %d: %+v, %v", tag, item, err)
 		}
+		if item, err = readHEIF(unturned(heifFile(properties...))); err != nil || item.turn != upright {
+			t.Errorf("ffmpeg would see orientation %d as %+v, %v", tag, item.turn, err)
+		}
 	}
 	item, err := readHEIF(heifFile(box("clap", int32s(63, 1, 44, 1, -1, 2, 1, 1))))
 	if err != nil || item.shown != image.Rect(0, 3, 63, 47) {
@@ -122,6 +125,22 @@ func TestHEIFTurnsAndCrops(t *testing.T) {
 	}
 	_, err = readHEIF(heifFile(box("clap", int32s(65, 1, 44, 1, 0, 1, 0, 1))))
 	wantError(t, err, "no sound size")
+}
+
+func TestHEIFIsWholeFromAnyFFmpegOrRefused(t *testing.T) {
+	item, coded := heifItem{coded: image.Pt(64, 48), shown: image.Rect(0, 0, 61, 45)}, noise(64, 48)
+	even := image.Rect(0, 0, 60, 44)
+	for _, decoded := range []*Image{coded, coded.Crop(item.shown), coded.Crop(even)} {
+		got := New(61, 45)
+		read, err := item.rows(decoded)
+		check(t, err)
+		check(t, read(got, 0))
+		if !equal(got.Crop(even), coded.Crop(even)) || got.At(60, 44) != decoded.At(min(60, decoded.Width-1), min(44, decoded.Height-1)) {
+			t.Errorf("wrong pixels from %v", decoded.Size())
+		}
+	}
+	_, err := item.rows(noise(32, 32))
+	wantError(t, err, "only a 32x32 tile")
 }
 
 // FuzzMetadata feeds every reader of EXIF and of containers that is our own.
@@ -138,7 +157,7 @@ func FuzzMetadata(f *testing.F) {
 		if len(data) < 60000 && pngOrientation(append(make([]byte, 8), pngChunk("eXIf", data)...)) != want {
 			t.Error("the block reads otherwise inside a PNG")
 		}
-		if item, err := readHEIF(data); err == nil && !item.shown.In(image.Rectangle{Max: item.coded}) {
+		if item, err := readHEIF(unturned(data)); err == nil && !item.shown.In(image.Rectangle{Max: item.coded}) {
 			t.Errorf("%+v", item)
 		}
 	})
