@@ -25,6 +25,9 @@ const (
 	faintIoU     = 0.5
 	newbornIoU   = 0.3
 
+	// Boxes of two classes that overlap by more than this are one object.
+	twinIoU = 0.7
+
 	patience = 30 // updates for which a lost track may be found again
 )
 
@@ -68,6 +71,7 @@ func (t *Tracker) Update(rec *result.Record) {
 
 	confident = t.match(confident, confidentIoU, func(tr *track) bool { return tr.id != 0 })
 	t.match(faint, faintIoU, func(tr *track) bool { return tr.id != 0 && tr.missed == 1 })
+	confident = withoutTwins(confident, rec.Detections)
 	confident = t.match(confident, newbornIoU, func(tr *track) bool { return tr.id == 0 })
 
 	t.tracks = slices.DeleteFunc(t.tracks, func(tr *track) bool {
@@ -85,6 +89,16 @@ func (t *Tracker) Update(rec *result.Record) {
 	t.started = true
 	rec.Detections = slices.DeleteFunc(rec.Detections, func(d result.Detection) bool {
 		return d.TrackID == 0 && !t.confident(d.Label)
+	})
+}
+
+// withoutTwins keeps an object from starting a second track. A model that
+// wavers between two classes reports both, since NMS works within a class.
+func withoutTwins(left []*result.Detection, all []result.Detection) []*result.Detection {
+	return slices.DeleteFunc(left, func(d *result.Detection) bool {
+		return slices.ContainsFunc(all, func(o result.Detection) bool {
+			return o.Class != d.Class && (o.TrackID != 0 || o.Confidence > d.Confidence) && o.Box.IoU(d.Box) > twinIoU
+		})
 	})
 }
 

@@ -51,6 +51,15 @@ func TestNewObjectNeedsTwoSightingsInARow(t *testing.T) {
 	wantIDs(t, update(tracker, seen(0, 0, 0.9), seen(504, 0, 0.9)), 0, 1)
 }
 
+func TestObjectOfTwoClassesGetsOneID(t *testing.T) {
+	tracker := newTracker()
+	for range 3 {
+		car, truck := seen(0, 0, 0.6), seen(1, 0, 0.5)
+		truck.Class = 7
+		wantIDs(t, update(tracker, car, truck), 1, 0)
+	}
+}
+
 func TestHiddenObjectIsFoundWhereItWasHeading(t *testing.T) {
 	for hidden, id := range map[int]int{patience: 1, patience + 1: 0} {
 		tracker := newTracker()
