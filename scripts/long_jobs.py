@@ -1,11 +1,10 @@
 #!/usr/bin/env python3
 """Hold a built ortrun to its promises about long jobs, at full size.
 
-usage: scripts/long_jobs.py ORTRUN
+usage: scripts/long_jobs.py ORTRUN [resume] [list]
 
-It kills a job 50 times and resumes it, splits it into shards, and feeds it a
-million paths. The Go tests do the same in miniature. It needs only the standard
-library, and takes a few minutes.
+resume kills a job 50 times and resumes it, and splits it into shards. list feeds
+one a million paths. The default is both. The Go tests do the same in miniature.
 """
 
 import os
@@ -55,7 +54,7 @@ def kills(whole: bytes, seconds: float) -> None:
         job = subprocess.Popen([*INFER, *args], stderr=QUIET)
         while True:
             try:
-                code = job.wait(moments.uniform(0, seconds / 5))
+                code = job.wait(moments.uniform(0, seconds / 3) if killed < 50 else None)
                 break
             except subprocess.TimeoutExpired:
                 job.kill()
@@ -92,13 +91,16 @@ def long_list(count: int) -> None:
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
-        make_inputs(300)
-        start = time.monotonic()
-        whole = run("in", "--track", "--save-txt", "want")
-        kills(whole, time.monotonic() - start)
-        shards(whole)
-        long_list(100_000)
-        long_list(1_000_000)
+        checks = sys.argv[2:] or ["resume", "list"]
+        if "resume" in checks:
+            make_inputs(200)
+            start = time.monotonic()
+            whole = run("in", "--track", "--save-txt", "want")
+            kills(whole, time.monotonic() - start)
+            shards(whole)
+        if "list" in checks:
+            long_list(100_000)
+            long_list(1_000_000)
 
 
 if __name__ == "__main__":

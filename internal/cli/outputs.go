@@ -36,7 +36,7 @@ func (f *outputFlags) options(a *app) (report.Options, error) {
 		Stdout: a.stdout, Colour: wantsColour(a.stdout), Resume: f.resume,
 		Pictures: f.save, Labels: f.saveTxt, Crops: f.saveCrop,
 	}
-	if f.file != "-" {
+	if f.file != "-" && f.file != "/dev/stdout" { // to open it anew would empty a file that >> adds to
 		opts.File = f.file
 	}
 	if info, err := os.Stat(opts.File); err == nil && info.IsDir() || source.IsMediaName(opts.File) ||
