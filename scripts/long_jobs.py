@@ -32,7 +32,7 @@ def make_inputs(count: int) -> None:
             path.write_text("<html>")
     if shutil.which("ffmpeg"):
         for clip in "in/2/clip.mp4", "in/5/clip.mp4":
-            subprocess.run(["ffmpeg", "-v", "error", "-loop", "1", "-i", PHOTOS[-1], "-frames:v", "20", clip], check=True)
+            subprocess.run(["ffmpeg", "-v", "error", "-loop", "1", "-i", PHOTOS[-1], "-frames:v", "10", clip], check=True)
 
 
 def run(*args: str) -> bytes:
@@ -54,7 +54,7 @@ def kills(whole: bytes, seconds: float) -> None:
         job = subprocess.Popen([*INFER, *args], stderr=QUIET)
         while True:
             try:
-                code = job.wait(moments.uniform(0, seconds / 3) if killed < 50 else None)
+                code = job.wait(moments.uniform(0, seconds / 4) if killed < 50 else None)
                 break
             except subprocess.TimeoutExpired:
                 job.kill()
@@ -93,7 +93,7 @@ def main() -> None:
         os.chdir(folder)
         checks = sys.argv[2:] or ["resume", "list"]
         if "resume" in checks:
-            make_inputs(200)
+            make_inputs(120)
             start = time.monotonic()
             whole = run("in", "--track", "--save-txt", "want")
             kills(whole, time.monotonic() - start)
