@@ -75,7 +75,7 @@ func shapeVerbs() []tensorVerb {
 		long:    "AXIS is its place in the result.",
 		example: "  ortrun tensor unsqueeze image.npy 0 -o batch.npy",
 	}, {
-		use: "broadcast ARRAY SHAPE", min: 2, max: 2, one: withIntegers((*tensor.Tensor).Broadcast),
+		use: "broadcast ARRAY SHAPE", min: 2, max: 2, one: withIntegers(broadcastCopy),
 		short:   "Repeat an array to fill a shape",
 		long:    "The shapes are lined up at their ends. A missing axis, or one of size 1, repeats.",
 		example: "  ortrun tensor cast 0.5 float32 | ortrun tensor broadcast - 1,3,640,640 -o grey.npy",
@@ -218,6 +218,20 @@ func unsqueezeAxis(t *tensor.Tensor, axes ...int) (*tensor.Tensor, error) {
 		return nil, fmt.Errorf("expected one axis, and got %s", tensor.FormatShape(axes))
 	}
 	return t.Unsqueeze(axes[0])
+}
+
+// broadcastCopy makes the copy that writing would, while it can still be refused
+// for its size.
+func broadcastCopy(t *tensor.Tensor, shape ...int) (*tensor.Tensor, error) {
+	view, err := t.Broadcast(shape...)
+	if err != nil {
+		return nil, err
+	}
+	full, err := tensor.New(t.DType(), shape...)
+	if err != nil {
+		return nil, err
+	}
+	return full, full.CopyFrom(view)
 }
 
 func joined(join func(int, ...*tensor.Tensor) (*tensor.Tensor, error)) func(*tensorOptions, []string) (*tensor.Tensor, error) {

@@ -1,6 +1,7 @@
 package tensor
 
 import (
+	"fmt"
 	"strings"
 	"unsafe"
 )
@@ -37,8 +38,21 @@ func blank(dt DType, shape []int) *Tensor {
 
 // newBlank is [blank] for a shape that has yet to be checked.
 func newBlank(dt DType, shape []int) (*Tensor, error) {
-	if _, err := ByteSize(dt, shape...); err != nil {
+	if err := checkRoom(dt, shape); err != nil {
 		return nil, err
 	}
 	return blank(dt, shape), nil
+}
+
+// checkRoom refuses a tensor that could never be allocated, as when a column and
+// a row are broadcast together by mistake.
+func checkRoom(dt DType, shape []int) error {
+	size, err := ByteSize(dt, shape...)
+	if err != nil || size < hugeBytes {
+		return err
+	}
+	if memory := totalMemory(); size > memory {
+		return fmt.Errorf("%s %s needs %.1f GiB, and this machine has %.1f", dt, FormatShape(shape), float64(size)/(1<<30), float64(memory)/(1<<30))
+	}
+	return nil
 }

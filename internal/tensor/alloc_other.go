@@ -3,3 +3,5 @@
 package tensor
 
 func preferHugePages([]byte) {}
+
+func totalMemory() int { return MaxBytes }

@@ -36,5 +36,5 @@
 // # Errors
 //
 // A bad shape, axis or index is an error, never a panic. So is a rank above
-// [MaxRank] or a size above [MaxBytes].
+// [MaxRank] or a size above [MaxBytes] or, on Linux, the machine's memory.
 package tensor

@@ -25,7 +25,7 @@ func (s *selection) pickMany(t *Tensor, axis int, term *Tensor) error {
 
 func (t *Tensor) indexDistances(axis int, indices *Tensor) (*Tensor, error) {
 	if indices.dtype.IsFloat() && indices.Len() > 0 {
-		return nil, fmt.Errorf("an index is %s: expected integers or a mask of bools", indices)
+		return nil, fmt.Errorf("an index has dtype %s: expected integers or a mask of bools", indices.dtype)
 	}
 	picks := indices.copyAs(Int64)
 	distances := as[int64](picks.data)

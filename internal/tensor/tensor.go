@@ -29,7 +29,7 @@ type Tensor struct {
 
 // New returns a contiguous tensor of zeros.
 func New(dt DType, shape ...int) (*Tensor, error) {
-	if _, err := ByteSize(dt, shape...); err != nil {
+	if err := checkRoom(dt, shape); err != nil {
 		return nil, err
 	}
 	return zeros(dt, shape), nil
