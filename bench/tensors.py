@@ -3,8 +3,8 @@
 
     python bench/tensors.py      # needs go and numpy
 
-Both run on one thread. They take turns at rounds of 21 calls, and each figure is
-the median call of the best round.
+Both run on one thread. They take turns at rounds of 11 calls, and each figure is
+the processor time of the median call in the best round.
 """
 
 import argparse
@@ -13,13 +13,15 @@ import re
 import statistics
 import subprocess
 import tempfile
+import time
 import timeit
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 
 ROOT = Path(__file__).resolve().parent.parent
-CALLS = 21
+CALLS = 11
 
 # By the names in BenchmarkLayout, which also chooses the dtypes and shapes.
 AXES = {"to-nhwc": (0, 2, 3, 1), "to-nchw": (0, 3, 1, 2), "transpose": (1, 0)}
@@ -47,9 +49,11 @@ def time_numpy(name: str, dtype: str, shape: str) -> Times:
         return np.ascontiguousarray(x)
 
     dst = fresh()
-    new = statistics.median(timeit.repeat(fresh, repeat=CALLS, number=1))
-    reused = statistics.median(timeit.repeat(lambda: np.copyto(dst, x), repeat=CALLS, number=1))
-    return new * 1e3, reused * 1e3
+    return median(fresh), median(lambda: np.copyto(dst, x))
+
+
+def median(call: Callable[[], object]) -> float:
+    return 1e3 * statistics.median(timeit.repeat(call, timer=time.process_time, repeat=CALLS, number=1))
 
 
 def main() -> None:

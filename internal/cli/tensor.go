@@ -108,7 +108,8 @@ func runWithNumbers(cmd *cobra.Command, least, most int, run func(args []string)
 }
 
 func isNegativeNumber(arg string) bool {
-	return len(arg) > 1 && arg[0] == '-' && (strings.Contains("0123456789.", arg[1:2]) || strings.HasPrefix(strings.ToLower(arg), "-inf"))
+	number, negative := strings.CutPrefix(strings.ToLower(arg), "-")
+	return negative && (strings.IndexAny(number, "0123456789.") == 0 || strings.HasPrefix(number, "inf"))
 }
 
 func takesValue(flags *pflag.FlagSet, arg string) bool {

@@ -103,7 +103,8 @@ func Write(w io.Writer, t *tensor.Tensor) error { return Array{Tensor: t}.Write(
 
 // Write writes a as a .npy file in row-major order.
 func (a Array) Write(w io.Writer) error {
-	t, h := a.Tensor, header{}
+	var h header
+	t := a.Tensor
 	if t != nil {
 		h = header{dtype: t.DType(), shape: t.Shape()}
 	} else {

@@ -1,10 +1,13 @@
+//go:build linux || darwin
+
 package tensor_test
 
 import (
 	"fmt"
 	"slices"
 	"testing"
-	"time"
+
+	"golang.org/x/sys/unix"
 
 	"ortrun/internal/tensor"
 )
@@ -34,7 +37,7 @@ func BenchmarkLayout(b *testing.B) {
 	}
 	permute("to-nchw", tensor.Uint8, []int{1, 640, 640, 3}, 0, 3, 1, 2)
 	permute("transpose", tensor.Float32, []int{84, 8400}, 1, 0)
-	permute("transpose", tensor.Float32, []int{4096, 4096}, 1, 0)
+	permute("transpose", tensor.Float32, []int{2048, 2048}, 1, 0)
 	for _, step := range []int{1, 2, 16} {
 		// Each pass reads the same number of elements, ever further apart.
 		run(fmt.Sprint("step-", step), tensor.Float32, tensor.Float32, []int{step << 22}, func(x *tensor.Tensor) (*tensor.Tensor, error) {
@@ -44,13 +47,19 @@ func BenchmarkLayout(b *testing.B) {
 	run("to-float32", tensor.Float16, tensor.Float32, []int{1, 25200, 85}, func(x *tensor.Tensor) (*tensor.Tensor, error) { return x, nil })
 }
 
-// median returns the nanoseconds of the middle one of n calls.
+// median returns the nanoseconds of processor time, garbage collection included,
+// of the middle one of n calls.
 func median(n int, call func()) float64 {
-	times := make([]time.Duration, n)
+	now := func() int64 {
+		var t unix.Timespec
+		must(0, unix.ClockGettime(unix.CLOCK_PROCESS_CPUTIME_ID, &t))
+		return t.Nano()
+	}
+	times := make([]int64, n)
 	for i := range times {
-		start := time.Now()
+		start := now()
 		call()
-		times[i] = time.Since(start)
+		times[i] = now() - start
 	}
 	slices.Sort(times)
 	return float64(times[n/2])
