@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/text/unicode/norm"
+
 	"ortrun/internal/expect"
 	"ortrun/internal/hint"
 	"ortrun/internal/result"
@@ -149,14 +151,15 @@ func pairImages(want, got []*result.Record) ([]comparison, error) {
 	return images, nil
 }
 
-func slashed(source string) string {
-	return strings.TrimPrefix(strings.ReplaceAll(source, `\`, "/"), "./")
+// portable spells a source alike on Linux, macOS and Windows.
+func portable(source string) string {
+	return strings.TrimPrefix(strings.ReplaceAll(norm.NFC.String(source), `\`, "/"), "./")
 }
 
 func index(records []*result.Record, folder string) map[key]*result.Record {
 	byKey := make(map[key]*result.Record, len(records))
 	for _, rec := range records {
-		k := key{strings.TrimPrefix(slashed(rec.Source), folder), -1}
+		k := key{strings.TrimPrefix(portable(rec.Source), folder), -1}
 		if rec.Frame != nil {
 			k.frame = rec.Frame.Index
 		}
@@ -190,7 +193,7 @@ func repeated(records []*result.Record, byKey map[key]*result.Record, side strin
 // commonFolder ends in a slash, or is "".
 func commonFolder(records []*result.Record) (folder string) {
 	for i, rec := range records {
-		source := slashed(rec.Source)
+		source := portable(rec.Source)
 		if i == 0 {
 			folder, _ = path.Split(source)
 		}

@@ -116,6 +116,7 @@ func TestImagesPair(t *testing.T) {
 	}{
 		{"a/1 b/1", "./b/1 a/1", 0},
 		{"/old/x/a/1 /old/x/b/1", `C:\new\a\1 C:\new\b\1`, 0},
+		{"caf\u00e9", "cafe\u0301", 0},
 		{"1 2", "../photos/2 ../photos/3", 2},
 		{"a/1 a/2", "a/1 b/2", 2},
 		{"a/1", "", 1},

@@ -6,10 +6,9 @@ import (
 	"fmt"
 	"image"
 	"io"
-	"math"
 	"os"
 	"slices"
-	"strconv"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -130,7 +129,7 @@ func parseCOCO(r io.Reader) (*Dataset, error) {
 
 	d := &Dataset{format: formatCOCO}
 	for _, c := range f.Categories {
-		d.classes = append(d.classes, class{id: int(c.ID), name: c.Name, number: -1})
+		d.classes = append(d.classes, class{id: int(c.ID), name: cmp.Or(strings.TrimSpace(c.Name), fmt.Sprint("category ", c.ID)), number: -1})
 	}
 	slices.SortStableFunc(d.classes, func(a, b class) int { return cmp.Compare(a.id, b.id) })
 	d.classes = slices.CompactFunc(d.classes, func(a, b class) bool { return a.id == b.id })
@@ -225,63 +224,4 @@ func readResults(r io.Reader, each func(*cocoObject) error) error {
 			return explain(err)
 		}
 	}
-}
-
-// maxJSONSize, in bytes, is several times the largest public annotations.
-const maxJSONSize = 8 << 30
-
-// newDecoder is as lenient as Python's about repeated keys and bad bytes.
-func newDecoder(r io.Reader) *jsontext.Decoder {
-	return jsontext.NewDecoder(io.LimitReader(r, maxJSONSize), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
-}
-
-// explain words a decoder's error for someone who has the file, not the code.
-func explain(err error) error {
-	syntax, malformed := errors.AsType[*jsontext.SyntacticError](err)
-	meaning, misplaced := errors.AsType[*json.SemanticError](err)
-	switch {
-	case malformed && syntax.ByteOffset >= maxJSONSize-1<<20:
-		return fmt.Errorf("the file is larger than the limit of %d GiB", maxJSONSize>>30)
-	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
-		return errors.New("the JSON is empty or cut off")
-	case malformed:
-		return fmt.Errorf("not JSON at byte %d: %w", syntax.ByteOffset, syntax.Err)
-	case misplaced:
-		found := map[jsontext.Kind]string{'"': "a string", '0': "a number", '[': "a list", '{': "an object"}[meaning.JSONKind]
-		return fmt.Errorf("found %s at %s, where COCO's format has none",
-			cmp.Or(found, "a value"), cmp.Or(string(meaning.JSONPointer), "the top"))
-	}
-	return err
-}
-
-// whole is an integer, which Python may have written as 1.0 or true.
-type whole int
-
-// UnmarshalJSONFrom implements [json.UnmarshalerFrom].
-func (w *whole) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
-	value, err := decoder.ReadValue()
-	if err != nil {
-		return err
-	}
-	if n, err := strconv.Atoi(string(value)); err == nil {
-		*w = whole(n)
-		return nil
-	}
-	switch f, err := strconv.ParseFloat(string(value), 64); {
-	case err == nil && f == math.Trunc(f) && math.Abs(f) < 1<<53:
-		*w = whole(f)
-	case value.Kind() == 't':
-		*w = 1
-	case value.Kind() != 'f' && value.Kind() != 'n':
-		return &json.SemanticError{JSONKind: value.Kind()}
-	}
-	return nil
-}
-
-// UnmarshalJSONFrom implements [json.UnmarshalerFrom].
-func (id *imageID) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
-	if decoder.PeekKind() == '"' {
-		return json.UnmarshalDecode(decoder, &id.text)
-	}
-	return (*whole)(&id.number).UnmarshalJSONFrom(decoder)
 }

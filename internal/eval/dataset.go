@@ -11,6 +11,8 @@ import (
 	"strconv"
 	"strings"
 
+	"golang.org/x/text/unicode/norm"
+
 	"ortrun/internal/hint"
 	"ortrun/internal/result"
 )
@@ -167,10 +169,11 @@ func claim[K comparable](index map[K]int, key K, i int) {
 	index[key] = i
 }
 
-// spellings gives a file's name with forward slashes, and then without its
-// extension, as pictures are often converted after they were annotated.
+// spellings gives a file's name as every system would write it (macOS splits
+// accents off), and then without its extension, as pictures are often converted
+// after they were annotated.
 func spellings(file string) [2]string {
-	file = path.Clean(strings.ReplaceAll(file, `\`, "/"))
+	file = path.Clean(strings.ReplaceAll(norm.NFC.String(file), `\`, "/"))
 	return [2]string{file, strings.TrimSuffix(file, path.Ext(file))}
 }
 
@@ -200,7 +203,7 @@ func fileOf(rec *result.Record) string {
 
 // fold makes "Traffic_Light" the same name as "traffic light".
 func fold(name string) string {
-	return strings.Join(strings.FieldsFunc(strings.ToLower(name), func(r rune) bool {
+	return strings.Join(strings.FieldsFunc(strings.ToLower(norm.NFC.String(name)), func(r rune) bool {
 		return r == ' ' || r == '_' || r == '-'
 	}), " ")
 }

@@ -101,26 +101,26 @@ func TestBadAnnotations(t *testing.T) {
 		return []string{"data.yaml", "names: [cat]\n" + yaml, "images/a.jpg", "", "labels/a.txt", labels}
 	}
 	for want, files := range map[string][]string{
-		"empty or cut off":                            {"a.json", `{"images":[`},
-		"not JSON at byte 11":                         {"a.json", `{"images":[NaN]}`},
-		"found a list at the top":                     {"a.json", `[{"image_id":1}]`},
-		`expected the lists "images"`:                 {"a.json", `{"images":[]}`},
-		"list no image":                               {"a.json", coco("", "")},
-		"more follows":                                {"a.json", coco(`{"id":1}`, "") + "{}"},
-		"a and b both have the id 1":                  {"a.json", coco(`{"id":1,"file_name":"a"},{"id":1.0,"file_name":"b"}`, "")},
-		"found a string at /annotations/0/bbox/1":     {"a.json", coco(`{"id":1}`, `{"bbox":[1,"2"]}`)},
-		"a number at /annotations/0/category_id":      {"a.json", coco(`{"id":1}`, `{"category_id":1.5}`)},
-		`annotation 1: "bbox" has 3 numbers`:          {"a.json", coco(`{"id":1}`, `{"image_id":1,"category_id":7,"bbox":[1,2,3]}`)},
-		"masks need an image size":                    {"a.json", coco(`{"id":1}`, `{"image_id":1,"category_id":7,"segmentation":[[1,2,3,4,5,6]]}`)},
-		"found no 'val:'":                             yolo("train: images", ""),
-		"val: there is no":                            yolo("val: pictures", ""),
-		"kpt_shape is [17 4]":                         yolo("val: images\nkpt_shape: [17, 4]", ""),
-		"expected 56 for kpt_shape":                   yolo("val: images\nkpt_shape: [17, 3]", "0 .5 .5 .5 .5"),
-		`line 2: found "0,5"`:                         yolo("val: images", "\n0 0,5 0,5 0,5 0,5"),
-		"found the class 1, expected one from 0 to 0": yolo("val: images", "1 .5 .5 .5 .5"),
-		"found the coordinate 100":                    yolo("val: images", "0 100 50 20 20"),
-		"no column of confidences":                    yolo("val: images", "0 .5 .5 .5 .5 .9"),
-		"no image has a label file":                   yolo("val: images", "")[:4],
+		"empty or cut off":            {"a.json", `{"images":[`},
+		"not JSON at byte 11":         {"a.json", `{"images":[NaN]}`},
+		"found a list at the top":     {"a.json", `[{"image_id":1}]`},
+		`expected the lists "images"`: {"a.json", `{"images":[]}`},
+		"list no image":               {"a.json", coco("", "")},
+		"more follows":                {"a.json", coco(`{"id":1}`, "") + "{}"},
+		"a and b both have the id 1":  {"a.json", coco(`{"id":1,"file_name":"a"},{"id":1.0,"file_name":"b"}`, "")},
+		"a string at /annotations/0/bbox/1, expected a number": {"a.json", coco(`{"id":1}`, `{"bbox":[1,"2"]}`)},
+		"0/category_id, expected a whole number":               {"a.json", coco(`{"id":1}`, `{"category_id":1.5}`)},
+		`annotation 1: "bbox" has 3 numbers`:                   {"a.json", coco(`{"id":1}`, `{"image_id":1,"category_id":7,"bbox":[1,2,3]}`)},
+		"masks need an image size":                             {"a.json", coco(`{"id":1}`, `{"image_id":1,"category_id":7,"segmentation":[[1,2,3,4,5,6]]}`)},
+		"found no 'val:'":                                      yolo("train: images", ""),
+		"val: there is no":                                     yolo("val: pictures", ""),
+		"kpt_shape is [17 4]":                                  yolo("val: images\nkpt_shape: [17, 4]", ""),
+		"expected 56 for kpt_shape":                            yolo("val: images\nkpt_shape: [17, 3]", "0 .5 .5 .5 .5"),
+		`line 2: found "0,5"`:                                  yolo("val: images", "\n0 0,5 0,5 0,5 0,5"),
+		"found the class 1, expected one from 0 to 0":          yolo("val: images", "1 .5 .5 .5 .5"),
+		"found the coordinate 100":                             yolo("val: images", "0 100 50 20 20"),
+		"no column of confidences":                             yolo("val: images", "0 .5 .5 .5 .5 .9"),
+		"no image has a label file":                            yolo("val: images", "")[:4],
 	} {
 		if _, err := open(t, files...); err == nil || !strings.Contains(err.Error()+hint.Of(err), want) {
 			t.Errorf("got %v, want %s", err, want)
@@ -130,12 +130,12 @@ func TestBadAnnotations(t *testing.T) {
 
 func TestRecordsFindTheirImages(t *testing.T) {
 	d, err := open(t, "a.json", coco(`{"id":0,"file_name":"1.jpg"},{"id":1,"file_name":"a/1.jpg"},{"id":2,"file_name":"b\\1.jpg"},
-		{"id":3,"file_name":"a/2.jpg"},{"id":4,"file_name":"b/2.jpg"},{"id":5,"file_name":"b/2.png"},{"id":6,"file_name":"c/clip_7.png"}`, ""))
+		{"id":3,"file_name":"a/2.jpg"},{"id":4,"file_name":"b/2.jpg"},{"id":5,"file_name":"b/2.png"},{"id":6,"file_name":"c/clíp_7.png"}`, ""))
 	if err != nil {
 		t.Fatal(err)
 	}
 	const none, several = -1, -2
-	clip := fileOf(&result.Record{Source: "videos/clip.mp4", Frame: &result.Frame{Index: 7}})
+	clip := fileOf(&result.Record{Source: "videos/cli\u0301p.mp4", Frame: &result.Frame{Index: 7}})
 	for source, want := range map[string]int{
 		"x/1.jpg": 0, "/data/a/1.jpg": 1, `C:\b\1.jpg`: 2, "./a/2.jpg": 3, "b/2.png": 5, "a/1.webp": 1, clip: 6, "2.jpg": several, "11.jpg": none,
 	} {
