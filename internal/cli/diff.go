@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"io"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -51,7 +50,7 @@ func (o *diffOptions) run(ctx context.Context, a *app, wantFile, gotFile string)
 	if wantFile == source.Stdin && gotFile == source.Stdin {
 		return usagef("stdin (-) is named twice, and can be read only once")
 	}
-	if err := cmp.Or(checkFraction("iou", o.IoU), checkFraction("score", o.Score), checkFraction("conf", o.Conf)); err != nil {
+	if err := cmp.Or(checkFraction("iou", o.IoU), checkFraction("score", o.Score), checkFraction("conf", o.Conf), o.check()); err != nil {
 		return err
 	}
 	want, err := a.readRecords(ctx, wantFile)
@@ -60,13 +59,6 @@ func (o *diffOptions) run(ctx context.Context, a *app, wantFile, gotFile string)
 	}
 	got, err := a.readRecords(ctx, gotFile)
 	if err != nil {
-		return err
-	}
-	inputs := []string{wantFile, gotFile}
-	for _, rec := range slices.Concat(want, got) {
-		inputs = append(inputs, rec.Source)
-	}
-	if err := o.protect(nil, inputs...); err != nil {
 		return err
 	}
 	differences, err := diff.Compare(want, got, o.Options)

@@ -80,7 +80,7 @@ With --predictions, IMAGES only supplies the pictures for --report.`,
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	flags.StringVar(&o.annotations, "annotations", "", "the ground truth: a COCO JSON file, a data.yaml or a dataset's folder")
-	flags.StringVar(&o.split, "split", "", "the `part` of a data.yaml to use (default val)")
+	flags.StringVar(&o.split, "split", "", "the `part` of a dataset to use (default val)")
 	flags.StringVar(&o.predictions, "predictions", "", "score this `file` of COCO results or JSON Lines (- for stdin) and run no model")
 	flags.BoolVar(&o.subset, "subset", false, "leave out the annotated images that --predictions lacks, rather than count them as missed")
 	for i, m := range minimums {
@@ -103,15 +103,12 @@ func (o *evalOptions) checkUsage() error {
 			return err
 		}
 	}
-	return o.validation.check()
+	return cmp.Or(o.validation.check(), o.check())
 }
 
 func (o *evalOptions) run(ctx context.Context, a *app, images []string) error {
 	data, err := eval.Open(o.annotations, o.split)
 	if err != nil {
-		return err
-	}
-	if err := o.protect(images, append(data.Sources(), o.predictions)...); err != nil {
 		return err
 	}
 	gather := o.runModel

@@ -56,9 +56,6 @@ func (o *evalOptions) runModel(ctx context.Context, a *app, data *eval.Dataset, 
 	predictor, err := a.openPredictor(ctx, &f.model, func(m model, opts *predict.Options) error {
 		opts.Decode.Conf, opts.Decode.IoU, opts.Decode.MaxDet, opts.Decode.MultiLabel = f.conf, f.iou, f.maxDet, true
 		opts.Reader = predict.NewReader(a.stdin, 0, 1)
-		if err := o.protect(nil, append(weightFiles(m.file), m.file.Path, f.model.spec.labels)...); err != nil {
-			return err
-		}
 		scorer, err = eval.NewScorer(data, eval.Options{Subset: true, Task: m.spec.Task, Labels: m.spec.Names()})
 		return err
 	})

@@ -22,8 +22,8 @@ func (f *expectFlags) add(flags *pflag.FlagSet) {
 
 // open reads the rules for a model with these labels and this task.
 func (f *expectFlags) open(a *app, names []string, task result.Task) (*expectations, error) {
-	if err := junit.MayReplace(f.junit); err != nil {
-		return nil, usageError{err}
+	if err := checkJUnitPath(f.junit); err != nil {
+		return nil, err
 	}
 	e := &expectations{app: a, junit: f.junit, suite: junit.Suite{Name: "ortrun.infer"}}
 	for _, written := range f.rules {
@@ -72,6 +72,9 @@ func (e *expectations) Check(rec *result.Record) {
 // Finish writes the JUnit report, and returns a checkError if a rule was broken.
 func (e *expectations) Finish() error {
 	if e.junit != "" {
+		if err := checkJUnitPath(e.junit); err != nil { // the run may have written to it
+			return err
+		}
 		if err := e.suite.WriteFile(e.junit); err != nil {
 			return err
 		}

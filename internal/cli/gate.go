@@ -1,14 +1,16 @@
 package cli
 
 import (
+	"bytes"
+	"cmp"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/spf13/pflag"
 
-	"ortrun/internal/junit"
 	"ortrun/internal/source"
 )
 
@@ -24,26 +26,37 @@ func (f *gateFlags) add(flags *pflag.FlagSet) {
 	flags.StringVar(&f.report, "report", "", "write a page with figures, curves and the worst images to this HTML `file`")
 }
 
-// protect refuses an output that is a folder, the other output, one of files, or
-// among the inputs that images names.
-func (f *gateFlags) protect(images []string, files ...string) error {
+func (f *gateFlags) check() error {
 	if f.junit != "" && filepath.Clean(f.junit) == filepath.Clean(f.report) {
 		return usagef("--junit and --report both name %s", f.junit)
 	}
-	for _, output := range []string{f.junit, f.report} {
-		info, err := os.Stat(output)
-		switch {
-		case err != nil:
-		case info.IsDir():
-			return usagef("%s is a folder, expected the name of a file to write", output)
-		case source.NewGuard(source.Options{Args: images}, files).Covers(output):
-			return usagef("%s is an input, and would be overwritten", output)
-		}
+	return cmp.Or(checkJUnitPath(f.junit), checkReportPath("report", f.report, ".html", "<!doctype html>"))
+}
+
+func checkJUnitPath(path string) error { return checkReportPath("junit", path, ".xml", "<testsuites>") }
+
+// checkReportPath lets a report replace only a file that has its extension or,
+// near its start, its mark. That keeps every input safe, however it was named.
+func checkReportPath(flag, path, ext, mark string) error {
+	target, _ := filepath.EvalSymlinks(path)
+	switch info, err := os.Stat(path); {
+	case err != nil: // there is nothing to lose, and writing will tell what is wrong
+		return nil
+	case info.IsDir():
+		return usagef("--%s: %s is a folder, expected the name of a file to write", flag, path)
+	case !info.Mode().IsRegular() || info.Size() == 0 || strings.EqualFold(filepath.Ext(target), ext):
+		return nil
 	}
-	if err := junit.MayReplace(f.junit); err != nil {
-		return usageError{err}
+	file, err := os.Open(path)
+	if err != nil {
+		return err
 	}
-	return nil
+	defer file.Close()
+	start, err := io.ReadAll(io.LimitReader(file, 256))
+	if err == nil && !bytes.Contains(start, []byte(mark)) {
+		return usagef("--%s would overwrite %s, which is not such a report", flag, path)
+	}
+	return err
 }
 
 // readInput passes a file, or stdin for "-", to read, and names it in an error.

@@ -1,6 +1,7 @@
 package eval
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -20,15 +21,16 @@ type classMap struct {
 	ordered  bool // the names differ throughout, and the order is trusted
 	known    map[result.Label]int
 
-	used    []bool         // the classes that the model has, as far as is known
-	unknown map[string]int // predictions, by the name of a class that the dataset lacks
+	complete bool           // used is all that the model has
+	used     []bool         // the classes that the model has, as far as is known
+	unknown  map[string]int // predictions, by the name of a class that the dataset lacks
 }
 
 const noClass = -1
 
 func newClassMap(d *Dataset, labels []string) (*classMap, error) {
 	m := &classMap{
-		list: slices.Clone(d.classes), used: make([]bool, len(d.classes)),
+		list: slices.Clone(d.classes), complete: len(labels) > 0, used: make([]bool, len(d.classes)),
 		byName: map[string]int{}, byNumber: map[int]int{}, known: map[result.Label]int{}, unknown: map[string]int{},
 	}
 	// The last of equal names wins, as Roboflow puts an unused category first
@@ -36,10 +38,12 @@ func newClassMap(d *Dataset, labels []string) (*classMap, error) {
 	for i, c := range d.classes {
 		m.byName[fold(c.name)], m.byNumber[c.number] = i, i
 		m.named = append(m.named, isName(c.name))
+		m.list[i].name = cmp.Or(c.name, strconv.Itoa(c.number))
 	}
 	for i, c := range d.classes {
 		m.byName[c.name] = i
 	}
+	delete(m.byName, "")
 	if len(labels) == 0 || len(d.classes) == 0 || m.learn(labels) {
 		return m, nil
 	}
@@ -74,7 +78,7 @@ func (m *classMap) lookUp(l result.Label) int {
 		class = m.search(l)
 		if m.known[l] = class; class != noClass {
 			m.used[class] = true
-			if !m.named[class] && isName(l.Name) {
+			if !m.named[class] && l.Name != "" {
 				m.list[class].name = l.Name
 			}
 		}

@@ -16,8 +16,8 @@ import (
 // top is how many of a classifier's answers count for top-5.
 const top = 5
 
-// readFolders reads a folder that holds a folder of images for each class.
-func readFolders(root string) (*Dataset, error) {
+// readClassFolders reads a folder that holds a folder of images for each class.
+func readClassFolders(root string) (*Dataset, error) {
 	entries, err := os.ReadDir(root)
 	if err != nil {
 		return nil, err

@@ -70,30 +70,22 @@ func (id imageID) String() string {
 
 // Open reads annotations: a COCO JSON file, a YOLO data.yaml, a folder with
 // images/ beside labels/, or a folder with a folder of images for each class.
-// split chooses among the parts that a data.yaml names; "" is "val".
+// split chooses among a dataset's parts; "" is the one for validation.
 func Open(name, split string) (*Dataset, error) {
 	info, err := os.Stat(name)
 	if err != nil {
 		return nil, err
 	}
-	config := name
-	if info.IsDir() {
-		config = filepath.Join(name, "data.yaml")
-	}
 	var d *Dataset
-	switch ext := strings.ToLower(filepath.Ext(config)); {
-	case (ext == ".yaml" || ext == ".yml") && exists(config):
-		d, err = readDataYAML(config, cmp.Or(split, "val"))
+	switch ext := strings.ToLower(filepath.Ext(name)); {
+	case info.IsDir():
+		d, err = readFolder(name, split)
+	case ext == ".yaml" || ext == ".yml":
+		d, err = readDataYAML(name, split)
 	case split != "":
-		err = errors.New("a split can be chosen only in a data.yaml")
-	case !info.IsDir():
-		d, err = readCOCO(name)
-	case exists(filepath.Join(name, "images")) && exists(filepath.Join(name, "labels")):
-		d, err = readYOLOFolder(filepath.Join(name, "images"))
-	case exists(labelPath(name)):
-		d, err = readYOLOFolder(name)
+		err = errors.New("a COCO file has no splits to choose from")
 	default:
-		d, err = readFolders(name)
+		d, err = readCOCO(name)
 	}
 	if err == nil {
 		err = d.index()
@@ -101,8 +93,40 @@ func Open(name, split string) (*Dataset, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	d.sources = append(d.sources, config)
+	d.sources = append(d.sources, name, filepath.Join(name, "data.yaml"))
 	return d, nil
+}
+
+func readFolder(root, split string) (*Dataset, error) {
+	config, images := filepath.Join(root, "data.yaml"), filepath.Join(root, "images")
+	switch part := findSplit(root, split); {
+	case exists(config):
+		return readDataYAML(config, split)
+	case exists(images) && exists(labelPath(images)):
+		return readFolder(images, split)
+	case part != "":
+		return readFolder(part, "")
+	case split != "":
+		return nil, fmt.Errorf("there is no %s", filepath.Join(root, split))
+	case exists(labelPath(root)):
+		return readYOLOFolder(root)
+	}
+	return readClassFolders(root)
+}
+
+// findSplit returns the folder of one part of a dataset, or "". Unless asked for
+// another it takes the validation set, so that training images are not scored.
+func findSplit(root, split string) string {
+	names := []string{split}
+	if split == "" {
+		names = []string{"val", "valid", "validation"}
+	}
+	for _, name := range names {
+		if part := filepath.Join(root, name); exists(part) && (split != "" || name == "val" || exists(filepath.Join(root, "train"))) {
+			return part
+		}
+	}
+	return ""
 }
 
 func exists(name string) bool {

@@ -126,6 +126,9 @@ func (s *Scorer) Add(rec *result.Record) error {
 		s.addRanking(r, rec.Classes)
 		return nil
 	}
+	if s.data.format == formatYOLO && len(rec.Detections) > 0 && min(rec.Width, rec.Height) < 1 {
+		return fmt.Errorf(`the record of %s lacks "width" and "height", which YOLO's labels are fractions of`, file)
+	}
 	for _, d := range rec.Detections {
 		s.predictions++
 		if class, ok := s.classes.predicted(d.Label); ok {
@@ -228,11 +231,11 @@ func (s *Scorer) measure(ctx context.Context, i int) error {
 // Report ends the run. It fails where the predictions cannot be meant for these
 // annotations, and warns where they seem not to be.
 func (s *Scorer) Report(ctx context.Context) (*Report, error) {
+	slices.SortFunc(s.failures, func(a, b Failure) int { return cmp.Compare(a.Source, b.Source) })
 	if err := s.belongTogether(); err != nil {
 		return nil, err
 	}
 	report := &Report{Predictions: s.predictions, Failures: s.failures}
-	slices.SortFunc(report.Failures, func(a, b Failure) int { return cmp.Compare(a.Source, b.Source) })
 	for i, r := range s.scope() {
 		if r.size.X == 0 || !r.seen {
 			// An image that cannot be read has no size, which matters only to

@@ -92,6 +92,31 @@ func TestDataYAMLFindsItsImages(t *testing.T) {
 	}
 }
 
+func TestClassesPair(t *testing.T) {
+	yolo := func(names ...string) *Dataset { return &Dataset{format: formatYOLO, classes: yoloClasses(names, 3)} }
+	for _, c := range []struct {
+		data *Dataset
+		name string // of the model's class 0
+		want int
+	}{
+		{yolo("a", "b", "c"), "C", 2},
+		{yolo("a", "A", "c"), "A", 1},
+		{yolo("a", "b", "a"), "a", 0},
+		{yolo("a", "b", "café"), "cafe\u0301", 2},
+		{yolo("a", "b", "c"), "d", noClass},
+		{yolo("a", "b", "c"), "0", 0},
+		{yolo("2", "1", "0"), "0", 2},
+		{yolo(), "b", 0},
+		{yolo(), "2", 0},
+		{&Dataset{classes: []class{{id: 0, name: "a", number: -1}}}, "0", noClass},
+	} {
+		m, err := newClassMap(c.data, nil)
+		if got := m.lookUp(result.Label{Name: c.name}); err != nil || got != c.want {
+			t.Errorf("%s in %v: got %d, %v; want %d", c.name, c.data.classes, got, err, c.want)
+		}
+	}
+}
+
 func coco(images, annotations string) string {
 	return `{"images":[` + images + `],"categories":[{"id":7,"name":"Traffic_Light"}],"annotations":[` + annotations + `]}`
 }

@@ -76,7 +76,7 @@ func (s *Scorer) warnings(report *Report) []string {
 		}
 	}
 	warn(unknown > 0, "%s of classes that are not annotated: %s", text.Count(unknown, "prediction"), some(slices.Sorted(maps.Keys(s.classes.unknown))))
-	warn(unknown > 0 && unused != nil, "annotated, but never predicted: %s", some(unused))
+	warn((unknown > 0 || s.classes.complete) && unused != nil, "annotated, but never predicted: %s", some(unused))
 
 	if s.data.classifies() {
 		warn(s.shortestRanking() < min(top, len(s.data.classes)), "a record lists fewer than %d classes, so top-5 may be too low", top)

@@ -59,6 +59,7 @@ func readDataYAML(config, split string) (*Dataset, error) {
 			return nil, err
 		}
 	}
+	split = cmp.Or(split, "val")
 	node, ok := data.Splits[split]
 	if !ok && split == "val" {
 		node = data.Splits["validation"]
@@ -102,13 +103,13 @@ func under(dir, name string) string {
 }
 
 // readYOLOFolder reads a dataset without a data.yaml. Labelling tools leave the
-// names in a classes.txt, in or beside the folder of labels.
+// names in a classes.txt, in or above the folder of labels.
 func readYOLOFolder(images string) (*Dataset, error) {
 	layout := yoloLayout{images: []string{images}}
 	folder := labelPath(images)
-	for _, file := range []string{filepath.Join(folder, "classes.txt"), filepath.Join(folder, "..", "classes.txt")} {
+	for _, up := range []string{".", "..", "../.."} {
 		var err error
-		if layout.names, err = labels.ReadFile(file); err == nil {
+		if layout.names, err = labels.ReadFile(filepath.Join(folder, up, "classes.txt")); err == nil {
 			break
 		} else if !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
@@ -216,8 +217,8 @@ func yoloClasses(names []string, count int) []class {
 	category := report.Categories(names)
 	classes := make([]class, count)
 	for i := range classes {
-		classes[i] = class{id: category(i), name: strconv.Itoa(i), number: i}
-		if i < len(names) && names[i] != "" {
+		classes[i] = class{id: category(i), number: i}
+		if i < len(names) {
 			classes[i].name = names[i]
 		}
 	}

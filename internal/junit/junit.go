@@ -2,11 +2,8 @@
 package junit
 
 import (
-	"bytes"
 	"encoding/xml"
-	"fmt"
 	"io"
-	"os"
 	"strings"
 
 	"ortrun/internal/atomicfile"
@@ -64,29 +61,8 @@ func describe(lines []string) *problem {
 	return &problem{Message: printable[0], Detail: strings.Join(printable, "\n")}
 }
 
-// MayReplace fails if path holds anything but an earlier report: it may be an
-// input, or another output.
-func MayReplace(path string) error {
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() == 0 {
-		return nil
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	start, err := io.ReadAll(io.LimitReader(file, 1024))
-	if err == nil && !bytes.Contains(start, []byte("<testsuite")) {
-		return fmt.Errorf("%s is not a JUnit report, and would be overwritten by one", path)
-	}
-	return err
-}
-
 // WriteFile writes the report, whole or not at all.
 func (s *Suite) WriteFile(path string) error {
-	if err := MayReplace(path); err != nil {
-		return err
-	}
 	return atomicfile.Write(path, func(w io.Writer) error {
 		document, err := xml.MarshalIndent(struct {
 			XMLName xml.Name `xml:"testsuites"`

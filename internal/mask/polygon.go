@@ -44,7 +44,9 @@ func FromOutline(outline []geom.Point, size image.Point) Mask {
 func fill(runs []run, polygon []float64, size image.Point) []run {
 	// The conversions to float64, here and below, stop arm64 from fusing a
 	// product with a sum, which would round differently.
-	snap := func(v float64) int { return int(float64(fine*min(max(v, -MaxSide), 2*MaxSide)) + 0.5) }
+	snap := func(v float64) int { // bounded as an int too, since NaN passes through min
+		return min(max(int(float64(fine*min(v, 2*MaxSide))+0.5), -fine*MaxSide), 2*fine*MaxSide)
+	}
 	vertex := func(i int) image.Point { return image.Pt(snap(polygon[2*i]), snap(polygon[2*i+1])) }
 	var crossings []uint32
 	for i, n := 0, len(polygon)/2; i < n; i++ {
