@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"ortrun/internal/hint"
 	"ortrun/internal/labels"
@@ -74,6 +75,9 @@ func (r *resolver) addJSON(data []byte, origin string, stated bool) error {
 }
 
 func parseOverrides(data []byte) (o Overrides, err error) {
+	if !utf8.Valid(data) {
+		return o, errors.New("it is not UTF-8")
+	}
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.DisallowUnknownFields() // a mistyped key would otherwise give wrong boxes in silence
 	if err := decoder.Decode(&o); errors.Is(err, io.EOF) {

@@ -1,0 +1,52 @@
+package result
+
+import (
+	"encoding/json"
+	"strings"
+	"testing"
+
+	"ortrun/internal/geom"
+)
+
+// released holds a record of each kind in schema 1. Users have stored such lines,
+// so these must read back whole in every later release.
+var released = []string{
+	`{"schema":1,"source":"a<b>.jpg","width":8,"height":6,"detections":[]}`,
+	`{"schema":1,"source":"a.jpg","error":"not an image: the file is empty"}`,
+	`{"schema":1,"source":"a.jpg","width":8,"height":6,"classes":[{"name":"猫","class":0,"confidence":0.5}]}`,
+	`{"schema":1,"source":"a.mp4","frame":0,"time":0,"width":8,"height":6,"detections":[{"name":"car","class":2,"confidence":0.87101,"box":{"x1":0,"y1":1.5,"x2":3,"y2":4},"track_id":7}]}`,
+	`{"schema":1,"source":"a.jpg","width":8,"height":6,"detections":[{"name":"a","class":0,"confidence":1,"box":{"x1":0,"y1":1,"x2":3,"y2":4},"mask_area":5,"segments":{"x":[0,1,1],"y":[1,1,3]}}]}`,
+	`{"schema":1,"source":"a.jpg","width":8,"height":6,"detections":[{"name":"a","class":0,"confidence":1,"box":{"x1":0,"y1":1,"x2":3,"y2":4},"keypoints":{"x":[1],"y":[2],"visible":[0.25]}}]}`,
+	`{"schema":1,"source":"a.jpg","width":8,"height":6,"detections":[{"name":"a","class":0,"confidence":1,"box":{"x1":2,"y1":1,"x2":1,"y2":0,"x3":0,"y3":1,"x4":1,"y4":2}}]}`,
+}
+
+func TestReleasedRecordsSurviveARoundTrip(t *testing.T) {
+	for _, line := range released {
+		var rec Record
+		if err := json.Unmarshal([]byte(line), &rec); err != nil {
+			t.Fatal(err)
+		}
+		if got, err := rec.MarshalJSON(); string(got) != line {
+			t.Errorf("got %s, %v\nwant %s", got, err, line)
+		}
+	}
+}
+
+func TestNumbersAreRounded(t *testing.T) {
+	rec := Record{Source: "a", Detections: []Detection{{Label: Label{Confidence: float64(float32(0.9))}, Box: geom.Box{X1: -1e-9, X2: 1.23456}}}}
+	if got, _ := rec.MarshalJSON(); !strings.Contains(string(got), `"confidence":0.9,"box":{"x1":0,"y1":0,"x2":1.235,`) {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestWhatIsNoRecordIsRefused(t *testing.T) {
+	for line, want := range map[string]string{
+		`{"schema":2,"source":"a","detections":[]}`:                    "schema 2",
+		`{"image_id":1,"bbox":[0,0,1,1]}`:                              "not a record",
+		`{"source":"a","detections":[{"keypoints":{"x":[1],"y":[]}}]}`: "differ in length",
+	} {
+		if err := json.Unmarshal([]byte(line), &Record{}); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", line, err, want)
+		}
+	}
+}
