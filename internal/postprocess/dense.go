@@ -12,12 +12,13 @@ func (d *Decoder) readDense(main table, input image.Point) error {
 	if d.head.Coding == GridOffsets && !fitsGrid(main.rows, input) {
 		return misread("%d rows are not the grid cells of a %dx%d input", main.rows, input.X, input.Y)
 	}
-	d.markRows(main)
+	floor := float32(d.opts.Lowest())
+	d.markRows(main, floor)
 	for row, marked := range d.rows {
 		if !marked {
 			continue
 		}
-		if err := d.readDenseRow(main, row, input); err != nil {
+		if err := d.readDenseRow(main, row, floor, input); err != nil {
 			return err
 		}
 	}
@@ -28,11 +29,10 @@ func (d *Decoder) readDense(main table, input image.Point) error {
 }
 
 // markRows is the one pass over the whole table. It marks the few rows in which
-// a score is NaN or exceeds the lowest threshold, reading memory in order.
-func (d *Decoder) markRows(main table) {
+// a score is NaN or exceeds floor, reading memory in order.
+func (d *Decoder) markRows(main table, floor float32) {
 	d.rows = resized(d.rows, main.rows)
 	clear(d.rows)
-	floor := float32(d.opts.Lowest())
 	switch {
 	case d.head.ScoresAt() == 5: // no product exceeds its objectness
 		for row := range d.rows {
@@ -55,12 +55,14 @@ func (d *Decoder) markRows(main table) {
 // firstAbove returns the index of the first value that is NaN or exceeds floor,
 // or len(values).
 func firstAbove(values []float32, floor float32) int {
-	for i, v := range values {
-		if !(v <= floor) {
-			return i
-		}
+	i := 0
+	if vector {
+		i = skipBelowVector(values, floor)
 	}
-	return len(values)
+	for i < len(values) && values[i] <= floor {
+		i++
+	}
+	return i
 }
 
 // score returns the confidence that a row is of a class.
@@ -75,7 +77,7 @@ func (d *Decoder) score(main table, row, class int) float32 {
 	}
 }
 
-func (d *Decoder) readDenseRow(main table, row int, input image.Point) error {
+func (d *Decoder) readDenseRow(main table, row int, floor float32, input image.Point) error {
 	offer := func(class int, score float32) {
 		if !d.passes(class, score) {
 			return
@@ -86,7 +88,7 @@ func (d *Decoder) readDenseRow(main table, row int, input image.Point) error {
 		}
 		d.add(main, candidate{box, score, class, row})
 	}
-	every, floor := d.opts.MultiLabel && d.head.Form == Dense, float32(d.opts.Lowest())
+	every := d.opts.MultiLabel && d.head.Form == Dense
 	best, bestScore := 0, float32(math.Inf(-1))
 	for class := range d.head.Classes {
 		score := d.score(main, row, class)

@@ -117,7 +117,14 @@ func store[T any](r *Recipe, data []T, line []uint8, y int, values *[3][256]T) {
 		plane := func(c int) []T { return data[c*len(data)/3+y*width:][:width] }
 		red, green, blue := plane(first), plane(1), plane(last)
 		reds, greens, blues := &values[first], &values[1], &values[last]
-		for x := range red {
+		x := 0
+		if floats, ok := any(&red).(*[]float32); ok && vector {
+			order := func(v *[3]float64) *[3]float32 {
+				return &[3]float32{float32(v[first]), float32(v[1]), float32(v[last])}
+			}
+			x = storePlanesVector(*floats, *any(&green).(*[]float32), *any(&blue).(*[]float32), line, float32(r.Scale), order(&r.Mean), order(&r.Std))
+		}
+		for ; x < width; x++ {
 			pixel := line[3*x : 3*x+3 : 3*x+3]
 			red[x], green[x], blue[x] = reds[pixel[0]], greens[pixel[1]], blues[pixel[2]]
 		}

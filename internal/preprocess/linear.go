@@ -20,6 +20,7 @@ type linear struct {
 }
 
 // tap is the two source samples of one output sample, with weights that add up to 2048.
+// The assembly knows its layout.
 type tap struct {
 	at     [2]int32
 	weight [2]int16
@@ -68,7 +69,12 @@ func (l *linear) row(dst []uint8, y int) {
 
 // blendColumns resizes an RGB row along x, keeping 7 bits of fraction.
 func blendColumns(dst []int16, src []uint8, columns []tap) {
-	for x, t := range columns {
+	x := 0
+	if vector {
+		x = blendColumnsVector(dst, src, columns)
+	}
+	for ; x < len(columns); x++ {
+		t := columns[x]
 		a, b, out := src[t.at[0]:][:3], src[t.at[1]:][:3], dst[3*x:][:3]
 		wa, wb := int32(t.weight[0]), int32(t.weight[1])
 		out[0] = int16((int32(a[0])*wa + int32(b[0])*wb) >> 4)
@@ -81,7 +87,11 @@ func blendColumns(dst []int16, src []uint8, columns []tap) {
 func blendRows(dst []uint8, above, below []int16, weight [2]int16) {
 	above, below = above[:len(dst)], below[:len(dst)]
 	wa, wb := int32(weight[0]), int32(weight[1])
-	for i := range dst {
+	i := 0
+	if vector {
+		i = blendRowsVector(dst, above, below, weight[0], weight[1])
+	}
+	for ; i < len(dst); i++ {
 		dst[i] = uint8(((int32(above[i])*wa)>>16 + (int32(below[i])*wb)>>16 + 2) >> 2)
 	}
 }

@@ -8,12 +8,16 @@ import (
 )
 
 // pillow is Pillow's 8-bit resize: a kernel that widens when shrinking, applied
-// along x and then along y, with a rounding to 8 bits after each.
+// along one axis and then the other, with a rounding to 8 bits after each.
 type pillow struct {
+	img           *imageio.Image
 	columns, rows kernel
-	top           int     // the first output row
-	narrow        []uint8 // the rows of the photo that are read, resized along x
-	sums          []int32
+	top           int // the first output row
+	// Pillow 13 starts with y where the height shrinks by over twice as many pixels
+	// as the width. Earlier versions never do, which moves a sample by a step or two.
+	yFirst  bool
+	between []uint8 // the first pass: one row, or all the rows that the second reads
+	sums    []int32
 }
 
 // fractionBits is the precision of Pillow's weights.
@@ -71,28 +75,47 @@ func (k *kernel) set(filter Filter, from, to, m, n int) {
 func (p *pillow) start(img *imageio.Image, size image.Point, window image.Rectangle, filter Filter) {
 	p.columns.set(filter, window.Min.X, window.Max.X, size.X, img.Width)
 	p.rows.set(filter, window.Min.Y, window.Max.Y, size.Y, img.Height)
-	p.top, p.sums = window.Min.Y, resized(p.sums, 3*window.Dx())
-
-	first, last := p.rows.spans[0], p.rows.spans[len(p.rows.spans)-1]
-	p.narrow = p.narrow[:0]
-	for y := first.first; y < last.first+last.to-last.from; y++ {
-		src := img.Pix[y*img.Stride:]
-		for _, s := range p.columns.spans {
-			var r, g, b int32
-			for i, w := range p.columns.weights[s.from:s.to] {
-				pixel := src[3*(s.first+i):][:3]
-				r, g, b = r+w*int32(pixel[0]), g+w*int32(pixel[1]), b+w*int32(pixel[2])
-			}
-			p.narrow = append(p.narrow, toSample(r), toSample(g), toSample(b))
-		}
+	shrink := img.Size().Sub(size)
+	p.img, p.top, p.yFirst = img, window.Min.Y, shrink.Y > max(2*shrink.X, 0)
+	if p.yFirst {
+		p.between = resized(p.between, 3*img.Width)
+		return
+	}
+	first, last, width := p.rows.spans[0].first, p.rows.spans[len(p.rows.spans)-1], 3*window.Dx()
+	rows := last.first + last.to - last.from - first
+	p.between = resized(p.between, rows*width)
+	for y := range rows {
+		p.alongX(p.between[y*width:], img.Row(first+y))
 	}
 }
 
 func (p *pillow) row(dst []uint8, y int) {
 	s := p.rows.spans[y-p.top]
+	if p.yFirst {
+		p.alongY(p.between, p.img.Pix[s.first*p.img.Stride:], p.img.Stride, s)
+		p.alongX(dst, p.between)
+	} else {
+		p.alongY(dst, p.between[(s.first-p.rows.spans[0].first)*len(dst):], len(dst), s)
+	}
+}
+
+func (p *pillow) alongX(dst, src []uint8) {
+	for x, s := range p.columns.spans {
+		var r, g, b int32
+		for i, w := range p.columns.weights[s.from:s.to] {
+			pixel := src[3*(s.first+i):][:3]
+			r, g, b = r+w*int32(pixel[0]), g+w*int32(pixel[1]), b+w*int32(pixel[2])
+		}
+		dst[3*x], dst[3*x+1], dst[3*x+2] = toSample(r), toSample(g), toSample(b)
+	}
+}
+
+// alongY mixes the rows of a span, the first of which starts src.
+func (p *pillow) alongY(dst, src []uint8, stride int, s span) {
+	p.sums = resized(p.sums, len(dst))
 	clear(p.sums)
 	for i, w := range p.rows.weights[s.from:s.to] {
-		for x, v := range p.narrow[(s.first+i-p.rows.spans[0].first)*len(dst):][:len(dst)] {
+		for x, v := range src[i*stride:][:len(dst)] {
 			p.sums[x] += w * int32(v)
 		}
 	}

@@ -1,0 +1,54 @@
+package postprocess
+
+import (
+	"image"
+	"slices"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"ortrun/internal/testenv"
+
+	"ortrun/internal/geom"
+	"ortrun/internal/result"
+)
+
+func TestTilesAreSAHIs(t *testing.T) {
+	want := []image.Rectangle{image.Rect(0, 0, 640, 500), image.Rect(512, 0, 1152, 500), image.Rect(660, 0, 1300, 500)}
+	if got := Tiles(image.Pt(1300, 500), 640, 0.2); !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
+// An object no larger than the overlap is whole in some tile, wherever it lies.
+func TestTilesCover(t *testing.T) {
+	testenv.Check(t, func(t *rapid.T) {
+		size := image.Pt(rapid.IntRange(1, 900).Draw(t, "w"), rapid.IntRange(1, 900).Draw(t, "h"))
+		side, overlap := rapid.IntRange(32, 400).Draw(t, "side"), rapid.Float64Range(0, 0.9).Draw(t, "overlap")
+		at, reach := image.Pt(rapid.IntRange(0, size.X-1).Draw(t, "x"), rapid.IntRange(0, size.Y-1).Draw(t, "y")), int(overlap*float64(side))+1
+		whole := image.Rectangle{Max: size}
+		tiles := Tiles(size, side, overlap)
+		if object := image.Rect(0, 0, reach, reach).Add(at).Intersect(whole); !slices.ContainsFunc(tiles, object.In) {
+			t.Fatalf("no tile holds %v", object)
+		}
+		if slices.ContainsFunc(tiles, func(tile image.Rectangle) bool { return !tile.In(whole) }) {
+			t.Fatal("a tile leaves the picture")
+		}
+	})
+}
+
+func TestMergeJoinsThePartsOfAnObject(t *testing.T) {
+	d := NewDecoder(Head{}, nil, Defaults(), nil)
+	part := func(class int, confidence float64, x int, row string) result.Detection {
+		return result.Detection{
+			Label: result.Label{Class: class, Confidence: confidence},
+			Box:   geom.Box{X1: float64(x), X2: float64(x + len(row)), Y2: 1}, Mask: d.masks.tracer.mask(maskOf(image.Pt(x, 0), row)),
+		}
+	}
+	tile := []result.Detection{part(0, 0.6, 0, "####")}
+	Shift(tile, image.Pt(3, 0))
+	got := d.Merge(append(tile, part(0, 0.9, 0, "######"), part(1, 0.5, 0, "######"), part(0, 0.4, 5, "####")))
+	if len(got) != 3 || got[0].Confidence != 0.9 || got[0].Box != (geom.Box{X2: 7, Y2: 1}) || got[0].Mask.Area != 7 || got[1].Class != 1 {
+		t.Errorf("merged into %+v", got)
+	}
+}

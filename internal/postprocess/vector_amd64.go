@@ -1,0 +1,12 @@
+package postprocess
+
+import "golang.org/x/sys/cpu"
+
+// vector says whether skipBelowVector may be called.
+var vector = cpu.X86.HasAVX2
+
+// skipBelowVector returns how many leading values, in whole blocks of 16, are at
+// most floor.
+//
+//go:noescape
+func skipBelowVector(values []float32, floor float32) int
