@@ -85,19 +85,6 @@ func decodeBody(body []byte, h header, shape []int) (*tensor.Tensor, error) {
 	return tensor.FromBytes(h.dtype, body, shape...)
 }
 
-// Read reads a .npy file of numbers.
-func Read(r io.Reader) (*tensor.Tensor, error) {
-	data, err := io.ReadAll(r)
-	if err != nil {
-		return nil, err
-	}
-	a, err := Decode(data)
-	if err != nil {
-		return nil, err
-	}
-	return a.Numbers()
-}
-
 // Write writes t as a .npy file in row-major order.
 func Write(w io.Writer, t *tensor.Tensor) error { return Array{Tensor: t}.Write(w) }
 
