@@ -45,28 +45,21 @@ def labels(folder: str) -> dict[Path, bytes]:
     return {path.relative_to(folder): path.read_bytes() for path in Path(folder).rglob("[!.]*.txt")}
 
 
-def kills(whole: bytes, seconds: float) -> None:
-    """Kill at random moments, start-up included, and start over whenever a job ends."""
+def kills(whole: bytes) -> None:
+    """Kill each run a random moment after the file passes a random size, so that a busy machine tests as much."""
     args = ["in", "--track", "--save-txt", "got", "-o", "out.jsonl", "--resume"]
-    moments = random.Random(1)
-    killed = jobs = 0
-    while killed < 50:
+    out, chance, sizes = Path("out.jsonl"), random.Random(1), set()
+    for size in sorted(chance.sample(range(len(whole) * 9 // 10), 50)):
         job = subprocess.Popen([*INFER, *args], stderr=QUIET)
-        while True:
-            try:
-                code = job.wait(moments.uniform(0, seconds / 4) if killed < 50 else None)
-                break
-            except subprocess.TimeoutExpired:
-                job.kill()
-                job.wait()
-                killed += 1
-                job = subprocess.Popen([*INFER, *args], stderr=QUIET)
-        assert code == 3, code
-        assert Path("out.jsonl").read_bytes() == whole and labels("got") == labels("want")
-        jobs += 1
-        os.remove("out.jsonl")
-        shutil.rmtree("got")
-    print(f"resume: {killed} kills in {jobs} jobs, all with the records and labels of an unbroken run")
+        while job.poll() is None and not (out.exists() and out.stat().st_size >= size):
+            time.sleep(0.002)
+        time.sleep(chance.uniform(0, 0.01))
+        job.kill()
+        assert job.wait() == -9, job.returncode
+        sizes.add(out.stat().st_size)
+    run(*args)
+    assert out.read_bytes() == whole and labels("got") == labels("want")
+    print(f"resume: 50 kills, at {len(sizes)} different sizes, end in the records and labels of an unbroken run")
 
 
 def shards(whole: bytes) -> None:
@@ -93,10 +86,9 @@ def main() -> None:
         os.chdir(folder)
         checks = sys.argv[2:] or ["resume", "list"]
         if "resume" in checks:
-            make_inputs(120)
-            start = time.monotonic()
+            make_inputs(500)
             whole = run("in", "--track", "--save-txt", "want")
-            kills(whole, time.monotonic() - start)
+            kills(whole)
             shards(whole)
         if "list" in checks:
             long_list(100_000)
