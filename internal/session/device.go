@@ -102,7 +102,7 @@ func (d Device) attach(options *ort.SessionOptions) error {
 		options.AddSessionConfigEntry("session.record_ep_graph_assignment_info", "1"), // for checkPlacement
 		d.provider.attach(options, d.options))
 	if err != nil {
-		return hint.With(fmt.Errorf("cannot use the device %s: %s", d.name, plain(err)), "%s", d.provider.cure)
+		return hint.With(fmt.Errorf("cannot use the device %s: %s", d.name, plain(err)), "%s; --verbose shows more", d.provider.cure)
 	}
 	return nil
 }

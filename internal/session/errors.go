@@ -57,8 +57,8 @@ func (s *Session) loadError(err error) error {
 		err := fmt.Errorf("%s uses the operator %s, which %s does not have", s.model, m[1]+m[2], runtime)
 		return hint.With(err, "export the model with standard operators only")
 	}
-	if m := match(`Could not find an implementation for (\w+)\((\d+)\) node with name '(.*)'`, message); m != nil {
-		return fmt.Errorf("%s cannot be run: %s has no version %s of %s for the element types of its node %q", s.model, runtime, m[2], m[1], m[3])
+	if m := match(`(?:Could not find an implementation|Failed to find kernel) for ([\w.]+)\((\d+)\)`, message); m != nil {
+		return fmt.Errorf("%s cannot be run: %s has no version %s of %s for the element types that it uses", s.model, runtime, m[2], m[1])
 	}
 	return fmt.Errorf("cannot load %s%s: %s", s.model, s.device.suffix(), message)
 }

@@ -168,7 +168,7 @@ func (c *call) lend(v *onnx.Value) (lent *C.OrtValue) {
 	for i, size := range v.Shape {
 		shape[i] = C.int64_t(size)
 	}
-	sizes, rank, elem := unsafe.SliceData(shape), C.int64_t(len(shape)), C.int(v.Elem)
+	sizes, rank, elem := unsafe.SliceData(shape), C.int64_t(len(shape)), C.int(renumber(v.Elem, onnxOrder, runtimeOrder))
 	if len(v.Data) > 0 {
 		c.pinner.Pin(&v.Data[0])
 		c.ok(C.CreateOrtTensorWithShape(unsafe.Pointer(&v.Data[0]), C.size_t(len(v.Data)), sizes, rank, hostMemory, elem, &lent))
@@ -206,6 +206,17 @@ func (c *call) emptySequence(elem onnx.ElemType) (made *C.OrtValue) {
 	defer s.Close()
 	c.ok(C.RunOrtSessionWithOptions(handle(s.binding), nil, nil, 0, &made, c.cStrings(s.outputs), 1, nil))
 	return made
+}
+
+// The C API has ONNX's numbers for every element type but float8_e8m0fnu, uint2
+// and int2, which it gained in another order.
+var onnxOrder, runtimeOrder = []onnx.ElemType{24, 25, 26}, []onnx.ElemType{26, 24, 25}
+
+func renumber(elem onnx.ElemType, from, to []onnx.ElemType) onnx.ElemType {
+	if i := slices.Index(from, elem); i >= 0 {
+		return to[i]
+	}
+	return elem
 }
 
 // fetch copies a value out of ONNX Runtime.
@@ -250,7 +261,7 @@ func (c *call) fetchTensor(value *C.OrtValue) *onnx.Value {
 	shape := make([]C.int64_t, rank)
 	c.ok(C.GetDimensions(info, unsafe.SliceData(shape), rank))
 
-	v, n := &onnx.Value{Kind: onnx.KindTensor, Elem: onnx.ElemType(elem), Shape: make([]int, rank)}, 1
+	v, n := &onnx.Value{Kind: onnx.KindTensor, Elem: renumber(onnx.ElemType(elem), runtimeOrder, onnxOrder), Shape: make([]int, rank)}, 1
 	for i, size := range shape {
 		v.Shape[i] = int(size)
 		n *= int(size)

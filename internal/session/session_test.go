@@ -13,6 +13,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
+	ort "github.com/yalue/onnxruntime_go"
 
 	"ortrun/internal/hint"
 	"ortrun/internal/onnx"
@@ -148,6 +149,21 @@ func TestValuesOfEveryKind(t *testing.T) {
 		} else if diff := cmp.Diff(c.value, got[0], cmpopts.EquateEmpty()); diff != "" {
 			t.Errorf("%s: %s", name, diff)
 		}
+	}
+}
+
+func TestPackedIntegers(t *testing.T) {
+	if start(t); strings.HasPrefix(ort.GetVersion(), "1.24.") {
+		t.Skip("this library cannot be given 2-bit integers")
+	}
+	const uint2, int2 = 25, 26
+	b := onnxtest.New().Input("x", uint2, 4).Node("Cast", "x", "wide", "to", int(onnx.Int8)).Node("Cast", "wide", "y", "to", int2).
+		Output("wide", onnx.Int8, 4).Output("y", int2, 4)
+	b.Model.IRVersion, b.Model.Opsets[0].Version = 13, 25
+	x := &onnx.Value{Kind: onnx.KindTensor, Elem: uint2, Shape: []int{4}, Data: []byte{0b11_10_01_00}}
+	got := must(open(t, b.Model, Options{}).RunValues(t.Context(), map[string]*onnx.Value{"x": x}))
+	if !slices.Equal(got[0].Data, []byte{0, 1, 2, 3}) || got[1].String() != "int2[4]" || !slices.Equal(got[1].Data, x.Data) {
+		t.Errorf("got %v, and %s %v", got[0].Data, got[1], got[1].Data)
 	}
 }
 
