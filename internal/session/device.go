@@ -2,9 +2,12 @@ package session
 
 import (
 	"cmp"
+	"debug/elf"
 	"errors"
 	"fmt"
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -23,15 +26,15 @@ type provider struct {
 	attach  func(*ort.SessionOptions, map[string]string) error
 }
 
-const cudaCure = "'ortrun setup --device cuda' gets the GPU build, which needs NVIDIA's driver, CUDA and cuDNN"
+const cudaCure = "it needs the build that 'ortrun setup --device cuda' gets, NVIDIA's driver, CUDA and cuDNN"
 
 var providers = []provider{
 	{"cuda", true, cudaCure, attachCUDA},
-	{"tensorrt", true, cudaCure + ", and here TensorRT", attachTensorRT},
+	{"tensorrt", true, cudaCure + ", and TensorRT itself", attachTensorRT},
 	{"coreml", false, "it needs macOS", (*ort.SessionOptions).AppendExecutionProviderCoreMLV2},
 	{"directml", true, "it needs Windows, and the library of onnxruntime-directml given with --ort-lib", attachDirectML},
-	{"openvino", false, "give the library of onnxruntime-openvino with --ort-lib", (*ort.SessionOptions).AppendExecutionProviderOpenVINO},
-	{"webgpu", false, "give a library built with WebGPU with --ort-lib", attachWebGPU},
+	{"openvino", false, "it needs the library of onnxruntime-openvino given with --ort-lib", (*ort.SessionOptions).AppendExecutionProviderOpenVINO},
+	{"webgpu", false, "it needs a library built with WebGPU, given with --ort-lib", attachWebGPU},
 }
 
 // Device is where a model runs. The zero value is the CPU.
@@ -101,10 +104,36 @@ func (d Device) attach(options *ort.SessionOptions) error {
 	err := errors.Join(
 		options.AddSessionConfigEntry("session.record_ep_graph_assignment_info", "1"), // for checkPlacement
 		d.provider.attach(options, d.options))
-	if err != nil {
-		return hint.With(fmt.Errorf("cannot use the device %s: %s", d.name, plain(err)), "%s; --verbose shows more", d.provider.cure)
+	if err == nil {
+		return nil
 	}
-	return nil
+	reason := plain(err)
+	// It says just this whether the provider is absent, lacks a library or refuses to start.
+	if strings.HasSuffix(reason, "Failed to load shared library") {
+		reason = "ONNX Runtime's provider for it is absent or does not start"
+		plugin := filepath.Join(filepath.Dir(library.path), "libonnxruntime_providers_"+d.provider.name+".so")
+		if missing := missingLibraries(plugin); missing != nil {
+			reason = "the system's loader cannot find " + strings.Join(missing, ", ")
+		}
+	}
+	return hint.With(fmt.Errorf("cannot use the device %s: %s", d.name, reason), "%s; --verbose shows more", d.provider.cure)
+}
+
+// missingLibraries lists what an ELF library needs that is neither beside it nor
+// on the loader's path.
+func missingLibraries(path string) (missing []string) {
+	file, err := elf.Open(path)
+	if err != nil {
+		return nil
+	}
+	defer file.Close()
+	needed, _ := file.ImportedLibraries() // this only adds to another error
+	for _, name := range needed {
+		if _, err := os.Stat(filepath.Join(filepath.Dir(path), name)); err != nil && !canLoad(name) {
+			missing = append(missing, name)
+		}
+	}
+	return missing
 }
 
 // checkPlacement refuses a session in which ONNX Runtime has quietly left all

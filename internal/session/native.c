@@ -40,6 +40,14 @@ int ortrun_find_api(const char *path) {
 	return api != NULL;
 }
 
+int ortrun_can_load(const char *name) {
+#ifdef _WIN32
+	return LoadLibraryA(name) != NULL;
+#else
+	return dlopen(name, RTLD_LAZY) != NULL;
+#endif
+}
+
 OrtStatus *ortrun_has_value(const OrtValue *value, int *has) {
 	OrtStatus *(*has_value)(const OrtValue *, int *) = api[HAS_VALUE];
 	return has_value(value, has);

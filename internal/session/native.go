@@ -56,6 +56,12 @@ func keepSignals() (restore func()) {
 	return func() { C.ortrun_restore_signals(saved) }
 }
 
+func canLoad(library string) bool {
+	var c call
+	defer c.release()
+	return C.ortrun_can_load(c.cString(library)) != 0
+}
+
 // leavesCPU says whether any part of the model runs on another device.
 func leavesCPU(s *ort.DynamicAdvancedSession) (bool, error) {
 	var c call

@@ -48,6 +48,8 @@ OrtStatus *GetStringTensorElement(OrtValue *, size_t length, size_t index, void 
 
 // ortrun_find_api returns 0 unless the library at path is loaded and has API 24.
 int ortrun_find_api(const char *path);
+// ortrun_can_load says whether the loader finds a library of that name.
+int ortrun_can_load(const char *name);
 OrtStatus *ortrun_has_value(const OrtValue *, int *);
 // ortrun_leaves_cpu says whether any node runs on a provider other than the CPU's.
 OrtStatus *ortrun_leaves_cpu(const OrtSession *, int *);

@@ -1,6 +1,10 @@
 package session
 
 import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"slices"
 	"syscall"
 	"testing"
 	"unsafe"
@@ -31,5 +35,14 @@ func TestSignalHandlersOutliveADevice(t *testing.T) {
 	wantError(t, err, "it took no part")
 	if after := swapHandler(t, nil); after != before {
 		t.Errorf("the handler went from %#x to %#x", before, after)
+	}
+}
+
+func TestMissingLibrariesAreNamed(t *testing.T) {
+	// The test's own program serves as a provider, with the name of its libc changed.
+	program, plugin := must(os.Executable()), filepath.Join(t.TempDir(), "plugin.so")
+	check(t, os.WriteFile(plugin, bytes.ReplaceAll(must(os.ReadFile(program)), []byte("libc.so.6"), []byte("libq.so.6")), 0o666))
+	if whole, lacking := missingLibraries(program), missingLibraries(plugin); whole != nil || !slices.Equal(lacking, []string{"libq.so.6"}) {
+		t.Errorf("got %v and %v", whole, lacking)
 	}
 }
