@@ -18,10 +18,10 @@ from typing import Any
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
-import numpy as np  # noqa: E402
-import onnx  # noqa: E402
-import onnxruntime  # noqa: E402
-from onnx import numpy_helper  # noqa: E402
+import numpy as np
+import onnx
+import onnxruntime
+from onnx import numpy_helper
 
 RTOL, ATOL = 1e-3, 1e-7  # those of ONNX's own test runner
 
@@ -58,7 +58,7 @@ def python_passes(case: Path) -> bool:
             want = [read(data / f"output_{i}.pb", v.type) for i, v in enumerate(graph.output)]
             if not same(session.run(None, feed), want):
                 return False
-    except Exception:  # onnxruntime's errors share no other base
+    except Exception:  # noqa: BLE001 - onnxruntime's errors share no other base
         return False
     return True
 

@@ -74,10 +74,10 @@ func TestEveryWayOfStoringNumbers(t *testing.T) {
 			"ints": "int64 [2] 4 -5", "one": "float32 [] 1.5", "large": "float32 [400] 0 1 2", "large_listed": "int64 [2000] 0 1 2",
 			"outside": "float32 [2] 2 3", "bool": "bool [2] true false",
 		}
-		for _, name := range strings.Fields("float32 float64 float16 bfloat16 int8 int16 int32 int64") {
+		for name := range strings.FieldsSeq("float32 float64 float16 bfloat16 int8 int16 int32 int64") {
 			want[name] = name + " [2] -2 100"
 		}
-		for _, name := range strings.Fields("uint8 uint16 uint32 uint64") {
+		for name := range strings.FieldsSeq("uint8 uint16 uint32 uint64") {
 			want[name] = name + " [2] 2 200"
 		}
 		for name, want := range want {

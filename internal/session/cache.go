@@ -111,7 +111,7 @@ func cacheKey(files []string) (string, error) {
 			return "", err
 		}
 		room -= size
-		fmt.Fprintln(key, size, sum)
+		fmt.Fprintf(key, "%d %x\n", size, sum)
 	}
 	return hex.EncodeToString(key.Sum(nil)[:16]), nil
 }

@@ -158,7 +158,7 @@ func attachCUDA(session *ort.SessionOptions, options map[string]string) error {
 	if err != nil {
 		return err
 	}
-	defer cuda.Destroy()
+	defer free(cuda)
 	if err := cuda.Update(options); err != nil {
 		return err
 	}
@@ -171,7 +171,7 @@ func attachTensorRT(session *ort.SessionOptions, options map[string]string) erro
 	if err != nil {
 		return err
 	}
-	defer tensorRT.Destroy()
+	defer free(tensorRT)
 	if err := tensorRT.Update(options); err != nil {
 		return err
 	}

@@ -1,3 +1,4 @@
+//nolint:gocritic // it finds fault with the pointer checks that cgo generates
 package session
 
 // #cgo linux LDFLAGS: -ldl

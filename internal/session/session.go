@@ -184,7 +184,7 @@ func (s *Session) create(from source, opts Options) error {
 	if err != nil {
 		return err
 	}
-	defer options.Destroy()
+	defer free(options)
 	if err := s.configure(options, from, opts); err != nil {
 		return fmt.Errorf("cannot configure ONNX Runtime: %s", plain(err))
 	}
@@ -199,6 +199,9 @@ func (s *Session) create(from source, opts Options) error {
 	}
 	return s.loadError(err)
 }
+
+// free destroys options of the binding, which fails only if done twice.
+func free(options interface{ Destroy() error }) { _ = options.Destroy() }
 
 func (s *Session) configure(options *ort.SessionOptions, from source, opts Options) error {
 	spin := "0"

@@ -1,6 +1,7 @@
 """Write this folder's files with Python's onnx, so that the tests read what another writer wrote."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
@@ -25,7 +26,7 @@ def initializers() -> list[T]:
         *(helper.make_tensor(name, elem, [2], [-2, 100]) for name, elem in signed.items()),
         *(helper.make_tensor(name, elem, [2], [2, 200]) for name, elem in unsigned.items()),
         helper.make_tensor("bool", T.BOOL, [2], [True, False]),
-        helper.make_tensor("string", T.STRING, [2], ["", "é"]),
+        T(name="string", data_type=T.STRING, dims=[2], string_data=[b"", "é".encode()]),
         helper.make_tensor("large_listed", T.INT64, [2000], range(2000)),
         numpy_helper.from_array(np.arange(400, dtype="f"), "large"),
         external("outside", "every.bin"),
@@ -70,7 +71,7 @@ def model() -> onnx.ModelProto:
 
 def main() -> None:
     pair = np.array([1, 2], "f")
-    files = {
+    files: dict[str, Any] = {
         "every.onnx": model(),
         "sequence.pb": numpy_helper.from_list([pair, pair]),
         "map.pb": numpy_helper.from_dict({b"a": pair[0], b"b": pair[1]}),
