@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"ortrun/internal/hint"
 )
@@ -20,7 +21,9 @@ import (
 // A Program is the ffmpeg on PATH.
 type Program struct {
 	path string
-	old  bool // before ffmpeg 6
+	// version is libavformat's: 58 in ffmpeg 4, and one more in each since.
+	// Unlike the program's own, it is a number in every build.
+	version int
 }
 
 // ErrMissing is in the chain of [Find]'s error.
@@ -42,11 +45,11 @@ func Find(ctx context.Context, purpose string) (Program, error) {
 	if err != nil {
 		return Program{}, fmt.Errorf("cannot run %s: %w", path, err)
 	}
-	// Unlike the program's own, the library's version is a number in every build.
-	var major int
+	p := Program{path: path}
 	_, after, _ := strings.Cut(string(banner), "\nlibavformat")
-	_, err = fmt.Sscanf(after, "%d", &major)
-	p := Program{path, err == nil && major < 60}
+	if _, err := fmt.Sscanf(after, "%d", &p.version); err != nil {
+		return Program{}, fmt.Errorf("%s does not give its version as ffmpeg does", path)
+	}
 	versions.Store(path, p)
 	return p, nil
 }
@@ -63,10 +66,21 @@ func (p Program) Command(ctx context.Context, args ...[]string) *exec.Cmd {
 
 // EveryFrame is the output option that neither drops nor repeats a frame.
 func (p Program) EveryFrame() []string {
-	if p.old {
+	if p.version < 60 {
 		return []string{"-vsync", "passthrough"}
 	}
 	return []string{"-fps_mode", "passthrough"}
+}
+
+// Patience is the input option that gives up on an address once it has been silent so long.
+func (p Program) Patience(address string, limit time.Duration) []string {
+	option := "-rw_timeout"
+	if strings.HasPrefix(address, "rtsp") {
+		if option = "-timeout"; p.version < 59 {
+			option = "-stimeout"
+		}
+	}
+	return []string{option, fmt.Sprint(limit.Microseconds())}
 }
 
 // File names a file so that it can be taken for no option and no protocol.

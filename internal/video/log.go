@@ -19,15 +19,18 @@ const stampFilters = `settb=AVTB,metadata=add:key=ortrun:value=1,metadata=print:
 // A log follows ffmpeg's stderr. Its strings may be read once it is drained.
 type log struct {
 	stamps chan result.Frame // one for each frame that ffmpeg sends
+	live   bool              // torn frames are a stream's weather, and only a broken connection is damage
 	first  string            // the first error of any kind
 	damage string            // the first sign that frames were lost or invented
 }
 
-// readLog reads stderr to its end. input is left out of messages.
-func readLog(stderr io.Reader, stride int, input string) *log {
+// readLog reads stderr to its end. The input's name, which may hold a password,
+// is left out of messages.
+func readLog(stderr io.Reader, stride int, input string, live bool) *log {
 	// The channel is deeper than ffmpeg's own queues, or a stamp could hold up
 	// the frames before it.
-	l := &log{stamps: make(chan result.Frame, 256)}
+	l := &log{stamps: make(chan result.Frame, 256), live: live}
+	unnamed := strings.NewReplacer(input+": ", "", input, "the input")
 	go func() {
 		defer close(l.stamps)
 		frame := result.Frame{Index: -1}
@@ -39,7 +42,7 @@ func readLog(stderr io.Reader, stride int, input string) *log {
 			}
 			n, micros, ok := parseStamp(line)
 			if !ok {
-				l.note(ffmpeg.ParseMessage(strings.ReplaceAll(line, input+": ", "")), frame.Index >= 0)
+				l.note(ffmpeg.ParseMessage(unnamed.Replace(line)), frame.Index >= 0)
 				continue
 			}
 			// The filters count from 0 again when the size or format changes.
@@ -78,8 +81,9 @@ func (l *log) note(m ffmpeg.Message, started bool) {
 	if m.Error && l.first == "" {
 		l.first = m.Text
 	}
-	cutOff := containsAny(m.Text, "partial file", "ended prematurely", "Packet corrupt")
-	if l.damage == "" && (cutOff || m.Error && started) {
+	cutOff := containsAny(m.Text, "partial file", "prematurely", "timed out", "Connection reset")
+	torn := strings.Contains(m.Text, "Packet corrupt") || m.Error && started
+	if l.damage == "" && (cutOff || torn && !l.live) {
 		l.damage = m.Text
 	}
 }

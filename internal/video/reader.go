@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"ortrun/internal/ffmpeg"
 	"ortrun/internal/imageio"
@@ -22,8 +23,8 @@ const (
 	containers = "mov,matroska,avi,mpegts,mpeg,mpegvideo,flv,asf,ogg,mxf,ivf,h264,hevc,m4v,mjpeg,jpeg_pipe,mpjpeg,yuv4mpegpipe,gif"
 	// What a stream may be carried by or lead to. Local files are not among them.
 	protocols = "http,https,httpproxy,rtsp,rtsps,rtmp,rtmps,rtp,srtp,srt,udp,tcp,tls,crypto"
-	// A stream that stays silent for this many microseconds has failed.
-	patience = "30000000"
+	// A stream that stays silent this long has failed.
+	patience = 30 * time.Second
 )
 
 // IsVideoName reports whether a file is to be taken for a video.
@@ -55,7 +56,6 @@ type Reader struct {
 	cmd    *exec.Cmd
 	pixels *bufio.Reader
 	log    *log
-	live   bool  // damage is a stream's weather, and no error
 	frames int   // returned so far
 	ended  error // what Next returns once ffmpeg has gone
 }
@@ -71,8 +71,7 @@ func Open(ctx context.Context, path string, stride int) (*Reader, error) {
 	if info.Mode().IsRegular() && info.Size() == 0 {
 		return nil, errors.New("not a video: the file is empty")
 	}
-	// A packet that is cut short would decode to a partly invented picture.
-	return open(ctx, append([]string{"-fflags", "+discardcorrupt"}, ffmpeg.Input(path, containers)...), stride, false)
+	return open(ctx, path, stride, false)
 }
 
 // OpenStream is [Open] for an address that the user typed.
@@ -80,21 +79,31 @@ func OpenStream(ctx context.Context, address string, stride int) (*Reader, error
 	if !IsStream(address) {
 		return nil, errors.New("not the address of a stream")
 	}
-	input := []string{"-protocol_whitelist", protocols, "-rw_timeout", patience}
-	if strings.HasPrefix(address, "rtsp") {
-		// Over UDP, a reader slower than the camera gets torn pictures.
-		input = []string{"-protocol_whitelist", protocols, "-rtsp_flags", "prefer_tcp"}
-	}
-	return open(ctx, append(input, "-i", address), stride, true)
+	return open(ctx, address, stride, true)
 }
 
-func open(ctx context.Context, input []string, stride int, live bool) (*Reader, error) {
+// inputOptions ends with the name that ffmpeg knows source by.
+func inputOptions(program ffmpeg.Program, source string, live bool) []string {
+	// A packet that is cut short would decode to a partly invented picture.
+	options := []string{"-fflags", "+discardcorrupt"}
+	if !live {
+		return append(options, ffmpeg.Input(source, containers)...)
+	}
+	if strings.HasPrefix(source, "rtsp") {
+		// Over UDP, a reader slower than the camera gets torn pictures.
+		options = append(options, "-rtsp_flags", "prefer_tcp")
+	}
+	options = append(options, program.Patience(source, patience)...)
+	return append(options, "-protocol_whitelist", protocols, "-i", source)
+}
+
+func open(ctx context.Context, source string, stride int, live bool) (*Reader, error) {
 	program, err := ffmpeg.Find(ctx, "video")
 	if err != nil {
 		return nil, err
 	}
 	stride = max(stride, 1)
-	r := &Reader{live: live}
+	r, input := new(Reader), inputOptions(program, source, live)
 	r.ctx, r.stop = context.WithCancel(ctx)
 	filters := fmt.Sprintf(`%s,select=not(mod(n\,%d))`, stampFilters, stride)
 	r.cmd = program.Command(r.ctx, input, []string{"-map", "0:V:0", "-vf", filters}, program.EveryFrame(), ffmpeg.ToStdout())
@@ -108,7 +117,7 @@ func open(ctx context.Context, input []string, stride int, live bool) (*Reader, 
 		return nil, fmt.Errorf("cannot run ffmpeg: %w", err)
 	}
 	r.pixels = bufio.NewReader(stdout)
-	r.log = readLog(stderr, stride, input[len(input)-1])
+	r.log = readLog(stderr, stride, input[len(input)-1], live)
 	return r, nil
 }
 
@@ -161,7 +170,7 @@ func (r *Reader) verdict(exit error) error {
 		return r.ctx.Err()
 	case r.frames == 0:
 		return r.log.refusal()
-	case exit == nil && (cause == "" || r.live):
+	case exit == nil && cause == "":
 		return io.EOF
 	case cause == "":
 		cause = exit.Error()

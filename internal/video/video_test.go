@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -267,7 +268,25 @@ func TestStreamIsReadOnlyByOpenStream(t *testing.T) {
 		t.Error("Open made a request")
 	}
 	readAll(OpenStream(t.Context(), server.URL+"/a.mkv", 1)).want(t, 30)
-	readAll(OpenStream(t.Context(), server.URL+"/b.mkv", 1)).wantError(t, "404")
+	missing := readAll(OpenStream(t.Context(), strings.Replace(server.URL, "://", "://user:secret@", 1)+"/b.mkv", 1))
+	if missing.wantError(t, "404"); strings.Contains(missing.err.Error(), "secret") {
+		t.Errorf("%q holds the password", missing.err)
+	}
+}
+
+func TestBrokenStreamFailsAfterItsFrames(t *testing.T) {
+	data, err := os.ReadFile(generate(t, clip, "a.mkv"))
+	check(t, err)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Length", strconv.Itoa(len(data)))
+		_, _ = w.Write(data[:len(data)*2/3])
+	}))
+	defer server.Close()
+	t.Setenv("no_proxy", "*")
+	got := readAll(OpenStream(t.Context(), server.URL, 1))
+	if got.wantError(t, "cut off"); len(got.frames) == 0 {
+		t.Error("no frames")
+	}
 }
 
 func TestReaderStopsEarly(t *testing.T) {
