@@ -100,14 +100,19 @@ func TestOrientationsGiveTheSameDetections(t *testing.T) {
 		}
 	}
 	records := yoloxRecords(t, dir)
-	if len(records) != 8 || len(records[0].Detections) == 0 {
+	if len(records) != 8 || len(records[0].Detections) == 0 || records[0].Detections[0].Confidence < 0.5 {
 		t.Fatalf("records %v", records)
 	}
-	same := func(a, b result.Detection) bool {
-		return a.Class == b.Class && a.Box.IoU(b.Box) > 0.95 && math.Abs(a.Confidence-b.Confidence) < 0.05
+	const threshold, drift = 0.25, 0.05 // what drifts below the threshold may go
+	lacks := func(from, in result.Record) bool {
+		return slices.ContainsFunc(from.Detections, func(a result.Detection) bool {
+			return a.Confidence > threshold+drift && !slices.ContainsFunc(in.Detections, func(b result.Detection) bool {
+				return a.Class == b.Class && a.Box.IoU(b.Box) > 0.95 && math.Abs(a.Confidence-b.Confidence) < drift
+			})
+		})
 	}
 	for _, rec := range records {
-		if rec.Size() != photo.Bounds().Size() || !slices.EqualFunc(rec.Detections, records[0].Detections, same) {
+		if rec.Size() != photo.Bounds().Size() || lacks(rec, records[0]) || lacks(records[0], rec) {
 			t.Errorf("%s of %v has %v, want %v", rec.Source, rec.Size(), rec.Detections, records[0].Detections)
 		}
 	}

@@ -10,8 +10,7 @@ import (
 	"golang.org/x/sync/semaphore"
 )
 
-// DefaultBudget, in bytes, lets 25 photos of 12 MP be open at once, and one of
-// 250 MP.
+// DefaultBudget is bytes enough for 29 photos of 12 MP at once, or one of 250 MP.
 const DefaultBudget = 1 << 30
 
 // A Budget bounds the memory that several Decoders use together, and owns their

@@ -18,7 +18,7 @@ import (
 const (
 	// DefaultMaxPixels is above the 200 MP of the largest phone cameras.
 	DefaultMaxPixels = 250_000_000
-	// MaxFileSize, in bytes, holds DefaultMaxPixels of uncompressed 16-bit RGBA.
+	// MaxFileSize is bytes enough for DefaultMaxPixels of uncompressed 16-bit RGBA.
 	MaxFileSize = 2_000 << 20
 
 	largeFile = 32 << 20 // bytes from which a file is charged to the Budget, and its buffer not kept

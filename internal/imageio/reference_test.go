@@ -47,7 +47,7 @@ func TestSharedImagesAreAsOpenCVReadsThem(t *testing.T) {
 			case folder == "avif":
 				testenv.Program(t, "ffmpeg")
 				tolerance = 1
-			case !hasLibjpeg() && strings.Contains("jpeg camera exif-orientation", folder):
+			case !hasLibjpeg() && (folder == "jpeg" || path.Ext(want.Source) == ".jpg"):
 				t.Skip("Go's JPEG decoder is not held to OpenCV's pixels")
 			}
 			img, err := d.ReadFile(t.Context(), testenv.Shared(t, "data", "images", want.Source))

@@ -78,7 +78,7 @@ func encoderOptions() []string {
 func (w *Writer) Write(img *imageio.Image, frame result.Frame) error {
 	if w.size == (image.Point{}) {
 		w.size = img.Size()
-		w.out.Write(ivfHeader(w.size))
+		_, _ = w.out.Write(ivfHeader(w.size))
 	}
 	if img.Size() != w.size {
 		return fmt.Errorf("frame %d is %dx%d, but the video is %dx%d", frame.Index, img.Width, img.Height, w.size.X, w.size.Y)
@@ -86,11 +86,11 @@ func (w *Writer) Write(img *imageio.Image, frame result.Frame) error {
 	w.last = max(int64(math.Round(frame.Time*ticks)), w.last+1)
 	header := fmt.Sprintf("P6\n%d %d\n255\n", img.Width, img.Height)
 	length := binary.LittleEndian.AppendUint32(nil, uint32(len(header)+3*img.Width*img.Height))
-	w.out.Write(append(binary.LittleEndian.AppendUint64(length, uint64(w.last)), header...))
+	_, _ = w.out.Write(append(binary.LittleEndian.AppendUint64(length, uint64(w.last)), header...))
 	for y := range img.Height {
-		w.out.Write(img.Row(y))
+		_, _ = w.out.Write(img.Row(y))
 	}
-	if w.out.Flush() != nil {
+	if w.out.Flush() != nil { // it keeps the first error of the writes
 		return w.wait() // which knows the cause
 	}
 	return nil
