@@ -30,22 +30,24 @@ type quantiser struct {
 	*editor
 	*plan
 	stats           *statistics
+	producers       map[string]*onnx.Node
 	codings         map[string]coding // by the scale's owner
 	bytes, restored map[string]string // a value after QuantizeLinear, and after both
 }
 
 func quantise(m *onnx.Model, p *plan, stats *statistics) (*onnx.Model, error) {
-	q := &quantiser{editor: edit(m), plan: p, stats: stats, bytes: map[string]string{}, restored: map[string]string{}}
+	q := &quantiser{editor: edit(m), plan: p, stats: stats, producers: m.Graph.Producers(), bytes: map[string]string{}, restored: map[string]string{}}
 	q.chooseCodings()
 	err := q.rewrite(func(n *onnx.Node) error {
 		if p.convs[n.Outputs[0]] {
 			return q.conv(n)
 		}
 		for i, name := range n.Inputs {
-			if p.held[name] {
-				if n.Inputs[i] = q.rounded(name); n.Op == "Shape" {
-					n.Inputs[i] = q.bytes[name]
-				}
+			if !p.held[name] || n.Op == "Shape" && q.producers[name] == nil {
+				continue
+			}
+			if n.Inputs[i] = q.rounded(name); n.Op == "Shape" { // or the floats would be made just to be measured
+				n.Inputs[i] = q.bytes[name]
 			}
 		}
 		return nil
@@ -54,10 +56,10 @@ func quantise(m *onnx.Model, p *plan, stats *statistics) (*onnx.Model, error) {
 }
 
 func (q *quantiser) chooseCodings() {
-	producers, spans := q.Graph.Producers(), map[string]interval{}
+	spans := map[string]interval{}
 	for _, name := range q.values {
 		span := q.stats.typical[name]
-		switch from := producers[name]; {
+		switch from := q.producers[name]; {
 		case from == nil: // pixels, of which none is an outlier
 			span = q.stats.extreme[name]
 		case from.Op == "Sigmoid":
