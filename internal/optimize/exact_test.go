@@ -72,6 +72,9 @@ func TestFreedModelEqualsAnExportOfAnySize(t *testing.T) {
 			if !x.batch || !x.size || x.stride != optimizetest.Stride {
 				t.Fatalf("got %+v, want all freed at stride %d", x, optimizetest.Stride)
 			}
+			freed, err := newRunner(x.model)
+			check(t, err)
+			defer freed.Close()
 			rapid.Check(t, func(t *rapid.T) {
 				side := rapid.IntRange(1, 10)
 				h, w := optimizetest.Stride*side.Draw(t, "rows"), optimizetest.Stride*side.Draw(t, "columns")
@@ -79,7 +82,9 @@ func TestFreedModelEqualsAnExportOfAnySize(t *testing.T) {
 				last := images.Shape()[0] - 1
 				image, err := images.Narrow(0, last, 1)
 				check(t, err)
-				got, err := runOn(t, x.model, images).Narrow(0, last, 1)
+				outputs, err := freed.run(t.Context(), feed{images})
+				check(t, err)
+				got, err := outputs[0].Narrow(0, last, 1)
 				check(t, err)
 				wantClose(t, got, runOn(t, optimizetest.YOLO(head, h, w).Model, image), 1e-4)
 			})
