@@ -78,7 +78,8 @@ class Bench:
             return "checker"
         photos, theirs = self.photos[:4], self.work / "ultralytics.jsonl"
         with contextlib.redirect_stdout(sys.stderr):
-            from ultralytics import YOLO  # its logger keeps the stdout that it finds on import
+            # Its logger keeps the stdout that it finds on import.
+            from ultralytics import YOLO
 
             peer, records = YOLO(variant.file), []
             for photo in photos:

@@ -29,14 +29,14 @@ func TestSummary(t *testing.T) {
 }
 
 func TestTraceLeavesOutTheSlowFirstRun(t *testing.T) {
-	trace := `[{"cat": "Session", "name": "model_run", "dur": 99999}`
-	for _, first := range []string{"90000", "1000", "1000"} {
-		trace += `, {"cat": "Node", "name": "a_kernel_time", "dur": ` + first + `, "args": {"op_name": "Conv"}},
+	run := func(a string) string {
+		return `{"cat": "Node", "name": "a_kernel_time", "dur": ` + a + `, "args": {"op_name": "Conv"}},
 			{"cat": "Node", "name": "a_fence_after", "dur": 5, "args": {"op_name": "Conv"}},
 			{"cat": "Node", "name": "b_kernel_time", "dur": 4000, "args": {"op_name": "Conv"}},
-			{"cat": "Node", "name": "c_kernel_time", "dur": 3000, "args": {"op_name": "Add"}}`
+			{"cat": "Node", "name": "c_kernel_time", "dur": 3000, "args": {"op_name": "Add"}},
+			{"cat": "Session", "name": "model_run", "dur": 99999}`
 	}
-	got, err := readTrace([]byte(trace+"]"), 3)
+	got, err := readTrace([]byte("["+run("90000")+","+run("1000")+","+run("1000")+"]"), 3)
 	want := &Profile{
 		Operators: []Cost{{"Conv", "", 2, 5, 0.625}, {"Add", "", 1, 3, 0.375}},
 		Nodes:     []Cost{{"Conv", "b", 0, 4, 0.5}, {"Add", "c", 0, 3, 0.375}, {"Conv", "a", 0, 1, 0.125}},

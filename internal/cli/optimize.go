@@ -196,8 +196,8 @@ func (o *optimizeOptions) chooseImages(ctx context.Context, images *stills) (err
 func without(items, others []source.Item) []source.Item {
 	place := func(item source.Item) string {
 		path, _ := filepath.Abs(item.Path)
-		real, _ := filepath.EvalSymlinks(path)
-		return cmp.Or(real, item.Path)
+		path, _ = filepath.EvalSymlinks(path)
+		return cmp.Or(path, item.Path)
 	}
 	taken := map[string]bool{}
 	for _, item := range others {

@@ -60,29 +60,51 @@ func (e *editor) rewrite(change func(*onnx.Node) error) error {
 	return nil
 }
 
-// done drops what no output depends on, and returns the model.
+// done drops what no output depends on, and returns the model. It also puts each
+// node after those that it reads, which float16 converters are known to neglect.
 func (e *editor) done() *onnx.Model {
 	g, needed := e.Graph, map[string]bool{}
-	for _, output := range g.Outputs {
-		needed[output.Name] = true
-	}
-	unused := func(n *onnx.Node) bool {
-		return !slices.ContainsFunc(n.Outputs, func(name string) bool { return name != "" && needed[name] })
-	}
-	for _, n := range slices.Backward(g.Nodes) {
-		if unused(n) {
-			continue
-		}
-		for inner := range (&onnx.Graph{Nodes: []*onnx.Node{n}}).Walk() { // a subgraph may read outer values
-			for _, name := range inner.Inputs {
-				needed[name] = true
+	producers, wanted := g.Producers(), map[*onnx.Node]bool{}
+	var need func(name string)
+	need = func(name string) {
+		needed[name] = true
+		if n := producers[name]; n != nil && !wanted[n] {
+			wanted[n] = true
+			for _, name := range reads(n) {
+				need(name)
 			}
 		}
 	}
-	g.Nodes = slices.DeleteFunc(g.Nodes, unused)
+	for _, output := range g.Outputs {
+		need(output.Name)
+	}
+
+	var sorted []*onnx.Node
+	var place func(n *onnx.Node)
+	place = func(n *onnx.Node) {
+		if wanted[n] {
+			delete(wanted, n)
+			for _, name := range reads(n) {
+				place(producers[name])
+			}
+			sorted = append(sorted, n)
+		}
+	}
+	for _, n := range g.Nodes {
+		place(n)
+	}
+	g.Nodes = sorted
 	g.Initializers = slices.DeleteFunc(g.Initializers, func(t *onnx.Tensor) bool { return !needed[t.Name] })
 	g.ValueInfo = slices.DeleteFunc(g.ValueInfo, func(v *onnx.ValueInfo) bool { return !needed[v.Name] })
 	return e.Model
+}
+
+// reads returns the inputs of n and of its subgraphs, which may be outer values.
+func reads(n *onnx.Node) (names []string) {
+	for inner := range (&onnx.Graph{Nodes: []*onnx.Node{n}}).Walk() {
+		names = append(names, inner.Inputs...)
+	}
+	return names
 }
 
 func (e *editor) fresh(kind string) string {

@@ -32,19 +32,16 @@ func rewriteExactly(ctx context.Context, original *onnx.Model, inputs [2]feed, w
 	if err != nil {
 		return nil, err
 	}
+	x := &exact{model: edit(m).done(), widened: widened}
+	if widened {
+		if x.difference, err = proveWidening(ctx, original.Path, x.model, inputs); err != nil {
+			return nil, fmt.Errorf("the model does not survive the change to float32: %w", err)
+		}
+		original = x.model // from here on, it is the one to equal
+	}
 	p, err := newProver(ctx, original, inputs, tolerance)
 	if err != nil {
 		return nil, err
-	}
-	x := &exact{model: edit(m).done(), widened: widened}
-	if widened { // from here on, the float32 graph is the one to equal
-		p.tolerance = halfTolerance
-		if err := x.adopt(ctx, p, x.model); err != nil {
-			return nil, fmt.Errorf("the model does not survive the change to float32: %w", err)
-		}
-		if p, err = newProver(ctx, x.model, inputs, tolerance); err != nil {
-			return nil, err
-		}
 	}
 	if err := x.restate(ctx, p, w); ctx.Err() != nil {
 		return nil, context.Cause(ctx)

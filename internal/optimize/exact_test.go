@@ -176,12 +176,22 @@ func TestOldOpsetsAreRaised(t *testing.T) {
 func TestHalfBecomesFloat(t *testing.T) {
 	b := onnxtest.New().Input("x", onnx.Float32, 1, 1, 2, 2).Output("y", onnx.Float16, 1, 1, 2, 2).
 		Const("gain", onnxtest.Array([]float32{3}).Cast(tensor.Float16)).
-		Node("Cast", "x", "half", "to", int(onnx.Float16)).Node("Mul", "half gain", "y")
+		Node("Mul", "half gain", "y").Node("Cast", "x", "half", "to", int(onnx.Float16)) // out of order, as converters leave it
 	x := rewritten(t, b.Open(t), wish{})
 	got := runOn(t, x.model, onnxtest.Array([]float32{1, 1.0001, 0, 30000}, 1, 1, 2, 2))
 	wantClose(t, got, onnxtest.Array([]float32{3, 3.0003, 0, 90000}, 1, 1, 2, 2), 1e-6) // float16 holds neither
 	if !x.widened || got.DType() != tensor.Float32 {
 		t.Errorf("widened %v, output %s", x.widened, got.DType())
+	}
+}
+
+func TestHalfMayBreakItsTiesAnotherWay(t *testing.T) {
+	half := func(v float32) *tensor.Tensor { return onnxtest.Array([]float32{v}).Cast(tensor.Float16) }
+	b := onnxtest.New().Input("x", onnx.Float32, 1, 1, 1, 64).Output("scores", onnx.Float16, 1, 1, 1, 64).Output("order", onnx.Int64, 1, 1, 1, 64).
+		Const("large", half(1000)).Const("k", []int64{64}).Node("Cast", "x", "half", "to", int(onnx.Float16)).
+		Node("Add", "half large", "sum").Node("Concat", "sum", "tied", "axis", 0).Node("TopK", "tied k", "scores order")
+	if x := rewritten(t, b.Open(t), wish{}); !x.widened || len(x.model.Graph.Outputs) != 2 {
+		t.Errorf("got %+v with %d outputs", x, len(x.model.Graph.Outputs))
 	}
 }
 

@@ -2,6 +2,7 @@ package optimize
 
 import (
 	"errors"
+	"fmt"
 	"math"
 	"slices"
 
@@ -26,16 +27,17 @@ func (f *freer) freeGrids(n *onnx.Node, out layout) error {
 		if !l.varies() {
 			continue
 		}
-		if f.made[name] == "" {
+		key := fmt.Sprint("grid", name, l)
+		if f.made[key] == "" {
 			values, err := t.Array()
 			if err != nil {
 				return err
 			}
-			if f.made[name], err = f.grid(values, l); err != nil {
+			if f.made[key], err = f.grid(values, l); err != nil {
 				return err
 			}
 		}
-		n.Inputs[i] = f.made[name]
+		n.Inputs[i] = f.made[key]
 	}
 	return nil
 }

@@ -40,6 +40,44 @@ func newProver(ctx context.Context, original *onnx.Model, inputs [2]feed, tolera
 	return p, nil
 }
 
+// proveWidening returns how far wide's outputs lie from those of the float16
+// model at path. Rounding reorders near ties, so a graph that chooses its best
+// boxes is compared by the scores that it chooses from.
+func proveWidening(ctx context.Context, path string, wide *onnx.Model, inputs [2]feed) (float64, error) {
+	half, err := onnx.Open(path)
+	if at := slices.IndexFunc(wide.Graph.Nodes, chooses); at >= 0 {
+		if half, err = onnx.Load(path); err == nil {
+			scores := wide.Graph.Nodes[at].Inputs[0]
+			half, wide = upTo(half, scores), upTo(wide, scores)
+		}
+	}
+	if err != nil {
+		return 0, err
+	}
+	p, err := newProver(ctx, half, inputs, halfTolerance)
+	if err != nil {
+		return 0, err
+	}
+	r, err := newRunner(wide)
+	if err != nil {
+		return 0, err
+	}
+	defer r.Close()
+	return p.same(ctx, r)
+}
+
+func chooses(n *onnx.Node) bool {
+	return slices.Contains([]string{"TopK", "ArgMax", "Greater", "NonMaxSuppression"}, n.Op)
+}
+
+// upTo returns the part of m that computes a value.
+func upTo(m *onnx.Model, value string) *onnx.Model {
+	e := edit(m)
+	cast := e.node("Cast", value).SetAttr("to", int(onnx.Float32))
+	e.Graph.Outputs = []*onnx.ValueInfo{{Name: cast.Outputs[0], Type: onnx.Type{Kind: onnx.KindTensor, Elem: onnx.Float32}}}
+	return e.done()
+}
+
 // same checks each image alone, and returns the largest difference.
 func (p *prover) same(ctx context.Context, r *runner) (worst float64, err error) {
 	for i := range p.inputs {

@@ -63,7 +63,7 @@ func TestPlan(t *testing.T) {
 		t.Errorf("holds %s; want neither a, which its Relu is fused with, nor the tail", got)
 	}
 	for _, name := range p.values {
-		if shares := p.scaleOwner(name) == p.scaleOwner("c"); shares != strings.Contains("cdefg", name) {
+		if shares := p.scaleOwner(name) == p.scaleOwner("c"); shares != (name >= "c" && name <= "g") {
 			t.Errorf("%s shares the scale of c: %v", name, shares)
 		}
 	}
