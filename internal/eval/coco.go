@@ -201,11 +201,12 @@ func readResults(r io.Reader, each func(*cocoObject) error) error {
 	var c cocoObject
 	for n := 1; ; {
 		token, err := decoder.ReadToken()
-		if errors.Is(err, io.EOF) {
+		switch {
+		case errors.Is(err, io.EOF):
 			return nil
-		} else if err != nil {
+		case err != nil:
 			return explain(err)
-		} else if token.Kind() != '[' {
+		case token.Kind() != '[':
 			return errors.New("found something else after a list of COCO results")
 		}
 		for ; decoder.PeekKind() != ']'; n++ {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"image"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
@@ -180,9 +181,7 @@ func (d *Dataset) index() error {
 			}
 		}
 	}
-	for name, i := range whole { // "1.jpg" is not ambiguous for there being an "a/1.jpg" too
-		d.byName[name] = i
-	}
+	maps.Copy(d.byName, whole) // "1.jpg" is not ambiguous for there being an "a/1.jpg" too
 	return nil
 }
 

@@ -154,7 +154,7 @@ func (p Picture) photo(ctx context.Context, decoder *imageio.Decoder) template.U
 	return template.URL("data:image/jpeg;base64," + base64.StdEncoding.EncodeToString(small.Bytes()))
 }
 
-// FontSize, in the picture's pixels, looks the same on pictures of any size.
+// FontSize is in the picture's pixels, and looks the same on pictures of any size.
 func (p Picture) FontSize() float64 { return float64(max(p.Size.X, p.Size.Y)) / 48 }
 
 // Hides says whether m's label would cover more than it tells.
