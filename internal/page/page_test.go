@@ -3,6 +3,7 @@ package page
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 )
 
@@ -37,11 +38,11 @@ func TestWorstKeepsTheWorstInOrder(t *testing.T) {
 	for i := range 26 {
 		worst.Offer(Picture{Name: string(rune('a' + i))}, float64(i%3))
 	}
-	got := ""
+	var got strings.Builder
 	for _, p := range worst.Pictures() {
-		got += p.Name
+		got.WriteString(p.Name)
 	}
-	if want := "cfiloruxbehk"; got != want {
-		t.Errorf("got %s, want %s", got, want)
+	if want := "cfiloruxbehk"; got.String() != want {
+		t.Errorf("got %s, want %s", &got, want)
 	}
 }
