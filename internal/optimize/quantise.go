@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"ortrun/internal/onnx"
+	"ortrun/internal/session"
 )
 
 // siluFloor is where x*sigmoid(x) has come within 0.003 of zero. Inputs reach
@@ -52,7 +53,9 @@ func quantise(m *onnx.Model, p *plan, stats *statistics) (*onnx.Model, error) {
 		}
 		return nil
 	})
-	return q.done(), err
+	rounded := q.done()
+	rounded.SetMeta(session.BoundedWeightsKey, "true") // see kernel.reach
+	return rounded, err
 }
 
 func (q *quantiser) chooseCodings() {

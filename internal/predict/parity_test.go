@@ -9,6 +9,8 @@ import (
 	"slices"
 	"testing"
 
+	"golang.org/x/sys/cpu"
+
 	"ortrun/internal/family"
 	"ortrun/internal/onnx"
 	"ortrun/internal/onnx/onnxtest"
@@ -97,7 +99,14 @@ func disguise(m *onnx.Model, transposed bool) {
 }
 
 func reference(t *testing.T, name string) (all []*result.Record) {
-	file, err := os.Open(testenv.Shared(t, "reference", name+".jsonl"))
+	path := testenv.Shared(t, "reference", name+".jsonl")
+	// This model quantises as it runs, which turns the last bit of a float into 0.06
+	// of a score, so Python's own answers depend on the width of the CPU's vectors.
+	// testdata has those of the same reference.py on a CPU with AVX2 alone.
+	if name == "yolo26n_int8" && cpu.X86.HasAVX2 && !cpu.X86.HasAVX512F {
+		path = filepath.Join("testdata", name+".avx2.jsonl")
+	}
+	file, err := os.Open(path)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -76,7 +76,7 @@ func (s *Session) storeEntry(entry, key string, files []string, opts Options) er
 			return err
 		}
 		builder := &Session{}
-		if err := builder.create(source{path: files[0], saveTo: temp}, Options{Threads: opts.Threads}); err != nil {
+		if err := builder.create(source{path: files[0], saveTo: temp}, Options{Threads: opts.Threads, exactInt8: opts.exactInt8}); err != nil {
 			return err
 		}
 		if err := builder.Close(); err != nil {

@@ -77,6 +77,8 @@ type Options struct {
 
 	// Outputs names the graph's outputs that a run returns; nil is all of them.
 	Outputs []string
+
+	exactInt8 bool // see maySaturate
 }
 
 // Session is a model that is ready to run.
@@ -118,6 +120,7 @@ func Open(m *onnx.Model, opts Options) (*Session, error) {
 	if !device.IsCPU() {
 		defer keepSignals()()
 	}
+	opts.exactInt8 = maySaturate(m)
 	if err := s.load(m, opts); err != nil {
 		return nil, err
 	}
@@ -218,6 +221,9 @@ func (s *Session) configure(options *ort.SessionOptions, from source, opts Optio
 		// one used, and is no quicker for it.
 		errs = append(errs, options.SetMemPattern(false),
 			options.AddSessionConfigEntry("session.use_env_allocators", "1")) // heap_linux.c, where there is one
+	}
+	if opts.exactInt8 {
+		errs = append(errs, options.AddSessionConfigEntry("session.x64quantprecision", "1"))
 	}
 	for key, value := range from.config {
 		errs = append(errs, options.AddSessionConfigEntry(key, value))

@@ -299,3 +299,15 @@ func TestLargeIntermediatesKeepApart(t *testing.T) {
 	}
 	group.Wait()
 }
+
+func TestInt8ProductsAreExactOnAnyCPU(t *testing.T) {
+	const n = 64
+	m := must(onnx.Open(onnxtest.New().Input("x", onnx.Uint8, n, n).Output("y", onnx.Int32, n, n).
+		Const("w", must(tensor.From(slices.Repeat([]int8{127}, n*n), n, n))).Node("MatMulInteger", "x w", "y").Save(t)))
+	x := must(tensor.From(slices.Repeat([]uint8{255}, n*n), n, n))
+	for _, cache := range []string{"", t.TempDir()} {
+		if got := floats(runOne(t, open(t, m, Options{CacheDir: cache}), x))[0]; got != n*255*127 {
+			t.Errorf("cache %q: got %.0f, want %d", cache, got, n*255*127)
+		}
+	}
+}
