@@ -14,7 +14,6 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
-	"ortrun/internal/expect"
 	"ortrun/internal/hint"
 	"ortrun/internal/result"
 )
@@ -86,7 +85,7 @@ func Compare(want, got []*result.Record, o Options) (*Report, error) {
 	for i := range images {
 		c := &images[i]
 		if c.pairs, err = o.compare(c.want, c.got); err != nil {
-			return nil, fmt.Errorf("%s: %w", expect.Name(c.record()), err)
+			return nil, fmt.Errorf("%s: %w", c.record().Name(), err)
 		}
 		for _, p := range c.pairs {
 			r.counts[p.kind]++
@@ -187,7 +186,7 @@ func repeated(records []*result.Record, byKey map[key]*result.Record, side strin
 		kept[rec] = true
 	}
 	lost := records[max(slices.IndexFunc(records, func(rec *result.Record) bool { return !kept[rec] }), 0)]
-	return hint.With(fmt.Errorf("the %s file has two records for %s", side, expect.Name(lost)), "give each image once; shards must not overlap")
+	return hint.With(fmt.Errorf("the %s file has two records for %s", side, lost.Name()), "give each image once; shards must not overlap")
 }
 
 // commonFolder ends in a slash, or is "".

@@ -9,6 +9,8 @@ import (
 
 	"pgregory.net/rapid"
 
+	"ortrun/internal/testenv"
+
 	"ortrun/internal/geom"
 	"ortrun/internal/result"
 )
@@ -151,7 +153,7 @@ func shuffled(t *rapid.T, records []*result.Record) []*result.Record {
 }
 
 func TestOrderPlaysNoPart(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	testenv.Check(t, func(t *rapid.T) {
 		compare := func(want, got []*result.Record) (*Report, string) {
 			var text strings.Builder
 			r, err := Compare(want, got, Defaults())

@@ -13,7 +13,6 @@ import (
 	"strings"
 
 	"ortrun/internal/eval"
-	"ortrun/internal/expect"
 	"ortrun/internal/geom"
 	"ortrun/internal/junit"
 	"ortrun/internal/page"
@@ -94,7 +93,7 @@ func (r *Report) WriteText(w io.Writer) error {
 	out := bufio.NewWriter(w)
 	for _, c := range r.images {
 		for _, line := range c.lines() {
-			fmt.Fprintln(out, text.Printable(expect.Name(c.record())+": "+line))
+			fmt.Fprintln(out, text.Printable(c.record().Name()+": "+line))
 		}
 	}
 	fmt.Fprintf(out, "%s: %d the same, ", text.Count(len(r.images), "image"), r.Same())
@@ -109,7 +108,7 @@ func (r *Report) WriteText(w io.Writer) error {
 func (r *Report) JUnit() *junit.Suite {
 	suite := &junit.Suite{Name: "ortrun.diff"}
 	for _, c := range r.images {
-		suite.Check(expect.Name(c.record()), c.lines()...)
+		suite.Check(c.record().Name(), c.lines()...)
 	}
 	return suite
 }
@@ -183,7 +182,7 @@ func (r *Report) Page() *page.Page {
 	for _, c := range r.images {
 		lines := c.lines()
 		for _, line := range lines[:min(len(lines), mostRows+1-len(rows))] {
-			rows = append(rows, []string{expect.Name(c.record()), line})
+			rows = append(rows, []string{c.record().Name(), line})
 		}
 		if c.want != nil && c.got != nil {
 			records = append(records, [2]*result.Record{c.want, c.got})
@@ -202,7 +201,7 @@ func (r *Report) Page() *page.Page {
 
 // review draws an image that both sides have, and counts its classes in matrix.
 func (c *comparison) review(matrix *page.Matrix) page.Picture {
-	picture := page.Picture{Name: expect.Name(c.want), Path: c.got.Source, Size: cmp.Or(c.want.Size(), c.got.Size(), image.Pt(640, 480))}
+	picture := page.Picture{Name: c.want.Name(), Path: c.got.Source, Size: cmp.Or(c.want.Size(), c.got.Size(), image.Pt(640, 480))}
 	if _, err := os.Stat(picture.Path); err != nil {
 		picture.Path = c.want.Source
 	}

@@ -14,24 +14,25 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"ortrun/internal/hint"
+	"ortrun/internal/jsonread"
 	"ortrun/internal/mask"
 	"ortrun/internal/text"
 )
 
 // cocoObject is an element of COCO's annotations or of its results.
 type cocoObject struct {
-	ID           *imageID       `json:"id"`
-	Image        *imageID       `json:"image_id"`
-	Category     *whole         `json:"category_id"`
-	Box          []float64      `json:"bbox"`
-	Area         *float64       `json:"area"`
-	Score        *float64       `json:"score"`
-	Crowd        whole          `json:"iscrowd"`
-	Segmentation jsontext.Value `json:"segmentation"`
-	Keypoints    []float64      `json:"keypoints"`
-	Labelled     *whole         `json:"num_keypoints"`
-	File         string         `json:"file_name"` // this and Corners are in the results of ortrun and Ultralytics
-	Corners      []float64      `json:"poly"`
+	ID           *imageID        `json:"id"`
+	Image        *imageID        `json:"image_id"`
+	Category     *jsonread.Whole `json:"category_id"`
+	Box          []float64       `json:"bbox"`
+	Area         *float64        `json:"area"`
+	Score        *float64        `json:"score"`
+	Crowd        jsonread.Whole  `json:"iscrowd"`
+	Segmentation jsontext.Value  `json:"segmentation"`
+	Keypoints    []float64       `json:"keypoints"`
+	Labelled     *jsonread.Whole `json:"num_keypoints"`
+	File         string          `json:"file_name"` // this and Corners are in the results of ortrun and Ultralytics
+	Corners      []float64       `json:"poly"`
 }
 
 // object converts what annotations and results have in common. Without a box,
@@ -91,15 +92,15 @@ func decodeSegmentation(value jsontext.Value, size image.Point) (mask.Mask, erro
 
 type cocoFile struct {
 	Images []struct {
-		ID     imageID `json:"id"`
-		File   string  `json:"file_name"`
-		URL    string  `json:"coco_url"` // LVIS has no other name
-		Width  whole   `json:"width"`
-		Height whole   `json:"height"`
+		ID     imageID        `json:"id"`
+		File   string         `json:"file_name"`
+		URL    string         `json:"coco_url"` // LVIS has no other name
+		Width  jsonread.Whole `json:"width"`
+		Height jsonread.Whole `json:"height"`
 	} `json:"images"`
 	Categories []struct {
-		ID   whole  `json:"id"`
-		Name string `json:"name"`
+		ID   jsonread.Whole `json:"id"`
+		Name string         `json:"name"`
 	} `json:"categories"`
 	Annotations []cocoObject `json:"annotations"`
 }
@@ -115,10 +116,10 @@ func readCOCO(name string) (*Dataset, error) {
 
 func parseCOCO(r io.Reader) (*Dataset, error) {
 	var f cocoFile
-	decoder := newDecoder(r)
+	decoder := jsonread.NewDecoder(r)
 	const cure = "--annotations takes COCO's instances JSON, a YOLO data.yaml, or a dataset's folder"
 	if err := json.UnmarshalDecode(decoder, &f); err != nil {
-		return nil, hint.With(explain(err), cure)
+		return nil, hint.With(jsonread.Explain(err), cure)
 	}
 	if f.Images == nil || f.Categories == nil || f.Annotations == nil {
 		return nil, hint.With(errors.New(`expected the lists "images", "categories" and "annotations"`), cure)
@@ -197,7 +198,7 @@ func (d *Dataset) classByID() map[int]int {
 // readResults calls each for every element of COCO results, which may be several
 // lists one after another, as the files of shards are once concatenated.
 func readResults(r io.Reader, each func(*cocoObject) error) error {
-	decoder := newDecoder(r)
+	decoder := jsonread.NewDecoder(r)
 	var c cocoObject
 	for n := 1; ; {
 		token, err := decoder.ReadToken()
@@ -205,14 +206,14 @@ func readResults(r io.Reader, each func(*cocoObject) error) error {
 		case errors.Is(err, io.EOF):
 			return nil
 		case err != nil:
-			return explain(err)
+			return jsonread.Explain(err)
 		case token.Kind() != '[':
 			return errors.New("found something else after a list of COCO results")
 		}
 		for ; decoder.PeekKind() != ']'; n++ {
 			c = cocoObject{Box: c.Box[:0]}
 			if err := json.UnmarshalDecode(decoder, &c); err != nil {
-				return explain(err)
+				return jsonread.Explain(err)
 			}
 			if c.Image == nil || c.Category == nil || c.Score == nil {
 				return fmt.Errorf(`result %d lacks one of "image_id", "category_id" and "score"`, n)
@@ -222,7 +223,15 @@ func readResults(r io.Reader, each func(*cocoObject) error) error {
 			}
 		}
 		if _, err := decoder.ReadToken(); err != nil {
-			return explain(err)
+			return jsonread.Explain(err)
 		}
 	}
+}
+
+// UnmarshalJSONFrom implements [json.UnmarshalerFrom].
+func (id *imageID) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
+	if decoder.PeekKind() == '"' {
+		return json.UnmarshalDecode(decoder, &id.text)
+	}
+	return (*jsonread.Whole)(&id.number).UnmarshalJSONFrom(decoder)
 }

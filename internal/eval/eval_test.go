@@ -13,6 +13,8 @@ import (
 
 	"pgregory.net/rapid"
 
+	"ortrun/internal/testenv"
+
 	"ortrun/internal/geom"
 	"ortrun/internal/hint"
 	"ortrun/internal/result"
@@ -187,7 +189,7 @@ func TestOrderAndBestF1(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	rapid.Check(t, func(rt *rapid.T) {
+	testenv.Check(t, func(rt *rapid.T) {
 		records := []*result.Record{record("1"), record("2"), record("3"), record("4"), record("5")}
 		for _, rec := range records {
 			for range rapid.IntRange(0, 4).Draw(rt, "detections") {

@@ -11,6 +11,8 @@ import (
 
 	"pgregory.net/rapid"
 
+	"ortrun/internal/testenv"
+
 	"ortrun/internal/geom"
 	"ortrun/internal/labels"
 	"ortrun/internal/result"
@@ -150,7 +152,7 @@ func TestRunLengthsEqualPycocotools(t *testing.T) {
 }
 
 func TestRunsExpandToTheMask(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	testenv.Check(t, func(t *rapid.T) {
 		at := rapid.IntRange(-1, 5)
 		mask, size := image.NewAlpha(image.Rect(at.Draw(t, "x"), at.Draw(t, "y"), at.Draw(t, "x"), at.Draw(t, "y"))), image.Pt(4, 3)
 		mask.Pix = rapid.SliceOfN(rapid.SampledFrom([]uint8{0, 255}), len(mask.Pix), len(mask.Pix)).Draw(t, "pixels")
@@ -193,7 +195,7 @@ func TestReadRecords(t *testing.T) {
 	for content, want := range map[string]string{
 		"\ufeff" + a + "\r\n\r\n\ufeff" + a:                                   "a|a",
 		"\xff\xfe" + strings.Join(strings.Split(a+"\n", ""), "\x00") + "\x00": "a",
-		a + "\n\n" + a[:20]: "a|line 3: unexpected end of JSON input",
+		a + "\n\n" + a[:20]: "a|line 3: the JSON is empty or cut off",
 		"[\n" + a:           `line 1: found "[", expected a record`,
 		render(t, Options{}, samples()[result.Detect]): "a/0042.jpg|@b,\x1b[2J\u009b.png|c.jpg|clip.mp4",
 	} {

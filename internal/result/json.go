@@ -2,42 +2,54 @@ package result
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
 
 	"ortrun/internal/geom"
+	"ortrun/internal/jsonread"
 )
 
 // Schema is the version of the JSON record. Keys may be added within it.
 const Schema = 1
 
+type whole = jsonread.Whole
+
+// In the wire types, a pointer tells a value that is absent or null from a zero.
 type wireRecord struct {
-	Schema int    `json:"schema"`
-	Source string `json:"source"`
-	*Frame
-	Width      int             `json:"width,omitzero"`
-	Height     int             `json:"height,omitzero"`
+	Schema     whole           `json:"schema"`
+	Source     string          `json:"source"`
+	Frame      *whole          `json:"frame,omitzero"`
+	Time       *float64        `json:"time,omitzero"`
+	Width      whole           `json:"width,omitzero"`
+	Height     whole           `json:"height,omitzero"`
 	Detections []wireDetection `json:"detections,omitzero"`
-	Classes    []Label         `json:"classes,omitzero"`
+	Classes    []wireLabel     `json:"classes,omitzero"`
 	Error      string          `json:"error,omitzero"`
 }
 
+type wireLabel struct {
+	Name       string   `json:"name"`
+	Class      *whole   `json:"class"`
+	Confidence *float64 `json:"confidence"`
+}
+
 type wireDetection struct {
-	Label
+	wireLabel
 	Box       wireBox     `json:"box"`
-	TrackID   int         `json:"track_id,omitzero"`
-	MaskArea  *int        `json:"mask_area,omitzero"`
+	TrackID   whole       `json:"track_id,omitzero"`
+	MaskArea  *whole      `json:"mask_area,omitzero"`
 	Segments  *wirePoints `json:"segments,omitzero"`
 	Keypoints *wirePoints `json:"keypoints,omitzero"`
 }
 
 type wireBox struct {
-	X1 float64  `json:"x1"`
-	Y1 float64  `json:"y1"`
-	X2 float64  `json:"x2"`
-	Y2 float64  `json:"y2"`
+	X1 *float64 `json:"x1"`
+	Y1 *float64 `json:"y1"`
+	X2 *float64 `json:"x2"`
+	Y2 *float64 `json:"y2"`
 	X3 *float64 `json:"x3,omitzero"`
 	Y3 *float64 `json:"y3,omitzero"`
 	X4 *float64 `json:"x4,omitzero"`
@@ -59,12 +71,12 @@ func RoundScore(v float64) float64 { return math.Round(v*1e5)/1e5 + 0 }
 
 // MarshalJSON writes the record in the current schema.
 func (r *Record) MarshalJSON() ([]byte, error) {
-	w := wireRecord{Schema: Schema, Source: r.Source, Width: r.Width, Height: r.Height, Error: r.Error}
+	w := wireRecord{Schema: Schema, Source: r.Source, Width: whole(r.Width), Height: whole(r.Height), Error: r.Error}
 	if r.Frame != nil {
-		w.Frame = &Frame{r.Frame.Index, math.Round(r.Frame.Time*1e6) / 1e6}
+		w.Frame, w.Time = new(whole(r.Frame.Index)), new(math.Round(r.Frame.Time*1e6)/1e6)
 	}
 	w.Detections = each(r.Detections, Detection.wire)
-	w.Classes = each(r.Classes, Label.rounded)
+	w.Classes = each(r.Classes, Label.wire)
 	var line bytes.Buffer
 	encoder := json.NewEncoder(&line)
 	encoder.SetEscapeHTML(false)
@@ -76,7 +88,7 @@ func (r *Record) MarshalJSON() ([]byte, error) {
 // schema, as a Python script may write it, counts as the first.
 func (r *Record) UnmarshalJSON(data []byte) error {
 	var w wireRecord
-	if err := json.Unmarshal(data, &w); err != nil {
+	if err := jsonread.Unmarshal(data, &w); err != nil {
 		return err
 	}
 	switch {
@@ -85,33 +97,45 @@ func (r *Record) UnmarshalJSON(data []byte) error {
 	case w.Source == "" || w.Detections == nil && w.Classes == nil && w.Error == "":
 		return errors.New(`not a record: expected "source" and one of "detections", "classes" and "error"`)
 	}
-	for _, d := range w.Detections {
-		if !d.Segments.paired() || !d.Keypoints.paired() {
-			return errors.New("the lists of a detection's points differ in length")
+	for i, d := range w.Detections {
+		switch b := d.Box; {
+		case d.Class == nil || d.Confidence == nil || b.X1 == nil || b.Y1 == nil || b.X2 == nil || b.Y2 == nil:
+			return fmt.Errorf(`detection %d lacks a number: expected "class", "confidence" and a "box" from x1 to y2`, i+1)
+		case !d.Segments.paired() || !d.Keypoints.paired():
+			return fmt.Errorf("the lists of the points of detection %d differ in length", i+1)
 		}
 	}
-	*r = Record{w.Source, w.Frame, w.Width, w.Height, each(w.Detections, wireDetection.detection), w.Classes, w.Error}
+	for i, l := range w.Classes {
+		if l.Class == nil || l.Confidence == nil {
+			return fmt.Errorf(`class %d lacks a number: expected "class" and "confidence"`, i+1)
+		}
+	}
+	*r = Record{
+		Source: w.Source, Width: int(w.Width), Height: int(w.Height), Error: w.Error,
+		Detections: each(w.Detections, wireDetection.detection), Classes: each(w.Classes, wireLabel.label),
+	}
+	if w.Frame != nil {
+		r.Frame = &Frame{int(*w.Frame), *cmp.Or(w.Time, new(0.0))}
+	}
 	return nil
 }
 
-func (l Label) rounded() Label {
-	l.Confidence = RoundScore(l.Confidence)
-	return l
+func (l Label) wire() wireLabel {
+	return wireLabel{l.Name, new(whole(l.Class)), new(RoundScore(l.Confidence))}
 }
 
+func (w wireLabel) label() Label { return Label{w.Name, int(*w.Class), *w.Confidence} }
+
 func (d Detection) wire() wireDetection {
-	px := RoundPixels
-	w := wireDetection{Label: d.rounded(), TrackID: d.TrackID}
+	px := func(v float64) *float64 { return new(RoundPixels(v)) }
+	w := wireDetection{wireLabel: d.Label.wire(), TrackID: whole(d.TrackID)}
 	if q := d.Corners; q != nil {
-		w.Box = wireBox{
-			px(q[0].X), px(q[0].Y), px(q[1].X), px(q[1].Y),
-			new(px(q[2].X)), new(px(q[2].Y)), new(px(q[3].X)), new(px(q[3].Y)),
-		}
+		w.Box = wireBox{px(q[0].X), px(q[0].Y), px(q[1].X), px(q[1].Y), px(q[2].X), px(q[2].Y), px(q[3].X), px(q[3].Y)}
 	} else {
 		w.Box = wireBox{X1: px(d.Box.X1), Y1: px(d.Box.Y1), X2: px(d.Box.X2), Y2: px(d.Box.Y2)}
 	}
 	if d.Mask != nil {
-		w.MaskArea, w.Segments = &d.Mask.Area, &wirePoints{X: []float64{}, Y: []float64{}}
+		w.MaskArea, w.Segments = new(whole(d.Mask.Area)), &wirePoints{X: []float64{}, Y: []float64{}}
 		for _, p := range d.Mask.Outline {
 			w.Segments.add(p)
 		}
@@ -128,15 +152,15 @@ func (d Detection) wire() wireDetection {
 
 func (w wireDetection) detection() Detection {
 	b := w.Box
-	d := Detection{Label: w.Label, Box: geom.Box{X1: b.X1, Y1: b.Y1, X2: b.X2, Y2: b.Y2}, TrackID: w.TrackID}
+	d := Detection{Label: w.label(), Box: geom.Box{X1: *b.X1, Y1: *b.Y1, X2: *b.X2, Y2: *b.Y2}, TrackID: int(w.TrackID)}
 	if b.X3 != nil && b.Y3 != nil && b.X4 != nil && b.Y4 != nil {
-		d.Corners = &geom.Quad{{X: b.X1, Y: b.Y1}, {X: b.X2, Y: b.Y2}, {X: *b.X3, Y: *b.Y3}, {X: *b.X4, Y: *b.Y4}}
+		d.Corners = &geom.Quad{{X: *b.X1, Y: *b.Y1}, {X: *b.X2, Y: *b.Y2}, {X: *b.X3, Y: *b.Y3}, {X: *b.X4, Y: *b.Y4}}
 		d.Box = d.Corners.Hull()
 	}
 	if w.MaskArea != nil || w.Segments != nil {
 		d.Mask = &Mask{Outline: w.Segments.points()}
 		if w.MaskArea != nil {
-			d.Mask.Area = *w.MaskArea
+			d.Mask.Area = int(*w.MaskArea)
 		}
 	}
 	for i, p := range w.Keypoints.points() {

@@ -39,11 +39,25 @@ func TestNumbersAreRounded(t *testing.T) {
 	}
 }
 
+// pandas writes a column with a gap in it as floats, and the gap as null.
+func TestARecordSurvivesPandas(t *testing.T) {
+	var rec Record
+	err := json.Unmarshal([]byte(`{"schema":1,"source":"a<b>.jpg","frame":null,"width":8.0,"height":6.0,"detections":[],"error":null}`), &rec)
+	if got, _ := rec.MarshalJSON(); err != nil || string(got) != released[0] {
+		t.Errorf("got %s, %v", got, err)
+	}
+}
+
 func TestWhatIsNoRecordIsRefused(t *testing.T) {
+	const box = `"box":{"x1":0,"y1":0,"x2":1,"y2":1}`
 	for line, want := range map[string]string{
-		`{"schema":2,"source":"a","detections":[]}`:                    "schema 2",
-		`{"image_id":1,"bbox":[0,0,1,1]}`:                              "not a record",
-		`{"source":"a","detections":[{"keypoints":{"x":[1],"y":[]}}]}`: "differ in length",
+		`{"schema":2,"source":"a","detections":[]}`:                                                         "schema 2",
+		`{"image_id":1,"bbox":[0,0,1,1]}`:                                                                   "not a record",
+		`{"source":"a","width":"8","detections":[]}`:                                                        "found a string at /width, expected a whole number",
+		`{"source":"a","detections":[{"class":0,"confidence":1}]}`:                                          "detection 1 lacks a number",
+		`{"source":"a","detections":[{"class":0,"confidence":null,` + box + `}]}`:                           "detection 1 lacks a number",
+		`{"source":"a","classes":[{"name":"cat","confidence":1}]}`:                                          "class 1 lacks a number",
+		`{"source":"a","detections":[{"class":0,"confidence":1,` + box + `,"keypoints":{"x":[1],"y":[]}}]}`: "differ in length",
 	} {
 		if err := json.Unmarshal([]byte(line), &Record{}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", line, err, want)

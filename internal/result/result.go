@@ -5,6 +5,7 @@
 package result
 
 import (
+	"fmt"
 	"image"
 
 	"ortrun/internal/geom"
@@ -73,3 +74,11 @@ type Keypoint struct {
 
 // Size returns the size of the image.
 func (r *Record) Size() image.Point { return image.Pt(r.Width, r.Height) }
+
+// Name is what a report calls the record: its source and, in a video, its frame.
+func (r *Record) Name() string {
+	if r.Frame == nil {
+		return r.Source
+	}
+	return fmt.Sprintf("%s, frame %d", r.Source, r.Frame.Index)
+}

@@ -1,4 +1,5 @@
-package eval
+// Package jsonread reads JSON as Python writes it, and words what is wrong with it.
+package jsonread
 
 import (
 	"cmp"
@@ -13,21 +14,27 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// maxJSONSize, in bytes, is several times the largest public annotations.
-const maxJSONSize = 8 << 30
+// maxSize, in bytes, is several times the largest public annotations.
+const maxSize = 8 << 30
 
-// newDecoder is as lenient as Python's about repeated keys and bad bytes.
-func newDecoder(r io.Reader) *jsontext.Decoder {
-	return jsontext.NewDecoder(io.LimitReader(r, maxJSONSize), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+// lenient is as Python is about repeated keys and bad bytes.
+var lenient = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+
+// NewDecoder streams a file that may be large. Pass its errors through [Explain].
+func NewDecoder(r io.Reader) *jsontext.Decoder {
+	return jsontext.NewDecoder(io.LimitReader(r, maxSize), lenient)
 }
 
-// explain words a decoder's error for someone who has the file, not the code.
-func explain(err error) error {
+// Unmarshal reads one value that is in memory.
+func Unmarshal(data []byte, value any) error { return Explain(json.Unmarshal(data, value, lenient)) }
+
+// Explain words a decoder's error for someone who has the file, not the code.
+func Explain(err error) error {
 	syntax, malformed := errors.AsType[*jsontext.SyntacticError](err)
 	meaning, misplaced := errors.AsType[*json.SemanticError](err)
 	switch {
-	case malformed && syntax.ByteOffset >= maxJSONSize-1<<20:
-		return fmt.Errorf("the file is larger than the limit of %d GiB", maxJSONSize>>30)
+	case malformed && syntax.ByteOffset >= maxSize-1<<20:
+		return fmt.Errorf("the file is larger than the limit of %d GiB", maxSize>>30)
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
 		return errors.New("the JSON is empty or cut off")
 	case malformed:
@@ -42,34 +49,26 @@ func explain(err error) error {
 	return err
 }
 
-// whole is an integer, which Python may have written as 1.0 or true.
-type whole int
+// Whole is an integer, which Python may have written as 1.0 or true.
+type Whole int
 
 // UnmarshalJSONFrom implements [json.UnmarshalerFrom].
-func (w *whole) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
+func (w *Whole) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
 	value, err := decoder.ReadValue()
 	if err != nil {
 		return err
 	}
 	if n, err := strconv.Atoi(string(value)); err == nil {
-		*w = whole(n)
+		*w = Whole(n)
 		return nil
 	}
 	switch f, err := strconv.ParseFloat(string(value), 64); {
 	case err == nil && f == math.Trunc(f) && math.Abs(f) < 1<<53:
-		*w = whole(f)
+		*w = Whole(f)
 	case value.Kind() == 't':
 		*w = 1
 	case value.Kind() != 'f' && value.Kind() != 'n':
 		return &json.SemanticError{JSONKind: value.Kind(), GoType: reflect.TypeFor[int]()}
 	}
 	return nil
-}
-
-// UnmarshalJSONFrom implements [json.UnmarshalerFrom].
-func (id *imageID) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
-	if decoder.PeekKind() == '"' {
-		return json.UnmarshalDecode(decoder, &id.text)
-	}
-	return (*whole)(&id.number).UnmarshalJSONFrom(decoder)
 }
