@@ -18,8 +18,6 @@ import (
 	"ortrun/internal/predict"
 )
 
-func init() { commands = append(commands, newBench) }
-
 const maxBenchDuration = time.Hour
 
 type benchOptions struct {

@@ -28,9 +28,6 @@ type app struct {
 	verbose bool   // --verbose
 }
 
-// commands holds each command's constructor, added by the command's own file.
-var commands []func(*app) *cobra.Command
-
 // Main runs one command line and returns its exit code. To stop it on a signal,
 // cancel ctx with an [Interrupt] as the cause.
 func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
@@ -71,11 +68,25 @@ func newRoot(a *app) *cobra.Command {
 	flags.StringVar(&a.library, "ort-lib", os.Getenv("ORTRUN_ORT_LIB"), "use the ONNX Runtime library in this `file` ($ORTRUN_ORT_LIB)")
 	flags.BoolVar(&a.offline, "offline", envBool("ORTRUN_OFFLINE"), "download nothing ($ORTRUN_OFFLINE)")
 	flags.BoolVar(&a.verbose, "verbose", false, "let ONNX Runtime write its log to stderr")
-	for _, command := range commands {
-		root.AddCommand(command(a))
+	for _, group := range []struct {
+		title    string
+		commands []*cobra.Command
+	}{
+		{"Run a model:", []*cobra.Command{newInfer(a), newInspect(a), newRun(a), newTensor(a)}},
+		{"Check and tune it:", []*cobra.Command{newDiff(a), newEval(a), newBench(a), newOptimize(a)}},
+		{"Set up:", []*cobra.Command{newPull(a), newSetup(a), newDoctor(a), newVersion(a)}},
+	} {
+		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
+		for _, command := range group.commands {
+			command.GroupID = group.title
+			root.AddCommand(command)
+		}
 	}
 	return root
 }
+
+// Tree returns the commands, to be described and not to be run.
+func Tree() *cobra.Command { return newRoot(&app{}) }
 
 // envBool reads a switch from the environment. A value that is not plainly off
 // counts as on.

@@ -13,8 +13,6 @@ import (
 	"ortrun/internal/source"
 )
 
-func init() { commands = append(commands, newDiff) }
-
 type diffOptions struct {
 	diff.Options
 	gateFlags

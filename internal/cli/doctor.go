@@ -17,8 +17,6 @@ import (
 	"ortrun/internal/text"
 )
 
-func init() { commands = append(commands, newDoctor) }
-
 type doctorOptions struct{ json bool }
 
 type doctorReport struct {

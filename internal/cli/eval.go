@@ -17,8 +17,6 @@ import (
 	"ortrun/internal/text"
 )
 
-func init() { commands = append(commands, newEval) }
-
 type evalOptions struct {
 	annotations, split, predictions string
 	subset                          bool

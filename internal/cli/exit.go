@@ -65,10 +65,13 @@ func (a *app) exit(ctx context.Context, command string, err error) int {
 	}
 	a.notef("%s", oneLine(err.Error()))
 	if cure != "" {
-		fmt.Fprintln(a.stderr, "hint:", text.Printable(cure))
+		a.hint(cure)
 	}
 	return code
 }
+
+// hint follows an error's line with its cure.
+func (a *app) hint(cure string) { fmt.Fprintln(a.stderr, "hint:", text.Printable(cure)) }
 
 // oneLine joins the lines of a message, as some libraries write several.
 func oneLine(message string) string {

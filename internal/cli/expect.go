@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"ortrun/internal/expect"
+	"ortrun/internal/family"
 	"ortrun/internal/junit"
 	"ortrun/internal/result"
 	"ortrun/internal/text"
@@ -20,16 +21,19 @@ func (f *expectFlags) add(flags *pflag.FlagSet) {
 	flags.StringVar(&f.junit, "junit", "", "write a JUnit report, with a case for each image, to this `file`")
 }
 
-// open reads the rules for a model with these labels and this task.
-func (f *expectFlags) open(a *app, names []string, task result.Task) (*expectations, error) {
+// open reads the rules for a model whose answers are filtered by --classes.
+func (f *expectFlags) open(a *app, spec *family.Spec, classes []int) (*expectations, error) {
 	if err := checkJUnitPath(f.junit); err != nil {
 		return nil, err
 	}
 	e := &expectations{app: a, junit: f.junit, suite: junit.Suite{Name: "ortrun.infer"}}
 	for _, written := range f.rules {
-		rule, err := expect.Parse(written, names, task)
+		rule, err := expect.Parse(written, spec.Names(), spec.Task)
 		if err != nil {
 			return nil, usageError{err}
+		}
+		if rule.Hidden(classes) {
+			return nil, usagef("rule %q is about a class that --classes leaves out, so no image could change its outcome", written)
 		}
 		e.rules = append(e.rules, rule)
 	}
@@ -49,7 +53,7 @@ type expectations struct {
 func (e *expectations) Check(rec *result.Record) {
 	if rec.Error != "" {
 		if e.junit != "" {
-			e.suite.Error(expect.Name(rec), rec.Error)
+			e.suite.Error(rec.Name(), rec.Error)
 		}
 		return
 	}
@@ -57,7 +61,7 @@ func (e *expectations) Check(rec *result.Record) {
 	for _, rule := range e.rules {
 		if failure := rule.Check(rec); failure != "" {
 			failures = append(failures, failure)
-			e.app.notef("%s: %s", expect.Name(rec), failure)
+			e.app.notef("%s: %s", rec.Name(), failure)
 		}
 	}
 	e.checked++
@@ -65,7 +69,7 @@ func (e *expectations) Check(rec *result.Record) {
 		e.failed++
 	}
 	if e.junit != "" {
-		e.suite.Check(expect.Name(rec), failures...)
+		e.suite.Check(rec.Name(), failures...)
 	}
 }
 

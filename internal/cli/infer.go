@@ -8,15 +8,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"ortrun/internal/imageio"
-	"ortrun/internal/onnx"
 	"ortrun/internal/predict"
 	"ortrun/internal/report"
 	"ortrun/internal/result"
 	"ortrun/internal/source"
 	"ortrun/internal/track"
 )
-
-func init() { commands = append(commands, newInfer) }
 
 type inferOptions struct {
 	model      modelFlags
@@ -117,7 +114,7 @@ func (o *inferOptions) run(ctx context.Context, a *app, args []string) error {
 	// The session is left to the process's end: freeing it would only take time.
 
 	spec := job.model.spec
-	files := append(weightFiles(job.model.file), job.model.file.Path, o.model.spec.labels)
+	files := append(job.model.files(), o.model.spec.labels)
 	job.out, err = o.outputs.open(a, in, report.Model{
 		Task: spec.Task, Names: spec.Names(), KeypointDims: spec.Head.KeypointSize, Files: files, Settings: job.settings,
 	})
@@ -141,7 +138,7 @@ func (j *inferJob) suit(m model, opts *predict.Options) (err error) {
 	if o.track {
 		opts.Decode = opts.Decode.AtMost(max(track.LowConfidence, m.spec.Floor))
 	}
-	j.expectations, err = o.expect.open(j.app, m.spec.Names(), m.spec.Task)
+	j.expectations, err = o.expect.open(j.app, m.spec, j.thresholds.Classes)
 	return err
 }
 
@@ -160,15 +157,4 @@ func (o *inferOptions) countImages(args []string) int {
 		}
 	}
 	return len(args)
-}
-
-// weightFiles lists the files, other than its own, that hold a model's weights.
-func weightFiles(m *onnx.Model) (files []string) {
-	seen := map[string]bool{"": true}
-	for t := range m.Tensors() {
-		if file, _ := t.ExternalFile(); !seen[file] { // the session has refused a bad one
-			seen[file], files = true, append(files, file)
-		}
-	}
-	return files
 }

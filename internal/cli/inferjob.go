@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"slices"
 	"sync"
 
@@ -33,6 +34,7 @@ type inferJob struct {
 	expectations *expectations
 	bar          *progressBar
 	failed       int
+	hinted       []string // each cure is given once
 	// tableOnScreen means that an error record is in plain sight already.
 	tableOnScreen bool
 
@@ -107,6 +109,11 @@ func (j *inferJob) each(ctx context.Context, o *predict.Output) error {
 		j.bar.Clear()
 		j.notef("%s: %s", o.Record.Source, o.Record.Error)
 	}
+	if o.Hint != "" && !slices.Contains(j.hinted, o.Hint) {
+		j.bar.Clear()
+		j.hint(o.Hint)
+		j.hinted = append(j.hinted, o.Hint)
+	}
 	return j.count(o.Record)
 }
 
@@ -178,7 +185,7 @@ func (j *inferJob) saveTensors(o *predict.Output) error {
 // a file that was made otherwise. Names and values are a stored format.
 func (j *inferJob) settings() (map[string]string, error) {
 	hash := sha256.New()
-	for _, path := range append([]string{j.model.file.Path}, weightFiles(j.model.file)...) {
+	for _, path := range j.model.files() {
 		file, err := os.Open(path)
 		if err != nil {
 			return nil, err
@@ -197,6 +204,9 @@ func (j *inferJob) settings() (map[string]string, error) {
 		"--max-pixels": o.maxPixels, "--device": o.model.session.device,
 	} {
 		settings[name] = fmt.Sprint(value)
+	}
+	if o.saveTensors != "" {
+		settings["--save-tensors"] = filepath.Clean(o.saveTensors)
 	}
 	for _, s := range j.model.spec.Settings() {
 		if settings[s.Key] = fmt.Sprint(s.Value); s.Key == "labels" {

@@ -19,8 +19,6 @@ import (
 	"ortrun/internal/text"
 )
 
-func init() { commands = append(commands, newInspect) }
-
 type inspectOptions struct {
 	spec specFlags
 	json bool

@@ -51,6 +51,12 @@ type model struct {
 	spec *family.Spec
 }
 
+// files lists the model's own file, and then any that hold its weights.
+func (m model) files() []string {
+	weights, _ := m.file.ExternalFiles() // opening a session reports any error
+	return append([]string{m.file.Path}, weights...)
+}
+
 // readModel finds a model and works out its Spec. If only that fails, the file
 // is returned with the error.
 func (a *app) readModel(ctx context.Context, ref string, f *specFlags) (m model, err error) {

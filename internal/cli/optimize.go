@@ -19,8 +19,6 @@ import (
 	"ortrun/internal/source"
 )
 
-func init() { commands = append(commands, newOptimize) }
-
 // checkedByDefault bounds the images that are checked where the user names none.
 const checkedByDefault = 200
 

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
@@ -15,8 +14,6 @@ import (
 	"ortrun/internal/text"
 	"ortrun/models"
 )
-
-func init() { commands = append(commands, newPull) }
 
 type pullOptions struct{ force, json bool }
 
@@ -136,16 +133,5 @@ func externalFiles(path string) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	var files []string
-	for tensor := range model.Tensors() {
-		file, err := tensor.ExternalFile()
-		if err != nil {
-			return nil, err
-		}
-		if file != "" {
-			files = append(files, file)
-		}
-	}
-	slices.Sort(files)
-	return slices.Compact(files), nil
+	return model.ExternalFiles()
 }

@@ -19,8 +19,6 @@ import (
 	"ortrun/internal/run"
 )
 
-func init() { commands = append(commands, newRun) }
-
 type runOptions struct {
 	tensorOptions // for -o, which may not replace what is read
 	session       sessionFlags

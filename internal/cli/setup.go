@@ -10,8 +10,6 @@ import (
 	"ortrun/internal/text"
 )
 
-func init() { commands = append(commands, newSetup) }
-
 type setupOptions struct {
 	device string
 	json   bool

@@ -20,8 +20,6 @@ import (
 	"ortrun/internal/text"
 )
 
-func init() { commands = append(commands, newTensor) }
-
 func newTensor(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "tensor VERB ARRAY... [ARG]",

@@ -11,8 +11,6 @@ import (
 	"ortrun/internal/ortlib"
 )
 
-func init() { commands = append(commands, newVersion) }
-
 // releaseVersion is set by the linker in a release.
 var releaseVersion string
 

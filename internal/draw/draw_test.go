@@ -11,6 +11,8 @@ import (
 
 	"pgregory.net/rapid"
 
+	"ortrun/internal/testenv"
+
 	"ortrun/internal/geom"
 	"ortrun/internal/imageio"
 	"ortrun/internal/result"
@@ -140,7 +142,7 @@ func TestTagsAvoidEachOther(t *testing.T) {
 }
 
 func TestTagsStayInsideAnyPicture(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	testenv.Check(t, func(t *rapid.T) {
 		size := image.Pt(rapid.IntRange(32, 5000).Draw(t, "w"), rapid.IntRange(16, 5000).Draw(t, "h"))
 		x, y := rapid.Float64Range(0, float64(size.X)), rapid.Float64Range(0, float64(size.Y))
 		detections := rapid.SliceOfN(rapid.Custom(func(t *rapid.T) result.Detection {
@@ -164,7 +166,7 @@ func TestTagsStayInsideAnyPicture(t *testing.T) {
 func TestAnyRecordStaysOnItsPicture(t *testing.T) {
 	number := rapid.OneOf(rapid.Float64Range(-20, 120), rapid.SampledFrom([]float64{math.NaN(), math.Inf(1), math.Inf(-1), 1e30, -1e300}))
 	point := rapid.Custom(func(t *rapid.T) geom.Point { return geom.Point{X: number.Draw(t, "x"), Y: number.Draw(t, "y")} })
-	rapid.Check(t, func(t *rapid.T) {
+	testenv.Check(t, func(t *rapid.T) {
 		points := rapid.SliceOfN(point, 17, 17).Draw(t, "points")
 		d := detection(points[0].X, points[0].Y, points[1].X, points[1].Y)
 		d.Label = result.Label{Name: rapid.String().Draw(t, "name"), Class: rapid.Int().Draw(t, "class"), Confidence: points[2].X}

@@ -4,6 +4,7 @@ package expect
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -62,6 +63,12 @@ func (r *Rule) parse(names []string, task result.Task) (err error) {
 		r.class, err = labels.Find(names, unquote(subject))
 	}
 	return err
+}
+
+// Hidden reports whether the rule is about a class that a filter, which lets only
+// these classes through, would keep from it. An empty filter lets all through.
+func (r *Rule) Hidden(filter []int) bool {
+	return len(filter) > 0 && r.class != anyClass && !slices.Contains(filter, r.class)
 }
 
 // split cuts a rule at its first operator outside quotes.
@@ -129,12 +136,4 @@ func (r *Rule) test(rec *result.Record) (found string, holds bool) {
 		holds = n < r.count
 	}
 	return strconv.Itoa(n), holds
-}
-
-// Name is what a report calls a record: its source and, in a video, its frame.
-func Name(rec *result.Record) string {
-	if rec.Frame == nil {
-		return rec.Source
-	}
-	return fmt.Sprintf("%s, frame %d", rec.Source, rec.Frame.Index)
 }

@@ -2,6 +2,7 @@ package family
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"ortrun/internal/hint"
@@ -142,7 +143,7 @@ func (r *resolver) recogniseShape(perCell int) (verdict, error) {
 	_, fields, fieldsFirst := r.axes(postprocess.Dense)
 	names := len(r.named())
 	switch {
-	case perCell == 0 && fields == 6:
+	case perCell == 0 && slices.Contains(r.parts.table().shape[1:], 6):
 		return verdict{}, r.ambiguous("its boxes may be corners in pixels, or centres in 0..1", "--family end2end, rtdetr-end2end or rtdetr")
 	case perCell != 1 || fields < 5:
 		return verdict{}, r.unknownHead()

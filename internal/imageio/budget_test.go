@@ -11,6 +11,8 @@ import (
 	"testing/synctest"
 
 	"pgregory.net/rapid"
+
+	"ortrun/internal/testenv"
 )
 
 func TestImageLargerThanTheBudgetGoesAlone(t *testing.T) {
@@ -75,7 +77,7 @@ func TestWorkersShareTheBudgetWithGoodAndBadFiles(t *testing.T) {
 
 func TestBuffersStayWithinTheBudget(t *testing.T) {
 	const size = 1000
-	rapid.Check(t, func(t *rapid.T) {
+	testenv.Check(t, func(t *rapid.T) {
 		budget := NewBudget(size)
 		var loans []loan
 		var charged int64

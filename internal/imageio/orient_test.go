@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"ortrun/internal/testenv"
 )
 
 // stored returns the pixels that a camera writes for an upright picture, from
@@ -55,7 +57,7 @@ func withOrientation(jpeg, block []byte) []byte {
 }
 
 func TestEveryOrientationComesUpright(outer *testing.T) {
-	rapid.Check(outer, func(t *rapid.T) {
+	testenv.Check(outer, func(t *rapid.T) {
 		upright := noise(rapid.IntRange(1, 150).Draw(t, "width"), rapid.IntRange(1, 150).Draw(t, "height"))
 		tag := rapid.IntRange(1, 8).Draw(t, "tag")
 		block := exifBlock(rapid.SampledFrom([]binary.AppendByteOrder{binary.BigEndian, binary.LittleEndian}).Draw(t, "order"), tag)

@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"ortrun/internal/testenv"
 )
 
 const pythonNames = `{0: "it's", 1: 'a, b: c', 2: '猫', 3: 'q"\'', 4: 'a\\b', 5: 'a\xa0b', 6: '\U0001f600\u200b\t'}`
@@ -56,7 +58,7 @@ func TestLiteral(t *testing.T) {
 }
 
 func TestParseReadsAnyJSONList(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	testenv.Check(t, func(t *rapid.T) {
 		want := rapid.SliceOfN(rapid.String(), 1, 8).Draw(t, "names")
 		data, _ := json.Marshal(want)
 		if got, err := Parse(string(data)); err != nil || !slices.Equal(got, want) {

@@ -9,6 +9,8 @@ import (
 
 	"pgregory.net/rapid"
 
+	"ortrun/internal/testenv"
+
 	"ortrun/internal/geom"
 )
 
@@ -44,7 +46,7 @@ func TestOutlineKeepsItsBorder(t *testing.T) {
 }
 
 func TestRunsAgreeWithPixels(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	testenv.Check(t, func(t *rapid.T) {
 		var masks [2]Mask
 		var pictures [2]*image.Alpha
 		for i := range pictures {

@@ -115,7 +115,7 @@ var public = cmp.Options{cmpopts.EquateEmpty(), cmpopts.IgnoreUnexported(Node{},
 // An edit must win over a default or a free size that the file spelled out.
 func TestEditsSurvive(t *testing.T) {
 	data := every()
-	rapid.Check(t, func(t *rapid.T) {
+	testenv.Check(t, func(t *rapid.T) {
 		m := must(newDecoder(data).checkedModel())
 		n, shape := m.Graph.Producers()["y"], m.Graph.Inputs[0].Type.Shape
 		n.Name, n.Domain = rapid.String().Draw(t, "name"), rapid.String().Draw(t, "domain")

@@ -75,7 +75,7 @@ func TestFreedModelEqualsAnExportOfAnySize(t *testing.T) {
 			freed, err := newRunner(x.model)
 			check(t, err)
 			defer freed.Close()
-			rapid.Check(t, func(t *rapid.T) {
+			testenv.Check(t, func(t *rapid.T) {
 				side := rapid.IntRange(1, 10)
 				h, w := optimizetest.Stride*side.Draw(t, "rows"), optimizetest.Stride*side.Draw(t, "columns")
 				images := noise(rapid.Uint64().Draw(t, "seed"), rapid.IntRange(1, 3).Draw(t, "batch"), 3, h, w)

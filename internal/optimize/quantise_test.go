@@ -99,7 +99,7 @@ func anyKernel(t *rapid.T) kernel {
 }
 
 func TestNoPairOfWeightsCanSaturate(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	testenv.Check(t, func(t *rapid.T) {
 		k := anyKernel(t)
 		weights, err := onnxtest.Array(k.round(0.1, make([]float64, k.inputs)).weights, k.outputs, k.inputs, k.height, k.width).Permute(0, 2, 3, 1)
 		check(t, err)
@@ -116,7 +116,7 @@ func TestNoPairOfWeightsCanSaturate(t *testing.T) {
 }
 
 func TestRoundingKeepsTheMeanOutput(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	testenv.Check(t, func(t *rapid.T) {
 		k := anyKernel(t)
 		means := rapid.SliceOfN(rapid.Float64Range(-1, 5), k.inputs, k.inputs).Draw(t, "means")
 		r, size := k.round(0.02, means), len(k.weights)/k.outputs

@@ -56,6 +56,7 @@ type Output struct {
 	Item   source.Item
 	Record *result.Record
 	Timing Timing
+	Hint   string // a cure for the record's error, if one is known
 
 	// Image is the photo for [Sink.Ready] if the sink wants Pixels, and a
 	// video's frame for [Sink.Each] too. It is valid only during that call.

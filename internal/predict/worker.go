@@ -33,9 +33,13 @@ const (
 )
 
 func newWorker(s *stream) *worker {
+	pictures := s.opts.Reader.newDecoder()
+	if s.opts.Tile == 0 && !s.sink.Pixels {
+		pictures.Rows = s.Spec.Recipe.Rows
+	}
 	return &worker{
 		stream:   s,
-		pictures: s.opts.Reader.newDecoder(),
+		pictures: pictures,
 		filler:   preprocess.NewFiller(s.Spec.Recipe),
 		answers:  postprocess.NewDecoder(s.Spec.Head, s.Spec.Labels, s.opts.Decode, s.warn),
 	}
@@ -74,7 +78,7 @@ func (w *worker) prepare(ctx context.Context, j *job) error {
 		start := time.Now()
 		var err error
 		if img, err = w.opts.Reader.read(ctx, w.pictures, j.Item); err != nil {
-			j.Record.Error = err.Error()
+			j.Record.Error, j.Hint = err.Error(), hint.Of(err)
 			close(j.done)
 			return nil
 		}

@@ -6,6 +6,7 @@ import (
 	"image"
 	"math"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -158,6 +159,26 @@ func separateSteps(t failer, r Recipe, img *imageio.Image) (planes []float32) {
 		}
 	}
 	return planes
+}
+
+func TestOnlyTheNamedRowsAreRead(t *testing.T) {
+	testenv.Check(t, func(t *rapid.T) {
+		r := yolo()
+		r.Resize, r.Filter = rapid.SampledFrom(Resizes).Draw(t, "resize"), rapid.SampledFrom(Filters).Draw(t, "filter")
+		r.Size, r.Keep = image.Pt(rapid.IntRange(1, 40).Draw(t, "columns"), rapid.IntRange(1, 40).Draw(t, "rows")), 0.9
+		img := picture(rapid.IntRange(1, 200).Draw(t, "width"), rapid.IntRange(1, 400).Draw(t, "height"))
+		want := filled(t, NewFiller(r), img, tensor.Float32)
+		for y, read := range r.Rows(img.Size()) {
+			if !read {
+				clear(img.Row(y))
+			}
+		}
+		a, _ := tensor.Data[float32](want)
+		b, _ := tensor.Data[float32](filled(t, NewFiller(r), img, tensor.Float32))
+		if len(a) == 0 || !slices.Equal(a, b) {
+			t.Fatal("a row that was not named changed the tensor")
+		}
+	})
 }
 
 func TestContentMapsBackToThePhoto(t *testing.T) {

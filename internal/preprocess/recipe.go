@@ -93,6 +93,20 @@ func (r *Recipe) Plan(photo image.Point) geom.Transform {
 	return t
 }
 
+// Rows says which rows of a photo of the given size are read, or nil if all may be.
+func (r *Recipe) Rows(photo image.Point) []bool {
+	height := r.Plan(photo).Content.Dy()
+	if r.Filter != Linear || 2*height >= photo.Y {
+		return nil
+	}
+	read := make([]bool, photo.Y)
+	for y := range height {
+		t := tapAt(y, height, photo.Y, false)
+		read[t.at[0]], read[t.at[1]] = true, true
+	}
+	return read
+}
+
 func (r *Recipe) padded(t geom.Transform) geom.Transform {
 	gain := min(float64(r.Size.X)/float64(t.Photo.X), float64(r.Size.Y)/float64(t.Photo.Y))
 	w, h := float64(t.Photo.X)*gain, float64(t.Photo.Y)*gain

@@ -8,6 +8,8 @@ import (
 
 	"pgregory.net/rapid"
 
+	"ortrun/internal/testenv"
+
 	"ortrun/internal/npy"
 	"ortrun/internal/onnx"
 	"ortrun/internal/onnx/onnxtest"
@@ -65,7 +67,7 @@ func TestCompareMapsInAnyOrder(t *testing.T) {
 }
 
 func TestMismatchesAreThoseOfAllclose(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	testenv.Check(t, func(t *rapid.T) {
 		n, number := rapid.IntRange(1, 9).Draw(t, "n"), rapid.Float64Range(-2, 2)
 		got, want := rapid.SliceOfN(number, n, n).Draw(t, "got"), rapid.SliceOfN(number, n, n).Draw(t, "want")
 		tolerance := Tolerance{Abs: rapid.Float64Range(0, 1).Draw(t, "atol"), Rel: rapid.Float64Range(0, 1).Draw(t, "rtol")}

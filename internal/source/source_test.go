@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"ortrun/internal/testenv"
 )
 
 // tree makes empty files, folders ("a/") and links ("a -> b") in a new working folder.
@@ -174,7 +176,7 @@ func TestOutputsNeverCollide(t *testing.T) {
 			part("1", "1_0", "1.jpg", "1.webp", "1.mp4_0", "..").Draw(t, "stem") +
 			part(".jpg", ".JPG", ".Jpg", ".png", ".webp", ".mp4", ".mov", ".dat", "x").Draw(t, "ext")
 	})
-	rapid.Check(t, func(t *rapid.T) {
+	testenv.Check(t, func(t *rapid.T) {
 		dir, _ := os.MkdirTemp(top, "")
 		create(t, dir+"/cwd/")
 		if err := os.Chdir(dir + "/cwd"); err != nil {

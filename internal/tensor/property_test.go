@@ -1,7 +1,6 @@
 package tensor_test
 
 import (
-	"cmp"
 	"flag"
 	"os"
 	"slices"
@@ -9,17 +8,19 @@ import (
 
 	"pgregory.net/rapid"
 
+	"ortrun/internal/testenv"
+
 	"ortrun/internal/tensor"
 )
 
 func TestMain(m *testing.M) {
 	// The command line may still override these.
-	must(0, cmp.Or(flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", "1500")))
+	must(0, flag.Set("rapid.checks", "1500"))
 	os.Exit(m.Run())
 }
 
 func TestChainsOfViewsAndTheirCopies(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	testenv.Check(t, func(t *rapid.T) {
 		base, m := drawBase(t)
 		x, m := drawViews(t, base, m, append([]view{stretched}, writableViews...)...)
 
@@ -45,7 +46,7 @@ func TestChainsOfViewsAndTheirCopies(t *testing.T) {
 
 // Source and destination are views of one base, so they often overlap.
 func TestWritesShowInTheBase(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	testenv.Check(t, func(t *rapid.T) {
 		base, whole := drawBase(t)
 		dst, to := drawViews(t, base, whole, writableViews...)
 		start := between(t, 0, base.Len()-dst.Len(), "start")
@@ -60,7 +61,7 @@ func TestWritesShowInTheBase(t *testing.T) {
 }
 
 func TestPickingByListAndByMask(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	testenv.Check(t, func(t *rapid.T) {
 		base, whole := counting(rapid.SliceOfN(rapid.IntRange(1, 5), 1, 4).Draw(t, "shape")...)
 		x, m := drawViews(t, base, whole, sliced, permuted, reshaped)
 		axis := between(t, 0, x.Rank()-1, "axis")

@@ -7,6 +7,8 @@ import (
 
 	"pgregory.net/rapid"
 
+	"ortrun/internal/testenv"
+
 	"ortrun/internal/geom"
 	"ortrun/internal/result"
 )
@@ -74,7 +76,7 @@ func TestHiddenObjectIsFoundWhereItWasHeading(t *testing.T) {
 }
 
 func TestCrossingObjectsKeepTheirIDs(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	testenv.Check(t, func(t *rapid.T) {
 		tracker, speed, jitter := newTracker(), rapid.Float64Range(6, 15).Draw(t, "speed"), rapid.Float64Range(-1, 1)
 		for frame := -15.0; frame < 15; frame++ {
 			a, b := seen(speed*frame+jitter.Draw(t, "a"), 0, 0.9), seen(-speed*frame+jitter.Draw(t, "b"), 8, 0.8)
@@ -95,7 +97,7 @@ func TestBoxWithoutAreaIsKeptButNotTracked(t *testing.T) {
 }
 
 func TestAssignIsAsGoodAsTryingEverything(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	testenv.Check(t, func(t *rapid.T) {
 		columns := rapid.IntRange(0, 6).Draw(t, "columns")
 		gains := rapid.SliceOfN(rapid.SliceOfN(rapid.IntRange(-5, 20), columns, columns), 0, 6).Draw(t, "gains")
 		var best func(row, taken int) int
