@@ -39,7 +39,7 @@ const (
 // loadCached loads the model whose files are given, its own first, by way of
 // the cache, and says whether that worked.
 func (s *Session) loadCached(files []string, opts Options) bool {
-	key, err := cacheKey(files)
+	key, err := cacheKey(files, opts)
 	if err != nil {
 		return false
 	}
@@ -82,7 +82,7 @@ func (s *Session) storeEntry(entry, key string, files []string, opts Options) er
 		if err := builder.Close(); err != nil {
 			return err
 		}
-		if now, err := cacheKey(files); err != nil || now != key {
+		if now, err := cacheKey(files, opts); err != nil || now != key {
 			return errors.New("the model changed while it was being read")
 		}
 		return seal(temp)
@@ -91,14 +91,14 @@ func (s *Session) storeEntry(entry, key string, files []string, opts Options) er
 
 // cacheKey digests all that an optimised graph depends on. It reads the model
 // rather than trust a date, which copying and unpacking can preserve.
-func cacheKey(files []string) (string, error) {
+func cacheKey(files []string, opts Options) (string, error) {
 	lib, err := os.Stat(library.path)
 	if err != nil {
 		return "", err
 	}
 	key := sha256.New()
 	fmt.Fprintln(key, cacheFormat, ort.GetVersion(), library.path, lib.Size(), lib.ModTime().UnixNano())
-	fmt.Fprintln(key, runtime.GOOS, runtime.GOARCH, cpu.X86, cpu.ARM64)
+	fmt.Fprintln(key, runtime.GOOS, runtime.GOARCH, cpu.X86, cpu.ARM64, opts.exactInt8)
 	for _, setting := range slices.Sorted(slices.Values(os.Environ())) {
 		if strings.HasPrefix(setting, "ORT_") {
 			fmt.Fprintln(key, setting)
