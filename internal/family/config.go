@@ -2,26 +2,29 @@ package family
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"path/filepath"
 	"slices"
 
+	"ortrun/internal/jsonread"
 	"ortrun/internal/labels"
 	"ortrun/internal/preprocess"
 	"ortrun/internal/text"
 )
+
+type whole = jsonread.Whole
 
 // modelConfig is what we read of a config.json, from transformers or timm.
 type modelConfig struct {
 	Type   string            `json:"model_type"`
 	Labels map[string]string `json:"id2label"`
 	Timm   *struct {
-		Mean, Std     *Triple
-		Interpolation preprocess.Filter
-		Keep          float64 `json:"crop_pct"`
+		Mean          *Triple           `json:"mean"`
+		Std           *Triple           `json:"std"`
+		Interpolation preprocess.Filter `json:"interpolation"`
+		Keep          float64           `json:"crop_pct"`
 	} `json:"pretrained_cfg"`
 }
 
@@ -32,9 +35,9 @@ type processorConfig struct {
 	Normalise *bool   `json:"do_normalize"`
 	Mean      *Triple `json:"image_mean"`
 	Std       *Triple `json:"image_std"`
-	Resample  int     `json:"resample"` // Pillow's number
+	Resample  whole   `json:"resample"` // Pillow's number
 	Size      edges   `json:"size"`
-	MaxSize   int     `json:"max_size"`
+	MaxSize   whole   `json:"max_size"`
 	Crop      *bool   `json:"do_center_crop"`
 	CropSize  edges   `json:"crop_size"`
 	Keep      float64 `json:"crop_pct"`
@@ -42,18 +45,19 @@ type processorConfig struct {
 
 // edges is a size in any of the forms that transformers has written.
 type edges struct {
-	Height, Width int
-	Shortest      int `json:"shortest_edge"`
-	Longest       int `json:"longest_edge"`
-	side          int // a bare number, whose meaning depends on the other keys
+	Height   whole `json:"height"`
+	Width    whole `json:"width"`
+	Shortest whole `json:"shortest_edge"`
+	Longest  whole `json:"longest_edge"`
+	side     whole // a bare number, whose meaning depends on the other keys
 }
 
 func (e *edges) UnmarshalJSON(data []byte) error {
-	if json.Unmarshal(data, &e.side) == nil {
+	if jsonread.Unmarshal(data, &e.side) == nil {
 		return nil
 	}
 	type object edges
-	return json.Unmarshal(data, (*object)(e))
+	return jsonread.Unmarshal(data, (*object)(e))
 }
 
 // addConfigs adds the layers of the Hugging Face config files that lie beside the
@@ -105,7 +109,7 @@ func (r *resolver) readConfig(name string, config any) (string, error) {
 	} else if err != nil {
 		return "", err
 	}
-	if err := json.Unmarshal(data, config); err != nil {
+	if err := jsonread.Unmarshal(data, config); err != nil {
 		return "", fmt.Errorf("%s: %w", path, err)
 	}
 	return path, nil
@@ -120,11 +124,11 @@ func (p *processorConfig) overrides() Overrides {
 	if off(p.Normalise) { // RT-DETR's lists a mean that it does not use
 		o.Mean, o.Std = defaults.Mean, defaults.Std
 	}
-	o.Filter = map[int]preprocess.Filter{2: preprocess.Bilinear, 3: preprocess.Bicubic}[p.Resample]
+	o.Filter = map[whole]preprocess.Filter{2: preprocess.Bilinear, 3: preprocess.Bicubic}[p.Resample]
 
-	short := cmp.Or(p.Size.Shortest, p.Size.side, p.Size.Height)
-	crop := Size{cmp.Or(p.CropSize.Height, p.CropSize.side), cmp.Or(p.CropSize.Width, p.CropSize.side)}
-	switch long := cmp.Or(p.Size.Longest, p.MaxSize); {
+	short := int(cmp.Or(p.Size.Shortest, p.Size.side, p.Size.Height))
+	crop := Size{int(cmp.Or(p.CropSize.Height, p.CropSize.side)), int(cmp.Or(p.CropSize.Width, p.CropSize.side))}
+	switch long := int(cmp.Or(p.Size.Longest, p.MaxSize)); {
 	case short <= 0:
 	case long > 0:
 		o.Resize, o.Size = preprocess.Fit, Size{short, long}
@@ -133,7 +137,7 @@ func (p *processorConfig) overrides() Overrides {
 	case p.Keep > 0 || p.Size.Shortest > 0:
 		o.Resize, o.Size = preprocess.Crop, Size{short, short}
 	default:
-		o.Resize, o.Size = preprocess.Stretch, Size{short, cmp.Or(p.Size.Width, short)}
+		o.Resize, o.Size = preprocess.Stretch, Size{short, cmp.Or(int(p.Size.Width), short)}
 	}
 	if slices.Min(o.Size[:]) < 1 || slices.Max(o.Size[:]) > maxSide {
 		o.Size = Size{}

@@ -156,7 +156,7 @@ func TestHuggingFaceConfigs(t *testing.T) {
 		`{"size": {"shortest_edge": 256}, "crop_size": 224, "resample": 3, "image_mean": [0.5, 0.5, 0.5], "image_std": [0.5, 0.5, 0.5]}`: {
 			Resize: preprocess.Crop, Filter: preprocess.Bicubic, Size: image.Pt(224, 224), Keep: 0.875, Mean: half, Std: half,
 		},
-		`{"size": 800, "max_size": 1333}`: {Resize: preprocess.Fit, Filter: preprocess.Bilinear, Size: image.Pt(1333, 800), Keep: 1, Std: plain},
+		`{"size": 800.0, "max_size": 1333}`: {Resize: preprocess.Fit, Filter: preprocess.Bilinear, Size: image.Pt(1333, 800), Keep: 1, Std: plain},
 	} {
 		b := onnxtest.New().Input("x", onnx.Float32, "n", "c", "h", "w").Output("y", onnx.Float32, "n", 2)
 		spec, err := resolve(t, b, Overrides{}, "preprocessor_config.json", config, "config.json", `{"id2label": {"1": "dog", "0": "cat"}}`)

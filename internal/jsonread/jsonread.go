@@ -39,10 +39,13 @@ func Explain(err error) error {
 		return errors.New("the JSON is empty or cut off")
 	case malformed:
 		return fmt.Errorf("not JSON at byte %d: %w", syntax.ByteOffset, syntax.Err)
+	case misplaced && meaning.Err != nil: // a type's own account
+		return fmt.Errorf("at %s: %w", cmp.Or(string(meaning.JSONPointer), "the top"), meaning.Err)
 	case misplaced && meaning.GoType != nil:
 		found := map[jsontext.Kind]string{'"': "a string", '0': "a number", '[': "a list", '{': "an object"}[meaning.JSONKind]
 		expected := map[reflect.Kind]string{
-			reflect.String: "a string", reflect.Float64: "a number", reflect.Int: "a whole number", reflect.Slice: "a list", reflect.Struct: "an object",
+			reflect.String: "a string", reflect.Float64: "a number", reflect.Int: "a whole number", reflect.Slice: "a list",
+			reflect.Struct: "an object", reflect.Map: "an object", reflect.Bool: "true or false",
 		}[meaning.GoType.Kind()]
 		return fmt.Errorf("found %s at %s, expected %s", cmp.Or(found, "true or false"), cmp.Or(string(meaning.JSONPointer), "the top"), expected)
 	}
