@@ -12,6 +12,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -99,17 +100,41 @@ func TestFullDisk(t *testing.T) {
 }
 
 func TestSignalClosesCOCO(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "out.json")
-	j := startListJob(t, nil, "-o", path)
-	j.ask(1)
-	j.awaitSize(path, 2)
-	_ = j.Process.Signal(syscall.SIGTERM)
-	j.wantExit(143, "interrupted")
-	data, _ := os.ReadFile(path)
-	var entries []any
-	if err := json.Unmarshal(data, &entries); err != nil || len(entries) == 0 {
-		t.Errorf("%v in %s", err, data)
+	for sent, code := range map[syscall.Signal]int{syscall.SIGTERM: 143, syscall.SIGINT: 130, syscall.SIGHUP: 129} {
+		if signal.Ignored(sent) && sent == syscall.SIGHUP {
+			continue // the tests run under nohup, and so would ortrun
+		}
+		path := filepath.Join(t.TempDir(), "out.json")
+		j := startListJob(t, nil, "-o", path)
+		j.ask(5)
+		j.awaitSize(path, 2)
+		for range 50 { // as timeout(1) does, twice
+			_ = j.Process.Signal(sent)
+		}
+		j.wantExit(code, "interrupted")
+		data, _ := os.ReadFile(path)
+		var entries []any
+		if err := json.Unmarshal(data, &entries); err != nil || len(entries) == 0 {
+			t.Errorf("%v: %v in %s", sent, err, data)
+		}
 	}
+}
+
+func TestSignalEndsAJobThatIsBlocked(t *testing.T) {
+	t.Parallel()
+	path, pipe := filepath.Join(t.TempDir(), "out.jsonl"), filepath.Join(t.TempDir(), "silent.jpg")
+	if err := syscall.Mkfifo(pipe, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	j := startListJob(t, nil, "-o", path)
+	fmt.Fprintln(j.list, pipe)
+	writer, err := os.OpenFile(pipe, os.O_WRONLY, 0) // returns once the job has opened it
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer writer.Close()
+	_ = j.Process.Signal(syscall.SIGTERM)
+	j.wantExit(143, "")
 }
 
 func TestKilledJobResumes(t *testing.T) {

@@ -6,18 +6,31 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 
 	"ortrun/internal/cli"
+)
+
+const (
+	// echo is how long a repeated signal counts as the same one: timeout(1)
+	// signals its child, and then the child's group.
+	echo = time.Second
+	// grace is how long a command has to stop. One that is blocked on a pipe never would.
+	grace = 10 * time.Second
 )
 
 func main() {
 	ctx, cancel := context.WithCancelCause(context.Background())
 	stop := make(chan os.Signal, 1)
 	signal.Notify(stop, syscall.SIGINT, syscall.SIGTERM)
+	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+		signal.Notify(stop, syscall.SIGHUP)
+	}
 	go func() {
 		number, _ := (<-stop).(syscall.Signal)
-		signal.Stop(stop) // a second signal kills at once
 		cancel(cli.Interrupt(number))
+		time.AfterFunc(echo, func() { signal.Stop(stop) }) // the next one kills
+		time.AfterFunc(grace, func() { os.Exit(cli.Interrupt(number).ExitCode()) })
 	}()
 	// With SIGPIPE caught, a closed stdout is an ordinary write error, so that
 	// half-written files are cleaned up.

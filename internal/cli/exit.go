@@ -26,6 +26,9 @@ type Interrupt syscall.Signal
 
 func (Interrupt) Error() string { return "interrupted" }
 
+// ExitCode is what a shell gives a process that the signal killed.
+func (i Interrupt) ExitCode() int { return exitSignal + int(i) }
+
 // An error's type chooses its exit code. Any other type means "could not run".
 type (
 	checkError  struct{ error } // it ran, and a check failed
@@ -52,7 +55,7 @@ func (a *app) exit(ctx context.Context, command string, err error) int {
 	}
 	code, cure := exitCannotRun, hint.Of(err)
 	if signal, ok := errors.AsType[Interrupt](context.Cause(ctx)); ok {
-		code, err, cure = exitSignal+int(signal), signal, ""
+		code, err, cure = signal.ExitCode(), signal, ""
 	} else if errors.As(err, &inputsError{}) {
 		code = exitBadInputs
 	} else if errors.As(err, &checkError{}) {

@@ -70,7 +70,7 @@ func encoderOptions() []string {
 		"-vf", "pad=ceil(iw/2)*2:ceil(ih/2)*2,scale=out_color_matrix=bt709,format=yuv420p", "-colorspace", "bt709",
 		// The first is for H.264, the second for the MPEG-4 of builds without it.
 		"-preset", "veryfast", "-q:v", "3",
-		"-enc_time_base", fmt.Sprint("1/", ticks), "-movflags", "+faststart",
+		"-enc_time_base", fmt.Sprint("1/", ticks),
 	}
 }
 
