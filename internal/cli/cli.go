@@ -11,6 +11,8 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -87,6 +89,20 @@ func newRoot(a *app) *cobra.Command {
 
 // Tree returns the commands, to be described and not to be run.
 func Tree() *cobra.Command { return newRoot(&app{}) }
+
+// arguments accepts one argument for each name, and none that is empty.
+func arguments(names ...string) cobra.PositionalArgs {
+	return func(_ *cobra.Command, args []string) error {
+		expected := strings.Join(names, " ")
+		if len(args) != len(names) {
+			return fmt.Errorf("found %s, expected %s", text.Count(len(args), "argument"), expected)
+		}
+		if slices.Contains(args, "") { // an unset variable, which must not mean the default model
+			return fmt.Errorf("found an empty argument, expected %s", expected)
+		}
+		return nil
+	}
+}
 
 // envBool reads a switch from the environment. A value that is not plainly off
 // counts as on.

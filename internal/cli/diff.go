@@ -33,7 +33,7 @@ The default tolerances let the same model pass on another processor. A detection
 within --score of the threshold --conf may come and go.`,
 		Example: `  ortrun infer -m model.onnx photos | ortrun diff golden.jsonl -
   ortrun diff float.jsonl int8.jsonl --iou 0.8 --score 0.1 --report diff.html`,
-		Args: cobra.ExactArgs(2),
+		Args: arguments("WANT.jsonl", "GOT.jsonl"),
 		RunE: func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), a, args[0], args[1]) },
 	}
 	flags := cmd.Flags()

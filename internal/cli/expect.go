@@ -21,8 +21,9 @@ func (f *expectFlags) add(flags *pflag.FlagSet) {
 	flags.StringVar(&f.junit, "junit", "", "write a JUnit report, with a case for each image, to this `file`")
 }
 
-// open reads the rules for a model whose answers are filtered by --classes.
-func (f *expectFlags) open(a *app, spec *family.Spec, classes []int) (*expectations, error) {
+// open reads the rules for a model whose answers are filtered by --classes, and
+// which reports at most so many objects.
+func (f *expectFlags) open(a *app, spec *family.Spec, classes []int, most int) (*expectations, error) {
 	if err := checkJUnitPath(f.junit); err != nil {
 		return nil, err
 	}
@@ -32,8 +33,8 @@ func (f *expectFlags) open(a *app, spec *family.Spec, classes []int) (*expectati
 		if err != nil {
 			return nil, usageError{err}
 		}
-		if rule.Hidden(classes) {
-			return nil, usagef("rule %q is about a class that --classes leaves out, so no image could change its outcome", written)
+		if why := rule.Foregone(classes, most); why != "" {
+			return nil, usagef("rule %q tests nothing, as %s", written, why)
 		}
 		e.rules = append(e.rules, rule)
 	}

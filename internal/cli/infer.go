@@ -3,11 +3,16 @@ package cli
 import (
 	"cmp"
 	"context"
+	"math"
 	"os"
+	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"ortrun/internal/imageio"
+	"ortrun/internal/postprocess"
 	"ortrun/internal/predict"
 	"ortrun/internal/report"
 	"ortrun/internal/result"
@@ -29,6 +34,8 @@ type inferOptions struct {
 	maxPixels   int
 	maxErrors   int
 	saveTensors string
+
+	given func(flag string) bool
 }
 
 func newInfer(a *app) *cobra.Command {
@@ -52,7 +59,7 @@ It exits 1 if an --expect rule is broken, 3 if some inputs could not be read, an
 		RunE: func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), a, args) },
 	}
 	flags := cmd.Flags()
-	flags.SortFlags = false
+	flags.SortFlags, o.given = false, flags.Changed
 	o.model.add(flags)
 	o.thresholds.add(flags)
 	o.inputs.add(flags)
@@ -72,8 +79,10 @@ It exits 1 if an --expect rule is broken, 3 if some inputs could not be read, an
 const minTile = 32
 
 // check finds the bad usage that needs no model to tell.
-func (o *inferOptions) check() error {
-	switch {
+func (o *inferOptions) check(args []string) error {
+	switch at := slices.IndexFunc(args, func(arg string) bool { return strings.EqualFold(filepath.Ext(arg), ".onnx") }); {
+	case at >= 0 && !o.given("model"):
+		return usagef("found a model among the inputs, expected it after -m: -m %s", args[at])
 	case o.tile != 0 && o.tile < minTile:
 		return usagef("--tile is %d; expected %d or more", o.tile, minTile)
 	case !(o.overlap >= 0 && o.overlap <= 0.9):
@@ -96,7 +105,7 @@ func (o *inferOptions) run(ctx context.Context, a *app, args []string) error {
 		return err
 	}
 	output, err := o.outputs.options(a)
-	if err = cmp.Or(err, o.check()); err != nil {
+	if err = cmp.Or(err, o.check(args)); err != nil {
 		return err
 	}
 	job := &inferJob{app: a, opts: o, tableOnScreen: output.Format == report.Table && output.File == "" && isTerminal(a.stdout)}
@@ -114,7 +123,7 @@ func (o *inferOptions) run(ctx context.Context, a *app, args []string) error {
 	// The session is left to the process's end: freeing it would only take time.
 
 	spec := job.model.spec
-	files := append(job.model.files(), o.model.spec.labels)
+	files := slices.Concat(job.model.files(), spec.Files, []string{o.model.spec.labels})
 	job.out, err = o.outputs.open(a, in, report.Model{
 		Task: spec.Task, Names: spec.Names(), KeypointDims: spec.Head.KeypointSize, Files: files, Settings: job.settings,
 	})
@@ -134,12 +143,44 @@ func (j *inferJob) suit(m model, opts *predict.Options) (err error) {
 	if j.thresholds, err = o.thresholds.options(m.spec); err != nil {
 		return err
 	}
+	most := j.thresholds.MaxDet
+	if o.given("max-det") { // the default would cut a large picture short
+		j.thresholds.MaxMerged = most
+	} else if o.tile != 0 {
+		most = math.MaxInt
+	}
 	opts.Decode = j.thresholds
 	if o.track {
 		opts.Decode = opts.Decode.AtMost(max(track.LowConfidence, m.spec.Floor))
 	}
-	j.expectations, err = o.expect.open(j.app, m.spec, j.thresholds.Classes)
+	j.expectations, err = o.expect.open(j.app, m.spec, j.thresholds.Classes, most)
+	j.warnOfIdleFlags()
 	return err
+}
+
+func (j *inferJob) warnOfIdleFlags() {
+	idle := func(why string, flags ...string) {
+		for _, flag := range flags {
+			if j.opts.given(flag) {
+				j.notef("warning: --%s has no effect, as %s", flag, why)
+			}
+		}
+	}
+	if j.opts.tile == 0 {
+		idle("there is no --tile", "overlap")
+	}
+	form := j.model.spec.Head.Form
+	if form == postprocess.Classes {
+		idle("a classifier reports its --top classes", "conf", "iou", "agnostic-nms", "max-det")
+		return
+	}
+	idle("the model is no classifier", "top")
+	if form != postprocess.Dense {
+		idle("the model chooses its own boxes", "iou")
+		if j.opts.tile == 0 {
+			idle("the model chooses its own boxes", "agnostic-nms")
+		}
+	}
 }
 
 // countImages returns how many images there are if the arguments simply list a

@@ -83,13 +83,9 @@ func (j *inferJob) ready(o *predict.Output) error {
 	}
 	if j.opts.track {
 		j.stillNote.Do(func() { j.notef("warning: --track follows objects within a video, and still images get no track_id") })
-		o.Record.Detections = slices.DeleteFunc(o.Record.Detections, func(d result.Detection) bool { return !j.confident(d.Label) })
+		o.Record.Detections = slices.DeleteFunc(o.Record.Detections, func(d result.Detection) bool { return !j.thresholds.Confident(d.Label) })
 	}
 	return j.out.Files(o.Item, o.Record, o.Image)
-}
-
-func (j *inferJob) confident(l result.Label) bool {
-	return float32(l.Confidence) > float32(j.thresholds.Threshold(l.Class))
 }
 
 // each writes one record, in input order.
@@ -137,7 +133,7 @@ func (j *inferJob) count(rec *result.Record) error {
 func (j *inferJob) frame(ctx context.Context, o *predict.Output) error {
 	if j.opts.track {
 		if j.tracker == nil {
-			j.tracker = track.New(j.confident)
+			j.tracker = track.New(j.thresholds.Confident)
 		}
 		j.tracker.Update(o.Record)
 	}
@@ -204,6 +200,9 @@ func (j *inferJob) settings() (map[string]string, error) {
 		"--max-pixels": o.maxPixels, "--device": o.model.session.device,
 	} {
 		settings[name] = fmt.Sprint(value)
+	}
+	if o.tile != 0 && t.MaxMerged != 0 {
+		settings["--max-det of all tiles"] = fmt.Sprint(t.MaxMerged)
 	}
 	if o.saveTensors != "" {
 		settings["--save-tensors"] = filepath.Clean(o.saveTensors)

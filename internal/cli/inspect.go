@@ -36,7 +36,7 @@ and on what evidence, and where each of infer's settings comes from. It takes th
 flags that change those settings, to show their effect.`,
 		Example: `  ortrun inspect yolo11n.onnx
   ortrun inspect yolo11n.onnx --json | jq .inputs`,
-		Args: cobra.ExactArgs(1),
+		Args: arguments("MODEL"),
 		RunE: func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), a, args[0]) },
 	}
 	cmd.Flags().BoolVar(&o.json, "json", false, "print the report as JSON")

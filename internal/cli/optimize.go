@@ -3,8 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -13,6 +11,7 @@ import (
 
 	"ortrun/internal/atomicfile"
 	"ortrun/internal/eval"
+	"ortrun/internal/family"
 	"ortrun/internal/hint"
 	"ortrun/internal/onnx"
 	"ortrun/internal/optimize"
@@ -48,14 +47,12 @@ must hold. Speed and agreement are printed before and after.`,
 		Example: `  ortrun optimize yolov8n.onnx -o free.onnx
   ortrun optimize yolov8n.onnx -o fast.onnx --int8 --calibrate photos/
   ortrun optimize best.onnx -o fast.onnx --int8 --calibrate train/images --annotations data.yaml`,
-		Args: func(_ *cobra.Command, args []string) error {
+		Args: func(cmd *cobra.Command, args []string) error {
+			err := arguments("MODEL")(cmd, args)
 			if len(args) > 1 {
-				return hint.With(fmt.Errorf("found %d arguments, expected one model", len(args)),
-					"give --calibrate or --check a folder, or a glob in quotes")
-			} else if len(args) == 0 || args[0] == "" {
-				return errors.New("found no model, expected a file, a name from 'ortrun pull', or hf:OWNER/REPO/PATH.onnx")
+				return hint.With(err, "give --calibrate or --check a folder, or a glob in quotes")
 			}
-			return nil
+			return err
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := o.validate(cmd.Flags().Changed); err != nil {
@@ -86,6 +83,8 @@ func (o *optimizeOptions) validate(given func(flag string) bool) error {
 		return usagef("found no file for -o, expected one such as fast.onnx")
 	case err == nil && info.IsDir() || os.IsPathSeparator(o.output[len(o.output)-1]):
 		return usagef("-o: %s is a folder, expected a file such as fast.onnx", o.output)
+	case source.IsMediaName(o.output):
+		return usagef("-o: %s names a picture or video, expected a file such as fast.onnx", o.output)
 	case o.int8 && o.calibrate == nil:
 		return usagef("--int8 needs --calibrate IMAGES: a few dozen photos like those that the model will see")
 	case !o.int8 && (o.calibrate != nil || given("calibration-size")):
@@ -111,7 +110,7 @@ func (o *optimizeOptions) run(ctx context.Context, a *app, ref string) error {
 	if err := o.chooseImages(ctx, images); err != nil {
 		return err
 	}
-	if err := o.protect(m.file); err != nil {
+	if err := o.protect(m); err != nil {
 		return err
 	}
 	if err := a.startRuntime(ctx); err != nil {
@@ -132,6 +131,8 @@ func (o *optimizeOptions) run(ctx context.Context, a *app, ref string) error {
 		refused = checkFailedf("%s was not written: %s", o.output, report.Refusal)
 	} else if err := writeModel(o.output, result); err != nil {
 		return err
+	} else if sidecar := family.Sidecar(o.output); sidecar != "" {
+		a.notef("warning: %s will override the settings with which %s was checked", sidecar, o.output)
 	}
 	if o.json {
 		err = a.printJSON(report)
@@ -178,7 +179,10 @@ func (o *optimizeOptions) chooseImages(ctx context.Context, images *stills) (err
 	}
 	o.Calibrate = optimize.Spread(offered, o.calibrationSize)
 	if o.Check = without(pool, o.Calibrate); 2*len(o.Check) < len(pool) { // at least half are kept back
-		o.Calibrate = optimize.Spread(offered, min(o.calibrationSize, len(offered))/2)
+		half := min(o.calibrationSize, len(offered)) / 2
+		if o.Calibrate = optimize.Spread(without(offered, pool), o.calibrationSize); len(o.Calibrate) < max(half, 1) {
+			o.Calibrate = optimize.Spread(offered, half)
+		}
 		o.Check = without(pool, o.Calibrate)
 	}
 	if o.int8 && (len(o.Calibrate) == 0 || len(o.Check) == 0) {
@@ -205,13 +209,8 @@ func without(items, others []source.Item) []source.Item {
 }
 
 // protect refuses an output that is one of the inputs.
-func (o *optimizeOptions) protect(m *onnx.Model) error {
-	others := []string{m.Path, o.spec.labels}
-	for t := range m.Tensors() {
-		if file, _ := t.ExternalFile(); file != "" {
-			others = append(others, file)
-		}
-	}
+func (o *optimizeOptions) protect(m model) error {
+	others := slices.Concat(m.files(), m.spec.Files, []string{o.spec.labels})
 	if o.Annotations != nil {
 		others = append(others, o.Annotations.Sources()...)
 	}

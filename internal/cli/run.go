@@ -53,7 +53,7 @@ A failed comparison names its worst element and exits with 1.`,
   ortrun run model.onnx --input in.npz --compare want.npz --atol 1e-4
   ortrun run model.onnx --fill random --dim batch=4 --outputs /model.9/Concat_output_0
   ortrun run model.onnx --test-data .`,
-		Args: cobra.ExactArgs(1),
+		Args: arguments("MODEL"),
 		RunE: func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), args[0]) },
 	}
 	flags := cmd.Flags()

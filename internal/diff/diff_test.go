@@ -9,10 +9,9 @@ import (
 
 	"pgregory.net/rapid"
 
-	"ortrun/internal/testenv"
-
 	"ortrun/internal/geom"
 	"ortrun/internal/result"
+	"ortrun/internal/testenv"
 )
 
 var names = []string{"cat", "dog", "fox"}

@@ -11,11 +11,10 @@ import (
 
 	"pgregory.net/rapid"
 
-	"ortrun/internal/testenv"
-
 	"ortrun/internal/geom"
 	"ortrun/internal/imageio"
 	"ortrun/internal/result"
+	"ortrun/internal/testenv"
 )
 
 func detection(x1, y1, x2, y2 float64) result.Detection {

@@ -13,11 +13,10 @@ import (
 
 	"pgregory.net/rapid"
 
-	"ortrun/internal/testenv"
-
 	"ortrun/internal/geom"
 	"ortrun/internal/hint"
 	"ortrun/internal/result"
+	"ortrun/internal/testenv"
 )
 
 func detection(name string, class int, confidence float64, box geom.Box) result.Detection {

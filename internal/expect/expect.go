@@ -65,10 +65,18 @@ func (r *Rule) parse(names []string, task result.Task) (err error) {
 	return err
 }
 
-// Hidden reports whether the rule is about a class that a filter, which lets only
-// these classes through, would keep from it. An empty filter lets all through.
-func (r *Rule) Hidden(filter []int) bool {
-	return len(filter) > 0 && r.class != anyClass && !slices.Contains(filter, r.class)
+// Foregone says why no image could change the rule's outcome, or returns "".
+// Records hold only these classes, unless there are none, and at most so many objects.
+func (r *Rule) Foregone(classes []int, most int) string {
+	switch {
+	case len(classes) > 0 && r.class != anyClass && !slices.Contains(classes, r.class):
+		return "--classes leaves out its class"
+	case r.top1 && len(classes) == 1:
+		return "--classes leaves no other class to come first"
+	case !r.top1 && (r.count > most || r.count == most && (r.operator == "<=" || r.operator == ">")):
+		return fmt.Sprintf("--max-det is %d", most)
+	}
+	return ""
 }
 
 // split cuts a rule at its first operator outside quotes.

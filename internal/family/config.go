@@ -112,6 +112,7 @@ func (r *resolver) readConfig(name string, config any) (string, error) {
 	if err := jsonread.Unmarshal(data, config); err != nil {
 		return "", fmt.Errorf("%s: %w", path, err)
 	}
+	r.Files = append(r.Files, path)
 	return path, nil
 }
 

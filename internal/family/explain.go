@@ -42,6 +42,9 @@ func (s *Spec) Settings() []Setting {
 	return settings
 }
 
+// IsDefault says whether nothing but its family gave the setting with this key.
+func (s *Spec) IsDefault(key string) bool { return s.origins[key] == fromFamily }
+
 // Covers names the models that share the Spec's family.
 func (s *Spec) Covers() string { return find(s.Family).covers }
 

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
+	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -31,25 +31,31 @@ const MetadataKey = "ortrun_spec"
 // maxFileSize bounds a sidecar or config file. ImageNet-21k's labels take 1.5 MB.
 const maxFileSize = 16 << 20
 
+// Sidecar returns the path of the MODEL.ortrun.json beside a model's file, or "".
+func Sidecar(model string) string {
+	for _, stem := range []string{model, strings.TrimSuffix(model, filepath.Ext(model))} {
+		if _, err := os.Lstat(stem + ".ortrun.json"); model != "" && err == nil {
+			return stem + ".ortrun.json"
+		}
+	}
+	return ""
+}
+
 // readLayers reads every source that does not depend on the model's family.
 func (r *resolver) readLayers(flags Overrides) error {
 	if err := flags.Check(); err != nil {
 		return err
 	}
 	r.layers = []layer{{flags, fromFlag, true}}
-	if path := r.model.Path; path != "" {
-		for _, stem := range []string{path, strings.TrimSuffix(path, filepath.Ext(path))} {
-			data, err := text.ReadFile(stem+".ortrun.json", maxFileSize)
-			if errors.Is(err, fs.ErrNotExist) {
-				continue
-			} else if err != nil {
-				return err
-			}
-			if err := r.addJSON(data, filepath.Base(stem)+".ortrun.json", true); err != nil {
-				return err
-			}
-			break
+	if path := Sidecar(r.model.Path); path != "" {
+		data, err := text.ReadFile(path, maxFileSize)
+		if err != nil {
+			return err
 		}
+		if err := r.addJSON(data, filepath.Base(path), true); err != nil {
+			return err
+		}
+		r.Files = append(r.Files, path)
 	}
 	if flags.Catalogue != nil {
 		if err := r.addJSON(flags.Catalogue, fromCatalogue, false); err != nil {

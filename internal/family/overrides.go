@@ -1,6 +1,7 @@
 package family
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -51,7 +52,7 @@ func (o *Overrides) Check() error {
 	case o.Std != nil && slices.Contains(o.Std[:], 0):
 		return errors.New("std is 0, and pixels are divided by it")
 	}
-	return errors.Join(
+	return cmp.Or(
 		oneOf("task", o.Task, append(slices.Clip(anyBoxes), result.Classify)),
 		oneOf("resize", o.Resize, preprocess.Resizes),
 		oneOf("filter", o.Filter, preprocess.Filters),

@@ -183,5 +183,5 @@ func (r *resolver) ambiguous(why, flags string) error {
 func (r *resolver) fixedSize(asked Size) error {
 	return hint.With(
 		fmt.Errorf("imgsz is %s, but the model's input is fixed at %s", tensor.FormatShape(asked[:]), tensor.FormatShape(r.image.size[:])),
-		"'ortrun optimize' frees a model's height and width")
+		"leave out imgsz: it is for a model whose size is free, such as one that 'ortrun optimize' has written")
 }

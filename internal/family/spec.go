@@ -34,6 +34,8 @@ type Spec struct {
 	Floor float64
 	// Notes are what the user should hear before trusting the answers.
 	Notes []string
+	// Files are the sidecar and the config files that were read.
+	Files []string
 
 	quantisedTail bool
 	origins       map[string]string // by the keys of MODEL.ortrun.json

@@ -9,9 +9,8 @@ import (
 
 	"pgregory.net/rapid"
 
-	"ortrun/internal/testenv"
-
 	"ortrun/internal/geom"
+	"ortrun/internal/testenv"
 )
 
 // Polygons and compressed RLE are held against pycocotools in package eval.

@@ -23,22 +23,32 @@ type settings struct {
 	Resize    preprocess.Resize `json:"resize"`
 	Filter    preprocess.Filter `json:"filter"`
 	Keep      float64           `json:"crop"`
-	Scale     float64           `json:"scale"`
-	Mean      [3]float64        `json:"mean"`
-	Std       [3]float64        `json:"std"`
+	Scale     float64           `json:"scale,omitzero"`
+	Mean      *[3]float64       `json:"mean,omitzero"`
+	Std       *[3]float64       `json:"std,omitzero"`
 	BGR       bool              `json:"bgr"`
 	Labels    []string          `json:"labels,omitzero"`
 }
 
 // label writes into m's metadata how it is to be fed and read, and returns the
-// Spec that infer will find there. All of it is written down: the shapes and the
+// Spec that infer will find there. It is written down, since the shapes and the
 // graph that were evidence have changed, and flags, the catalogue and files
 // beside the original do not follow the new one.
 func label(m *onnx.Model, old *family.Spec, x *exact) (*family.Spec, error) {
 	r, head := old.Recipe, old.Head
 	s := settings{
 		Family: old.Family, Task: old.Task, Size: [2]int{r.Size.Y, r.Size.X}, Stride: old.Stride,
-		Resize: r.Resize, Filter: r.Filter, Keep: r.Keep, Scale: r.Scale, Mean: r.Mean, Std: r.Std, BGR: r.BGR,
+		Resize: r.Resize, Filter: r.Filter, Keep: r.Keep, BGR: r.BGR,
+	}
+	// A default stays one, so that infer still says that it is assumed, and reads --mean as before.
+	if !old.IsDefault("scale") {
+		s.Scale = r.Scale
+	}
+	if !old.IsDefault("mean") {
+		s.Mean = &r.Mean
+	}
+	if !old.IsDefault("std") {
+		s.Std = &r.Std
 	}
 	if head.KeypointSize > 0 {
 		s.Keypoints = [2]int{head.Extra / head.KeypointSize, head.KeypointSize}

@@ -10,11 +10,10 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
 
-	"ortrun/internal/testenv"
-
 	"ortrun/internal/geom"
 	"ortrun/internal/result"
 	"ortrun/internal/tensor"
+	"ortrun/internal/testenv"
 )
 
 // same is the transform of a photo that is already the input.
@@ -138,6 +137,26 @@ func TestRotatedBoxFallsToOneThatFell(t *testing.T) {
 	found, _, err := decode(Head{Task: result.OBB, Classes: 1, Extra: 1}, Defaults(), tableOf(rows, true))
 	if err != nil || len(found) != 2 || float32(found[1].Confidence) != 0.6 {
 		t.Fatalf("found %+v, %v; want the best and the one across it", found, err)
+	}
+}
+
+func TestAMaskStaysInPlaceUnderACrop(t *testing.T) {
+	plane := slices.Repeat([]float32{-1}, 16*16)
+	for cell := range plane {
+		if cell%16 < 4 {
+			plane[cell] = 1
+		}
+	}
+	prototypes, _ := tensor.From(plane, 1, 1, 16, 16)
+	outputs := []*tensor.Tensor{tableOf([][]float32{{32, 32, 64, 64, 0.9, 1}}, false), prototypes}
+	head := Head{Task: result.Segment, Classes: 1, Extra: 1}
+	head.Outputs.Prototypes = 1
+	middle := geom.Transform{Photo: image.Pt(192, 64), Input: image.Pt(64, 64), Content: image.Rect(-64, 0, 128, 64), Exact: geom.Box{X1: -64, X2: 128, Y2: 64}}
+
+	var rec result.Record
+	err := NewDecoder(head, nil, Defaults(), nil).Decode(&rec, outputs, 0, middle)
+	if err != nil || len(rec.Detections) != 1 || rec.Detections[0].Mask.Area != 16*64 || rec.Detections[0].Mask.Pixels.AlphaAt(79, 9).A == 0 {
+		t.Fatalf("found %+v, %v; want the left quarter of the middle", rec.Detections, err)
 	}
 }
 

@@ -7,6 +7,7 @@
 package postprocess
 
 import (
+	"cmp"
 	"maps"
 
 	"ortrun/internal/result"
@@ -117,8 +118,11 @@ type Options struct {
 	IoU        float64         // a box that overlaps a better one by more is dropped
 	Agnostic   bool            // suppress across classes
 	MultiLabel bool            // let a Dense row yield every class that passes, as validation does
-	MaxDet     int
-	Top        int // how many classes a classifier reports
+	MaxDet     int             // in one run, which may be of a tile
+	MaxMerged  int             // in a picture's tiles together; 0 is no limit
+	Top        int             // how many classes a classifier reports
+
+	unlowered *Options // what AtMost was called on
 }
 
 // Defaults returns the thresholds of Ultralytics' predict mode.
@@ -143,9 +147,16 @@ func (o *Options) Lowest() float64 {
 
 // AtMost returns the options with no threshold above conf.
 func (o Options) AtMost(conf float64) Options {
+	o.unlowered = new(o)
 	o.Conf, o.ClassConf = min(o.Conf, conf), maps.Clone(o.ClassConf)
 	for class, own := range o.ClassConf {
 		o.ClassConf[class] = min(own, conf)
 	}
 	return o
+}
+
+// Confident says whether a label passes the user's own threshold, however
+// [Options.AtMost] has lowered it since.
+func (o *Options) Confident(l result.Label) bool {
+	return float32(l.Confidence) > float32(cmp.Or(o.unlowered, o).Threshold(l.Class))
 }

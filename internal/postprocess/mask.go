@@ -16,8 +16,8 @@ type maskMaker struct {
 	prototypes         []float32
 	count              int
 	step, xStep, yStep int             // between prototypes, columns and rows
-	window             image.Rectangle // the part of a prototype that shows the photo
-	photo              image.Point
+	window             image.Rectangle // where the photo lies on a prototype; a crop reaches beyond it
+	photo, cells       image.Point     // the sizes of the photo and of a prototype
 
 	columns, rows []blend
 	mixed, line   []float32
@@ -50,7 +50,7 @@ func (m *maskMaker) start(in batch, t geom.Transform) error {
 		return err
 	}
 	shape, strides := prototypes.Shape(), prototypes.Strides()
-	m.prototypes, m.count, m.photo = data[offset:], head.Extra, t.Photo
+	m.prototypes, m.count, m.photo, m.cells = data[offset:], head.Extra, t.Photo, image.Pt(shape[2], shape[1])
 	m.step, m.yStep, m.xStep = strides[0], strides[1], strides[2]
 	m.window.Min.X, m.window.Max.X = unpadded(t.Exact.X1, t.Exact.X2, t.Input.X, shape[2])
 	m.window.Min.Y, m.window.Max.Y = unpadded(t.Exact.Y1, t.Exact.Y2, t.Input.Y, shape[1])
@@ -61,20 +61,21 @@ func (m *maskMaker) start(in batch, t geom.Transform) error {
 // As in the letterbox, an odd cell of padding counts at the far end.
 func unpadded(from, to float64, pixels, cells int) (first, end int) {
 	scale := float64(cells) / float64(pixels)
-	first = min(max(int(math.RoundToEven(from*scale-0.1)), 0), cells-1)
+	first = min(int(math.RoundToEven(from*scale-0.1)), cells-1)
 	end = cells - int(math.RoundToEven((float64(pixels)-to)*scale+0.1))
-	return first, min(max(end, first+1), cells)
+	return first, max(end, first+1)
 }
 
 // blends places pixels from..to of n among cells first..end, as PyTorch's
-// bilinear interpolation does.
-func blends(dst []blend, from, to, n, first, end int) []blend {
+// bilinear interpolation does. Only cells from 0 to below count exist.
+func blends(dst []blend, from, to, n, first, end, count int) []blend {
 	dst = dst[:0]
+	cell := func(at int) int { return min(max(at, 0), end-1, count-1) }
 	scale := float32(end-first) / float32(n)
 	for i := from; i < to; i++ {
 		position := max(scale*(float32(i)+0.5)-0.5, 0)
 		low := int(position)
-		dst = append(dst, blend{first + low, min(first+low+1, end-1), position - float32(low)})
+		dst = append(dst, blend{cell(first + low), cell(first + low + 1), position - float32(low)})
 	}
 	return dst
 }
@@ -86,8 +87,8 @@ func (m *maskMaker) make(coefficient func(int) float64, box geom.Box) *result.Ma
 	if bounds.Empty() {
 		return nil
 	}
-	m.columns = blends(m.columns, bounds.Min.X, bounds.Max.X, m.photo.X, m.window.Min.X, m.window.Max.X)
-	m.rows = blends(m.rows, bounds.Min.Y, bounds.Max.Y, m.photo.Y, m.window.Min.Y, m.window.Max.Y)
+	m.columns = blends(m.columns, bounds.Min.X, bounds.Max.X, m.photo.X, m.window.Min.X, m.window.Max.X, m.cells.X)
+	m.rows = blends(m.rows, bounds.Min.Y, bounds.Max.Y, m.photo.Y, m.window.Min.Y, m.window.Max.Y, m.cells.Y)
 	cells := image.Rect(m.columns[0].low, m.rows[0].low, m.columns[len(m.columns)-1].high+1, m.rows[len(m.rows)-1].high+1)
 	m.mix(coefficient, cells)
 

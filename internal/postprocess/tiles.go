@@ -63,14 +63,26 @@ func (d *Decoder) Merge(found []result.Detection) []result.Detection {
 		if absorbed[i] {
 			continue
 		}
-		best, whole := &found[i], found[i]
+		best, largest, whole := &found[i], &found[i], found[i]
 		for j := i + 1; j < len(found); j++ {
 			if part := &found[j]; !absorbed[j] && (d.opts.Agnostic || part.Class == best.Class) && sameObject(best, part) {
 				absorbed[j] = true
+				if d.opts.Confident(best.Label) && !d.opts.Confident(part.Label) {
+					continue // it is here for a tracker, and must not change what is reported
+				}
 				d.absorb(&whole, part)
+				if part.Box.Area() > largest.Box.Area() {
+					largest = part
+				}
 			}
 		}
-		merged = append(merged, whole)
+		// These cannot be joined, so they come from the view that a tile's edge cut least.
+		if whole.Keypoints, whole.Corners = largest.Keypoints, largest.Corners; whole.Corners != nil {
+			whole.Box = largest.Box
+		}
+		if merged = append(merged, whole); len(merged) == d.opts.MaxMerged {
+			break
+		}
 	}
 	return merged
 }
@@ -83,11 +95,9 @@ func sameObject(a, b *result.Detection) bool {
 	return shared > min(a.Box.Area(), b.Box.Area())/2
 }
 
-// absorb grows whole to hold part. Keypoints and corners stay those of the best view.
+// absorb grows whole's box and mask to hold part.
 func (d *Decoder) absorb(whole, part *result.Detection) {
-	if whole.Corners == nil {
-		whole.Box = whole.Box.Union(part.Box)
-	}
+	whole.Box = whole.Box.Union(part.Box)
 	if whole.Mask != nil {
 		both := image.NewAlpha(whole.Mask.Pixels.Rect.Union(part.Mask.Pixels.Rect))
 		for _, pixels := range []*image.Alpha{whole.Mask.Pixels, part.Mask.Pixels} {

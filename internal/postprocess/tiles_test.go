@@ -7,10 +7,9 @@ import (
 
 	"pgregory.net/rapid"
 
-	"ortrun/internal/testenv"
-
 	"ortrun/internal/geom"
 	"ortrun/internal/result"
+	"ortrun/internal/testenv"
 )
 
 func TestTilesAreSAHIs(t *testing.T) {
@@ -49,6 +48,19 @@ func TestMergeJoinsThePartsOfAnObject(t *testing.T) {
 	Shift(tile, image.Pt(3, 0))
 	got := d.Merge(append(tile, part(0, 0.9, 0, "######"), part(1, 0.5, 0, "######"), part(0, 0.4, 5, "####")))
 	if len(got) != 3 || got[0].Confidence != 0.9 || got[0].Box != (geom.Box{X2: 7, Y2: 1}) || got[0].Mask.Area != 7 || got[1].Class != 1 {
+		t.Errorf("merged into %+v", got)
+	}
+}
+
+func TestMergeKeepsTheWholeSkeletonAndLeavesFaintPartsOut(t *testing.T) {
+	view := func(confidence, bottom float64) result.Detection {
+		return result.Detection{
+			Label: result.Label{Confidence: confidence},
+			Box:   geom.Box{X2: 10, Y2: bottom}, Keypoints: []result.Keypoint{{Point: geom.Point{Y: bottom}}},
+		}
+	}
+	got := NewDecoder(Head{}, nil, Defaults().AtMost(0.1), nil).Merge([]result.Detection{view(0.9, 20), view(0.5, 30), view(0.2, 90)})
+	if len(got) != 1 || got[0].Confidence != 0.9 || got[0].Box.Y2 != 30 || got[0].Keypoints[0].Y != 30 {
 		t.Errorf("merged into %+v", got)
 	}
 }

@@ -80,7 +80,7 @@ func Open(m *onnx.Model, spec *family.Spec, opts Options) (*Predictor, error) {
 	}
 	if spec.Batch > 0 && opts.Batch > 0 && opts.Batch != spec.Batch {
 		return nil, hint.With(fmt.Errorf("the batch is %d, but the model's is fixed at %d", opts.Batch, spec.Batch),
-			"'ortrun optimize' frees a model's batch")
+			"leave out --batch: it is for a model whose batch is free, as 'ortrun optimize' makes that of most")
 	}
 	opts.shareCores(runtime.GOMAXPROCS(0))
 	runs, batch := opts.Workers, 1

@@ -12,11 +12,10 @@ import (
 
 	"pgregory.net/rapid"
 
-	"ortrun/internal/testenv"
-
 	"ortrun/internal/geom"
 	"ortrun/internal/imageio"
 	"ortrun/internal/tensor"
+	"ortrun/internal/testenv"
 )
 
 // picture returns the same noise as testdata/resized.py.

@@ -54,6 +54,9 @@ func (o *Output) safe(item source.Item, dir, rel string) (string, error) {
 	if source.SameFile(path, item.Path) || o.guard.Covers(path) {
 		return "", overwrites(path)
 	}
+	if o.opts.File != "" && source.SameFile(path, o.opts.File) {
+		return "", fmt.Errorf("cannot write %s: it holds the results", path)
+	}
 	return path, nil
 }
 

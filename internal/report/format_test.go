@@ -11,11 +11,10 @@ import (
 
 	"pgregory.net/rapid"
 
-	"ortrun/internal/testenv"
-
 	"ortrun/internal/geom"
 	"ortrun/internal/labels"
 	"ortrun/internal/result"
+	"ortrun/internal/testenv"
 )
 
 var names = []string{"person", "猫", "=1+1"}

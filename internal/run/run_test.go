@@ -8,12 +8,11 @@ import (
 
 	"pgregory.net/rapid"
 
-	"ortrun/internal/testenv"
-
 	"ortrun/internal/npy"
 	"ortrun/internal/onnx"
 	"ortrun/internal/onnx/onnxtest"
 	"ortrun/internal/tensor"
+	"ortrun/internal/testenv"
 )
 
 func literal(t *testing.T, text string) *onnx.Value {

@@ -7,10 +7,9 @@ import (
 
 	"pgregory.net/rapid"
 
-	"ortrun/internal/testenv"
-
 	"ortrun/internal/geom"
 	"ortrun/internal/result"
+	"ortrun/internal/testenv"
 )
 
 func seen(x, y, confidence float64) result.Detection {
