@@ -120,7 +120,7 @@ def compare(args: argparse.Namespace, work: Path) -> None:
         args.chart.write_text(chart(seconds))
 
     report = json.loads(subprocess.check_output([args.ortrun, "bench", args.model, jobs["64 photos"], "--json"]))
-    print("\nortrun bench:", json.dumps(report["throughput"]))
+    print(f"\nthe pipeline reaches {report['share_of_ceiling']:.1%} of bare runs")
     for count in () if args.quick else (500, 5000):
         many = folder_of(work / f"many{count}", [photos[i % len(photos)] for i in range(count)])
         print(f"peak for {count} photos: {measure(tools[OURS], many, work)[1]:.0f} MiB", flush=True)

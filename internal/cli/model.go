@@ -14,6 +14,7 @@ import (
 	"ortrun/internal/onnx"
 	"ortrun/internal/postprocess"
 	"ortrun/internal/predict"
+	"ortrun/internal/session"
 )
 
 // specFlags override what a model says of itself.
@@ -110,7 +111,7 @@ func (f *modelFlags) addSettings(flags *pflag.FlagSet) {
 
 // options checks the flags, and returns them with the default thresholds.
 func (f *modelFlags) options(a *app) (predict.Options, error) {
-	session, err := f.session.options()
+	running, err := f.session.options()
 	switch {
 	case f.workers < 0 || f.workers > maxWorkers:
 		err = usagef("--workers is %d; expected 1 to %d, or 0 to choose for you", f.workers, maxWorkers)
@@ -118,7 +119,7 @@ func (f *modelFlags) options(a *app) (predict.Options, error) {
 		err = usagef("--batch is %d; expected 1 to %d, or 0 to choose for you", f.batch, maxBatch)
 	}
 	return predict.Options{
-		Decode: postprocess.Defaults(), Session: session, Workers: f.workers, Batch: f.batch,
+		Decode: postprocess.Defaults(), Session: running, Workers: f.workers, Batch: f.batch,
 		Warn: func(trap postprocess.Trap) { a.notef("warning: %s", trap) },
 	}, err
 }
@@ -141,6 +142,9 @@ func (a *app) openPredictor(ctx context.Context, f *modelFlags, adjust func(mode
 	m, err := a.readModel(ctx, f.ref, &f.spec)
 	if err == nil && adjust != nil {
 		err = adjust(m, &opts)
+	}
+	if err == nil {
+		session.Warm(m.spec.Recipe.Channels * m.spec.Recipe.Size.X * m.spec.Recipe.Size.Y)
 	}
 	if <-loaded != nil && err == nil {
 		err = a.startRuntimeFor(ctx, f.session.device)

@@ -10,6 +10,7 @@
 #define HEAP_SIZE ((size_t)1 << (sizeof(size_t) > 4 ? 36 : 28)) // addresses only, until they are touched
 
 enum {
+	SMALL_PAGE = 4 << 10,
 	HUGE_PAGE = 2 << 20,
 	ALIGNMENT = 256,   // at least that of ONNX Runtime's own allocator
 	OVERRUN = 64,      // its vector kernels may read past a tensor's end
@@ -71,15 +72,31 @@ static void heap_free(OrtAllocator *self, void *memory) {
 static const OrtMemoryInfo *memory_info;
 static const OrtMemoryInfo *heap_info(const OrtAllocator *self) { return memory_info; }
 
-OrtAllocator *ortrun_heap(const OrtMemoryInfo *info) {
-	static OrtAllocator allocator = {ORT_ALLOCATOR_VERSION, heap_alloc, heap_free, heap_info};
+static void map_heap(void) {
 	size_t size = HEAP_SIZE + HUGE_PAGE;
 	char *mapped = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-	if (mapped == MAP_FAILED) { // as under ulimit -v
-		return NULL;
+	if (mapped != MAP_FAILED) {
+		madvise(mapped, size, MADV_HUGEPAGE); // only advice
+		heap = mapped + (HUGE_PAGE - (uintptr_t)mapped % HUGE_PAGE);
 	}
-	madvise(mapped, size, MADV_HUGEPAGE); // only advice
-	heap = mapped + (HUGE_PAGE - (uintptr_t)mapped % HUGE_PAGE);
+}
+
+// have_heap is false where so many addresses are refused, as under ulimit -v.
+static int have_heap(void) {
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	pthread_once(&once, map_heap);
+	return heap != NULL;
+}
+
+OrtAllocator *ortrun_heap(const OrtMemoryInfo *info) {
+	static OrtAllocator allocator = {ORT_ALLOCATOR_VERSION, heap_alloc, heap_free, heap_info};
 	memory_info = info;
-	return &allocator;
+	return have_heap() ? &allocator : NULL;
+}
+
+void ortrun_warm_heap(size_t size) {
+	for (size_t at = 0; at < size && have_heap(); at += SMALL_PAGE) {
+		// A write that changes nothing, even if a run has begun to use the byte.
+		__atomic_fetch_or((volatile char *)heap + at, 0, __ATOMIC_RELAXED);
+	}
 }

@@ -76,6 +76,7 @@ OrtStatus *ortrun_host_memory(OrtMemoryInfo **info) {
 
 #ifndef __linux__
 OrtAllocator *ortrun_heap(const OrtMemoryInfo *info) { return NULL; }
+void ortrun_warm_heap(size_t size) {}
 #endif
 
 #ifdef _WIN32

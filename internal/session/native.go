@@ -40,6 +40,15 @@ func startNative(libraryPath string) error {
 	return nil
 }
 
+// Warm has a spare core fetch the memory that a first run on an input of so many
+// values will need, which can take a third of that run. Call it before [Start].
+func Warm(values int) {
+	const bytesEach, most = 20, 64 << 20 // the smallest YOLOs use 12 to 28
+	if runtime.GOMAXPROCS(0) > 1 {
+		go C.ortrun_warm_heap(C.size_t(min(bytesEach*values, most)))
+	}
+}
+
 // register names the binding's own C type, as only inference can.
 func register[T any](with func(*T) error, allocator unsafe.Pointer) error {
 	return with((*T)(allocator))

@@ -67,6 +67,8 @@ typedef struct OrtAllocator {
 
 // ortrun_heap makes the allocator of heap_linux.c, or returns NULL.
 OrtAllocator *ortrun_heap(const OrtMemoryInfo *);
+// ortrun_warm_heap has the system provide its first pages.
+void ortrun_warm_heap(size_t size);
 
 // ortrun_restore_signals puts back the handlers that were saved, and frees them.
 void *ortrun_save_signals(void);
