@@ -115,6 +115,7 @@ func (o *inferOptions) run(ctx context.Context, a *app, args []string) error {
 	}
 	predictor, err := a.openPredictor(ctx, &o.model, func(m model, opts *predict.Options) error {
 		opts.Reader, opts.Images, opts.Tile, opts.Overlap = reader, images, o.tile, o.overlap
+		opts.WholeGraph = opts.WholeGraph || o.saveTensors != ""
 		return job.suit(m, opts)
 	})
 	if err != nil {

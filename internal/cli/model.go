@@ -88,6 +88,7 @@ type modelFlags struct {
 	spec           specFlags
 	session        sessionFlags
 	workers, batch int
+	wholeGraph     bool
 }
 
 const (
@@ -107,6 +108,7 @@ func (f *modelFlags) addSettings(flags *pflag.FlagSet) {
 	f.session.add(flags)
 	flags.IntVar(&f.workers, "workers", 0, "work on `n` images at once (default: one for each core)")
 	flags.IntVar(&f.batch, "batch", 0, "run up to `n` images together, where the model's batch is free (default 1, or 8 on a GPU)")
+	flags.BoolVar(&f.wholeGraph, "whole-graph", false, "compute every box of a YOLO, even where no score passes --conf")
 }
 
 // options checks the flags, and returns them with the default thresholds.
@@ -119,7 +121,7 @@ func (f *modelFlags) options(a *app) (predict.Options, error) {
 		err = usagef("--batch is %d; expected 1 to %d, or 0 to choose for you", f.batch, maxBatch)
 	}
 	return predict.Options{
-		Decode: postprocess.Defaults(), Session: running, Workers: f.workers, Batch: f.batch,
+		Decode: postprocess.Defaults(), Session: running, Workers: f.workers, Batch: f.batch, WholeGraph: f.wholeGraph,
 		Warn: func(trap postprocess.Trap) { a.notef("warning: %s", trap) },
 	}, err
 }

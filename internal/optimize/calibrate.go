@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"ortrun/internal/onnx"
+	"ortrun/internal/rewrite"
 	"ortrun/internal/tensor"
 )
 
@@ -30,21 +31,21 @@ type statistics struct {
 // calibrate measures the values that p holds in 8 bits. The graph reduces each
 // itself, so no image's activations ever leave the runtime.
 func calibrate(ctx context.Context, m *onnx.Model, p *plan, images iter.Seq2[feed, error]) (*statistics, error) {
-	e, s := edit(m), &statistics{typical: map[string]interval{}, extreme: map[string]interval{}, means: map[string][]float64{}}
-	flat, first := e.ints(-1), e.ints(0)
+	e, s := rewrite.Edit(m), &statistics{typical: map[string]interval{}, extreme: map[string]interval{}, means: map[string][]float64{}}
+	flat, first := e.Ints(-1), e.Ints(0)
 	var vectors, averaged []string
 	for _, name := range p.values {
-		vectors = append(vectors, e.op("Reshape", e.op("ReduceMin", name), flat), e.op("Reshape", e.op("ReduceMax", name), flat))
+		vectors = append(vectors, e.Op("Reshape", e.Op("ReduceMin", name), flat), e.Op("Reshape", e.Op("ReduceMax", name), flat))
 	}
 	for _, n := range m.Graph.Nodes {
 		if p.convs[n.Outputs[0]] && s.means[n.Inputs[0]] == nil {
 			name := n.Inputs[0]
-			s.means[name] = make([]float64, e.constants[n.Inputs[1]].Dims[1]*int(n.Int("group", 1)))
+			s.means[name] = make([]float64, e.Constants[n.Inputs[1]].Dims[1]*int(n.Int("group", 1)))
 			// In a batch of fixed size, only the first image is real.
-			averaged, vectors = append(averaged, name), append(vectors, e.op("Reshape", e.op("Gather", e.op("GlobalAveragePool", name), first), flat))
+			averaged, vectors = append(averaged, name), append(vectors, e.Op("Reshape", e.Op("Gather", e.Op("GlobalAveragePool", name), first), flat))
 		}
 	}
-	r, err := e.tap(onnx.Float32, vectors)
+	r, err := tap(e, onnx.Float32, vectors)
 	if err != nil {
 		return nil, err
 	}

@@ -6,11 +6,12 @@ import (
 	"strconv"
 
 	"ortrun/internal/onnx"
+	"ortrun/internal/rewrite"
 )
 
 // freer rewrites whatever a graph has baked in about the size of its input.
 type freer struct {
-	*editor
+	*rewrite.Editor
 	tracer
 	image  string            // the input's name
 	input  layout            // and its layout
@@ -22,7 +23,7 @@ type freer struct {
 // fixed. It returns the number that a height or width must be a multiple of.
 // The result is a conjecture until it has been run: see [prover].
 func free(m *onnx.Model, shapes shapes, kinds []kind) (freed *onnx.Model, stride int, err error) {
-	f := &freer{editor: edit(m), tracer: tracer{shapes, map[string]layout{}}, stride: 1, made: map[string]string{}}
+	f := &freer{Editor: rewrite.Edit(m), tracer: tracer{shapes, map[string]layout{}}, stride: 1, made: map[string]string{}}
 	f.image = f.Graph.Inputs[0].Name
 	f.input = fixedLayout(shapes[f.image])
 	for i, kind := range kinds {
@@ -31,7 +32,7 @@ func free(m *onnx.Model, shapes shapes, kinds []kind) (freed *onnx.Model, stride
 	f.layouts[f.image] = f.input
 	f.Graph.ValueInfo = nil
 
-	err = f.rewrite(func(n *onnx.Node) error {
+	err = f.Each(func(n *onnx.Node) error {
 		if err := f.freeNode(n); err != nil {
 			return fmt.Errorf("%s %q: %w", n.Op, n.Outputs[0], err)
 		}
@@ -45,7 +46,7 @@ func free(m *onnx.Model, shapes shapes, kinds []kind) (freed *onnx.Model, stride
 			v.Type.Shape = f.declare(l, v.Type.Shape)
 		}
 	}
-	return f.done(), f.stride, nil
+	return f.Done(), f.stride, nil
 }
 
 func (f *freer) freeNode(n *onnx.Node) error {
@@ -66,11 +67,11 @@ func (f *freer) freeNode(n *onnx.Node) error {
 	}
 	switch n.Op {
 	case "Reshape":
-		takeAttr(n, "allowzero")
+		rewrite.TakeAttr(n, "allowzero")
 		n.Inputs[1] = f.target(f.of(n.Inputs[0]), out)
 	case "Resize":
 		if len(n.Inputs) == 4 && n.Inputs[3] != "" { // by sizes, not by scales
-			takeAttr(n, "axes")
+			rewrite.TakeAttr(n, "axes")
 			n.Inputs[3] = f.shape(out)
 		}
 	case "Gather":
@@ -100,7 +101,7 @@ func (f *freer) target(in, out layout) string {
 	if unknown > 1 {
 		return f.shape(out)
 	}
-	return f.ints(sizes...)
+	return f.Ints(sizes...)
 }
 
 // shape returns a value that holds the sizes of l for the input of each run.
@@ -109,7 +110,7 @@ func (f *freer) shape(l layout) string {
 	for i, x := range l {
 		lengths[i] = f.length(x)
 	}
-	return f.concat(0, lengths...)
+	return f.Concat(0, lengths...)
 }
 
 // length returns a value of shape [1] that holds the size of x.
@@ -117,29 +118,29 @@ func (f *freer) length(x extent) string {
 	return f.once(fmt.Sprint("length", x), func() string {
 		switch x.kind {
 		case fixed:
-			return f.ints(x.size)
+			return f.Ints(x.size)
 		case merged, joined:
 			op, total := "Mul", f.length(x.parts[0])
 			if x.kind == joined {
 				op = "Add"
 			}
 			for _, part := range x.parts[1:] {
-				total = f.op(op, total, f.length(part))
+				total = f.Op(op, total, f.length(part))
 			}
 			return total
 		}
 		axis := f.inputAxis(x)
 		if stride := f.strideOf(x); stride > 1 {
-			return f.op("Div", f.length(f.input[axis]), f.ints(stride))
+			return f.Op("Div", f.length(f.input[axis]), f.Ints(stride))
 		}
-		shape := f.once("shape", func() string { return f.op("Shape", f.image) })
-		return f.op("Gather", shape, f.ints(axis))
+		shape := f.once("shape", func() string { return f.Op("Shape", f.image) })
+		return f.Op("Gather", shape, f.Ints(axis))
 	})
 }
 
 // count returns 0, 1, 2... along x, as int64.
 func (f *freer) count(x extent) string {
-	return f.op("Range", scalar(f.editor, int64(0)), f.op("Squeeze", f.length(x)), scalar(f.editor, int64(1)))
+	return f.Op("Range", rewrite.Scalar(f.Editor, int64(0)), f.Op("Squeeze", f.length(x)), rewrite.Scalar(f.Editor, int64(1)))
 }
 
 func (f *freer) once(description string, compute func() string) string {
@@ -165,16 +166,16 @@ func (f *freer) offsetRows(n *onnx.Node) {
 		len(index) == 0 || index[0].kind != batch {
 		return
 	}
-	perImage := f.op("Div", f.length(data[0]), f.length(index[0]))
-	starts := f.op("Mul", f.count(index[0]), perImage)
-	n.Inputs[1] = f.op("Add", n.Inputs[1], f.along(starts, 0, len(index)))
+	perImage := f.Op("Div", f.length(data[0]), f.length(index[0]))
+	starts := f.Op("Mul", f.count(index[0]), perImage)
+	n.Inputs[1] = f.Op("Add", n.Inputs[1], f.along(starts, 0, len(index)))
 }
 
 // along lays a vector along one axis of a tensor of the given rank.
 func (f *freer) along(vector string, axis, rank int) string {
 	shape := slices.Repeat([]int{1}, rank)
 	shape[axis] = -1
-	return f.op("Reshape", vector, f.ints(shape...))
+	return f.Op("Reshape", vector, f.Ints(shape...))
 }
 
 // declare names the free dimensions of an input or output as Ultralytics does.
@@ -207,7 +208,7 @@ func (f *freer) declare(l layout, old []onnx.Dim) []onnx.Dim {
 
 func (f *freer) anchorsName() string {
 	if f.made["anchors"] != "" {
-		return f.fresh("anchors")
+		return f.Fresh("anchors")
 	}
 	return f.once("anchors", func() string { return "anchors" })
 }

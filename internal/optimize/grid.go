@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"ortrun/internal/onnx"
+	"ortrun/internal/rewrite"
 	"ortrun/internal/tensor"
 )
 
@@ -14,7 +15,7 @@ import (
 // of the image (anchor points, strides, anchor sizes) with nodes that compute it.
 func (f *freer) freeGrids(n *onnx.Node, out layout) error {
 	for i, name := range n.Inputs {
-		t := f.constants[name]
+		t := f.Constants[name]
 		if t == nil {
 			continue
 		}
@@ -62,7 +63,7 @@ func (f *freer) grid(values *tensor.Tensor, l layout) (string, error) {
 		}
 		pieces, start = append(pieces, piece), start+level.size
 	}
-	return f.concat(axis, pieces...), nil
+	return f.Concat(axis, pieces...), nil
 }
 
 // level returns a value that computes one level of a grid as a [ramp].
@@ -88,20 +89,20 @@ func (f *freer) level(values *tensor.Tensor, l layout) (string, error) {
 	if !r.isGrid() {
 		return "", errors.New("its constant is no grid of cells; it may be a learnt position code")
 	}
-	sum := constant(f.editor, r.base, shape...)
+	sum := rewrite.Constant(f.Editor, r.base, shape...)
 	for i, x := range factors {
 		if x.varies() {
 			steps := f.once("steps of "+f.length(x), func() string {
-				return f.node("Cast", f.count(x)).SetAttr("to", int(onnx.Float32)).Outputs[0]
+				return f.Node("Cast", f.count(x)).SetAttr("to", int(onnx.Float32)).Outputs[0]
 			})
-			sum = f.op("Add", sum, f.op("Mul", f.along(steps, i, len(shape)), constant(f.editor, r.slopes[i], shape...)))
+			sum = f.Op("Add", sum, f.Op("Mul", f.along(steps, i, len(shape)), rewrite.Constant(f.Editor, r.slopes[i], shape...)))
 		}
 	}
 	if r.worst > 0 { // Pad crops the rest to a smaller input, and adds zeros for a larger
-		pads := f.concat(0, f.ints(make([]int, len(whole))...), f.op("Sub", f.shape(factors), f.ints(whole...)))
-		sum = f.op("Add", sum, f.op("Pad", constant(f.editor, r.rest, whole...), pads))
+		pads := f.Concat(0, f.Ints(make([]int, len(whole))...), f.Op("Sub", f.shape(factors), f.Ints(whole...)))
+		sum = f.Op("Add", sum, f.Op("Pad", rewrite.Constant(f.Editor, r.rest, whole...), pads))
 	}
-	return f.op("Reshape", sum, f.target(fixedLayout(shape), l)), nil
+	return f.Op("Reshape", sum, f.target(fixedLayout(shape), l)), nil
 }
 
 // A ramp gives values as base + row*slope + column*slope + rest. The base and the

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"ortrun/internal/onnx"
+	"ortrun/internal/tensor"
 )
 
 // kernel is the weights of a convolution.
@@ -85,4 +86,13 @@ func (k kernel) reach(filter []float32) float64 {
 		previous = w
 	}
 	return reach
+}
+
+// floats returns the values of a float32 constant, which are read-only.
+func floats(t *onnx.Tensor) ([]float32, error) {
+	array, err := t.Array()
+	if err != nil {
+		return nil, err
+	}
+	return tensor.Data[float32](array)
 }

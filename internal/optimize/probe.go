@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"ortrun/internal/onnx"
+	"ortrun/internal/rewrite"
 	"ortrun/internal/session"
 	"ortrun/internal/tensor"
 )
@@ -37,9 +38,9 @@ func (r *runner) run(ctx context.Context, inputs feed) ([]*tensor.Tensor, error)
 }
 
 // tap finishes e as a model whose one output is the given vectors, end to end.
-func (e *editor) tap(elem onnx.ElemType, vectors []string) (*runner, error) {
-	e.Graph.Outputs = []*onnx.ValueInfo{{Name: e.concat(0, vectors...), Type: onnx.TensorType(elem, -1)}}
-	return newRunner(e.done())
+func tap(e *rewrite.Editor, elem onnx.ElemType, vectors []string) (*runner, error) {
+	e.Graph.Outputs = []*onnx.ValueInfo{{Name: e.Concat(0, vectors...), Type: onnx.TensorType(elem, -1)}}
+	return newRunner(e.Done())
 }
 
 // shapes has the shape of every value of a graph, for one input.
@@ -48,8 +49,8 @@ type shapes map[string][]int
 // probeShapes asks the runtime for the shapes. That covers every operator that
 // it can run, where inferring them would need a rule for each.
 func probeShapes(ctx context.Context, m *onnx.Model, inputs feed) (shapes, error) {
-	e, found := edit(m), shapes{}
-	for name, t := range e.constants {
+	e, found := rewrite.Edit(m), shapes{}
+	for name, t := range e.Constants {
 		found[name] = t.Dims
 	}
 	var names, vectors []string
@@ -59,12 +60,12 @@ func probeShapes(ctx context.Context, m *onnx.Model, inputs feed) (shapes, error
 	for _, n := range e.Graph.Nodes {
 		names = append(names, n.Outputs...)
 	}
-	names = slices.DeleteFunc(names, func(name string) bool { return name == "" || e.constants[name] != nil })
-	end := e.ints(-1)
+	names = slices.DeleteFunc(names, func(name string) bool { return name == "" || e.Constants[name] != nil })
+	end := e.Ints(-1)
 	for _, name := range names {
-		vectors = append(vectors, e.op("Shape", name), end)
+		vectors = append(vectors, e.Op("Shape", name), end)
 	}
-	r, err := e.tap(onnx.Int64, vectors)
+	r, err := tap(e, onnx.Int64, vectors)
 	if err != nil {
 		return nil, err
 	}

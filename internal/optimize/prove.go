@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"ortrun/internal/onnx"
+	"ortrun/internal/rewrite"
 	"ortrun/internal/tensor"
 )
 
@@ -72,10 +73,10 @@ func chooses(n *onnx.Node) bool {
 
 // upTo returns the part of m that computes a value.
 func upTo(m *onnx.Model, value string) *onnx.Model {
-	e := edit(m)
-	cast := e.node("Cast", value).SetAttr("to", int(onnx.Float32))
+	e := rewrite.Edit(m)
+	cast := e.Node("Cast", value).SetAttr("to", int(onnx.Float32))
 	e.Graph.Outputs = []*onnx.ValueInfo{{Name: cast.Outputs[0], Type: onnx.Type{Kind: onnx.KindTensor, Elem: onnx.Float32}}}
-	return e.done()
+	return e.Done()
 }
 
 // same checks each image alone, and returns the largest difference.

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"ortrun/internal/onnx"
+	"ortrun/internal/rewrite"
 	"ortrun/internal/session"
 )
 
@@ -28,7 +29,7 @@ func codingFor(span interval) coding {
 // through QuantizeLinear and DequantizeLinear, and a runtime fuses those with
 // the operators between them.
 type quantiser struct {
-	*editor
+	*rewrite.Editor
 	*plan
 	stats           *statistics
 	producers       map[string]*onnx.Node
@@ -37,9 +38,9 @@ type quantiser struct {
 }
 
 func quantise(m *onnx.Model, p *plan, stats *statistics) (*onnx.Model, error) {
-	q := &quantiser{editor: edit(m), plan: p, stats: stats, producers: m.Graph.Producers(), bytes: map[string]string{}, restored: map[string]string{}}
+	q := &quantiser{Editor: rewrite.Edit(m), plan: p, stats: stats, producers: m.Graph.Producers(), bytes: map[string]string{}, restored: map[string]string{}}
 	q.chooseCodings()
-	err := q.rewrite(func(n *onnx.Node) error {
+	err := q.Each(func(n *onnx.Node) error {
 		if p.convs[n.Outputs[0]] {
 			return q.conv(n)
 		}
@@ -53,7 +54,7 @@ func quantise(m *onnx.Model, p *plan, stats *statistics) (*onnx.Model, error) {
 		}
 		return nil
 	})
-	rounded := q.done()
+	rounded := q.Done()
 	rounded.SetMeta(session.BoundedWeightsKey, "true") // see kernel.reach
 	return rounded, err
 }
@@ -88,13 +89,13 @@ func (q *quantiser) rounded(name string) string {
 }
 
 func (q *quantiser) roundTrip(name string, c coding) (bytes, restored string) {
-	scale, zero := scalar(q.editor, c.scale), scalar(q.editor, c.zero)
-	bytes = q.op("QuantizeLinear", name, scale, zero)
-	return bytes, q.op("DequantizeLinear", bytes, scale, zero)
+	scale, zero := rewrite.Scalar(q.Editor, c.scale), rewrite.Scalar(q.Editor, c.zero)
+	bytes = q.Op("QuantizeLinear", name, scale, zero)
+	return bytes, q.Op("DequantizeLinear", bytes, scale, zero)
 }
 
 func (q *quantiser) conv(n *onnx.Node) error {
-	k, err := readKernel(n, q.constants)
+	k, err := readKernel(n, q.Constants)
 	if err != nil {
 		return err
 	}
@@ -105,13 +106,13 @@ func (q *quantiser) conv(n *onnx.Node) error {
 	// zeros, the convolution of an RGB image takes half the time.
 	if k.groups == 1 && k.inputs == 3 {
 		k, means = k.withBlankInput(), append(means[:3:3], 0)
-		_, x = q.roundTrip(q.op("Pad", input, q.ints(0, 0, 0, 0, 0, 1, 0, 0)), c)
+		_, x = q.roundTrip(q.Op("Pad", input, q.Ints(0, 0, 0, 0, 0, 1, 0, 0)), c)
 	}
 	r := k.round(c.scale, means)
-	weights := q.node("DequantizeLinear",
-		constant(q.editor, r.weights, k.outputs, k.inputs, k.height, k.width),
-		constant(q.editor, r.scales, k.outputs), constant(q.editor, make([]int8, k.outputs), k.outputs))
-	bias := q.node("DequantizeLinear", constant(q.editor, r.bias, k.outputs), constant(q.editor, r.biasScales, k.outputs))
+	weights := q.Node("DequantizeLinear",
+		rewrite.Constant(q.Editor, r.weights, k.outputs, k.inputs, k.height, k.width),
+		rewrite.Constant(q.Editor, r.scales, k.outputs), rewrite.Constant(q.Editor, make([]int8, k.outputs), k.outputs))
+	bias := q.Node("DequantizeLinear", rewrite.Constant(q.Editor, r.bias, k.outputs), rewrite.Constant(q.Editor, r.biasScales, k.outputs))
 	n.Inputs = []string{x, weights.SetAttr("axis", 0).Outputs[0], bias.SetAttr("axis", 0).Outputs[0]}
 	return nil
 }

@@ -1,6 +1,9 @@
 package optimize
 
-import "ortrun/internal/onnx"
+import (
+	"ortrun/internal/onnx"
+	"ortrun/internal/rewrite"
+)
 
 // ONNX Runtime's Softmax takes one row at a time, which for the 33,600 rows of
 // 16 in a YOLO head costs 5 ms: an eighth of an int8 run. Spelt out, the same
@@ -13,9 +16,9 @@ const (
 // spellSoftmax replaces each Softmax over many short rows with its definition,
 // and says how many it found.
 func spellSoftmax(m *onnx.Model, shapes shapes) (*onnx.Model, int) {
-	e, count := edit(m), 0
+	e, count := rewrite.Edit(m), 0
 	producers := e.Graph.Producers()
-	_ = e.rewrite(func(n *onnx.Node) error { // never fails
+	_ = e.Each(func(n *onnx.Node) error { // never fails
 		if n.Op != "Softmax" {
 			return nil
 		}
@@ -29,24 +32,17 @@ func spellSoftmax(m *onnx.Model, shapes shapes) (*onnx.Model, int) {
 		if shape := shapes[x]; axis >= len(shape) || shape[axis] > shortRow || product(shape[axis+1:]) < longAxis {
 			return nil
 		}
-		powers := e.op("Exp", e.op("Sub", x, e.maxAlong(x, axis)))
-		total := e.op("ReduceSum", powers, e.ints(axis))
+		powers := e.Op("Exp", e.Op("Sub", x, e.MaxAlong(x, axis)))
+		total := e.Op("ReduceSum", powers, e.Ints(axis))
 		if order == nil {
-			become(n, "Div", powers, total)
+			rewrite.Become(n, "Div", powers, total)
 		} else {
-			become(n, "Transpose", e.op("Div", powers, total)).SetAttr("perm", order)
+			rewrite.Become(n, "Transpose", e.Op("Div", powers, total)).SetAttr("perm", order)
 		}
 		count++
 		return nil
 	})
-	return e.done(), count
-}
-
-func (e *editor) maxAlong(x string, axis int) string {
-	if e.Opset() >= 18 {
-		return e.op("ReduceMax", x, e.ints(axis))
-	}
-	return e.node("ReduceMax", x).SetAttr("axes", []int{axis}).Outputs[0]
+	return e.Done(), count
 }
 
 func product(sizes []int) int {

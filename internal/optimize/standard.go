@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"ortrun/internal/onnx"
+	"ortrun/internal/rewrite"
 	"ortrun/internal/tensor"
 )
 
@@ -85,58 +86,58 @@ func movedAttributes(op string) []string {
 // raiseOpset restates an older model in opset 13. It knows the operators of
 // vision models; if another has changed, the result fails its proof.
 func raiseOpset(m *onnx.Model, shapes shapes) (*onnx.Model, error) {
-	from, e := m.Opset(), edit(m)
+	from, e := m.Opset(), rewrite.Edit(m)
 	e.IRVersion = max(e.IRVersion, leastIR)
 	for i, opset := range e.Opsets {
 		if opset.Domain == "" || opset.Domain == "ai.onnx" {
 			e.Opsets[i].Version = leastOpset
 		}
 	}
-	err := e.rewrite(func(n *onnx.Node) error {
+	err := e.Each(func(n *onnx.Node) error {
 		for i, name := range movedAttributes(n.Op) {
-			if a := takeAttr(n, name); a != nil {
+			if a := rewrite.TakeAttr(n, name); a != nil {
 				n.Inputs = append(n.Inputs, make([]string, max(i+1-len(n.Inputs), 0))...)
-				n.Inputs = append(n.Inputs, e.attributeValue(a))
+				n.Inputs = append(n.Inputs, attributeValue(e, a))
 			}
 		}
 		switch n.Op {
 		case "BatchNormalization":
-			takeAttr(n, "spatial")
+			rewrite.TakeAttr(n, "spatial")
 		case "Softmax", "LogSoftmax":
-			e.raiseSoftmax(n, len(shapes[n.Outputs[0]]))
+			raiseSoftmax(e, n, len(shapes[n.Outputs[0]]))
 		case "Resize", "Upsample":
-			return e.raiseResize(n, from)
+			return raiseResize(e, n, from)
 		}
 		return nil
 	})
-	return e.done(), err
+	return e.Done(), err
 }
 
-func (e *editor) attributeValue(a *onnx.Attribute) string {
+func attributeValue(e *rewrite.Editor, a *onnx.Attribute) string {
 	switch a.Type {
 	case onnx.AttrFloat:
-		return scalar(e, a.Float)
+		return rewrite.Scalar(e, a.Float)
 	case onnx.AttrInt:
-		return e.ints(int(a.Int))
+		return e.Ints(int(a.Int))
 	}
-	return constant(e, a.Ints, len(a.Ints))
+	return rewrite.Constant(e, a.Ints, len(a.Ints))
 }
 
 // raiseSoftmax keeps the old meaning: over the given axis and all after it.
-func (e *editor) raiseSoftmax(n *onnx.Node, rank int) {
+func raiseSoftmax(e *rewrite.Editor, n *onnx.Node, rank int) {
 	axis, x := axisOf(n, 1, rank), n.Inputs[0]
 	if axis == rank-1 {
 		n.SetAttr("axis", axis)
 		return
 	}
-	rows := e.node("Flatten", x).SetAttr("axis", axis).Outputs[0]
-	become(n, "Reshape", e.op(n.Op, rows), e.op("Shape", x))
+	rows := e.Node("Flatten", x).SetAttr("axis", axis).Outputs[0]
+	rewrite.Become(n, "Reshape", e.Op(n.Op, rows), e.Op("Shape", x))
 }
 
-func (e *editor) raiseResize(n *onnx.Node, from int) error {
+func raiseResize(e *rewrite.Editor, n *onnx.Node, from int) error {
 	if from >= 11 { // an empty tensor then stood for an input that is left out
 		for i, name := range n.Inputs {
-			if t := e.constants[name]; t != nil && t.Len() == 0 {
+			if t := e.Constants[name]; t != nil && t.Len() == 0 {
 				n.Inputs[i] = ""
 			}
 		}

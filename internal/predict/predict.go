@@ -21,6 +21,7 @@ import (
 	"ortrun/internal/result"
 	"ortrun/internal/session"
 	"ortrun/internal/source"
+	"ortrun/internal/sparse"
 	"ortrun/internal/tensor"
 )
 
@@ -32,6 +33,8 @@ type Options struct {
 	Workers int // 0 shares out the cores
 	Images  int // how many there are, if that is known; with few, each gets more threads
 	Batch   int // the most images in a run, where the model leaves that free
+
+	WholeGraph bool // compute every box, even where no score passes
 
 	Tile    int // if not 0, squares of this side are run as well as the whole picture
 	Overlap float64
@@ -91,11 +94,33 @@ func Open(m *onnx.Model, spec *family.Spec, opts Options) (*Predictor, error) {
 	if opts.Reader == nil {
 		opts.Reader = NewReader(nil, 0, 1)
 	}
-	s, err := session.Open(m, opts.Session)
+	s, err := openSession(m, spec, opts, device)
 	if err != nil {
 		return nil, err
 	}
 	return &Predictor{Spec: spec, Session: s, opts: opts, outputs: planOutputs(m), turns: make(chan struct{}, runs)}, nil
+}
+
+// Sparse boxes save about a fifth of a small YOLO's run. They pay only once there
+// are more images than this, and while few cells pass the threshold.
+const (
+	fewImages        = 4
+	leastSparseScore = 0.1
+)
+
+// openSession opens the model, with a sparse box branch where that is quicker.
+func openSession(m *onnx.Model, spec *family.Spec, opts Options, device session.Device) (*session.Session, error) {
+	head, lowest := &spec.Head, opts.Decode.Lowest()
+	suits := head.Form == postprocess.Dense && head.Scoring == postprocess.Direct && device.IsCPU() && opts.Batch == 1
+	pays := lowest >= leastSparseScore && (opts.Images == 0 || opts.Images > fewImages)
+	if suits && pays && !opts.WholeGraph {
+		if lighter := sparse.Boxes(m, head.Outputs.Main, lowest); lighter != nil {
+			if s, err := session.Open(lighter, opts.Session); err == nil { // if not, the file speaks for itself
+				return s, nil
+			}
+		}
+	}
+	return session.Open(m, opts.Session)
 }
 
 // shareCores fills in Workers and Threads. A run on one thread does the most

@@ -100,7 +100,7 @@ func TestBatchesDoNotChangeARealModelsAnswers(t *testing.T) {
 		paths = append(paths, item.Path)
 	}
 	flags := family.Overrides{Size: family.Size{320, 320}}
-	alone := records(t, open(t, model, flags, Options{}), paths[:16]...)
+	alone := records(t, open(t, model, flags, Options{WholeGraph: true}), paths[:16]...)
 	together := records(t, open(t, model, flags, Options{Batch: 8}), paths[:16]...)
 	if diff := cmp.Diff(alone, together); diff != "" || len(alone[0].Detections) == 0 {
 		t.Error(diff)

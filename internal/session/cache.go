@@ -37,9 +37,9 @@ const (
 )
 
 // loadCached loads the model whose files are given, its own first, by way of
-// the cache, and says whether that worked.
-func (s *Session) loadCached(files []string, opts Options) bool {
-	key, err := cacheKey(files, opts)
+// the cache, and says whether that worked. from may be an edited copy of it.
+func (s *Session) loadCached(from source, files []string, opts Options) bool {
+	key, err := cacheKey(files, from.data, opts)
 	if err != nil {
 		return false
 	}
@@ -48,7 +48,7 @@ func (s *Session) loadCached(files []string, opts Options) bool {
 		_ = os.Chtimes(entry, time.Time{}, time.Now()) // for prune; the cache may be read-only
 		return true
 	}
-	if s.storeEntry(entry, key, files, opts) != nil {
+	if s.storeEntry(entry, key, from, files, opts) != nil {
 		return false
 	}
 	defer prune(opts.CacheDir, maxCacheBytes, maxCacheFiles)
@@ -64,7 +64,7 @@ func (s *Session) loadEntry(entry string, opts Options) bool {
 	}}, opts) == nil
 }
 
-func (s *Session) storeEntry(entry, key string, files []string, opts Options) error {
+func (s *Session) storeEntry(entry, key string, from source, files []string, opts Options) error {
 	model, err := os.Stat(files[0])
 	if err != nil {
 		return err
@@ -76,13 +76,14 @@ func (s *Session) storeEntry(entry, key string, files []string, opts Options) er
 			return err
 		}
 		builder := &Session{}
-		if err := builder.create(source{path: files[0], saveTo: temp}, Options{Threads: opts.Threads, exactInt8: opts.exactInt8}); err != nil {
+		from.saveTo = temp
+		if err := builder.create(from, Options{Threads: opts.Threads, exactInt8: opts.exactInt8}); err != nil {
 			return err
 		}
 		if err := builder.Close(); err != nil {
 			return err
 		}
-		if now, err := cacheKey(files, opts); err != nil || now != key {
+		if now, err := cacheKey(files, from.data, opts); err != nil || now != key {
 			return errors.New("the model changed while it was being read")
 		}
 		return seal(temp)
@@ -91,7 +92,7 @@ func (s *Session) storeEntry(entry, key string, files []string, opts Options) er
 
 // cacheKey digests all that an optimised graph depends on. It reads the model
 // rather than trust a date, which copying and unpacking can preserve.
-func cacheKey(files []string, opts Options) (string, error) {
+func cacheKey(files []string, edited []byte, opts Options) (string, error) {
 	lib, err := os.Stat(library.path)
 	if err != nil {
 		return "", err
@@ -104,6 +105,7 @@ func cacheKey(files []string, opts Options) (string, error) {
 			fmt.Fprintln(key, setting)
 		}
 	}
+	fmt.Fprintln(key, len(edited), xxhash.Sum64(edited))
 	room := int64(maxCachedSize)
 	for _, path := range files {
 		sum, size, err := hashFile(path, 0, room)

@@ -53,6 +53,20 @@ func TestCacheIsNeverStale(t *testing.T) {
 	expect(t, path, cache, 3, false)
 }
 
+func TestCacheKnowsAnEditedModelFromItsFile(t *testing.T) {
+	cache, path := t.TempDir(), scale(2).Save(t)
+	expect(t, path, cache, 2, false)
+	for i, factor := range []float32{3, 4, 3} {
+		edited := scale(factor).Model
+		edited.Path = path
+		s := open(t, edited, Options{CacheDir: cache})
+		if got := floats(runOne(t, s, onnxtest.Array([]float32{1})))[0]; got != factor || s.Cached() != (i == 2) {
+			t.Errorf("got the factor %v and cached %v, want %v", got, s.Cached(), factor)
+		}
+	}
+	expect(t, path, cache, 2, true)
+}
+
 func TestCacheFollowsExternalWeights(t *testing.T) {
 	cache, path := t.TempDir(), scale(0).External("by", "w.bin").Save(t)
 	for _, factor := range []float32{2, 3} {

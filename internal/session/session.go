@@ -153,23 +153,23 @@ func (s *Session) load(m *onnx.Model, opts Options) error {
 	if err != nil {
 		return err
 	}
-	if m.OnDisk() {
-		// Other devices cannot all save a graph, and some have caches of their own.
-		if opts.CacheDir != "" && s.device.IsCPU() && s.loadCached(files, opts) {
-			return nil
+	from := source{path: m.Path}
+	if !m.OnDisk() {
+		// Only a model that is opened by its path finds its weights unaided.
+		dir, err := filepath.Abs(filepath.Dir(m.Path))
+		if err != nil {
+			return err
 		}
-		return s.create(source{path: m.Path}, opts)
+		from = source{config: map[string]string{"session.model_external_initializers_file_folder_path": dir}}
+		if from.data, err = m.Marshal(); err != nil {
+			return err
+		}
 	}
-	data, err := m.Marshal()
-	if err != nil {
-		return err
+	// Other devices cannot all save a graph, and some have caches of their own.
+	if opts.CacheDir != "" && s.device.IsCPU() && s.loadCached(from, files, opts) {
+		return nil
 	}
-	// Only a model that is opened by its path finds its weights unaided.
-	dir, err := filepath.Abs(filepath.Dir(m.Path))
-	if err != nil {
-		return err
-	}
-	return s.create(source{data: data, config: map[string]string{"session.model_external_initializers_file_folder_path": dir}}, opts)
+	return s.create(from, opts)
 }
 
 // source is one way to load a model: from a path or from bytes.

@@ -1,4 +1,5 @@
-package optimize
+// Package rewrite edits the graph of an ONNX model.
+package rewrite
 
 import (
 	"slices"
@@ -8,15 +9,16 @@ import (
 	"ortrun/internal/tensor"
 )
 
-// editor changes a copy of a model, which shares only the weights with its source.
-type editor struct {
+// An Editor changes a copy of a model, which shares only the weights with its source.
+type Editor struct {
 	*onnx.Model
-	constants map[string]*onnx.Tensor
+	Constants map[string]*onnx.Tensor
 	taken     map[string]bool // the names of values and nodes
 	serial    int
 }
 
-func edit(source *onnx.Model) *editor {
+// Edit starts on a copy of source, which has no Path.
+func Edit(source *onnx.Model) *Editor {
 	m, g := *source, *source.Graph
 	m.Path, m.Graph = "", &g
 	m.Opsets, m.Metadata = slices.Clone(m.Opsets), slices.Clone(m.Metadata)
@@ -29,7 +31,7 @@ func edit(source *onnx.Model) *editor {
 		n.Inputs, n.Attributes = slices.Clone(n.Inputs), copies(n.Attributes)
 	}
 
-	e := &editor{Model: &m, constants: g.Constants(), taken: map[string]bool{}}
+	e := &Editor{Model: &m, Constants: g.Constants(), taken: map[string]bool{}}
 	for n := range g.Walk() {
 		for _, name := range slices.Concat(n.Inputs, n.Outputs, []string{n.Name}) {
 			e.taken[name] = true
@@ -46,9 +48,9 @@ func copies[T any](items []*T) []*T {
 	return out
 }
 
-// rewrite offers each node to change, in order. Nodes that change adds come
+// Each offers each node to change, in order. Nodes that change adds come
 // before the one that it was offered.
-func (e *editor) rewrite(change func(*onnx.Node) error) error {
+func (e *Editor) Each(change func(*onnx.Node) error) error {
 	nodes := e.Graph.Nodes
 	e.Graph.Nodes = nil
 	for _, n := range nodes {
@@ -60,9 +62,9 @@ func (e *editor) rewrite(change func(*onnx.Node) error) error {
 	return nil
 }
 
-// done drops what no output depends on, and returns the model. It also puts each
-// node after those that it reads, which float16 converters are known to neglect.
-func (e *editor) done() *onnx.Model {
+// Done drops what no output depends on, and returns the model. It also puts each
+// Node after those that it reads, which float16 converters are known to neglect.
+func (e *Editor) Done() *onnx.Model {
 	g, needed := e.Graph, map[string]bool{}
 	producers, wanted := g.Producers(), map[*onnx.Node]bool{}
 	var need func(name string)
@@ -107,7 +109,8 @@ func reads(n *onnx.Node) (names []string) {
 	return names
 }
 
-func (e *editor) fresh(kind string) string {
+// Fresh returns a name that nothing in the graph has.
+func (e *Editor) Fresh(kind string) string {
 	for {
 		e.serial++
 		if name := "ortrun/" + kind + "_" + strconv.Itoa(e.serial); !e.taken[name] {
@@ -116,61 +119,62 @@ func (e *editor) fresh(kind string) string {
 	}
 }
 
-// node adds a node with one output.
-func (e *editor) node(op string, inputs ...string) *onnx.Node {
-	name := e.fresh(op)
+// Node adds a node with one output.
+func (e *Editor) Node(op string, inputs ...string) *onnx.Node {
+	name := e.Fresh(op)
 	n := &onnx.Node{Op: op, Name: name, Inputs: inputs, Outputs: []string{name}}
 	e.Graph.Nodes = append(e.Graph.Nodes, n)
 	return n
 }
 
-// op is node for an operator without attributes, and returns its output.
-func (e *editor) op(op string, inputs ...string) string { return e.node(op, inputs...).Outputs[0] }
+// Op is Node for an operator without attributes, and returns its output.
+func (e *Editor) Op(op string, inputs ...string) string { return e.Node(op, inputs...).Outputs[0] }
 
-func (e *editor) concat(axis int, inputs ...string) string {
-	return e.node("Concat", inputs...).SetAttr("axis", axis).Outputs[0]
+// Concat adds a Concat, and returns its output.
+func (e *Editor) Concat(axis int, inputs ...string) string {
+	return e.Node("Concat", inputs...).SetAttr("axis", axis).Outputs[0]
 }
 
-// become turns n into another operator with the same outputs.
-func become(n *onnx.Node, op string, inputs ...string) *onnx.Node {
+// MaxAlong adds a ReduceMax that keeps its axis, in the form of the model's opset.
+func (e *Editor) MaxAlong(x string, axis int) string {
+	if e.Opset() >= 18 {
+		return e.Op("ReduceMax", x, e.Ints(axis))
+	}
+	return e.Node("ReduceMax", x).SetAttr("axes", []int{axis}).Outputs[0]
+}
+
+// Become turns n into another operator with the same outputs.
+func Become(n *onnx.Node, op string, inputs ...string) *onnx.Node {
 	n.Op, n.Inputs, n.Attributes = op, inputs, nil
 	return n
 }
 
-// takeAttr removes an attribute and returns it, or nil if n lacks it.
-func takeAttr(n *onnx.Node, name string) *onnx.Attribute {
+// TakeAttr removes an attribute and returns it, or nil if n lacks it.
+func TakeAttr(n *onnx.Node, name string) *onnx.Attribute {
 	taken := n.Attr(name)
 	n.Attributes = slices.DeleteFunc(n.Attributes, func(a *onnx.Attribute) bool { return a == taken })
 	return taken
 }
 
-// constant adds an initializer. One value without a shape is a scalar.
-func constant[T tensor.Element](e *editor, values []T, shape ...int) string {
+// Constant adds an initializer. One value without a shape is a scalar.
+func Constant[T tensor.Element](e *Editor, values []T, shape ...int) string {
 	array, err := tensor.From(values, shape...)
 	if err != nil {
 		panic(err) // every caller derives the shape from the values
 	}
-	t := onnx.NewTensor(e.fresh("constant"), array)
+	t := onnx.NewTensor(e.Fresh("constant"), array)
 	e.Graph.Initializers = append(e.Graph.Initializers, t)
 	return t.Name
 }
 
-func scalar[T tensor.Element](e *editor, value T) string { return constant(e, []T{value}) }
+// Scalar is [Constant] for one value.
+func Scalar[T tensor.Element](e *Editor, value T) string { return Constant(e, []T{value}) }
 
-// ints adds a list of integers, such as a shape.
-func (e *editor) ints(values ...int) string {
+// Ints adds a list of integers, such as a shape.
+func (e *Editor) Ints(values ...int) string {
 	wide := make([]int64, len(values))
 	for i, v := range values {
 		wide[i] = int64(v)
 	}
-	return constant(e, wide, len(wide))
-}
-
-// floats returns the values of a float32 constant, which are read-only.
-func floats(t *onnx.Tensor) ([]float32, error) {
-	array, err := t.Array()
-	if err != nil {
-		return nil, err
-	}
-	return tensor.Data[float32](array)
+	return Constant(e, wide, len(wide))
 }
