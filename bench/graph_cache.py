@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Time whole runs of `ortrun run MODEL --fill 0.5` with and without the graph cache, for docs/run.md.
+"""Time whole runs of `ortrun run MODEL --fill 0.5` with and without the graph cache, for docs/runtime.md.
 
     python bench/graph_cache.py ORTRUN MODEL.onnx      # needs onnxruntime and numpy
 

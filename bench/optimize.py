@@ -115,7 +115,7 @@ def main() -> int:
             for variant, every in zip(variants, scores, strict=True):
                 speed, by_cpu = variants[0].wall / variant.wall, variants[0].cpu / variant.cpu
                 peers = f" {bench.hold_against_peers(variant)} |" if args.peers else ""
-                print(f"| {model} | {variant.name} | {variant.wall:.1f} | {speed:.2f}x | {by_cpu:.2f}x | {every:.1f} | {variant.unseen:.1f} |{peers}", flush=True)
+                print(f"| {model} | {variant.name} | {variant.wall:.1f} | {speed:.2f}x | {by_cpu:.2f}x | {every:.2f} | {variant.unseen:.2f} |{peers}", flush=True)
                 if model == "yolov8n" and variant is not variants[0]:
                     least, most_lost = TARGETS[variant.name.split()[-1]]
                     if speed < least or scores[0] - every > most_lost:

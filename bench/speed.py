@@ -4,13 +4,14 @@
     bench/speed.py MODEL.onnx PHOTOS LARGE.jpg [--ortrun PATH] [--rust PATH] [--chart FILE.svg]
 
 MODEL has Ultralytics' metadata, PHOTOS holds 128 photos, and LARGE is one of 12 MP.
-Each figure is the median of the rounds, after one run that fills every cache.
+Each figure is the median of the rounds, each in a shuffled order, after a run that fills every cache.
 Needs GNU time, and in this Python: ultralytics, onnx, onnxruntime, openvino, nncf.
 """
 
 import argparse
 import json
 import os
+import random
 import shutil
 import statistics
 import subprocess
@@ -108,11 +109,12 @@ def compare(args: argparse.Namespace, work: Path) -> None:
         "24 photos of 12 MP": folder_of(work / "large", [args.large] * 24),
     }
     for command in tools.values():
-        measure(command, photos[0], work)
+        for source in (photos[0], jobs["64 photos"]):
+            measure(command, source, work)
     seconds: dict[str, dict[str, float]] = {}
     print("| job | tool | seconds | against ortrun | peak MiB |\n|---|---|---|---|---|")
     for job, source in jobs.items():
-        rounds = [{tool: measure(c, source, work) for tool, c in tools.items()} for _ in range(args.rounds * (1 if source.is_dir() else 2))]
+        rounds = [{tool: measure(c, source, work) for tool, c in random.sample(list(tools.items()), len(tools))} for _ in range(args.rounds * (1 if source.is_dir() else 2))]
         taken = seconds[job] = {tool: statistics.median(r[tool][0] for r in rounds) for tool in tools}
         for tool in tools:
             print(f"| {job} | {tool} | {taken[tool]:.3f} | {taken[tool] / taken[OURS]:.2f}x | {max(r[tool][1] for r in rounds):.0f} |", flush=True)

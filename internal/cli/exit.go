@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -54,17 +55,15 @@ func (a *app) exit(ctx context.Context, command string, err error) int {
 		return exitDone
 	}
 	code, cure := exitCannotRun, hint.Of(err)
-	if signal, ok := errors.AsType[Interrupt](context.Cause(ctx)); ok {
+	switch signal, interrupted := errors.AsType[Interrupt](context.Cause(ctx)); {
+	case interrupted:
 		code, err, cure = signal.ExitCode(), signal, ""
-	} else if errors.As(err, &inputsError{}) {
+	case errors.As(err, &inputsError{}):
 		code = exitBadInputs
-	} else if errors.As(err, &checkError{}) {
+	case errors.As(err, &checkError{}):
 		code = exitCheckFailed
-	} else if errors.As(err, &usageError{}) {
-		code = exitUsage
-		if cure == "" {
-			cure = "see '" + command + " --help'"
-		}
+	case errors.As(err, &usageError{}):
+		code, cure = exitUsage, cmp.Or(cure, "see '"+command+" --help'")
 	}
 	a.notef("%s", oneLine(err.Error()))
 	if cure != "" {

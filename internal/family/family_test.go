@@ -97,10 +97,11 @@ std=[2 2 2] (catalogue)`
 
 func TestSidecarsAsPeopleSaveThem(t *testing.T) {
 	const clean = "{\n\"family\": \"yolox\",\n\"labels\": [\"é\"]\n}\n"
-	utf16 := "\xff\xfe"
+	wide := []byte("\xff\xfe")
 	for _, r := range clean {
-		utf16 += string([]byte{byte(r), 0})
+		wide = append(wide, byte(r), 0)
 	}
+	utf16 := string(wide)
 	for content, problem := range map[string]string{
 		clean: "", utf16: "", "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"): "",
 		"":                         "it is empty",

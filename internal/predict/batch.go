@@ -34,6 +34,30 @@ type slot struct {
 	plan   geom.Transform
 }
 
+func (p *Predictor) newBatch() *batch {
+	select {
+	case b := <-p.warm:
+		return b
+	default:
+		return &batch{p: p, capacity: p.opts.Batch, results: make([][]byte, len(p.outputs))}
+	}
+}
+
+// warmBatch has the system provide a batch's pages, which the first image would
+// otherwise wait for. An error here comes again when the batch is used.
+func (p *Predictor) warmBatch() {
+	b := p.newBatch()
+	b.size = p.Spec.Recipe.Size
+	_, _ = b.images(1)
+	for i := range p.outputs {
+		_, _ = p.outputs[i].allocate(runShape{}, &b.results[i])
+	}
+	for _, memory := range append(b.results, b.pixels) {
+		clear(memory[:min(len(memory), 16<<20)])
+	}
+	p.warm <- b
+}
+
 // maxInput bounds a batch's pixels, in bytes. 256 images of 1280x1280 take 4.7 GiB.
 const maxInput = 8 << 30
 
@@ -114,9 +138,6 @@ func (b *batch) run(ctx context.Context) (inputs, outputs []*tensor.Tensor, took
 		return nil, nil, 0, err
 	}
 	key := runShape{max(b.p.Spec.Batch, len(b.slots)), b.size}
-	if b.results == nil {
-		b.results = make([][]byte, len(b.p.outputs))
-	}
 	outputs = make([]*tensor.Tensor, len(b.p.outputs))
 	for i := range outputs {
 		if outputs[i], err = b.p.outputs[i].allocate(key, &b.results[i]); err != nil {

@@ -28,11 +28,8 @@ type graph struct {
 	count int
 }
 
-func newGraph(dims ...any) *graph {
-	if dims == nil {
-		dims = []any{1, 3, 64, 64}
-	}
-	return &graph{Builder: onnxtest.New().Input("x", onnx.Float32, dims...)}
+func newGraph() *graph {
+	return &graph{Builder: onnxtest.New().Input("x", onnx.Float32, 1, 3, 64, 64)}
 }
 
 // op adds a node, and returns the name of its value.

@@ -51,6 +51,7 @@ type Predictor struct {
 	opts    Options
 	outputs []outputPlan
 	turns   chan struct{} // bounds the runs in progress
+	warm    chan *batch   // for the first worker that needs one
 	warned  sync.Map
 }
 
@@ -86,19 +87,20 @@ func Open(m *onnx.Model, spec *family.Spec, opts Options) (*Predictor, error) {
 			"leave out --batch: it is for a model whose batch is free, as 'ortrun optimize' makes that of most")
 	}
 	opts.shareCores(runtime.GOMAXPROCS(0))
-	runs, batch := opts.Workers, 1
+	runs, together := opts.Workers, 1
 	if !device.IsCPU() {
-		runs, batch = 2, deviceBatch // one run computes while the next is copied
+		runs, together = 2, deviceBatch // one run computes while the next is copied
 	}
-	opts.Batch = cmp.Or(spec.Batch, opts.Batch, batch)
+	opts.Batch = cmp.Or(spec.Batch, opts.Batch, together)
 	if opts.Reader == nil {
 		opts.Reader = NewReader(nil, 0, 1)
 	}
-	s, err := openSession(m, spec, opts, device)
-	if err != nil {
+	p := &Predictor{Spec: spec, opts: opts, outputs: planOutputs(m), turns: make(chan struct{}, runs), warm: make(chan *batch, 1)}
+	go p.warmBatch()
+	if p.Session, err = openSession(m, spec, opts, device); err != nil {
 		return nil, err
 	}
-	return &Predictor{Spec: spec, Session: s, opts: opts, outputs: planOutputs(m), turns: make(chan struct{}, runs)}, nil
+	return p, nil
 }
 
 // Sparse boxes save about a fifth of a small YOLO's run. They pay only once there

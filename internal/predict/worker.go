@@ -129,7 +129,7 @@ func (w *worker) batchFor(ctx context.Context, size image.Point) (*batch, error)
 		at = slices.IndexFunc(w.batches, func(b *batch) bool { return len(b.slots) == 0 })
 	}
 	if at < 0 && len(w.batches) < openBatches {
-		at, w.batches = len(w.batches), append(w.batches, &batch{p: w.Predictor, capacity: w.opts.Batch})
+		at, w.batches = len(w.batches), append(w.batches, w.newBatch())
 	}
 	if at < 0 {
 		at = 0
