@@ -15,6 +15,7 @@ enum {
 	ALIGNMENT = 256,   // at least that of ONNX Runtime's own allocator
 	OVERRUN = 64,      // its vector kernels may read past a tensor's end
 	SMALL = 32 << 10,  // below this, malloc is as good
+	LANES = 64,
 	MAX_BLOCKS = 8192, // beyond which malloc takes over
 };
 
@@ -25,13 +26,34 @@ static struct block {
 } blocks[MAX_BLOCKS]; // those in use, by address
 static size_t used;
 
-// take returns the lowest gap that is large enough, or NULL. Keeping low keeps
-// the pages that are touched few.
+// Runs that overlap start in different parts of the heap. Mingled, their blocks
+// would now and then leave worse gaps than ever before, and memory would creep up.
+static int runs_in[LANES];
+static __thread size_t lane;
+
+void ortrun_enter_lane(void) {
+	pthread_mutex_lock(&lock);
+	for (size_t i = 0; i < LANES; i++) {
+		lane = runs_in[i] < runs_in[lane] ? i : lane;
+	}
+	runs_in[lane]++;
+	pthread_mutex_unlock(&lock);
+}
+
+void ortrun_leave_lane(void) {
+	pthread_mutex_lock(&lock);
+	runs_in[lane]--;
+	lane = 0;
+	pthread_mutex_unlock(&lock);
+}
+
+// take returns the lowest gap from this thread's lane on that is large enough, or
+// NULL. Keeping low keeps the pages that are touched few.
 static char *take(size_t size) {
-	char *start = heap;
+	char *start = heap + lane * (HEAP_SIZE / LANES);
 	size_t i = 0;
-	for (; i < used && (size_t)(blocks[i].start - start) < size; i++) {
-		start = blocks[i].end;
+	for (; i < used && (blocks[i].start < start || (size_t)(blocks[i].start - start) < size); i++) {
+		start = blocks[i].end > start ? blocks[i].end : start;
 	}
 	if (used == MAX_BLOCKS || (size_t)(heap + HEAP_SIZE - start) < size) {
 		return NULL;

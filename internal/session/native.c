@@ -77,6 +77,8 @@ OrtStatus *ortrun_host_memory(OrtMemoryInfo **info) {
 #ifndef __linux__
 OrtAllocator *ortrun_heap(const OrtMemoryInfo *info) { return NULL; }
 void ortrun_warm_heap(size_t size) {}
+void ortrun_enter_lane(void) {}
+void ortrun_leave_lane(void) {}
 #endif
 
 #ifdef _WIN32

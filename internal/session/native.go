@@ -98,8 +98,12 @@ func runNative(ctx context.Context, s *ort.DynamicAdvancedSession, inputNames []
 		new(call).ok(C.RunOptionsSetTerminate(options)) // it only sets a flag
 		close(terminated)
 	})
+	runtime.LockOSThread()
+	C.ortrun_enter_lane()
 	c.ok(C.RunOrtSessionWithOptions(handle(s), unsafe.SliceData(in), c.cStrings(inputNames), C.int(len(in)),
 		unsafe.SliceData(out), c.cStrings(outputNames), C.int(len(out)), options))
+	C.ortrun_leave_lane()
+	runtime.UnlockOSThread()
 	if !stop() {
 		<-terminated // options must outlive it
 	}

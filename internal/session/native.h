@@ -69,6 +69,9 @@ typedef struct OrtAllocator {
 OrtAllocator *ortrun_heap(const OrtMemoryInfo *);
 // ortrun_warm_heap has the system provide its first pages.
 void ortrun_warm_heap(size_t size);
+// A thread calls these before and after a run.
+void ortrun_enter_lane(void);
+void ortrun_leave_lane(void);
 
 // ortrun_restore_signals puts back the handlers that were saved, and frees them.
 void *ortrun_save_signals(void);
