@@ -14,7 +14,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 	"go.yaml.in/yaml/v3"
 
-	"ortrun/internal/testenv"
+	"ortrun/internal/base/testenv"
 	"ortrun/models"
 )
 

@@ -13,10 +13,10 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 	"go.yaml.in/yaml/v3"
 
-	"ortrun/internal/atomicfile"
+	"ortrun/internal/base/atomicfile"
+	"ortrun/internal/base/testenv"
 	"ortrun/internal/onnx"
 	"ortrun/internal/onnx/onnxtest"
-	"ortrun/internal/testenv"
 )
 
 func TestDiff(t *testing.T) { runScripts(t, "diff", nil) }

@@ -8,9 +8,9 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"ortrun/internal/base/testenv"
 	"ortrun/internal/onnx"
 	"ortrun/internal/onnx/onnxtest"
-	"ortrun/internal/testenv"
 )
 
 func TestInfer(t *testing.T)   { runScripts(t, "infer", withModels) }

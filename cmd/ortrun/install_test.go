@@ -8,7 +8,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"ortrun/internal/testenv"
+	"ortrun/internal/base/testenv"
 	"ortrun/models"
 )
 

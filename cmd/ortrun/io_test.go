@@ -19,7 +19,7 @@ import (
 	"testing"
 	"time"
 
-	"ortrun/internal/testenv"
+	"ortrun/internal/base/testenv"
 )
 
 func TestInputsAndOutputs(t *testing.T) { runScripts(t, "io", nil) }

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"ortrun/internal/testenv"
+	"ortrun/internal/base/testenv"
 )
 
 // The table of packages in docs/architecture.md is the rule: a package imports

@@ -9,7 +9,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"ortrun/internal/testenv"
+	"ortrun/internal/base/testenv"
 )
 
 func TestMain(m *testing.M) {

@@ -11,9 +11,9 @@ import (
 	"github.com/disintegration/imaging"
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"ortrun/internal/base/testenv"
 	"ortrun/internal/onnx"
 	"ortrun/internal/onnx/onnxtest"
-	"ortrun/internal/testenv"
 )
 
 func TestOptimize(t *testing.T) { runScripts(t, "optimize", optimizeProject) }

@@ -13,9 +13,9 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"ortrun/internal/base/testenv"
 	"ortrun/internal/cli"
 	"ortrun/internal/report"
-	"ortrun/internal/testenv"
 	"ortrun/models"
 )
 

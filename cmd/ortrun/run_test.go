@@ -8,11 +8,11 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"ortrun/internal/atomicfile"
-	"ortrun/internal/npy"
+	"ortrun/internal/base/atomicfile"
 	"ortrun/internal/onnx"
 	"ortrun/internal/onnx/onnxtest"
 	"ortrun/internal/tensor"
+	"ortrun/internal/tensor/npy"
 )
 
 func TestRun(t *testing.T) {

@@ -8,9 +8,9 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"ortrun/internal/base/testenv"
 	"ortrun/internal/cli"
-	"ortrun/internal/npy"
-	"ortrun/internal/testenv"
+	"ortrun/internal/tensor/npy"
 )
 
 func TestTensor(t *testing.T) {

@@ -14,8 +14,8 @@ import (
 
 	"github.com/disintegration/imaging"
 
+	"ortrun/internal/base/testenv"
 	"ortrun/internal/result"
-	"ortrun/internal/testenv"
 )
 
 func TestVideo(t *testing.T) {

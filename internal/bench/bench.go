@@ -9,8 +9,8 @@ import (
 	"slices"
 	"time"
 
+	"ortrun/internal/media/source"
 	"ortrun/internal/predict"
-	"ortrun/internal/source"
 )
 
 // rounds is how often the pipeline and the bare runs take turns, so that a

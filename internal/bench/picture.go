@@ -4,7 +4,7 @@ import (
 	"image"
 	"math/rand/v2"
 
-	"ortrun/internal/imageio"
+	"ortrun/internal/media/imageio"
 )
 
 // PhotoSize is that of the picture which stands in where no photos are given.

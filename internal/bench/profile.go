@@ -15,8 +15,8 @@ import (
 	"strings"
 	"time"
 
+	"ortrun/internal/base/text"
 	"ortrun/internal/predict"
-	"ortrun/internal/text"
 )
 
 const (

@@ -8,8 +8,8 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"ortrun/internal/base/text"
 	"ortrun/internal/predict"
-	"ortrun/internal/text"
 )
 
 // Report is a measurement. Its JSON form is a public contract (docs/optimize.md).

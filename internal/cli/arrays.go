@@ -8,10 +8,10 @@ import (
 	"os"
 	"strings"
 
-	"ortrun/internal/hint"
-	"ortrun/internal/npy"
+	"ortrun/internal/base/hint"
 	"ortrun/internal/onnx"
 	"ortrun/internal/tensor"
+	"ortrun/internal/tensor/npy"
 )
 
 // An array on the command line is one of

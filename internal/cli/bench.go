@@ -12,9 +12,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"ortrun/internal/atomicfile"
+	"ortrun/internal/base/atomicfile"
 	"ortrun/internal/bench"
-	"ortrun/internal/imageio"
+	"ortrun/internal/media/imageio"
 	"ortrun/internal/predict"
 )
 

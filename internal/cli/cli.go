@@ -17,7 +17,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"ortrun/internal/text"
+	"ortrun/internal/base/text"
 )
 
 // app is what every command shares. Data goes to stdout, all else to stderr.

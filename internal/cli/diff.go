@@ -7,10 +7,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"ortrun/internal/diff"
+	"ortrun/internal/analyze/diff"
+	"ortrun/internal/media/source"
 	"ortrun/internal/report"
 	"ortrun/internal/result"
-	"ortrun/internal/source"
 )
 
 type diffOptions struct {

@@ -12,9 +12,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"ortrun/internal/ortlib"
+	"ortrun/internal/base/text"
 	"ortrun/internal/session"
-	"ortrun/internal/text"
+	"ortrun/internal/session/ortlib"
 )
 
 type doctorOptions struct{ json bool }

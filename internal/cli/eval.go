@@ -11,10 +11,10 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"ortrun/internal/eval"
-	"ortrun/internal/junit"
-	"ortrun/internal/source"
-	"ortrun/internal/text"
+	"ortrun/internal/analyze/eval"
+	"ortrun/internal/base/text"
+	"ortrun/internal/media/source"
+	"ortrun/internal/report/junit"
 )
 
 type evalOptions struct {

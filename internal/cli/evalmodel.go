@@ -7,11 +7,11 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"ortrun/internal/eval"
+	"ortrun/internal/analyze/eval"
+	"ortrun/internal/media/source"
 	"ortrun/internal/postprocess"
 	"ortrun/internal/predict"
 	"ortrun/internal/result"
-	"ortrun/internal/source"
 )
 
 // validationFlags are the flags with which eval runs a model.

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"syscall"
 
-	"ortrun/internal/hint"
-	"ortrun/internal/text"
+	"ortrun/internal/base/hint"
+	"ortrun/internal/base/text"
 )
 
 // The exit codes are a public contract (docs/cli.md).

@@ -3,11 +3,11 @@ package cli
 import (
 	"github.com/spf13/pflag"
 
-	"ortrun/internal/expect"
-	"ortrun/internal/family"
-	"ortrun/internal/junit"
+	"ortrun/internal/analyze/expect"
+	"ortrun/internal/base/text"
+	"ortrun/internal/model/family"
+	"ortrun/internal/report/junit"
 	"ortrun/internal/result"
-	"ortrun/internal/text"
 )
 
 // expectFlags are the flags that make infer a test.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"ortrun/internal/source"
+	"ortrun/internal/media/source"
 )
 
 // gateFlags are the outputs that diff and eval have in common.

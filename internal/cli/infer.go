@@ -11,13 +11,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"ortrun/internal/imageio"
+	"ortrun/internal/media/imageio"
+	"ortrun/internal/media/source"
 	"ortrun/internal/postprocess"
 	"ortrun/internal/predict"
 	"ortrun/internal/report"
 	"ortrun/internal/result"
-	"ortrun/internal/source"
-	"ortrun/internal/track"
+	"ortrun/internal/result/track"
 )
 
 type inferOptions struct {

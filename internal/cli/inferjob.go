@@ -12,16 +12,16 @@ import (
 	"slices"
 	"sync"
 
-	"ortrun/internal/atomicfile"
-	"ortrun/internal/draw"
-	"ortrun/internal/npy"
+	"ortrun/internal/base/atomicfile"
+	"ortrun/internal/base/text"
+	"ortrun/internal/media/video"
 	"ortrun/internal/postprocess"
 	"ortrun/internal/predict"
 	"ortrun/internal/report"
+	"ortrun/internal/report/draw"
 	"ortrun/internal/result"
-	"ortrun/internal/text"
-	"ortrun/internal/track"
-	"ortrun/internal/video"
+	"ortrun/internal/result/track"
+	"ortrun/internal/tensor/npy"
 )
 
 // inferJob is one run of infer: what becomes of each answer.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"ortrun/internal/source"
+	"ortrun/internal/media/source"
 )
 
 // inputFlags add to the inputs that a command's arguments name, or choose among

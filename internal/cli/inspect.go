@@ -13,10 +13,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"ortrun/internal/family"
-	"ortrun/internal/hint"
+	"ortrun/internal/base/hint"
+	"ortrun/internal/base/text"
+	"ortrun/internal/model/family"
 	"ortrun/internal/onnx"
-	"ortrun/internal/text"
 )
 
 type inspectOptions struct {

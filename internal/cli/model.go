@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"ortrun/internal/family"
-	"ortrun/internal/labels"
+	"ortrun/internal/model/family"
+	"ortrun/internal/model/labels"
 	"ortrun/internal/onnx"
 	"ortrun/internal/postprocess"
 	"ortrun/internal/predict"

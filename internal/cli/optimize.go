@@ -9,13 +9,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"ortrun/internal/atomicfile"
-	"ortrun/internal/eval"
-	"ortrun/internal/family"
-	"ortrun/internal/hint"
+	"ortrun/internal/analyze/eval"
+	"ortrun/internal/base/atomicfile"
+	"ortrun/internal/base/hint"
+	"ortrun/internal/media/source"
+	"ortrun/internal/model/family"
 	"ortrun/internal/onnx"
 	"ortrun/internal/optimize"
-	"ortrun/internal/source"
 )
 
 // checkedByDefault bounds the images that are checked where the user names none.

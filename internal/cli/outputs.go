@@ -6,10 +6,10 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"ortrun/internal/hint"
+	"ortrun/internal/base/hint"
+	"ortrun/internal/media/source"
 	"ortrun/internal/report"
 	"ortrun/internal/result"
-	"ortrun/internal/source"
 )
 
 // outputFlags say what infer writes, and where.

@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/term"
 
-	"ortrun/internal/text"
+	"ortrun/internal/base/text"
 )
 
 const (

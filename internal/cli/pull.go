@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"ortrun/internal/hub"
+	"ortrun/internal/base/text"
+	"ortrun/internal/model/hub"
 	"ortrun/internal/onnx"
-	"ortrun/internal/text"
 	"ortrun/models"
 )
 

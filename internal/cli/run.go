@@ -13,10 +13,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"ortrun/internal/atomicfile"
-	"ortrun/internal/npy"
+	"ortrun/internal/base/atomicfile"
 	"ortrun/internal/onnx"
 	"ortrun/internal/run"
+	"ortrun/internal/tensor/npy"
 )
 
 type runOptions struct {

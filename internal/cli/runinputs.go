@@ -6,10 +6,10 @@ import (
 	"strconv"
 	"strings"
 
-	"ortrun/internal/npy"
 	"ortrun/internal/onnx"
 	"ortrun/internal/run"
 	"ortrun/internal/tensor"
+	"ortrun/internal/tensor/npy"
 )
 
 // gatherInputs turns --input, --fill and --dim into checked inputs.

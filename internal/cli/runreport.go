@@ -9,10 +9,10 @@ import (
 	"strconv"
 	"strings"
 
+	"ortrun/internal/base/text"
 	"ortrun/internal/onnx"
 	"ortrun/internal/run"
 	"ortrun/internal/tensor"
-	"ortrun/internal/text"
 )
 
 // firstValues is how many of an output's values, or a sequence's items, are

@@ -4,7 +4,7 @@ import (
 	"context"
 	"strings"
 
-	"ortrun/internal/ortlib"
+	"ortrun/internal/session/ortlib"
 )
 
 // findLibraryFor loads ONNX Runtime, installing it first if need be. device is a

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"ortrun/internal/ortlib"
 	"ortrun/internal/session"
+	"ortrun/internal/session/ortlib"
 )
 
 // startRuntime finds ONNX Runtime and starts it, for work on the CPU.

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"ortrun/internal/ortlib"
-	"ortrun/internal/text"
+	"ortrun/internal/base/text"
+	"ortrun/internal/session/ortlib"
 )
 
 type setupOptions struct {

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"slices"
 
-	"ortrun/internal/source"
-	"ortrun/internal/text"
+	"ortrun/internal/base/text"
+	"ortrun/internal/media/source"
 )
 
 // stills gathers image files for the commands that read each more than once,

@@ -12,12 +12,12 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"ortrun/internal/atomicfile"
-	"ortrun/internal/hint"
-	"ortrun/internal/npy"
+	"ortrun/internal/base/atomicfile"
+	"ortrun/internal/base/hint"
+	"ortrun/internal/base/text"
 	"ortrun/internal/onnx"
 	"ortrun/internal/tensor"
-	"ortrun/internal/text"
+	"ortrun/internal/tensor/npy"
 )
 
 func newTensor(a *app) *cobra.Command {

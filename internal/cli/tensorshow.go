@@ -11,9 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"ortrun/internal/npy"
+	"ortrun/internal/base/text"
 	"ortrun/internal/tensor"
-	"ortrun/internal/text"
+	"ortrun/internal/tensor/npy"
 )
 
 const defaultShowLimit = 200

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"ortrun/internal/family"
-	"ortrun/internal/labels"
+	"ortrun/internal/model/family"
+	"ortrun/internal/model/labels"
 	"ortrun/internal/postprocess"
 )
 

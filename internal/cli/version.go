@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"ortrun/internal/imageio"
-	"ortrun/internal/ortlib"
+	"ortrun/internal/media/imageio"
+	"ortrun/internal/session/ortlib"
 )
 
 // releaseVersion is set by the linker in a release.

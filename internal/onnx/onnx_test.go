@@ -15,8 +15,8 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 	"pgregory.net/rapid"
 
+	"ortrun/internal/base/testenv"
 	"ortrun/internal/tensor"
-	"ortrun/internal/testenv"
 )
 
 func must[T any](v T, err error) T {

@@ -9,7 +9,7 @@ import (
 	"os"
 	"strings"
 
-	"ortrun/internal/hint"
+	"ortrun/internal/base/hint"
 )
 
 // Open reads a model's structure and its small constants. The weights stay on

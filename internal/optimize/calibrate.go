@@ -9,7 +9,7 @@ import (
 	"slices"
 
 	"ortrun/internal/onnx"
-	"ortrun/internal/rewrite"
+	"ortrun/internal/onnx/graph"
 	"ortrun/internal/tensor"
 )
 
@@ -31,7 +31,7 @@ type statistics struct {
 // calibrate measures the values that p holds in 8 bits. The graph reduces each
 // itself, so no image's activations ever leave the runtime.
 func calibrate(ctx context.Context, m *onnx.Model, p *plan, images iter.Seq2[feed, error]) (*statistics, error) {
-	e, s := rewrite.Edit(m), &statistics{typical: map[string]interval{}, extreme: map[string]interval{}, means: map[string][]float64{}}
+	e, s := graph.Edit(m), &statistics{typical: map[string]interval{}, extreme: map[string]interval{}, means: map[string][]float64{}}
 	flat, first := e.Ints(-1), e.Ints(0)
 	var vectors, averaged []string
 	for _, name := range p.values {

@@ -6,7 +6,7 @@ import (
 	"fmt"
 
 	"ortrun/internal/onnx"
-	"ortrun/internal/rewrite"
+	"ortrun/internal/onnx/graph"
 )
 
 // exact is a model that gives the original's answers, and how it was made.
@@ -33,7 +33,7 @@ func rewriteExactly(ctx context.Context, original *onnx.Model, inputs [2]feed, w
 	if err != nil {
 		return nil, err
 	}
-	x := &exact{model: rewrite.Edit(m).Done(), widened: widened}
+	x := &exact{model: graph.Edit(m).Done(), widened: widened}
 	if widened {
 		if x.difference, err = proveWidening(ctx, original.Path, x.model, inputs); err != nil {
 			return nil, fmt.Errorf("the model does not survive the change to float32: %w", err)

@@ -9,12 +9,12 @@ import (
 
 	"pgregory.net/rapid"
 
+	"ortrun/internal/base/testenv"
 	"ortrun/internal/onnx"
 	"ortrun/internal/onnx/onnxtest"
 	"ortrun/internal/optimize/optimizetest"
 	"ortrun/internal/session"
 	"ortrun/internal/tensor"
-	"ortrun/internal/testenv"
 )
 
 var everything = wish{batch: true, size: []int{2, 3}}

@@ -6,12 +6,12 @@ import (
 	"strconv"
 
 	"ortrun/internal/onnx"
-	"ortrun/internal/rewrite"
+	"ortrun/internal/onnx/graph"
 )
 
 // freer rewrites whatever a graph has baked in about the size of its input.
 type freer struct {
-	*rewrite.Editor
+	*graph.Editor
 	tracer
 	image  string            // the input's name
 	input  layout            // and its layout
@@ -23,7 +23,7 @@ type freer struct {
 // fixed. It returns the number that a height or width must be a multiple of.
 // The result is a conjecture until it has been run: see [prover].
 func free(m *onnx.Model, shapes shapes, kinds []kind) (freed *onnx.Model, stride int, err error) {
-	f := &freer{Editor: rewrite.Edit(m), tracer: tracer{shapes, map[string]layout{}}, stride: 1, made: map[string]string{}}
+	f := &freer{Editor: graph.Edit(m), tracer: tracer{shapes, map[string]layout{}}, stride: 1, made: map[string]string{}}
 	f.image = f.Graph.Inputs[0].Name
 	f.input = fixedLayout(shapes[f.image])
 	for i, kind := range kinds {
@@ -67,11 +67,11 @@ func (f *freer) freeNode(n *onnx.Node) error {
 	}
 	switch n.Op {
 	case "Reshape":
-		rewrite.TakeAttr(n, "allowzero")
+		graph.TakeAttr(n, "allowzero")
 		n.Inputs[1] = f.target(f.of(n.Inputs[0]), out)
 	case "Resize":
 		if len(n.Inputs) == 4 && n.Inputs[3] != "" { // by sizes, not by scales
-			rewrite.TakeAttr(n, "axes")
+			graph.TakeAttr(n, "axes")
 			n.Inputs[3] = f.shape(out)
 		}
 	case "Gather":
@@ -140,7 +140,7 @@ func (f *freer) length(x extent) string {
 
 // count returns 0, 1, 2... along x, as int64.
 func (f *freer) count(x extent) string {
-	return f.Op("Range", rewrite.Scalar(f.Editor, int64(0)), f.Op("Squeeze", f.length(x)), rewrite.Scalar(f.Editor, int64(1)))
+	return f.Op("Range", graph.Scalar(f.Editor, int64(0)), f.Op("Squeeze", f.length(x)), graph.Scalar(f.Editor, int64(1)))
 }
 
 func (f *freer) once(description string, compute func() string) string {

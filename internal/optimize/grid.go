@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"ortrun/internal/onnx"
-	"ortrun/internal/rewrite"
+	"ortrun/internal/onnx/graph"
 	"ortrun/internal/tensor"
 )
 
@@ -89,18 +89,18 @@ func (f *freer) level(values *tensor.Tensor, l layout) (string, error) {
 	if !r.isGrid() {
 		return "", errors.New("its constant is no grid of cells; it may be a learnt position code")
 	}
-	sum := rewrite.Constant(f.Editor, r.base, shape...)
+	sum := graph.Constant(f.Editor, r.base, shape...)
 	for i, x := range factors {
 		if x.varies() {
 			steps := f.once("steps of "+f.length(x), func() string {
 				return f.Node("Cast", f.count(x)).SetAttr("to", int(onnx.Float32)).Outputs[0]
 			})
-			sum = f.Op("Add", sum, f.Op("Mul", f.along(steps, i, len(shape)), rewrite.Constant(f.Editor, r.slopes[i], shape...)))
+			sum = f.Op("Add", sum, f.Op("Mul", f.along(steps, i, len(shape)), graph.Constant(f.Editor, r.slopes[i], shape...)))
 		}
 	}
 	if r.worst > 0 { // Pad crops the rest to a smaller input, and adds zeros for a larger
 		pads := f.Concat(0, f.Ints(make([]int, len(whole))...), f.Op("Sub", f.shape(factors), f.Ints(whole...)))
-		sum = f.Op("Add", sum, f.Op("Pad", rewrite.Constant(f.Editor, r.rest, whole...), pads))
+		sum = f.Op("Add", sum, f.Op("Pad", graph.Constant(f.Editor, r.rest, whole...), pads))
 	}
 	return f.Op("Reshape", sum, f.target(fixedLayout(shape), l)), nil
 }

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"ortrun/internal/family"
+	"ortrun/internal/model/family"
 	"ortrun/internal/onnx"
 	"ortrun/internal/preprocess"
 	"ortrun/internal/result"

@@ -14,16 +14,16 @@ import (
 	"fmt"
 	"iter"
 
+	"ortrun/internal/analyze/eval"
+	"ortrun/internal/base/hint"
 	"ortrun/internal/bench"
-	"ortrun/internal/eval"
-	"ortrun/internal/family"
-	"ortrun/internal/hint"
-	"ortrun/internal/imageio"
+	"ortrun/internal/media/imageio"
+	"ortrun/internal/media/source"
+	"ortrun/internal/model/family"
 	"ortrun/internal/onnx"
 	"ortrun/internal/postprocess"
 	"ortrun/internal/predict"
 	"ortrun/internal/preprocess"
-	"ortrun/internal/source"
 )
 
 // Options says what to do, and what a result must reach.

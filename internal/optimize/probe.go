@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"ortrun/internal/onnx"
-	"ortrun/internal/rewrite"
+	"ortrun/internal/onnx/graph"
 	"ortrun/internal/session"
 	"ortrun/internal/tensor"
 )
@@ -38,7 +38,7 @@ func (r *runner) run(ctx context.Context, inputs feed) ([]*tensor.Tensor, error)
 }
 
 // tap finishes e as a model whose one output is the given vectors, end to end.
-func tap(e *rewrite.Editor, elem onnx.ElemType, vectors []string) (*runner, error) {
+func tap(e *graph.Editor, elem onnx.ElemType, vectors []string) (*runner, error) {
 	e.Graph.Outputs = []*onnx.ValueInfo{{Name: e.Concat(0, vectors...), Type: onnx.TensorType(elem, -1)}}
 	return newRunner(e.Done())
 }
@@ -49,7 +49,7 @@ type shapes map[string][]int
 // probeShapes asks the runtime for the shapes. That covers every operator that
 // it can run, where inferring them would need a rule for each.
 func probeShapes(ctx context.Context, m *onnx.Model, inputs feed) (shapes, error) {
-	e, found := rewrite.Edit(m), shapes{}
+	e, found := graph.Edit(m), shapes{}
 	for name, t := range e.Constants {
 		found[name] = t.Dims
 	}

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"ortrun/internal/onnx"
-	"ortrun/internal/rewrite"
+	"ortrun/internal/onnx/graph"
 	"ortrun/internal/tensor"
 )
 
@@ -73,7 +73,7 @@ func chooses(n *onnx.Node) bool {
 
 // upTo returns the part of m that computes a value.
 func upTo(m *onnx.Model, value string) *onnx.Model {
-	e := rewrite.Edit(m)
+	e := graph.Edit(m)
 	cast := e.Node("Cast", value).SetAttr("to", int(onnx.Float32))
 	e.Graph.Outputs = []*onnx.ValueInfo{{Name: cast.Outputs[0], Type: onnx.Type{Kind: onnx.KindTensor, Elem: onnx.Float32}}}
 	return e.Done()

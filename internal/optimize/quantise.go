@@ -4,7 +4,7 @@ import (
 	"math"
 
 	"ortrun/internal/onnx"
-	"ortrun/internal/rewrite"
+	"ortrun/internal/onnx/graph"
 	"ortrun/internal/session"
 )
 
@@ -29,7 +29,7 @@ func codingFor(span interval) coding {
 // through QuantizeLinear and DequantizeLinear, and a runtime fuses those with
 // the operators between them.
 type quantiser struct {
-	*rewrite.Editor
+	*graph.Editor
 	*plan
 	stats           *statistics
 	producers       map[string]*onnx.Node
@@ -38,7 +38,7 @@ type quantiser struct {
 }
 
 func quantise(m *onnx.Model, p *plan, stats *statistics) (*onnx.Model, error) {
-	q := &quantiser{Editor: rewrite.Edit(m), plan: p, stats: stats, producers: m.Graph.Producers(), bytes: map[string]string{}, restored: map[string]string{}}
+	q := &quantiser{Editor: graph.Edit(m), plan: p, stats: stats, producers: m.Graph.Producers(), bytes: map[string]string{}, restored: map[string]string{}}
 	q.chooseCodings()
 	err := q.Each(func(n *onnx.Node) error {
 		if p.convs[n.Outputs[0]] {
@@ -89,7 +89,7 @@ func (q *quantiser) rounded(name string) string {
 }
 
 func (q *quantiser) roundTrip(name string, c coding) (bytes, restored string) {
-	scale, zero := rewrite.Scalar(q.Editor, c.scale), rewrite.Scalar(q.Editor, c.zero)
+	scale, zero := graph.Scalar(q.Editor, c.scale), graph.Scalar(q.Editor, c.zero)
 	bytes = q.Op("QuantizeLinear", name, scale, zero)
 	return bytes, q.Op("DequantizeLinear", bytes, scale, zero)
 }
@@ -110,9 +110,9 @@ func (q *quantiser) conv(n *onnx.Node) error {
 	}
 	r := k.round(c.scale, means)
 	weights := q.Node("DequantizeLinear",
-		rewrite.Constant(q.Editor, r.weights, k.outputs, k.inputs, k.height, k.width),
-		rewrite.Constant(q.Editor, r.scales, k.outputs), rewrite.Constant(q.Editor, make([]int8, k.outputs), k.outputs))
-	bias := q.Node("DequantizeLinear", rewrite.Constant(q.Editor, r.bias, k.outputs), rewrite.Constant(q.Editor, r.biasScales, k.outputs))
+		graph.Constant(q.Editor, r.weights, k.outputs, k.inputs, k.height, k.width),
+		graph.Constant(q.Editor, r.scales, k.outputs), graph.Constant(q.Editor, make([]int8, k.outputs), k.outputs))
+	bias := q.Node("DequantizeLinear", graph.Constant(q.Editor, r.bias, k.outputs), graph.Constant(q.Editor, r.biasScales, k.outputs))
 	n.Inputs = []string{x, weights.SetAttr("axis", 0).Outputs[0], bias.SetAttr("axis", 0).Outputs[0]}
 	return nil
 }

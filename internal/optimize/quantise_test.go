@@ -8,12 +8,12 @@ import (
 
 	"pgregory.net/rapid"
 
+	"ortrun/internal/base/testenv"
 	"ortrun/internal/onnx"
 	"ortrun/internal/onnx/onnxtest"
 	"ortrun/internal/optimize/optimizetest"
 	"ortrun/internal/session"
 	"ortrun/internal/tensor"
-	"ortrun/internal/testenv"
 )
 
 func feeds(images ...*tensor.Tensor) func(func(feed, error) bool) {

@@ -5,8 +5,8 @@ import (
 	"io"
 	"text/tabwriter"
 
+	"ortrun/internal/base/text"
 	"ortrun/internal/bench"
-	"ortrun/internal/text"
 )
 
 // leastGain is the speed below which a result counts as no faster: a smaller

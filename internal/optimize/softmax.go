@@ -2,7 +2,7 @@ package optimize
 
 import (
 	"ortrun/internal/onnx"
-	"ortrun/internal/rewrite"
+	"ortrun/internal/onnx/graph"
 )
 
 // ONNX Runtime's Softmax takes one row at a time, which for the 33,600 rows of
@@ -16,7 +16,7 @@ const (
 // spellSoftmax replaces each Softmax over many short rows with its definition,
 // and says how many it found.
 func spellSoftmax(m *onnx.Model, shapes shapes) (*onnx.Model, int) {
-	e, count := rewrite.Edit(m), 0
+	e, count := graph.Edit(m), 0
 	producers := e.Graph.Producers()
 	_ = e.Each(func(n *onnx.Node) error { // never fails
 		if n.Op != "Softmax" {
@@ -35,9 +35,9 @@ func spellSoftmax(m *onnx.Model, shapes shapes) (*onnx.Model, int) {
 		powers := e.Op("Exp", e.Op("Sub", x, e.MaxAlong(x, axis)))
 		total := e.Op("ReduceSum", powers, e.Ints(axis))
 		if order == nil {
-			rewrite.Become(n, "Div", powers, total)
+			graph.Become(n, "Div", powers, total)
 		} else {
-			rewrite.Become(n, "Transpose", e.Op("Div", powers, total)).SetAttr("perm", order)
+			graph.Become(n, "Transpose", e.Op("Div", powers, total)).SetAttr("perm", order)
 		}
 		count++
 		return nil

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"ortrun/internal/onnx"
-	"ortrun/internal/rewrite"
+	"ortrun/internal/onnx/graph"
 	"ortrun/internal/tensor"
 )
 
@@ -86,7 +86,7 @@ func movedAttributes(op string) []string {
 // raiseOpset restates an older model in opset 13. It knows the operators of
 // vision models; if another has changed, the result fails its proof.
 func raiseOpset(m *onnx.Model, shapes shapes) (*onnx.Model, error) {
-	from, e := m.Opset(), rewrite.Edit(m)
+	from, e := m.Opset(), graph.Edit(m)
 	e.IRVersion = max(e.IRVersion, leastIR)
 	for i, opset := range e.Opsets {
 		if opset.Domain == "" || opset.Domain == "ai.onnx" {
@@ -95,14 +95,14 @@ func raiseOpset(m *onnx.Model, shapes shapes) (*onnx.Model, error) {
 	}
 	err := e.Each(func(n *onnx.Node) error {
 		for i, name := range movedAttributes(n.Op) {
-			if a := rewrite.TakeAttr(n, name); a != nil {
+			if a := graph.TakeAttr(n, name); a != nil {
 				n.Inputs = append(n.Inputs, make([]string, max(i+1-len(n.Inputs), 0))...)
 				n.Inputs = append(n.Inputs, attributeValue(e, a))
 			}
 		}
 		switch n.Op {
 		case "BatchNormalization":
-			rewrite.TakeAttr(n, "spatial")
+			graph.TakeAttr(n, "spatial")
 		case "Softmax", "LogSoftmax":
 			raiseSoftmax(e, n, len(shapes[n.Outputs[0]]))
 		case "Resize", "Upsample":
@@ -113,28 +113,28 @@ func raiseOpset(m *onnx.Model, shapes shapes) (*onnx.Model, error) {
 	return e.Done(), err
 }
 
-func attributeValue(e *rewrite.Editor, a *onnx.Attribute) string {
+func attributeValue(e *graph.Editor, a *onnx.Attribute) string {
 	switch a.Type {
 	case onnx.AttrFloat:
-		return rewrite.Scalar(e, a.Float)
+		return graph.Scalar(e, a.Float)
 	case onnx.AttrInt:
 		return e.Ints(int(a.Int))
 	}
-	return rewrite.Constant(e, a.Ints, len(a.Ints))
+	return graph.Constant(e, a.Ints, len(a.Ints))
 }
 
 // raiseSoftmax keeps the old meaning: over the given axis and all after it.
-func raiseSoftmax(e *rewrite.Editor, n *onnx.Node, rank int) {
+func raiseSoftmax(e *graph.Editor, n *onnx.Node, rank int) {
 	axis, x := axisOf(n, 1, rank), n.Inputs[0]
 	if axis == rank-1 {
 		n.SetAttr("axis", axis)
 		return
 	}
 	rows := e.Node("Flatten", x).SetAttr("axis", axis).Outputs[0]
-	rewrite.Become(n, "Reshape", e.Op(n.Op, rows), e.Op("Shape", x))
+	graph.Become(n, "Reshape", e.Op(n.Op, rows), e.Op("Shape", x))
 }
 
-func raiseResize(e *rewrite.Editor, n *onnx.Node, from int) error {
+func raiseResize(e *graph.Editor, n *onnx.Node, from int) error {
 	if from >= 11 { // an empty tensor then stood for an input that is left out
 		for i, name := range n.Inputs {
 			if t := e.Constants[name]; t != nil && t.Len() == 0 {

@@ -9,12 +9,12 @@ import (
 	"slices"
 	"time"
 
+	"ortrun/internal/analyze/diff"
+	"ortrun/internal/analyze/eval"
 	"ortrun/internal/bench"
-	"ortrun/internal/diff"
-	"ortrun/internal/eval"
+	"ortrun/internal/media/source"
 	"ortrun/internal/predict"
 	"ortrun/internal/result"
-	"ortrun/internal/source"
 )
 
 // alike says when two detections are the same object found twice. It is far

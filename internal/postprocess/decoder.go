@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strconv"
 
-	"ortrun/internal/geom"
 	"ortrun/internal/result"
+	"ortrun/internal/result/geom"
 	"ortrun/internal/tensor"
 )
 

@@ -10,10 +10,10 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
 
-	"ortrun/internal/geom"
+	"ortrun/internal/base/testenv"
 	"ortrun/internal/result"
+	"ortrun/internal/result/geom"
 	"ortrun/internal/tensor"
-	"ortrun/internal/testenv"
 )
 
 // same is the transform of a photo that is already the input.

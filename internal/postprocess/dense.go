@@ -4,7 +4,7 @@ import (
 	"image"
 	"math"
 
-	"ortrun/internal/geom"
+	"ortrun/internal/result/geom"
 )
 
 // readDense finds the candidates of a table with a score for every class.

@@ -4,8 +4,8 @@ import (
 	"image"
 	"math"
 
-	"ortrun/internal/geom"
 	"ortrun/internal/result"
+	"ortrun/internal/result/geom"
 	"ortrun/internal/tensor"
 )
 

@@ -4,7 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"ortrun/internal/geom"
+	"ortrun/internal/result/geom"
 )
 
 // maxCandidates bounds the work of suppression at a very low threshold. It is

@@ -6,8 +6,8 @@ import (
 	"math"
 	"slices"
 
-	"ortrun/internal/geom"
 	"ortrun/internal/result"
+	"ortrun/internal/result/geom"
 )
 
 // tracer finds the outermost borders of a mask, by the second algorithm of

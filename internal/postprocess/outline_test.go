@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"ortrun/internal/geom"
+	"ortrun/internal/result/geom"
 )
 
 func maskOf(at image.Point, rows ...string) *image.Alpha {

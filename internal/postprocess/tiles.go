@@ -6,8 +6,8 @@ import (
 	"image/draw"
 	"slices"
 
-	"ortrun/internal/geom"
 	"ortrun/internal/result"
+	"ortrun/internal/result/geom"
 )
 
 // Tiles covers a picture with squares of the given side, in which neighbours

@@ -7,9 +7,9 @@ import (
 
 	"pgregory.net/rapid"
 
-	"ortrun/internal/geom"
+	"ortrun/internal/base/testenv"
 	"ortrun/internal/result"
-	"ortrun/internal/testenv"
+	"ortrun/internal/result/geom"
 )
 
 func TestTilesAreSAHIs(t *testing.T) {

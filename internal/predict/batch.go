@@ -7,10 +7,10 @@ import (
 	"slices"
 	"time"
 
-	"ortrun/internal/family"
-	"ortrun/internal/geom"
-	"ortrun/internal/imageio"
+	"ortrun/internal/media/imageio"
+	"ortrun/internal/model/family"
 	"ortrun/internal/preprocess"
+	"ortrun/internal/result/geom"
 	"ortrun/internal/tensor"
 )
 

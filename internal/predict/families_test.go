@@ -9,11 +9,11 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
-	"ortrun/internal/family"
-	"ortrun/internal/geom"
+	"ortrun/internal/model/family"
 	"ortrun/internal/onnx"
 	"ortrun/internal/onnx/onnxtest"
 	"ortrun/internal/result"
+	"ortrun/internal/result/geom"
 	"ortrun/internal/tensor"
 )
 

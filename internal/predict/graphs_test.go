@@ -10,16 +10,16 @@ import (
 	"strings"
 	"testing"
 
-	"ortrun/internal/atomicfile"
-	"ortrun/internal/family"
-	"ortrun/internal/imageio"
+	"ortrun/internal/base/atomicfile"
+	"ortrun/internal/base/testenv"
+	"ortrun/internal/media/imageio"
+	"ortrun/internal/media/source"
+	"ortrun/internal/model/family"
 	"ortrun/internal/onnx"
 	"ortrun/internal/onnx/onnxtest"
 	"ortrun/internal/postprocess"
 	"ortrun/internal/result"
 	"ortrun/internal/session"
-	"ortrun/internal/source"
-	"ortrun/internal/testenv"
 )
 
 // graph builds a model whose tail is a real exporter's, over fixed values.

@@ -11,12 +11,12 @@ import (
 
 	"golang.org/x/sys/cpu"
 
-	"ortrun/internal/family"
+	"ortrun/internal/base/testenv"
+	"ortrun/internal/model/family"
 	"ortrun/internal/onnx"
 	"ortrun/internal/onnx/onnxtest"
 	"ortrun/internal/report"
 	"ortrun/internal/result"
-	"ortrun/internal/testenv"
 )
 
 // tolerance is the share of detections that must lie within px and score of Python's.

@@ -12,16 +12,16 @@ import (
 	"sync"
 	"time"
 
-	"ortrun/internal/family"
-	"ortrun/internal/hint"
-	"ortrun/internal/imageio"
+	"ortrun/internal/base/hint"
+	"ortrun/internal/media/imageio"
+	"ortrun/internal/media/source"
+	"ortrun/internal/model/family"
 	"ortrun/internal/onnx"
+	"ortrun/internal/onnx/sparse"
 	"ortrun/internal/postprocess"
 	"ortrun/internal/preprocess"
 	"ortrun/internal/result"
 	"ortrun/internal/session"
-	"ortrun/internal/source"
-	"ortrun/internal/sparse"
 	"ortrun/internal/tensor"
 )
 

@@ -6,9 +6,9 @@ import (
 	"io"
 	"sync/atomic"
 
-	"ortrun/internal/imageio"
-	"ortrun/internal/source"
-	"ortrun/internal/video"
+	"ortrun/internal/media/imageio"
+	"ortrun/internal/media/source"
+	"ortrun/internal/media/video"
 )
 
 // A Reader turns items into pixels, within one memory budget. It needs no model,

@@ -8,9 +8,9 @@ import (
 	"sync"
 	"time"
 
-	"ortrun/internal/imageio"
+	"ortrun/internal/media/imageio"
+	"ortrun/internal/media/source"
 	"ortrun/internal/result"
-	"ortrun/internal/source"
 )
 
 // Sink receives a stream's answers. An error from it ends the stream. Only Each

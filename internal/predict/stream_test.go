@@ -12,12 +12,12 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"ortrun/internal/family"
+	"ortrun/internal/base/testenv"
+	"ortrun/internal/media/source"
+	"ortrun/internal/model/family"
 	"ortrun/internal/onnx"
 	"ortrun/internal/onnx/onnxtest"
 	"ortrun/internal/preprocess"
-	"ortrun/internal/source"
-	"ortrun/internal/testenv"
 )
 
 func items(paths ...string) iter.Seq[source.Item] { return source.Walk(source.Options{Args: paths}) }

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"ortrun/internal/hint"
-	"ortrun/internal/imageio"
+	"ortrun/internal/base/hint"
+	"ortrun/internal/media/imageio"
 	"ortrun/internal/postprocess"
 	"ortrun/internal/preprocess"
 	"ortrun/internal/result"

@@ -7,8 +7,8 @@ import (
 
 	"github.com/x448/float16"
 
-	"ortrun/internal/geom"
-	"ortrun/internal/imageio"
+	"ortrun/internal/media/imageio"
+	"ortrun/internal/result/geom"
 	"ortrun/internal/tensor"
 )
 

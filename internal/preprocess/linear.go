@@ -4,7 +4,7 @@ import (
 	"image"
 	"math"
 
-	"ortrun/internal/imageio"
+	"ortrun/internal/media/imageio"
 )
 
 // linear is OpenCV's 8-bit INTER_LINEAR: two taps an axis with 11-bit weights,

@@ -4,7 +4,7 @@ import (
 	"image"
 	"math"
 
-	"ortrun/internal/imageio"
+	"ortrun/internal/media/imageio"
 )
 
 // pillow is Pillow's 8-bit resize: a kernel that widens when shrinking, applied

@@ -12,10 +12,10 @@ import (
 
 	"pgregory.net/rapid"
 
-	"ortrun/internal/geom"
-	"ortrun/internal/imageio"
+	"ortrun/internal/base/testenv"
+	"ortrun/internal/media/imageio"
+	"ortrun/internal/result/geom"
 	"ortrun/internal/tensor"
-	"ortrun/internal/testenv"
 )
 
 // picture returns the same noise as testdata/resized.py.

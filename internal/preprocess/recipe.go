@@ -9,7 +9,7 @@ import (
 	"image"
 	"math"
 
-	"ortrun/internal/geom"
+	"ortrun/internal/result/geom"
 )
 
 // Resize is a way to fit a photo to a model's input.

@@ -8,9 +8,9 @@ import (
 	"strconv"
 	"strings"
 
-	"ortrun/internal/geom"
-	"ortrun/internal/labels"
+	"ortrun/internal/model/labels"
 	"ortrun/internal/result"
+	"ortrun/internal/result/geom"
 )
 
 // cocoResult is an entry of COCO's results format. FileName tells apart images

@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"strings"
 
+	"ortrun/internal/base/text"
 	"ortrun/internal/result"
-	"ortrun/internal/text"
 )
 
 func csvHeader(task result.Task) string {

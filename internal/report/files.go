@@ -10,12 +10,12 @@ import (
 	"strings"
 	"unicode"
 
-	"ortrun/internal/atomicfile"
-	"ortrun/internal/draw"
-	"ortrun/internal/hint"
-	"ortrun/internal/imageio"
+	"ortrun/internal/base/atomicfile"
+	"ortrun/internal/base/hint"
+	"ortrun/internal/media/imageio"
+	"ortrun/internal/media/source"
+	"ortrun/internal/report/draw"
 	"ortrun/internal/result"
-	"ortrun/internal/source"
 )
 
 // makeFolders finds a folder that cannot be used before any work is done.

@@ -9,9 +9,9 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"ortrun/internal/imageio"
+	"ortrun/internal/media/imageio"
+	"ortrun/internal/media/source"
 	"ortrun/internal/result"
-	"ortrun/internal/source"
 )
 
 // golden holds got against a file in testdata, which UPDATE_SCRIPTS=1 rewrites.

@@ -11,10 +11,10 @@ import (
 
 	"pgregory.net/rapid"
 
-	"ortrun/internal/geom"
-	"ortrun/internal/labels"
+	"ortrun/internal/base/testenv"
+	"ortrun/internal/model/labels"
 	"ortrun/internal/result"
-	"ortrun/internal/testenv"
+	"ortrun/internal/result/geom"
 )
 
 var names = []string{"person", "猫", "=1+1"}

@@ -12,9 +12,9 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"ortrun/internal/atomicfile"
-	"ortrun/internal/hint"
-	"ortrun/internal/text"
+	"ortrun/internal/base/atomicfile"
+	"ortrun/internal/base/hint"
+	"ortrun/internal/base/text"
 )
 
 // longJob is the number of records after which a job that was not started with

@@ -8,9 +8,9 @@ import (
 	"io"
 	"iter"
 
-	"ortrun/internal/hint"
+	"ortrun/internal/base/hint"
+	"ortrun/internal/base/text"
 	"ortrun/internal/result"
-	"ortrun/internal/text"
 )
 
 const maxLine = 256 << 20 // bytes; 300 masks of a 100 MP photo stay under it

@@ -14,9 +14,9 @@ import (
 	"os"
 	"path/filepath"
 
-	"ortrun/internal/hint"
+	"ortrun/internal/base/hint"
+	"ortrun/internal/media/source"
 	"ortrun/internal/result"
-	"ortrun/internal/source"
 )
 
 // Options says what to write, and where.

@@ -8,8 +8,8 @@ import (
 	"iter"
 	"os"
 
+	"ortrun/internal/media/source"
 	"ortrun/internal/result"
-	"ortrun/internal/source"
 )
 
 // Remaining gives the inputs that are still to do, less the job's own pictures.

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"ortrun/internal/media/source"
 	"ortrun/internal/result"
-	"ortrun/internal/source"
 )
 
 func jobOptions(args ...string) Options {

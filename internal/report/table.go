@@ -9,8 +9,8 @@ import (
 
 	"github.com/rivo/uniseg"
 
+	"ortrun/internal/base/text"
 	"ortrun/internal/result"
-	"ortrun/internal/text"
 )
 
 const maxNameWidth = 32 // columns; a longer name pushes its own row out

@@ -5,9 +5,9 @@ import (
 	"image"
 	"strconv"
 
-	"ortrun/internal/geom"
+	"ortrun/internal/base/text"
 	"ortrun/internal/result"
-	"ortrun/internal/text"
+	"ortrun/internal/result/geom"
 )
 
 // yoloText gives a record in YOLO's label format. Its readers drop a whole image

@@ -8,8 +8,8 @@ import (
 	"fmt"
 	"math"
 
-	"ortrun/internal/geom"
-	"ortrun/internal/jsonread"
+	"ortrun/internal/base/jsonread"
+	"ortrun/internal/result/geom"
 )
 
 // Schema is the version of the JSON record. Keys may be added within it.

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"ortrun/internal/geom"
+	"ortrun/internal/result/geom"
 )
 
 // released holds a record of each kind in schema 1. Users have stored such lines,

@@ -8,7 +8,7 @@ import (
 	"fmt"
 	"image"
 
-	"ortrun/internal/geom"
+	"ortrun/internal/result/geom"
 )
 
 // Task is the kind of answer that a model gives.

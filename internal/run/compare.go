@@ -10,9 +10,9 @@ import (
 	"slices"
 	"strconv"
 
-	"ortrun/internal/npy"
 	"ortrun/internal/onnx"
 	"ortrun/internal/tensor"
+	"ortrun/internal/tensor/npy"
 )
 
 // Tolerance says what counts as equal. A float may be Abs + Rel × |want| away,

@@ -8,10 +8,10 @@ import (
 	"strconv"
 	"strings"
 
-	"ortrun/internal/hint"
-	"ortrun/internal/npy"
+	"ortrun/internal/base/hint"
 	"ortrun/internal/onnx"
 	"ortrun/internal/tensor"
+	"ortrun/internal/tensor/npy"
 )
 
 // Input is a value for one of a model's inputs.

@@ -12,11 +12,11 @@ import (
 	"strconv"
 	"strings"
 
-	"ortrun/internal/family"
-	"ortrun/internal/hint"
-	"ortrun/internal/npy"
+	"ortrun/internal/base/hint"
+	"ortrun/internal/model/family"
 	"ortrun/internal/onnx"
 	"ortrun/internal/tensor"
+	"ortrun/internal/tensor/npy"
 )
 
 // maxFill is the most elements that are made up for one input.

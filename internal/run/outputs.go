@@ -9,10 +9,10 @@ import (
 	"strconv"
 	"strings"
 
-	"ortrun/internal/hint"
-	"ortrun/internal/npy"
+	"ortrun/internal/base/hint"
 	"ortrun/internal/onnx"
 	"ortrun/internal/session"
+	"ortrun/internal/tensor/npy"
 )
 
 // Output is a value that a run gave, or one that it should give.

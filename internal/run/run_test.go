@@ -8,11 +8,11 @@ import (
 
 	"pgregory.net/rapid"
 
-	"ortrun/internal/npy"
+	"ortrun/internal/base/testenv"
 	"ortrun/internal/onnx"
 	"ortrun/internal/onnx/onnxtest"
 	"ortrun/internal/tensor"
-	"ortrun/internal/testenv"
+	"ortrun/internal/tensor/npy"
 )
 
 func literal(t *testing.T, text string) *onnx.Value {

@@ -20,7 +20,7 @@ import (
 	ort "github.com/yalue/onnxruntime_go"
 	"golang.org/x/sys/cpu"
 
-	"ortrun/internal/atomicfile"
+	"ortrun/internal/base/atomicfile"
 )
 
 // The cache holds graphs as ONNX Runtime optimised them for this CPU, in its

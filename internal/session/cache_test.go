@@ -10,10 +10,10 @@ import (
 
 	"golang.org/x/sys/cpu"
 
+	"ortrun/internal/base/testenv"
 	"ortrun/internal/onnx"
 	"ortrun/internal/onnx/onnxtest"
 	"ortrun/internal/tensor"
-	"ortrun/internal/testenv"
 )
 
 // expect opens a model of [scale], and checks its factor and where it came from.

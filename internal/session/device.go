@@ -14,7 +14,7 @@ import (
 
 	ort "github.com/yalue/onnxruntime_go"
 
-	"ortrun/internal/hint"
+	"ortrun/internal/base/hint"
 	"ortrun/internal/onnx"
 )
 

@@ -7,7 +7,7 @@ import (
 
 	ort "github.com/yalue/onnxruntime_go"
 
-	"ortrun/internal/hint"
+	"ortrun/internal/base/hint"
 )
 
 // The patterns here are compiled as they are used: errors are rare, and

@@ -19,7 +19,7 @@ import (
 
 	ort "github.com/yalue/onnxruntime_go"
 
-	"ortrun/internal/hint"
+	"ortrun/internal/base/hint"
 	"ortrun/internal/onnx"
 )
 

@@ -15,11 +15,11 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 	ort "github.com/yalue/onnxruntime_go"
 
-	"ortrun/internal/hint"
+	"ortrun/internal/base/hint"
+	"ortrun/internal/base/testenv"
 	"ortrun/internal/onnx"
 	"ortrun/internal/onnx/onnxtest"
 	"ortrun/internal/tensor"
-	"ortrun/internal/testenv"
 )
 
 func start(t testing.TB) {

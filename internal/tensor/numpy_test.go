@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"ortrun/internal/npy"
 	"ortrun/internal/tensor"
+	"ortrun/internal/tensor/npy"
 )
 
 // must is for steps that only set a test up.

@@ -8,8 +8,8 @@ import (
 
 	"pgregory.net/rapid"
 
+	"ortrun/internal/base/testenv"
 	"ortrun/internal/tensor"
-	"ortrun/internal/testenv"
 )
 
 func TestMain(m *testing.M) {

@@ -9,8 +9,8 @@ import (
 
 	"github.com/x448/float16"
 
-	"ortrun/internal/npy"
 	"ortrun/internal/tensor"
+	"ortrun/internal/tensor/npy"
 )
 
 // These shapes span several tiles and vectors, and end in a part of one.

@@ -13,7 +13,7 @@ import (
 
 	"google.golang.org/protobuf/encoding/protowire"
 
-	"ortrun/internal/atomicfile"
+	"ortrun/internal/base/atomicfile"
 	"ortrun/internal/onnx"
 	"ortrun/internal/tensor"
 )

@@ -1,0 +1,164 @@
+package eval
+
+import (
+	"fmt"
+	"image"
+
+	"ortrun/internal/result/mask"
+)
+
+// kind is what is compared between an annotation and a prediction.
+type kind int
+
+const (
+	boxes kind = iota
+	masks
+	keypoints
+	kinds
+)
+
+var (
+	kindNames = [kinds]string{"boxes", "masks", "keypoints"}
+	// limits are the most predictions that count, for a class in an image.
+	limits = [kinds]int{100, 100, 20}
+)
+
+// The ranges of area. Both ends belong to a range.
+const (
+	anySize = iota
+	small
+	medium
+	large
+	sizes
+)
+
+func inRange(area float64, size int) bool {
+	bounds := [sizes][2]float64{{0, 1e10}, {0, 32 * 32}, {32 * 32, 96 * 96}, {96 * 96, 1e10}}[size]
+	return bounds[0] <= area && area <= bounds[1]
+}
+
+// The ten IoU thresholds, and the places of two of them.
+const (
+	levels = 10
+	at50   = 0
+	at75   = 5
+)
+
+// thresholds are as NumPy's linspace rounds them, hence the one below 0.9.
+var thresholds = [levels]float64{0.5, 0.55, 0.6, 0.65, 0.7, 0.75, 0.8, 0.85, 0.8999999999999999, 0.95}
+
+// settings is a set of the 40 combinations of size and threshold.
+type settings uint64
+
+func setting(size, level int) settings { return 1 << (size*levels + level) }
+
+func everyLevel(size int) settings { return (1<<levels - 1) << (size * levels) }
+
+// outcome is all that must be kept of a prediction once its image is matched.
+// In a setting where it is neither a hit nor ignored, it is a false positive.
+type outcome struct {
+	score        float64
+	image        int32
+	rank         int32 // among the predictions of its class in its image
+	hit, ignored settings
+}
+
+// matcher pairs the predictions of one class in one image with its annotations.
+type matcher struct {
+	kind  kind
+	size  image.Point
+	truth []object
+	masks []mask.Mask // of truth
+	taken []settings  // for each of truth
+	near  []candidate
+}
+
+// candidate is an annotation that a prediction reaches at the lowest threshold.
+type candidate struct {
+	truth   int
+	overlap float64
+}
+
+func (m *matcher) reset(k kind, size image.Point, truth []object) error {
+	m.kind, m.size, m.truth, m.masks = k, size, truth, m.masks[:0]
+	m.taken = append(m.taken[:0], make([]settings, len(truth))...)
+	for i := 0; k == masks && i < len(truth); i++ {
+		pixels, err := truth[i].pixels(size)
+		if err != nil {
+			return fmt.Errorf("an annotation: %w", err)
+		}
+		m.masks = append(m.masks, pixels)
+	}
+	return nil
+}
+
+// match takes the next prediction, by falling score, in all settings at once.
+func (m *matcher) match(found *object) (o outcome, err error) {
+	if err := m.findNear(found); err != nil {
+		return o, err
+	}
+	o.score = found.score
+	for size := range sizes {
+		for level := 0; level < levels && len(m.near) > 0; level++ {
+			// Any annotation that counts goes before one that is ignored.
+			if m.take(size, level, true) {
+				o.hit |= setting(size, level)
+			} else if m.take(size, level, false) {
+				o.ignored |= setting(size, level)
+			}
+		}
+		if !inRange(found.area, size) {
+			o.ignored |= everyLevel(size) &^ o.hit
+		}
+	}
+	return o, nil
+}
+
+// take claims the free annotation of greatest overlap, the last of equals, among
+// those that count or those that do not. A crowd is always free.
+func (m *matcher) take(size, level int, counting bool) bool {
+	best := candidate{-1, thresholds[level]}
+	for _, c := range m.near {
+		truth := &m.truth[c.truth]
+		free := truth.crowd || m.taken[c.truth]&setting(size, level) == 0
+		if free && c.overlap >= best.overlap && truth.counts(m.kind, size) == counting {
+			best = c
+		}
+	}
+	if best.truth >= 0 {
+		m.taken[best.truth] |= setting(size, level)
+	}
+	return best.truth >= 0
+}
+
+func (o *object) counts(k kind, size int) bool { return !o.ignored(k) && inRange(o.area, size) }
+
+func (m *matcher) findNear(found *object) (err error) {
+	var pixels mask.Mask
+	if m.kind == masks && len(m.truth) > 0 {
+		if pixels, err = found.pixels(m.size); err != nil {
+			return fmt.Errorf("a prediction: %w", err)
+		}
+	}
+	m.near = m.near[:0]
+	for i := range m.truth {
+		truth, overlap := &m.truth[i], 0.0
+		switch m.kind {
+		case boxes:
+			overlap = boxIoU(found, truth)
+		case masks:
+			if shared := pixels.Overlap(m.masks[i]); shared > 0 {
+				overlap = overlapRatio(float64(shared), float64(pixels.Area()), float64(m.masks[i].Area()), truth.crowd)
+			}
+		default:
+			if got, want := len(found.keypoints())/3, len(truth.keypoints())/3; want > 0 && got > 0 && got != want {
+				return fmt.Errorf("a prediction has %d keypoints, and an annotation has %d", got, want)
+			}
+			overlap = oks(found, truth)
+		}
+		if overlap >= thresholds[0] {
+			m.near = append(m.near, candidate{i, overlap})
+		}
+	}
+	return nil
+}

@@ -1,0 +1,47 @@
+// Package testenv finds what tests need from outside their own package.
+package testenv
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"testing"
+)
+
+// Root joins elem to the root of the checkout.
+func Root(elem ...string) string {
+	_, file, _, _ := runtime.Caller(0)
+	return filepath.Join(append([]string{filepath.Dir(file), "..", "..", ".."}, elem...)...)
+}
+
+// Shared joins elem to the folder of real models, photos and Python's answers
+// that lies beside the checkout. Without that folder the test is skipped.
+func Shared(t testing.TB, elem ...string) string {
+	t.Helper()
+	dir := Root("..", "shared")
+	if _, err := os.Stat(filepath.Join(dir, "data")); err != nil {
+		Lacks(t, "../shared")
+	}
+	return filepath.Join(append([]string{dir}, elem...)...)
+}
+
+// Program returns the path of a program on PATH. Without it the test is skipped.
+func Program(t testing.TB, name string) string {
+	t.Helper()
+	path, err := exec.LookPath(name)
+	if err != nil {
+		Lacks(t, name)
+	}
+	return path
+}
+
+// Lacks skips a test for want of something, or fails it where
+// ORTRUN_TEST_STRICT is set, as it is in CI.
+func Lacks(t testing.TB, what string) {
+	t.Helper()
+	if os.Getenv("ORTRUN_TEST_STRICT") != "" {
+		t.Fatalf("this test needs %s, and ORTRUN_TEST_STRICT forbids skipping it", what)
+	}
+	t.Skipf("skipped: this test needs %s", what)
+}

@@ -1,0 +1,226 @@
+package imageio
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"image"
+	"io"
+	"io/fs"
+	"os"
+	"sync"
+
+	"ortrun/internal/base/hint"
+)
+
+const (
+	// DefaultMaxPixels is above the 200 MP of the largest phone cameras.
+	DefaultMaxPixels = 250_000_000
+	// MaxFileSize is bytes enough for DefaultMaxPixels of uncompressed 16-bit RGBA.
+	MaxFileSize = 2_000 << 20
+
+	largeFile = 32 << 20 // bytes from which a file is charged to the Budget, and its buffer not kept
+	stripRows = 64       // decoded at a time: enough to turn in cache, few enough to stay there
+)
+
+// A Decoder reads one image after another into the same memory. It serves one
+// goroutine. The zero value is ready for use.
+type Decoder struct {
+	MaxPixels int     // larger pictures are refused from their header; 0 means DefaultMaxPixels
+	Budget    *Budget // shared with other Decoders; nil means one of its own
+	// Rows, if set, is given a picture's upright size and returns for each row
+	// whether the caller will read it, or nil for all. The others are undefined.
+	// Shrinking a large photo reads few rows, and only those need turning. All
+	// are still decoded, since jpeg_skip_scanlines changes some pixels.
+	Rows func(size image.Point) []bool
+
+	file  bytes.Buffer
+	strip Image // rows as stored, on their way to being turned upright
+	image Image
+	loan  loan
+}
+
+// picture is a file whose header has been read.
+type picture struct {
+	size      image.Point // as stored
+	uncropped image.Point // what is decoded to get it, where the format can crop
+	turn      orientation
+	scratch   int64 // bytes that decoding needs beside the result
+	// start begins to decode, and returns the function that yields the rows.
+	start func(context.Context) (rowReader, error)
+	close func() // nil if there is nothing to free
+}
+
+// A rowReader fills dst with the stored rows from y on. Calls go down the picture.
+type rowReader func(dst *Image, y int) error
+
+// ReadFile decodes the file at path. The Image is valid until d's next call.
+// Errors do not repeat the path.
+func (d *Decoder) ReadFile(ctx context.Context, path string) (*Image, error) {
+	d.Release()
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, unreadable(err)
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return nil, unreadable(err)
+	}
+	return d.read(ctx, file, info.Size())
+}
+
+// Read is [Decoder.ReadFile] for a stream, such as stdin.
+func (d *Decoder) Read(ctx context.Context, r io.Reader) (*Image, error) {
+	d.Release()
+	return d.read(ctx, r, 0)
+}
+
+// Decode is [Decoder.ReadFile] for a file's content.
+func (d *Decoder) Decode(ctx context.Context, data []byte) (*Image, error) {
+	d.Release()
+	return d.decode(ctx, data, func() {})
+}
+
+// Release ends the life of the last Image, and gives its memory back to the Budget.
+func (d *Decoder) Release() {
+	if d.Budget == nil {
+		d.Budget = NewBudget(DefaultBudget)
+	}
+	if d.loan.pix != nil {
+		held := d.loan
+		d.loan, d.image = loan{}, Image{}
+		d.Budget.giveBack(held)
+	}
+}
+
+// read decodes r, which is expected to hold size bytes.
+func (d *Decoder) read(ctx context.Context, r io.Reader, size int64) (*Image, error) {
+	defer func() {
+		if d.file.Cap() > largeFile {
+			d.file = bytes.Buffer{}
+		}
+	}()
+	// The first bytes alone refuse what is no image, however long it goes on.
+	d.file.Reset()
+	if _, err := d.file.ReadFrom(io.LimitReader(r, sniffLen)); err != nil {
+		return nil, unreadable(err)
+	}
+	if _, err := sniff(d.file.Bytes()); err != nil {
+		return nil, err
+	}
+	errTooLong := fmt.Errorf("the file is larger than the limit of %d MiB", MaxFileSize>>20)
+	if size > MaxFileSize {
+		return nil, errTooLong
+	}
+	admitted := func() {}
+	if size > largeFile {
+		if err := d.Budget.door.Acquire(ctx, 1); err != nil {
+			return nil, err
+		}
+		admitted = sync.OnceFunc(func() { d.Budget.door.Release(1) })
+		defer admitted()
+	}
+	d.file.Grow(int(size) + bytes.MinRead)
+	if _, err := d.file.ReadFrom(io.LimitReader(r, MaxFileSize)); err != nil {
+		return nil, unreadable(err)
+	}
+	if d.file.Len() > MaxFileSize {
+		return nil, errTooLong
+	}
+	return d.decode(ctx, d.file.Bytes(), admitted)
+}
+
+// decode calls admitted once the Budget covers data.
+func (d *Decoder) decode(ctx context.Context, data []byte, admitted func()) (_ *Image, err error) {
+	format, err := sniff(data)
+	if err != nil {
+		return nil, err
+	}
+	defer func() {
+		// A library's slip on one damaged file must not end a run over many.
+		if cause := recover(); cause != nil {
+			err = format.explain(ctx, fmt.Errorf("%v", cause))
+		}
+		if err != nil {
+			d.Release()
+		}
+	}()
+	p, err := format.open(data)
+	if err != nil {
+		return nil, format.explain(ctx, err)
+	}
+	if p.close != nil {
+		defer p.close()
+	}
+	if err := CheckSize(cmp.Or(p.uncropped, p.size), d.MaxPixels); err != nil {
+		return nil, err
+	}
+	if len(data) > largeFile {
+		p.scratch += int64(len(data))
+	}
+	if d.loan, err = d.Budget.borrow(ctx, 3*p.size.X*p.size.Y, p.scratch); err != nil {
+		return nil, err
+	}
+	admitted()
+	if err := d.fill(ctx, p); err != nil {
+		return nil, format.explain(ctx, err)
+	}
+	return &d.image, nil
+}
+
+// fill decodes p strip by strip, so that a turned picture needs no second buffer.
+func (d *Decoder) fill(ctx context.Context, p *picture) error {
+	read, err := p.start(ctx)
+	if err != nil {
+		return err
+	}
+	size := p.turn.size(p.size)
+	d.image = Image{d.loan.pix, 3 * size.X, size.X, size.Y}
+	var wanted []bool
+	if d.Rows != nil && p.turn != upright {
+		wanted = d.Rows(size)
+	}
+	for y := 0; y < p.size.Y; y += stripRows {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		rows := min(stripRows, p.size.Y-y)
+		if p.turn == upright {
+			err = read(d.image.Crop(image.Rect(0, y, size.X, y+rows)), y)
+		} else {
+			d.strip.Reset(p.size.X, rows)
+			err = read(&d.strip, y)
+			p.turn.place(&d.image, &d.strip, y, wanted)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// CheckSize refuses a picture that is empty, or has more than maxPixels, for
+// which 0 means DefaultMaxPixels.
+func CheckSize(size image.Point, maxPixels int) error {
+	if maxPixels == 0 {
+		maxPixels = DefaultMaxPixels
+	}
+	if size.X <= 0 || size.Y <= 0 {
+		return fmt.Errorf("the picture is %dx%d, and so has no pixels", size.X, size.Y)
+	}
+	if size.X > maxPixels/size.Y {
+		return hint.With(fmt.Errorf("the picture is %dx%d, above the limit of %d pixels", size.X, size.Y, maxPixels),
+			"raise --max-pixels if the picture is really that large")
+	}
+	return nil
+}
+
+func unreadable(err error) error {
+	if failed, ok := errors.AsType[*fs.PathError](err); ok {
+		err = failed.Err
+	}
+	return fmt.Errorf("cannot read the file: %w", err)
+}

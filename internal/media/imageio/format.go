@@ -1,0 +1,152 @@
+package imageio
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"image"
+	"image/gif"
+	"image/png"
+	"io"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/image/bmp"
+	"golang.org/x/image/tiff"
+
+	"ortrun/internal/base/hint"
+)
+
+const (
+	sniffLen = 512 // bytes that tell a format
+
+	formatNames = "JPEG, PNG, WebP, TIFF, BMP, GIF, AVIF or HEIC"
+	convertHint = "convert it first, as with 'magick IN OUT.png'"
+)
+
+type format struct {
+	name string
+	open func(data []byte) (*picture, error)
+}
+
+// IsImageName reports whether a file in a folder is to be taken for an image.
+func IsImageName(path string) bool {
+	switch strings.ToLower(filepath.Ext(path)) {
+	case ".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp", ".tif", ".tiff", ".bmp", ".gif", ".avif", ".heic", ".heif":
+		return true
+	}
+	return false
+}
+
+// head is a file's first bytes.
+type head string
+
+// has reports whether any of the signatures stands at offset.
+func (h head) has(offset int, signatures ...string) bool {
+	for _, signature := range signatures {
+		if offset <= len(h) && strings.HasPrefix(string(h[offset:]), signature) {
+			return true
+		}
+	}
+	return false
+}
+
+// sniff tells a file's format from its first bytes.
+func sniff(data []byte) (format, error) {
+	switch h := head(data[:min(len(data), sniffLen)]); {
+	case h.has(0, "\xff\xd8\xff"):
+		return format{"JPEG", openJPEG}, nil
+	case h.has(0, "\x89PNG"):
+		return format{"PNG", goDecoder{png.DecodeConfig, png.Decode, pngOrientation}.open}, nil
+	case h.has(0, "RIFF") && h.has(8, "WEBP"):
+		return format{"WebP", openWebP}, nil
+	case h.has(0, "II*\x00", "MM\x00*"):
+		return format{"TIFF", openTIFF}, nil
+	case h.has(0, "BM") && h.has(15, "\x00\x00\x00"): // the top of the header's small length
+		return format{"BMP", goDecoder{bmp.DecodeConfig, bmp.Decode, nil}.open}, nil
+	case h.has(0, "GIF87a", "GIF89a"):
+		return format{"GIF", goDecoder{gif.DecodeConfig, gif.Decode, nil}.open}, nil
+	case h.hasBrand("avif", "avis"):
+		return format{"AVIF", openHEIF}, nil
+	case h.hasBrand("heic", "heix", "mif1"):
+		return format{"HEIC", openHEIF}, nil
+	default:
+		return format{}, h.refusal()
+	}
+}
+
+// refusal says what a file is that is no image, where that helps to see what went wrong.
+func (h head) refusal() error {
+	found := func(what string) error { return fmt.Errorf("not an image: found %s, expected %s", what, formatNames) }
+	text := head(strings.ToLower(strings.TrimLeft(string(h), "\ufeff \t\r\n")))
+	switch {
+	case h == "":
+		return errors.New("not an image: the file is empty")
+	case h.has(0, "version https://git-lfs"):
+		return hint.With(found("a Git LFS pointer"), "fetch the file with 'git lfs pull'")
+	case text.has(0, "<") && strings.Contains(string(text), "<svg") && !strings.Contains(string(text), "<html"):
+		return hint.With(found("SVG"), convertHint)
+	case text.has(0, "<"):
+		return hint.With(found("HTML or XML"), "a download may have saved a web page in the picture's place")
+	case h.has(0, "%PDF"):
+		return hint.With(found("PDF"), convertHint)
+	case h.has(0, "\xff\x0a") || h.has(4, "JXL "):
+		return hint.With(found("JPEG XL"), convertHint)
+	case h.has(0, "II+\x00", "MM\x00+"):
+		return hint.With(found("BigTIFF"), convertHint)
+	case h.has(4, "ftyp") || h.has(0, "\x1aE\xdf\xa3") || h.has(8, "AVI "):
+		return hint.With(found("a video"), "name a video as a file with its own extension, such as .mp4")
+	}
+	return found(fmt.Sprintf("the bytes %+q", string(h[:min(len(h), 12)])))
+}
+
+// explain puts a decoder's error in the user's terms.
+func (f format) explain(ctx context.Context, err error) error {
+	// The libraries tell most causes apart only in words.
+	says := func(words string) bool { return strings.Contains(strings.ToLower(err.Error()), words) }
+	switch {
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case errors.Is(err, io.EOF), says("unexpected eof"), says("not enough"), says("short huffman"), says("missing 0xff00"):
+		return fmt.Errorf("truncated %s: its data ends before the picture does", f.name)
+	case hint.Of(err) == "" && says("unsupported"):
+		err = hint.With(err, convertHint)
+	}
+	return fmt.Errorf("cannot decode this %s: %w", f.name, err)
+}
+
+func openTIFF(data []byte) (*picture, error) {
+	const tagSamples, tagPlanar = 277, 284
+	if tiffTag(data, tagPlanar) == 2 && tiffTag(data, tagSamples) > 1 { // the library would misread it
+		return nil, tiff.UnsupportedError("separate colour planes")
+	}
+	return goDecoder{tiff.DecodeConfig, tiff.Decode, exifOrientation}.open(data)
+}
+
+// goDecoder is one of Go's decoders, which make a whole picture in a layout of their own.
+type goDecoder struct {
+	header      func(io.Reader) (image.Config, error)
+	decode      func(io.Reader) (image.Image, error)
+	orientation func(data []byte) orientation // nil where the format has none
+}
+
+func (g goDecoder) open(data []byte) (*picture, error) {
+	config, err := g.header(bytes.NewReader(data))
+	if err != nil {
+		return nil, err
+	}
+	p := &picture{size: image.Pt(config.Width, config.Height)}
+	p.scratch = int64(config.Width) * int64(config.Height) * bytesPerPixel(config.ColorModel)
+	if g.orientation != nil {
+		p.turn = g.orientation(data)
+	}
+	p.start = func(context.Context) (rowReader, error) {
+		decoded, err := g.decode(bytes.NewReader(data))
+		if err != nil {
+			return nil, err
+		}
+		return frameRows(converter(decoded), decoded.Bounds(), p.size)
+	}
+	return p, nil
+}

@@ -1,0 +1,219 @@
+// Package source turns what a user names (files, folders, globs, a list, stdin,
+// stream addresses) into a lazy, ordered sequence of inputs, and gives each a
+// place of its own in a tree of outputs.
+//
+// Memory holds the arguments and the listings of the folders now open, however
+// many inputs there are.
+package source
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"iter"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"ortrun/internal/media/imageio"
+	"ortrun/internal/media/video"
+)
+
+// Stdin is the argument, or list, that stands for standard input.
+const Stdin = "-"
+
+// Item is one input.
+type Item struct {
+	Name  string // the record's source: the path as it was typed or found
+	Path  string // what to open: a file or a stream's address; "" for stdin
+	Rel   string // a local path that no other input has, for trees of outputs
+	Video bool
+	Err   error // why there is nothing to open; it does not repeat Name
+}
+
+// IsStream reports whether the item is a stream's address.
+func (it Item) IsStream() bool { return video.IsStream(it.Path) }
+
+// Options names the inputs.
+type Options struct {
+	Args  []string  // files, folders, globs, stream addresses and [Stdin]
+	From  string    // a list of more inputs, one file or address an entry: a file or [Stdin]
+	Null  bool      // NUL ends the list's entries
+	Stdin io.Reader // read only for From
+	Shard Shard
+	Skip  []string // folders to leave out where a walk meets them
+}
+
+// Walk gives the inputs in order: the arguments, then the list. Whatever cannot
+// be opened or holds no input gives one Item with an Err.
+func Walk(o Options) iter.Seq[Item] {
+	return func(yield func(Item) bool) {
+		args := parseArgs(o.Args)
+		w := walker{Options: o, place: newPlacer(args, o.From != ""), yield: yield}
+		for _, arg := range args {
+			if !w.argument(arg) {
+				return
+			}
+		}
+		if o.From != "" {
+			w.list()
+		}
+	}
+}
+
+// Count returns the number of records that the inputs will give, or 0 where
+// that takes more than a moment to learn, or a look at a pipe or into a video.
+func Count(o Options) (n int) {
+	if o.From != "" && (o.From == Stdin || !isRegular(o.From)) {
+		return 0
+	}
+	deadline := time.Now().Add(200 * time.Millisecond)
+	for item := range Walk(o) {
+		if n++; item.Video || time.Now().After(deadline) {
+			return 0
+		}
+	}
+	return n
+}
+
+type kind int
+
+const (
+	kindFile kind = iota
+	kindFolder
+	kindStdin
+	kindStream
+)
+
+type argument struct {
+	kind    kind
+	text    string // as typed
+	folder  string // where the walk of a folder or glob starts
+	pattern string // a glob's remainder, with slashes
+}
+
+func parseArgs(texts []string) []argument {
+	args := make([]argument, len(texts))
+	for i, text := range texts {
+		args[i] = parseArg(text)
+	}
+	return args
+}
+
+// parseArg reads text as a glob only where nothing has that very name.
+func parseArg(text string) argument {
+	switch {
+	case text == Stdin:
+		return argument{kind: kindStdin, text: text}
+	case video.IsStream(text):
+		return argument{kind: kindStream, text: text}
+	case isFolder(text):
+		return argument{kind: kindFolder, text: text, folder: text}
+	case exists(text) || !strings.ContainsAny(text, globMarks):
+		return argument{kind: kindFile, text: text}
+	}
+	folder, pattern := doublestar.SplitPattern(filepath.ToSlash(text))
+	if folder == "." && !strings.HasPrefix(text, "./") {
+		folder = ""
+	}
+	return argument{kindFolder, text, filepath.FromSlash(folder), strings.TrimRight(pattern, "/")}
+}
+
+// A walker's methods return false once the consumer has stopped.
+type walker struct {
+	Options
+	place placer
+	yield func(Item) bool
+}
+
+func (w *walker) argument(arg argument) bool {
+	switch arg.kind {
+	case kindFolder:
+		return w.tree(arg)
+	case kindStdin:
+		return !w.Shard.Has(Stdin) || w.yield(Item{Name: Stdin, Rel: w.place.nameless("stdin", Stdin)})
+	}
+	return w.single(arg.text)
+}
+
+// single gives one file or stream. Another shard's file costs no system call.
+func (w *walker) single(path string) bool {
+	if video.IsStream(path) {
+		name := withoutPassword(path)
+		return !w.Shard.Has(name) || w.yield(Item{Name: name, Path: path, Rel: w.place.nameless("stream", name), Video: true})
+	}
+	return !w.Shard.Has(path) || w.yield(w.file(path, checkFile(path)))
+}
+
+func (w *walker) file(path string, err error) Item {
+	return Item{Name: path, Path: path, Rel: w.place.rel(path), Video: video.IsVideoName(path), Err: err}
+}
+
+func (w *walker) fail(name string, err error) bool {
+	return !w.Shard.Has(name) || w.yield(Item{Name: name, Path: name, Rel: w.place.rel(name), Err: bare(err)})
+}
+
+func checkFile(path string) error {
+	info, err := os.Stat(path)
+	if err == nil && info.IsDir() {
+		return errors.New("a folder, where a list names only files")
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		if target, err := os.Readlink(path); err == nil {
+			return fmt.Errorf("a link to %s, which does not exist", target)
+		}
+	}
+	return bare(err)
+}
+
+// bare drops the path from a system error, since the record names it.
+func bare(err error) error {
+	if failed, ok := errors.AsType[*fs.PathError](err); ok {
+		return failed.Err
+	}
+	return err
+}
+
+// withoutPassword keeps a camera's password out of records and file names.
+func withoutPassword(address string) string {
+	if u, err := url.Parse(address); err == nil && u.User == nil {
+		return address
+	}
+	// By hand, since real passwords hold what url.Parse refuses.
+	scheme, rest, _ := strings.Cut(address, "://")
+	at := strings.LastIndexByte(rest, '@')
+	if user, _, found := strings.Cut(rest[:max(at, 0)], ":"); found {
+		return scheme + "://" + user + ":xxxxx" + rest[at:]
+	}
+	return address
+}
+
+// IsMediaName reports whether a file in a folder counts as an input.
+func IsMediaName(path string) bool { return imageio.IsImageName(path) || video.IsVideoName(path) }
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+func isFolder(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}
+
+func isRegular(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular()
+}
+
+// SameFile reports whether two paths lead to one file or folder that exists.
+func SameFile(a, b string) bool {
+	infoA, errA := os.Stat(a)
+	infoB, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
+}

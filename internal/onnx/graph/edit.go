@@ -1,0 +1,180 @@
+// Package graph edits the graph of an ONNX model.
+package graph
+
+import (
+	"slices"
+	"strconv"
+
+	"ortrun/internal/onnx"
+	"ortrun/internal/tensor"
+)
+
+// An Editor changes a copy of a model, which shares only the weights with its source.
+type Editor struct {
+	*onnx.Model
+	Constants map[string]*onnx.Tensor
+	taken     map[string]bool // the names of values and nodes
+	serial    int
+}
+
+// Edit starts on a copy of source, which has no Path.
+func Edit(source *onnx.Model) *Editor {
+	m, g := *source, *source.Graph
+	m.Path, m.Graph = "", &g
+	m.Opsets, m.Metadata = slices.Clone(m.Opsets), slices.Clone(m.Metadata)
+	g.Initializers = slices.Clone(g.Initializers)
+	// An initializer that is listed as an input could be overridden, so a runtime
+	// may not treat it as a constant. IR 4 is the first that need not list them.
+	g.Inputs, m.IRVersion = copies(source.Inputs()), max(m.IRVersion, 4)
+	g.Outputs, g.ValueInfo, g.Nodes = copies(g.Outputs), copies(g.ValueInfo), copies(g.Nodes)
+	for _, n := range g.Nodes {
+		n.Inputs, n.Attributes = slices.Clone(n.Inputs), copies(n.Attributes)
+	}
+
+	e := &Editor{Model: &m, Constants: g.Constants(), taken: map[string]bool{}}
+	for n := range g.Walk() {
+		for _, name := range slices.Concat(n.Inputs, n.Outputs, []string{n.Name}) {
+			e.taken[name] = true
+		}
+	}
+	return e
+}
+
+func copies[T any](items []*T) []*T {
+	out := make([]*T, len(items))
+	for i, item := range items {
+		out[i] = new(*item)
+	}
+	return out
+}
+
+// Each offers each node to change, in order. Nodes that change adds come
+// before the one that it was offered.
+func (e *Editor) Each(change func(*onnx.Node) error) error {
+	nodes := e.Graph.Nodes
+	e.Graph.Nodes = nil
+	for _, n := range nodes {
+		if err := change(n); err != nil {
+			return err
+		}
+		e.Graph.Nodes = append(e.Graph.Nodes, n)
+	}
+	return nil
+}
+
+// Done drops what no output depends on, and returns the model. It also puts each
+// Node after those that it reads, which float16 converters are known to neglect.
+func (e *Editor) Done() *onnx.Model {
+	g, needed := e.Graph, map[string]bool{}
+	producers, wanted := g.Producers(), map[*onnx.Node]bool{}
+	var need func(name string)
+	need = func(name string) {
+		needed[name] = true
+		if n := producers[name]; n != nil && !wanted[n] {
+			wanted[n] = true
+			for _, name := range reads(n) {
+				need(name)
+			}
+		}
+	}
+	for _, output := range g.Outputs {
+		need(output.Name)
+	}
+
+	var sorted []*onnx.Node
+	var place func(n *onnx.Node)
+	place = func(n *onnx.Node) {
+		if wanted[n] {
+			delete(wanted, n)
+			for _, name := range reads(n) {
+				place(producers[name])
+			}
+			sorted = append(sorted, n)
+		}
+	}
+	for _, n := range g.Nodes {
+		place(n)
+	}
+	g.Nodes = sorted
+	g.Initializers = slices.DeleteFunc(g.Initializers, func(t *onnx.Tensor) bool { return !needed[t.Name] })
+	g.ValueInfo = slices.DeleteFunc(g.ValueInfo, func(v *onnx.ValueInfo) bool { return !needed[v.Name] })
+	return e.Model
+}
+
+// reads returns the inputs of n and of its subgraphs, which may be outer values.
+func reads(n *onnx.Node) (names []string) {
+	for inner := range (&onnx.Graph{Nodes: []*onnx.Node{n}}).Walk() {
+		names = append(names, inner.Inputs...)
+	}
+	return names
+}
+
+// Fresh returns a name that nothing in the graph has.
+func (e *Editor) Fresh(kind string) string {
+	for {
+		e.serial++
+		if name := "ortrun/" + kind + "_" + strconv.Itoa(e.serial); !e.taken[name] {
+			return name
+		}
+	}
+}
+
+// Node adds a node with one output.
+func (e *Editor) Node(op string, inputs ...string) *onnx.Node {
+	name := e.Fresh(op)
+	n := &onnx.Node{Op: op, Name: name, Inputs: inputs, Outputs: []string{name}}
+	e.Graph.Nodes = append(e.Graph.Nodes, n)
+	return n
+}
+
+// Op is Node for an operator without attributes, and returns its output.
+func (e *Editor) Op(op string, inputs ...string) string { return e.Node(op, inputs...).Outputs[0] }
+
+// Concat adds a Concat, and returns its output.
+func (e *Editor) Concat(axis int, inputs ...string) string {
+	return e.Node("Concat", inputs...).SetAttr("axis", axis).Outputs[0]
+}
+
+// MaxAlong adds a ReduceMax that keeps its axis, in the form of the model's opset.
+func (e *Editor) MaxAlong(x string, axis int) string {
+	if e.Opset() >= 18 {
+		return e.Op("ReduceMax", x, e.Ints(axis))
+	}
+	return e.Node("ReduceMax", x).SetAttr("axes", []int{axis}).Outputs[0]
+}
+
+// Become turns n into another operator with the same outputs.
+func Become(n *onnx.Node, op string, inputs ...string) *onnx.Node {
+	n.Op, n.Inputs, n.Attributes = op, inputs, nil
+	return n
+}
+
+// TakeAttr removes an attribute and returns it, or nil if n lacks it.
+func TakeAttr(n *onnx.Node, name string) *onnx.Attribute {
+	taken := n.Attr(name)
+	n.Attributes = slices.DeleteFunc(n.Attributes, func(a *onnx.Attribute) bool { return a == taken })
+	return taken
+}
+
+// Constant adds an initializer. One value without a shape is a scalar.
+func Constant[T tensor.Element](e *Editor, values []T, shape ...int) string {
+	array, err := tensor.From(values, shape...)
+	if err != nil {
+		panic(err) // every caller derives the shape from the values
+	}
+	t := onnx.NewTensor(e.Fresh("constant"), array)
+	e.Graph.Initializers = append(e.Graph.Initializers, t)
+	return t.Name
+}
+
+// Scalar is [Constant] for one value.
+func Scalar[T tensor.Element](e *Editor, value T) string { return Constant(e, []T{value}) }
+
+// Ints adds a list of integers, such as a shape.
+func (e *Editor) Ints(values ...int) string {
+	wide := make([]int64, len(values))
+	for i, v := range values {
+		wide[i] = int64(v)
+	}
+	return Constant(e, wide, len(wide))
+}
