@@ -20,6 +20,7 @@ import (
 	"time"
 
 	"ortrun/internal/base/testenv"
+	"ortrun/internal/session/ortlib/ortlibtest"
 )
 
 func TestInputsAndOutputs(t *testing.T) { runScripts(t, "io", nil) }
@@ -39,7 +40,7 @@ func startListJob(t *testing.T, stdout io.Writer, args ...string) *listJob {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	t.Cleanup(cancel)
 	j := &listJob{t: t, Cmd: exec.CommandContext(ctx, "ortrun", append([]string{"infer", "-m", "demo", "--from", "-"}, args...)...)}
-	j.Env = append(os.Environ(), "ORTRUN_ORT_LIB="+testenv.Library(t), "ORTRUN_CACHE="+t.TempDir(), "ORTRUN_OFFLINE=1")
+	j.Env = append(os.Environ(), "ORTRUN_ORT_LIB="+ortlibtest.Library(t), "ORTRUN_CACHE="+t.TempDir(), "ORTRUN_OFFLINE=1")
 	j.Stdout, j.Stderr = stdout, &j.stderr
 	var err error
 	if j.list, err = j.StdinPipe(); err == nil {

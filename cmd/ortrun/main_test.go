@@ -10,6 +10,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"ortrun/internal/base/testenv"
+	"ortrun/internal/session/ortlib/ortlibtest"
 )
 
 func TestMain(m *testing.M) {
@@ -25,7 +26,7 @@ func TestMain(m *testing.M) {
 //
 // setup, if not nil, adds what the scripts of that folder need.
 func runScripts(t *testing.T, dir string, setup func(*testscript.Env) error) {
-	library := testenv.Library(t)
+	library := ortlibtest.Library(t)
 	testscript.Run(t, testscript.Params{
 		Dir:                 testenv.Root("testdata", "scripts", dir),
 		RequireExplicitExec: true,

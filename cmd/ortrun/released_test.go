@@ -15,7 +15,8 @@ import (
 
 	"ortrun/internal/base/testenv"
 	"ortrun/internal/cli"
-	"ortrun/internal/report"
+	"ortrun/internal/result"
+	"ortrun/internal/session/ortlib/ortlibtest"
 	"ortrun/models"
 )
 
@@ -63,7 +64,7 @@ func TestReleasedRecordsOpenWhole(t *testing.T) {
 		data := released(t, "results/"+name+".jsonl")
 		lines := bytes.Split(bytes.TrimSpace(data), []byte("\n"))
 		count := 0
-		for rec, err := range report.ReadRecords(bytes.NewReader(data)) {
+		for rec, err := range result.ReadRecords(bytes.NewReader(data)) {
 			if err != nil {
 				t.Fatalf("%s: %v", name, err)
 			}
@@ -98,7 +99,7 @@ func TestReleasedCacheIsUsed(t *testing.T) {
 	if runtime.GOOS != "linux" {
 		t.Skip("the recorded cache is that of Linux") // meant: the library has another name elsewhere
 	}
-	library, err := os.ReadFile(testenv.Library(t))
+	library, err := os.ReadFile(ortlibtest.Library(t))
 	if err != nil {
 		t.Fatal(err)
 	}

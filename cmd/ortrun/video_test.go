@@ -16,6 +16,7 @@ import (
 
 	"ortrun/internal/base/testenv"
 	"ortrun/internal/result"
+	"ortrun/internal/session/ortlib/ortlibtest"
 )
 
 func TestVideo(t *testing.T) {
@@ -27,7 +28,7 @@ func TestVideo(t *testing.T) {
 func yoloxRecords(t *testing.T, args ...string) (records []result.Record) {
 	model := testenv.Shared(t, "data", "models", "yolox_nano.onnx")
 	cmd := exec.CommandContext(t.Context(), "ortrun", append([]string{"infer", "-m", model}, args...)...)
-	cmd.Env = append(os.Environ(), "ORTRUN_ORT_LIB="+testenv.Library(t), "ORTRUN_CACHE="+t.TempDir(), "ORTRUN_OFFLINE=1")
+	cmd.Env = append(os.Environ(), "ORTRUN_ORT_LIB="+ortlibtest.Library(t), "ORTRUN_CACHE="+t.TempDir(), "ORTRUN_OFFLINE=1")
 	cmd.Stderr = t.Output()
 	out, err := cmd.Output()
 	if err != nil {

@@ -9,7 +9,6 @@ import (
 
 	"ortrun/internal/analyze/diff"
 	"ortrun/internal/media/source"
-	"ortrun/internal/report"
 	"ortrun/internal/result"
 )
 
@@ -89,7 +88,7 @@ func (o *diffOptions) write(ctx context.Context, a *app, r *diff.Report) (err er
 
 func (a *app) readRecords(ctx context.Context, name string) (records []*result.Record, err error) {
 	err = a.readInput(name, func(r io.Reader) error {
-		for rec, err := range report.ReadRecords(r) {
+		for rec, err := range result.ReadRecords(r) {
 			if err = cmp.Or(err, ctx.Err()); err != nil {
 				return err
 			}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"ortrun/internal/base/cachedir"
 	"ortrun/internal/base/text"
 	"ortrun/internal/session"
 	"ortrun/internal/session/ortlib"
@@ -100,7 +101,7 @@ func (r doctorReport) table() string {
 
 func examineCache() (cache cacheReport) {
 	var err error
-	if cache.Path, err = ortlib.CacheDir(); err != nil {
+	if cache.Path, err = cachedir.Path(); err != nil {
 		return cache
 	}
 	// What cannot be read counts for nothing.

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"ortrun/internal/base/cachedir"
 	"ortrun/internal/session"
-	"ortrun/internal/session/ortlib"
 )
 
 // startRuntime finds ONNX Runtime and starts it, for work on the CPU.
@@ -56,7 +56,7 @@ func (f *sessionFlags) options() (session.Options, error) {
 		return opts, usageError{err}
 	}
 	// With nowhere to keep a cache, the model just loads more slowly.
-	if dir, err := ortlib.CacheDir(); err == nil && !f.noCache {
+	if dir, err := cachedir.Path(); err == nil && !f.noCache {
 		opts.CacheDir = filepath.Join(dir, "graphs")
 	}
 	return opts, nil

@@ -14,6 +14,7 @@ import (
 	"ortrun/internal/onnx/onnxtest"
 	"ortrun/internal/optimize/optimizetest"
 	"ortrun/internal/session"
+	"ortrun/internal/session/ortlib/ortlibtest"
 	"ortrun/internal/tensor"
 )
 
@@ -46,7 +47,7 @@ func runOn(t rapid.TB, m *onnx.Model, input *tensor.Tensor) *tensor.Tensor {
 
 func rewritten(t *testing.T, m *onnx.Model, w wish) *exact {
 	t.Helper()
-	check(t, session.Start(testenv.Library(t), false))
+	check(t, session.Start(ortlibtest.Library(t), false))
 	shape, _ := m.Inputs()[0].Type.Sizes()
 	shape[0] = 1
 	x, err := rewriteExactly(t.Context(), m, [2]feed{{noise(1, shape...)}, {noise(2, shape...)}}, w)

@@ -13,6 +13,7 @@ import (
 	"ortrun/internal/onnx/onnxtest"
 	"ortrun/internal/optimize/optimizetest"
 	"ortrun/internal/session"
+	"ortrun/internal/session/ortlib/ortlibtest"
 	"ortrun/internal/tensor"
 )
 
@@ -73,7 +74,7 @@ func TestPlan(t *testing.T) {
 }
 
 func TestCalibration(t *testing.T) {
-	check(t, session.Start(testenv.Library(t), false))
+	check(t, session.Start(ortlibtest.Library(t), false))
 	b := onnxtest.New().Input("x", onnx.Float32, 1, 2, 1, 2).Output("y", onnx.Float32, 1, 2, 1, 2).
 		Const("w", []float32{2, 0, 0, -1}, 2, 2, 1, 1).Node("Conv", "x w", "a").Node("Conv", "a w", "y")
 	image := func(values ...float32) *tensor.Tensor { return onnxtest.Array(values, 1, 2, 1, 2) }

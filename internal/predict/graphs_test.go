@@ -11,7 +11,6 @@ import (
 	"testing"
 
 	"ortrun/internal/base/atomicfile"
-	"ortrun/internal/base/testenv"
 	"ortrun/internal/media/imageio"
 	"ortrun/internal/media/source"
 	"ortrun/internal/model/family"
@@ -20,6 +19,7 @@ import (
 	"ortrun/internal/postprocess"
 	"ortrun/internal/result"
 	"ortrun/internal/session"
+	"ortrun/internal/session/ortlib/ortlibtest"
 )
 
 // graph builds a model whose tail is a real exporter's, over fixed values.
@@ -86,7 +86,7 @@ func (g *graph) table(value string, rows, fields int) *graph {
 // open readies the model at path with no flags but those given.
 func open(t testing.TB, path string, flags family.Overrides, opts Options) *Predictor {
 	t.Helper()
-	if err := session.Start(testenv.Library(t), false); err != nil {
+	if err := session.Start(ortlibtest.Library(t), false); err != nil {
 		t.Fatal(err)
 	}
 	m, err := onnx.Open(path)

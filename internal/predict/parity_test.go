@@ -15,7 +15,6 @@ import (
 	"ortrun/internal/model/family"
 	"ortrun/internal/onnx"
 	"ortrun/internal/onnx/onnxtest"
-	"ortrun/internal/report"
 	"ortrun/internal/result"
 )
 
@@ -111,7 +110,7 @@ func reference(t *testing.T, name string) (all []*result.Record) {
 		t.Fatal(err)
 	}
 	defer file.Close()
-	for rec, err := range report.ReadRecords(file) {
+	for rec, err := range result.ReadRecords(file) {
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -33,7 +33,7 @@ type runLength struct {
 }
 
 func newCOCO(names []string) encoder {
-	category := Categories(names)
+	category := labels.Categories(names)
 	separator := "\n"
 	return encoder{head: "[", tail: "\n]\n", record: func(b *bytes.Buffer, rec *result.Record) error {
 		for _, d := range rec.Detections {
@@ -58,28 +58,6 @@ func newCOCO(names []string) encoder {
 		}
 		return nil
 	}}
-}
-
-// Categories returns the map from a model's classes to COCO category ids. A model
-// is COCO's if most of its names are, since some spell a few their own way
-// ("motorbike", "tvmonitor").
-func Categories(names []string) func(class int) int {
-	mostly := func(coco []string) bool {
-		same := 0
-		for class, name := range coco {
-			if class < len(names) && strings.EqualFold(names[class], name) {
-				same++
-			}
-		}
-		return 2*same > len(coco)
-	}
-	switch {
-	case len(names) == 80 && mostly(labels.COCO()):
-		return labels.COCOCategory
-	case mostly(labels.COCO91()):
-		return func(class int) int { return class }
-	}
-	return func(class int) int { return class + 1 }
 }
 
 // imageID is the file's stem, as a number where it is one.

@@ -125,7 +125,7 @@ func TestCategories(t *testing.T) {
 	darknet := labels.COCO()
 	darknet[3] = "motorbike"
 	for want, names := range map[int][]string{90: darknet, 79: labels.COCO91(), 80: make([]string, 80)} {
-		if got := Categories(names)(79); got != want {
+		if got := labels.Categories(names)(79); got != want {
 			t.Errorf("class 79 of %q... is %d, want %d", names[:2], got, want)
 		}
 	}
@@ -182,7 +182,7 @@ func TestYOLORowsStayLoadable(t *testing.T) {
 
 func TestReadRecords(t *testing.T) {
 	read := func(content string) (sources []string) {
-		for rec, err := range ReadRecords(strings.NewReader(content)) {
+		for rec, err := range result.ReadRecords(strings.NewReader(content)) {
 			if err != nil {
 				return append(sources, err.Error())
 			}

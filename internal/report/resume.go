@@ -72,7 +72,7 @@ func (r *resumer) scan(ctx context.Context) error {
 		} else if err != nil {
 			return err
 		}
-		rec, err := parseRecord(line, number)
+		rec, err := result.ParseLine(line, number)
 		if err != nil {
 			return r.cannotResume("%w", err)
 		}
@@ -122,7 +122,7 @@ func (r *resumer) settleVideo(end int64) error {
 	if r.frame == nil {
 		return nil
 	}
-	for rec, err := range ReadRecords(io.NewSectionReader(r.done, r.settled, end-r.settled)) {
+	for rec, err := range result.ReadRecords(io.NewSectionReader(r.done, r.settled, end-r.settled)) {
 		if err == nil {
 			err = r.replay(rec)
 		}

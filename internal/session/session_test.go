@@ -19,12 +19,13 @@ import (
 	"ortrun/internal/base/testenv"
 	"ortrun/internal/onnx"
 	"ortrun/internal/onnx/onnxtest"
+	"ortrun/internal/session/ortlib/ortlibtest"
 	"ortrun/internal/tensor"
 )
 
 func start(t testing.TB) {
 	t.Helper()
-	if err := Start(testenv.Library(t), false); err != nil {
+	if err := Start(ortlibtest.Library(t), false); err != nil {
 		t.Fatal(err)
 	}
 }

@@ -12,7 +12,7 @@ import (
 
 	"ortrun/internal/base/hint"
 	"ortrun/internal/base/text"
-	"ortrun/internal/report"
+	"ortrun/internal/result"
 )
 
 // maxPredictions is a hundred times what a detector gives for COCO's validation set.
@@ -31,7 +31,7 @@ func (s *Scorer) Read(ctx context.Context, r io.Reader) error {
 	if err != nil && !errors.Is(err, io.EOF) {
 		return err
 	}
-	for rec, err := range report.ReadRecords(in) {
+	for rec, err := range result.ReadRecords(in) {
 		if err == nil {
 			err = s.Add(rec)
 		}

@@ -18,7 +18,6 @@ import (
 	"ortrun/internal/base/text"
 	"ortrun/internal/media/source"
 	"ortrun/internal/model/labels"
-	"ortrun/internal/report"
 )
 
 const (
@@ -214,7 +213,7 @@ func stemID(file string) imageID {
 
 // yoloClasses gives classes the ids that COCO results have for them.
 func yoloClasses(names []string, count int) []class {
-	category := report.Categories(names)
+	category := labels.Categories(names)
 	classes := make([]class, count)
 	for i := range classes {
 		classes[i] = class{id: category(i), number: i}

@@ -21,6 +21,7 @@ import (
 	"strings"
 
 	"ortrun/internal/base/atomicfile"
+	"ortrun/internal/base/cachedir"
 	"ortrun/internal/base/hint"
 	"ortrun/internal/session/ortlib"
 	"ortrun/models"
@@ -90,7 +91,7 @@ func nearMiss(ref string) error {
 
 // Cached returns the path of an entry's file, or "" if the cache lacks it.
 func Cached(entry models.Entry) string {
-	if cache, err := ortlib.CacheDir(); err == nil && exists(entryPath(cache, entry)) {
+	if cache, err := cachedir.Path(); err == nil && exists(entryPath(cache, entry)) {
 		return entryPath(cache, entry)
 	}
 	return ""
@@ -108,7 +109,7 @@ func (c *Client) fromCatalogue(ctx context.Context, entry models.Entry) (model M
 		model.Path, err = c.unpackDemo(entry)
 		return model, err
 	}
-	cache, err := ortlib.CacheDir()
+	cache, err := cachedir.Path()
 	if err != nil {
 		return Model{}, err
 	}
@@ -151,7 +152,7 @@ func (c *Client) ensure(ctx context.Context, name, path string, fetch func() err
 // unpackDemo gives the embedded model a file: in the cache or, where that cannot
 // be written, in a private folder among the temporary files.
 func (c *Client) unpackDemo(entry models.Entry) (path string, err error) {
-	for _, folder := range []func() (string, error){ortlib.CacheDir, privateTemp} {
+	for _, folder := range []func() (string, error){cachedir.Path, privateTemp} {
 		var dir string
 		if dir, err = folder(); err != nil {
 			continue

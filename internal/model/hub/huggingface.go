@@ -14,8 +14,8 @@ import (
 	"slices"
 	"strings"
 
+	"ortrun/internal/base/cachedir"
 	"ortrun/internal/base/hint"
-	"ortrun/internal/session/ortlib"
 )
 
 const hfSyntax = "hf:OWNER/REPO[@REVISION]/PATH.onnx"
@@ -54,7 +54,7 @@ func (c *Client) fromHuggingFace(ctx context.Context, ref string) (string, error
 	if err != nil {
 		return "", err
 	}
-	cache, err := ortlib.CacheDir()
+	cache, err := cachedir.Path()
 	if err != nil {
 		return "", err
 	}

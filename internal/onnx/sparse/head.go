@@ -32,7 +32,7 @@ type view struct {
 // maxSteps bounds each walk, as a damaged graph may have a cycle.
 const maxSteps = 64
 
-func newGraph(m *onnx.Model) *view { return &view{m.Graph.Producers(), m.Graph.Constants()} }
+func newView(m *onnx.Model) *view { return &view{m.Graph.Producers(), m.Graph.Constants()} }
 
 // maker returns the node that computes a value, if it is one of these operators.
 func (g *view) maker(value string, ops ...string) *onnx.Node {

@@ -28,7 +28,7 @@ const (
 // that it knows: that of YOLOv8, v9, 11 or 12, in float32 or with 8-bit layers.
 func Boxes(m *onnx.Model, output int, conf float64) *onnx.Model {
 	name, path := m.Graph.Outputs[output].Name, m.Path
-	if m.Opset() < leastOpset || newGraph(m).find(name) == nil {
+	if m.Opset() < leastOpset || newView(m).find(name) == nil {
 		return nil
 	}
 	if m.OnDisk() {
@@ -41,7 +41,7 @@ func Boxes(m *onnx.Model, output int, conf float64) *onnx.Model {
 		}
 	}
 	e := &editor{Editor: graph.Edit(m)}
-	e.graph = newGraph(e.Model)
+	e.view = newView(e.Model)
 	h := e.find(name)
 	if h == nil || !e.thin(h, conf) {
 		return nil

@@ -16,6 +16,7 @@ import (
 	"ortrun/internal/onnx"
 	"ortrun/internal/onnx/onnxtest"
 	"ortrun/internal/session"
+	"ortrun/internal/session/ortlib/ortlibtest"
 	"ortrun/internal/tensor"
 )
 
@@ -137,7 +138,7 @@ func must[T any](v T, err error) T {
 }
 
 func run(t *testing.T, m *onnx.Model, input *tensor.Tensor) []float32 {
-	if err := session.Start(testenv.Library(t), false); err != nil {
+	if err := session.Start(ortlibtest.Library(t), false); err != nil {
 		t.Fatal(err)
 	}
 	s, outputs := must(session.Open(m, session.Options{Threads: 1})), make([]*tensor.Tensor, len(m.Graph.Outputs))
@@ -200,7 +201,7 @@ func TestRealHeadsAreFoundAndLoad(t *testing.T) {
 		if (lighter != nil) != want {
 			t.Errorf("%s: rewritten is %v", name, !want)
 		} else if want {
-			if err := session.Start(testenv.Library(t), false); err != nil {
+			if err := session.Start(ortlibtest.Library(t), false); err != nil {
 				t.Fatal(err)
 			}
 			must(session.Open(lighter, session.Options{})).Close()

@@ -15,6 +15,7 @@ import (
 	"path/filepath"
 	"runtime"
 
+	"ortrun/internal/base/cachedir"
 	"ortrun/internal/base/hint"
 )
 
@@ -50,18 +51,6 @@ type Library struct {
 	Path    string `json:"path"` // absolute
 	Version string `json:"version"`
 	Origin  Origin `json:"origin"`
-}
-
-// CacheDir returns the folder of all that ortrun keeps, which may not exist yet.
-func CacheDir() (string, error) {
-	if dir := os.Getenv("ORTRUN_CACHE"); dir != "" {
-		return filepath.Abs(dir)
-	}
-	dir, err := os.UserCacheDir()
-	if err != nil {
-		return "", hint.With(fmt.Errorf("there is no cache folder: %w", err), "set ORTRUN_CACHE to a folder that you can write")
-	}
-	return filepath.Join(dir, "ortrun"), nil
 }
 
 // Find loads the first library that the search meets.
@@ -115,7 +104,7 @@ func (s search) run(ctx context.Context) (Library, error) {
 
 // cached returns the library in the cache, installing it first if it is absent.
 func (s search) cached(ctx context.Context) (string, error) {
-	cache, err := CacheDir()
+	cache, err := cachedir.Path()
 	if err != nil {
 		return "", fmt.Errorf("ONNX Runtime is not installed, and %w", err)
 	}

@@ -1,4 +1,5 @@
-package testenv
+// Package ortlibtest gives tests an ONNX Runtime library.
+package ortlibtest
 
 import (
 	"context"

@@ -1,4 +1,4 @@
-package report
+package result
 
 import (
 	"bufio"
@@ -10,15 +10,14 @@ import (
 
 	"ortrun/internal/base/hint"
 	"ortrun/internal/base/text"
-	"ortrun/internal/result"
 )
 
 const maxLine = 256 << 20 // bytes; 300 masks of a 100 MP photo stay under it
 
 // ReadRecords streams the records of a JSON Lines file. The first error ends the
 // sequence, and names the line but not the file.
-func ReadRecords(r io.Reader) iter.Seq2[*result.Record, error] {
-	return func(yield func(*result.Record, error) bool) {
+func ReadRecords(r io.Reader) iter.Seq2[*Record, error] {
+	return func(yield func(*Record, error) bool) {
 		lines := bufio.NewScanner(text.NewReader(r))
 		lines.Buffer(nil, maxLine)
 		number := 1
@@ -28,7 +27,7 @@ func ReadRecords(r io.Reader) iter.Seq2[*result.Record, error] {
 			if len(line) == 0 {
 				continue
 			}
-			rec, err := parseRecord(line, number)
+			rec, err := ParseLine(line, number)
 			if !yield(rec, err) || err != nil {
 				return
 			}
@@ -41,12 +40,13 @@ func ReadRecords(r io.Reader) iter.Seq2[*result.Record, error] {
 	}
 }
 
-func parseRecord(line []byte, number int) (*result.Record, error) {
+// ParseLine parses one line of a JSON Lines file. The line number is for errors.
+func ParseLine(line []byte, number int) (*Record, error) {
 	if len(line) < 2 || line[0] != '{' {
 		err := fmt.Errorf("line %d: found %.20q, expected a record", number, line)
 		return nil, hint.With(err, "results are JSON Lines, a record on each line, as 'ortrun infer --format jsonl' writes them")
 	}
-	var rec result.Record
+	var rec Record
 	if err := rec.UnmarshalJSON(line); err != nil {
 		return nil, fmt.Errorf("line %d: %w", number, err)
 	}
