@@ -43,7 +43,8 @@ func startListJob(t *testing.T, stdout io.Writer, args ...string) *listJob {
 	j.Env = append(os.Environ(), "ORTRUN_ORT_LIB="+ortlibtest.Library(t), "ORTRUN_CACHE="+t.TempDir(), "ORTRUN_OFFLINE=1")
 	j.Stdout, j.Stderr = stdout, &j.stderr
 	var err error
-	if j.list, err = j.StdinPipe(); err == nil {
+	j.list, err = j.StdinPipe()
+	if err == nil {
 		err = j.Start()
 	}
 	if err != nil {

@@ -71,12 +71,14 @@ func TestEachCarKeepsItsID(t *testing.T) {
 			}
 		}
 		for id, n := range sightings {
-			if ids = append(ids, id); len(sightings) > 1 || 3*n < 2*(car.last-car.first) {
+			ids = append(ids, id)
+			if len(sightings) > 1 || 3*n < 2*(car.last-car.first) {
 				t.Errorf("the car of frames %d to %d has ids and sightings %v", car.first, car.last, sightings)
 			}
 		}
 	}
-	if slices.Sort(ids); len(slices.Compact(ids)) != 4 {
+	slices.Sort(ids)
+	if len(slices.Compact(ids)) != 4 {
 		t.Errorf("the four cars have the ids %v", ids)
 	}
 }

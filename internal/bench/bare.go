@@ -37,7 +37,8 @@ func NewBare(ctx context.Context, p Model, photo image.Point) (*Bare, error) {
 	for i, input := range inputs {
 		shape := slices.Clone(input.Shape())
 		shape[0] = p.Options().Batch
-		if input, err = input.Broadcast(shape...); err != nil {
+		input, err = input.Broadcast(shape...)
+		if err != nil {
 			return nil, err
 		}
 		inputs[i] = input.Contiguous()

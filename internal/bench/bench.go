@@ -48,7 +48,8 @@ func Measure(ctx context.Context, p Model, o Options, report *Report) error {
 	report.Start.finish(first.took)
 
 	busy := settings.Workers * settings.Batch
-	if _, err = r.pipeline(ctx, busy); err != nil { // each worker's first run grows the runtime's memory
+	_, err = r.pipeline(ctx, busy)
+	if err != nil { // each worker's first run grows the runtime's memory
 		return err
 	}
 	pace, err := r.pipeline(ctx, busy)
@@ -64,7 +65,8 @@ func Measure(ctx context.Context, p Model, o Options, report *Report) error {
 		if err != nil {
 			return err
 		}
-		if o.Advance(); round == 0 { // before the bare runs add their own
+		o.Advance()
+		if round == 0 { // before the bare runs add their own
 			report.PeakMemory = float64(peakMemory()) / (1 << 20)
 		}
 		alone, err := c.time(ctx, piped.photos)
@@ -105,7 +107,8 @@ func (r *run) pipeline(ctx context.Context, count int) (p pass, err error) {
 			}
 			return nil
 		})
-		if p.took = time.Since(start); err != nil {
+		p.took = time.Since(start)
+		if err != nil {
 			return p, err
 		}
 	}

@@ -57,7 +57,8 @@ func profile(ctx context.Context, p Model, photo image.Point) (*Profile, error) 
 	for i := 1; i < profiledRuns && err == nil; i++ {
 		_, err = bare.Time(ctx)
 	}
-	if err = errors.Join(err, traced.Close()); err != nil {
+	err = errors.Join(err, traced.Close())
+	if err != nil {
 		return nil, err
 	}
 	path, err := traced.Session.ProfilePath()

@@ -116,7 +116,8 @@ func (o *benchOptions) verdict(r *bench.Report) error {
 
 func (o *benchOptions) run(ctx context.Context, a *app, args []string) error {
 	opts, err := o.model.options(a)
-	if err = cmp.Or(err, o.validate()); err != nil {
+	err = cmp.Or(err, o.validate())
+	if err != nil {
 		return err
 	}
 	if len(args) == 0 {
@@ -133,7 +134,8 @@ func (o *benchOptions) run(ctx context.Context, a *app, args []string) error {
 		opts.Warn = nil // that nothing is found in it is no sign of a fault
 	}
 	images := &stills{a: a}
-	if o.Images, err = images.list(ctx, "IMAGES", args); err != nil {
+	o.Images, err = images.list(ctx, "IMAGES", args)
+	if err != nil {
 		return err
 	}
 	report := &bench.Report{Model: o.model.ref, Device: cmp.Or(opts.Session.Device, "cpu")}
@@ -146,7 +148,8 @@ func (o *benchOptions) run(ctx context.Context, a *app, args []string) error {
 	bar := a.progress("measuring", bench.Steps, "steps")
 	o.Advance, o.Failed = func() { bar.Add(1) }, func(name, reason string) { bar.Clear(); images.fail(name, reason) }
 	err = bench.Measure(ctx, m, o.Options, report)
-	if bar.Clear(); err != nil {
+	bar.Clear()
+	if err != nil {
 		return err
 	}
 	if o.json {
@@ -166,15 +169,18 @@ func (o *benchOptions) start(ctx context.Context, a *app, opts predict.Options, 
 		return bench.In(took)
 	}
 	m, err := a.readModel(ctx, o.model.ref, &o.model.spec)
-	if report.Start.Model = lap(); err != nil {
+	report.Start.Model = lap()
+	if err != nil {
 		return ready, err
 	}
 	err = a.startRuntimeFor(ctx, o.model.session.device)
-	if report.Start.Library = lap(); err != nil {
+	report.Start.Library = lap()
+	if err != nil {
 		return ready, err
 	}
 	p, err := predict.Open(m.file, m.spec, opts)
-	if report.Start.Session = lap(); err != nil {
+	report.Start.Session = lap()
+	if err != nil {
 		return ready, err
 	}
 	report.Cached = p.Session.Cached()

@@ -89,7 +89,8 @@ func (o *diffOptions) write(ctx context.Context, a *app, r *diff.Report) (err er
 func (a *app) readRecords(ctx context.Context, name string) (records []*result.Record, err error) {
 	err = a.readInput(name, func(r io.Reader) error {
 		for rec, err := range result.ReadRecords(r) {
-			if err = cmp.Or(err, ctx.Err()); err != nil {
+			err = cmp.Or(err, ctx.Err())
+			if err != nil {
 				return err
 			}
 			records = append(records, rec)

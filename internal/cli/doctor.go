@@ -101,7 +101,8 @@ func (r doctorReport) table() string {
 
 func examineCache() (cache cacheReport) {
 	var err error
-	if cache.Path, err = cachedir.Path(); err != nil {
+	cache.Path, err = cachedir.Path()
+	if err != nil {
 		return cache
 	}
 	// What cannot be read counts for nothing.

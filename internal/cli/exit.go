@@ -79,7 +79,8 @@ func (a *app) hint(cure string) { fmt.Fprintln(a.stderr, "hint:", text.Printable
 func oneLine(message string) string {
 	var lines []string
 	for line := range strings.Lines(message) {
-		if line = strings.TrimSpace(line); line != "" {
+		line = strings.TrimSpace(line)
+		if line != "" {
 			lines = append(lines, line)
 		}
 	}

@@ -105,7 +105,8 @@ func (o *inferOptions) run(ctx context.Context, a *app, args []string) error {
 		return err
 	}
 	output, err := o.outputs.options(a)
-	if err = cmp.Or(err, o.check(args)); err != nil {
+	err = cmp.Or(err, o.check(args))
+	if err != nil {
 		return err
 	}
 	job := &inferJob{app: a, opts: o, tableOnScreen: output.Format == report.Table && output.File == "" && isTerminal(a.stdout)}
@@ -141,7 +142,8 @@ func (j *inferJob) suit(m model, opts *predict.Options) (err error) {
 		return usagef("--tile and --track need boxes, and this model classifies whole images")
 	}
 	j.model = m
-	if j.thresholds, err = o.thresholds.options(m.spec); err != nil {
+	j.thresholds, err = o.thresholds.options(m.spec)
+	if err != nil {
 		return err
 	}
 	most := j.thresholds.MaxDet

@@ -61,7 +61,8 @@ func (j *inferJob) run(ctx context.Context, predictor *predict.Predictor, total 
 	} else if j.film != nil {
 		j.film.Abort()
 	}
-	if err = cmp.Or(err, j.out.Close(err == nil)); err != nil {
+	err = cmp.Or(err, j.out.Close(err == nil))
+	if err != nil {
 		return err
 	}
 	err = j.expectations.Finish()
@@ -123,7 +124,8 @@ func (j *inferJob) count(rec *result.Record) error {
 	if rec.Error == "" {
 		return nil
 	}
-	if j.failed++; j.opts.maxErrors >= 0 && j.failed > j.opts.maxErrors {
+	j.failed++
+	if j.opts.maxErrors >= 0 && j.failed > j.opts.maxErrors {
 		return fmt.Errorf("stopped, as %s failed and --max-errors is %d", text.Count(j.failed, "input"), j.opts.maxErrors)
 	}
 	return nil
@@ -148,7 +150,8 @@ func (j *inferJob) frame(ctx context.Context, o *predict.Output) error {
 		if o.Item.IsStream() { // an interrupt is how a live stream ends, so it must not discard the film
 			ctx = context.WithoutCancel(ctx)
 		}
-		if j.film, err = video.Create(ctx, path); err != nil {
+		j.film, err = video.Create(ctx, path)
+		if err != nil {
 			return err
 		}
 		j.live = o.Item.IsStream()
@@ -159,7 +162,8 @@ func (j *inferJob) frame(ctx context.Context, o *predict.Output) error {
 
 func (j *inferJob) endVideo() error {
 	film := j.film
-	if j.tracker, j.film = nil, nil; film == nil {
+	j.tracker, j.film = nil, nil
+	if film == nil {
 		return nil
 	}
 	return film.Close()
@@ -187,7 +191,8 @@ func (j *inferJob) settings() (map[string]string, error) {
 			return nil, err
 		}
 		_, err = io.Copy(hash, file)
-		if err = errors.Join(err, file.Close()); err != nil {
+		err = errors.Join(err, file.Close())
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -208,7 +213,8 @@ func (j *inferJob) settings() (map[string]string, error) {
 		settings["--save-tensors"] = filepath.Clean(o.saveTensors)
 	}
 	for _, s := range j.model.spec.Settings() {
-		if settings[s.Key] = fmt.Sprint(s.Value); s.Key == "labels" {
+		settings[s.Key] = fmt.Sprint(s.Value)
+		if s.Key == "labels" {
 			settings[s.Key] = fmt.Sprintf("sha256:%x", sha256.Sum256(fmt.Appendf(nil, "%q", s.Value)))
 		}
 	}

@@ -47,7 +47,8 @@ func (f *inputFlags) open(a *app, args []string) (*inputs, error) {
 	}
 	if f.shard != "" {
 		var err error
-		if in.Shard, err = source.ParseShard(f.shard, os.Getenv); err != nil {
+		in.Shard, err = source.ParseShard(f.shard, os.Getenv)
+		if err != nil {
 			return nil, usagef("--shard: %w", err)
 		}
 	}

@@ -66,7 +66,8 @@ func (a *app) readModel(ctx context.Context, ref string, f *specFlags) (m model,
 		return m, usagef("--%w", err)
 	}
 	if f.labels != "" {
-		if overrides.Labels, err = labels.ReadFile(f.labels); err != nil {
+		overrides.Labels, err = labels.ReadFile(f.labels)
+		if err != nil {
 			return m, fmt.Errorf("--labels: %w", err)
 		}
 	}
@@ -74,7 +75,8 @@ func (a *app) readModel(ctx context.Context, ref string, f *specFlags) (m model,
 	if err != nil {
 		return m, err
 	}
-	if m.file, err = onnx.Open(found.Path); err != nil {
+	m.file, err = onnx.Open(found.Path)
+	if err != nil {
 		return m, err
 	}
 	overrides.Catalogue = found.Spec

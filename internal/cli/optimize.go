@@ -122,7 +122,8 @@ func (o *optimizeOptions) run(ctx context.Context, a *app, ref string) error {
 	bar := &stageBar{a: a}
 	o.Advance, o.Failed = bar.advance, func(name, reason string) { bar.Clear(); images.fail(name, reason) }
 	result, report, err := optimize.Run(ctx, m.file, m.spec, o.Options)
-	if bar.Clear(); err != nil {
+	bar.Clear()
+	if err != nil {
 		return err
 	}
 
@@ -157,7 +158,8 @@ func writeModel(path string, m *onnx.Model) error {
 func (o *optimizeOptions) chooseImages(ctx context.Context, images *stills) (err error) {
 	check := o.check
 	if o.annotations != "" {
-		if o.Annotations, err = eval.Open(o.annotations, o.split); err != nil {
+		o.Annotations, err = eval.Open(o.annotations, o.split)
+		if err != nil {
 			return err
 		}
 		if check == nil {
@@ -173,14 +175,17 @@ func (o *optimizeOptions) chooseImages(ctx context.Context, images *stills) (err
 	}
 	pool := offered
 	if check != nil {
-		if pool, err = images.list(ctx, "--check", check); err != nil {
+		pool, err = images.list(ctx, "--check", check)
+		if err != nil {
 			return err
 		}
 	}
 	o.Calibrate = optimize.Spread(offered, o.calibrationSize)
-	if o.Check = without(pool, o.Calibrate); 2*len(o.Check) < len(pool) { // at least half are kept back
+	o.Check = without(pool, o.Calibrate)
+	if 2*len(o.Check) < len(pool) { // at least half are kept back
 		half := min(o.calibrationSize, len(offered)) / 2
-		if o.Calibrate = optimize.Spread(without(offered, pool), o.calibrationSize); len(o.Calibrate) < max(half, 1) {
+		o.Calibrate = optimize.Spread(without(offered, pool), o.calibrationSize)
+		if len(o.Calibrate) < max(half, 1) {
 			o.Calibrate = optimize.Spread(offered, half)
 		}
 		o.Check = without(pool, o.Calibrate)

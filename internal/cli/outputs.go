@@ -45,7 +45,8 @@ func (f *outputFlags) options(a *app) (report.Options, error) {
 			"--save FOLDER writes annotated pictures and videos")
 	}
 	var err error
-	if opts.Format, err = f.chooseFormat(a, opts.File); err != nil {
+	opts.Format, err = f.chooseFormat(a, opts.File)
+	if err != nil {
 		return opts, err
 	}
 	if f.resume && (opts.File == "" || opts.Format != report.JSONL) {
@@ -68,7 +69,8 @@ func (f *outputFlags) chooseFormat(a *app, file string) (report.Format, error) {
 	case file == "" && isTerminal(a.stdout):
 		return report.Table, nil
 	}
-	if format = report.FormatOf(file); format == "" {
+	format = report.FormatOf(file)
+	if format == "" {
 		return "", hint.With(usagef("the name %s tells no format", file), "end it in .jsonl, .csv, .json (COCO) or .txt, or give --format")
 	}
 	return format, nil

@@ -127,7 +127,8 @@ func (o *runOptions) open(ctx context.Context, model *onnx.Model) (*run.Runner, 
 	if err != nil {
 		return nil, err
 	}
-	if opts.Spin = true; len(o.outputs) > 0 {
+	opts.Spin = true
+	if len(o.outputs) > 0 {
 		opts.Outputs = o.outputs
 	}
 	return run.Open(ctx, model, opts)
@@ -150,7 +151,8 @@ func (o *runOptions) runOnce(ctx context.Context, model *onnx.Model) error {
 	var wantNames []string
 	var want []npy.Array
 	if o.compare != "" {
-		if wantNames, want, err = o.arrays(o.compare, 0); err != nil {
+		wantNames, want, err = o.arrays(o.compare, 0)
+		if err != nil {
 			return err
 		}
 	}

@@ -39,7 +39,8 @@ func (o *runOptions) parseFill() (run.Fill, error) {
 	}
 	if o.fill != "" && !fill.Random {
 		var err error
-		if fill.Value, err = strconv.ParseFloat(o.fill, 64); err != nil {
+		fill.Value, err = strconv.ParseFloat(o.fill, 64)
+		if err != nil {
 			return fill, usagef("--fill is %q; expected a number or random", o.fill)
 		}
 	}

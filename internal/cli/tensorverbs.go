@@ -155,7 +155,8 @@ func (o *tensorOptions) readIndexed(args []string) (*tensor.Tensor, []tensor.Ter
 		return t, unread
 	})
 	if err != nil {
-		if err = fmt.Errorf("bad index %.60s: %w", args[1], err); unread == nil {
+		err = fmt.Errorf("bad index %.60s: %w", args[1], err)
+		if unread == nil {
 			err = usageError{err}
 		}
 		return nil, nil, err
@@ -247,7 +248,8 @@ func joined(join func(int, ...*tensor.Tensor) (*tensor.Tensor, error)) func(*ten
 func (o *tensorOptions) readEach(refs []string) (tensors []*tensor.Tensor, err error) {
 	tensors = make([]*tensor.Tensor, len(refs))
 	for i, ref := range refs {
-		if tensors[i], err = o.read(ref, 0); err != nil {
+		tensors[i], err = o.read(ref, 0)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -284,7 +286,8 @@ func (o *tensorOptions) arithmetic(op tensor.Op, args []string) (*tensor.Tensor,
 	isNumber := func(i int) bool { return operands[i].Rank() == 0 && isArrayLiteral(args[i]) }
 	for i := range operands {
 		if isNumber(i) && !isNumber(1-i) {
-			if operands[i], err = asUsage(op.Weak(operands[i], operands[1-i].DType())); err != nil {
+			operands[i], err = asUsage(op.Weak(operands[i], operands[1-i].DType()))
+			if err != nil {
 				return nil, err
 			}
 		}

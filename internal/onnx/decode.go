@@ -175,7 +175,8 @@ func (d *decoder) tensor(message field) *Tensor {
 	dataSize := 0
 	// hold says whether to read one more part of the data.
 	hold := func(f field) bool {
-		if dataSize += f.end - f.start; d.file != nil && dataSize > smallTensor {
+		dataSize += f.end - f.start
+		if d.file != nil && dataSize > smallTensor {
 			t.unread = message
 		}
 		return t.unread.end == 0
@@ -192,7 +193,8 @@ func (d *decoder) tensor(message field) *Tensor {
 			t.Name = d.string(f, &t.rest)
 		case 9:
 			if hold(f) {
-				if t.raw = d.bytes(f); d.file != nil {
+				t.raw = d.bytes(f)
+				if d.file != nil {
 					t.raw = slices.Clone(t.raw)
 				}
 			}

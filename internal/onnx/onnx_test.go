@@ -122,7 +122,8 @@ func TestEditsSurvive(t *testing.T) {
 		n.Attr("zero").Int = rapid.Int64().Draw(t, "int")
 		n.SetAttr("ints", rapid.SliceOf(rapid.Int64()).Draw(t, "ints")).SetAttr("new", rapid.Float32().Draw(t, "float"))
 		for i := range shape {
-			if shape[i].Size, shape[i].Name = rapid.IntRange(-1, 1).Draw(t, "size"), ""; shape[i].Size < 0 {
+			shape[i].Size, shape[i].Name = rapid.IntRange(-1, 1).Draw(t, "size"), ""
+			if shape[i].Size < 0 {
 				shape[i].Name = rapid.SampledFrom([]string{"", "n"}).Draw(t, "dim")
 			}
 		}

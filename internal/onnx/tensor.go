@@ -103,7 +103,8 @@ func (t *Tensor) bytes() ([]byte, error) {
 	case t.location == 1:
 		data, err = t.readExternal(size)
 	case t.unread.end != 0:
-		if t, err = t.reread(); err != nil {
+		t, err = t.reread()
+		if err != nil {
 			return nil, err
 		}
 		return t.bytes()

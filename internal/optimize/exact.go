@@ -35,7 +35,8 @@ func rewriteExactly(ctx context.Context, original *onnx.Model, inputs [2]feed, w
 	}
 	x := &exact{model: graph.Edit(m).Done(), widened: widened}
 	if widened {
-		if x.difference, err = proveWidening(ctx, original.Path, x.model, inputs); err != nil {
+		x.difference, err = proveWidening(ctx, original.Path, x.model, inputs)
+		if err != nil {
 			return nil, fmt.Errorf("the model does not survive the change to float32: %w", err)
 		}
 		original = x.model // from here on, it is the one to equal
@@ -102,7 +103,8 @@ func (x *exact) adopt(ctx context.Context, p *prover, m *onnx.Model, checks ...f
 func (x *exact) freeMost(ctx context.Context, p *prover, shapes shapes, w wish) {
 	var both error
 	if w.batch && w.size != nil {
-		if both = x.free(ctx, p, shapes, w); both == nil {
+		both = x.free(ctx, p, shapes, w)
+		if both == nil {
 			return
 		}
 	}
@@ -138,7 +140,8 @@ func (x *exact) free(ctx context.Context, p *prover, shapes shapes, w wish) erro
 		return err
 	}
 	err = x.adopt(ctx, p, freed, func(r *runner) (err error) {
-		if stride, err = p.leastStride(ctx, r, w.size, stride); err == nil && w.batch {
+		stride, err = p.leastStride(ctx, r, w.size, stride)
+		if err == nil && w.batch {
 			err = p.batches(ctx, r)
 		}
 		return err

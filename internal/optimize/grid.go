@@ -34,7 +34,8 @@ func (f *freer) freeGrids(n *onnx.Node, out layout) error {
 			if err != nil {
 				return err
 			}
-			if f.made[key], err = f.grid(values, l); err != nil {
+			f.made[key], err = f.grid(values, l)
+			if err != nil {
 				return err
 			}
 		}
@@ -125,7 +126,8 @@ func fitRamp(data []float32, factors layout) *ramp {
 	var walks []walk
 	span := len(data)
 	for i, x := range factors {
-		if span /= x.size; x.varies() {
+		span /= x.size
+		if x.varies() {
 			walks = append(walks, walk{i, x.size, span})
 		}
 	}

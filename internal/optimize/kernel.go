@@ -18,7 +18,8 @@ type kernel struct {
 func readKernel(conv *onnx.Node, constants map[string]*onnx.Tensor) (k kernel, err error) {
 	t := constants[conv.Inputs[1]]
 	k = kernel{outputs: t.Dims[0], inputs: t.Dims[1], height: t.Dims[2], width: t.Dims[3], groups: int(conv.Int("group", 1))}
-	if k.weights, err = floats(t); err != nil {
+	k.weights, err = floats(t)
+	if err != nil {
 		return k, err
 	}
 	k.bias = make([]float32, k.outputs)
@@ -80,7 +81,8 @@ func (k kernel) reach(filter []float32) float64 {
 	depthwise := k.inputs == 1 && k.groups == k.outputs && k.groups > 1
 	for i := range filter {
 		w := float64(filter[i%k.inputs*taps+i/k.inputs])
-		if reach = max(reach, math.Abs(w)); i%2 == 1 && !depthwise {
+		reach = max(reach, math.Abs(w))
+		if i%2 == 1 && !depthwise {
 			reach = max(reach, math.Abs(w+previous))
 		}
 		previous = w

@@ -80,7 +80,8 @@ func Run(ctx context.Context, m *onnx.Model, spec *family.Spec, o Options) (*onn
 	if err != nil {
 		return nil, nil, err
 	}
-	if j.report.conclude(best.Result, j.refusal(best)); j.report.Refusal != "" {
+	j.report.conclude(best.Result, j.refusal(best))
+	if j.report.Refusal != "" {
 		return nil, j.report, nil
 	}
 	return best.File, j.report, nil
@@ -144,11 +145,13 @@ func (j *job) proofInputs(ctx context.Context, original *candidate) (inputs [2]f
 	for i := range inputs {
 		img := bench.Picture(original.Spec.Recipe.Size, uint64(i))
 		if i < len(original.readable) {
-			if img, err = decoder.ReadFile(ctx, original.readable[i].Path); err != nil {
+			img, err = decoder.ReadFile(ctx, original.readable[i].Path)
+			if err != nil {
 				return inputs, err
 			}
 		}
-		if inputs[i], err = original.Inputs(img); err != nil {
+		inputs[i], err = original.Inputs(img)
+		if err != nil {
 			return inputs, err
 		}
 	}
@@ -179,7 +182,8 @@ func (j *job) quantise(ctx context.Context, float *candidate) (best *candidate, 
 			return nil, err
 		}
 		j.report.Int8 = &Int8{Convolutions: len(p.convs), Cautious: i > 0, Images: stats.images}
-		if best, err = j.try(ctx, []string{"int8", "cautious int8"}[i], rounded, float.Spec); err != nil {
+		best, err = j.try(ctx, []string{"int8", "cautious int8"}[i], rounded, float.Spec)
+		if err != nil {
 			return nil, err
 		}
 	}

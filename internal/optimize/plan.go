@@ -47,7 +47,8 @@ func planInt8(m *onnx.Model, cautious bool) *plan {
 			}
 			p.convs[out] = true
 			p.hold(n.Inputs[0])
-			if fused[out] = p.readOnlyBy(out, "Relu") || p.readOnlyBy(out, "Clip"); !fused[out] {
+			fused[out] = p.readOnlyBy(out, "Relu") || p.readOnlyBy(out, "Clip")
+			if !fused[out] {
 				p.hold(out)
 			}
 		case "Relu", "Clip":

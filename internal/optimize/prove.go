@@ -34,7 +34,8 @@ func newProver(ctx context.Context, original *onnx.Model, inputs [2]feed, tolera
 	defer r.Close()
 	p := &prover{inputs: inputs, tolerance: tolerance}
 	for i := range inputs {
-		if p.outputs[i], err = r.run(ctx, inputs[i]); err != nil {
+		p.outputs[i], err = r.run(ctx, inputs[i])
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -47,7 +48,8 @@ func newProver(ctx context.Context, original *onnx.Model, inputs [2]feed, tolera
 func proveWidening(ctx context.Context, path string, wide *onnx.Model, inputs [2]feed) (float64, error) {
 	half, err := onnx.Open(path)
 	if at := slices.IndexFunc(wide.Graph.Nodes, chooses); at >= 0 {
-		if half, err = onnx.Load(path); err == nil {
+		half, err = onnx.Load(path)
+		if err == nil {
 			scores := wide.Graph.Nodes[at].Inputs[0]
 			half, wide = upTo(half, scores), upTo(wide, scores)
 		}
@@ -107,7 +109,8 @@ func (p *prover) batches(ctx context.Context, r *runner) error {
 	}
 	want := make([]*tensor.Tensor, len(got))
 	for i := range want {
-		if want[i], err = stack(p.outputs[0][i], p.outputs[1][i]); err != nil {
+		want[i], err = stack(p.outputs[0][i], p.outputs[1][i])
+		if err != nil {
 			return err
 		}
 	}

@@ -48,7 +48,8 @@ func quantise(m *onnx.Model, p *plan, stats *statistics) (*onnx.Model, error) {
 			if !p.held[name] || n.Op == "Shape" && q.producers[name] == nil {
 				continue
 			}
-			if n.Inputs[i] = q.rounded(name); n.Op == "Shape" { // or the floats would be made just to be measured
+			n.Inputs[i] = q.rounded(name)
+			if n.Op == "Shape" { // or the floats would be made just to be measured
 				n.Inputs[i] = q.bytes[name]
 			}
 		}

@@ -19,7 +19,8 @@ const (
 // load reads a whole model, with any external weights taken in and float16
 // widened to float32, for which alone the CPU has fast kernels.
 func load(path string) (m *onnx.Model, widened bool, err error) {
-	if m, err = onnx.Load(path); err != nil {
+	m, err = onnx.Load(path)
+	if err != nil {
 		return nil, false, err
 	}
 	for t := range m.Tensors() {

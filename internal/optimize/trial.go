@@ -34,7 +34,8 @@ func (j *job) compare(ctx context.Context, c *candidate) (err error) {
 	}
 	var scorer *eval.Scorer
 	if j.Annotations != nil {
-		if scorer, err = eval.NewScorer(j.Annotations, eval.Options{Subset: true, Labels: c.Spec.Labels}); err != nil {
+		scorer, err = eval.NewScorer(j.Annotations, eval.Options{Subset: true, Labels: c.Spec.Labels})
+		if err != nil {
 			return err
 		}
 	}
@@ -70,7 +71,8 @@ func (j *job) compare(ctx context.Context, c *candidate) (err error) {
 	if err != nil {
 		return err
 	}
-	if c.Agreement = new(differences.Agreement()); c == j.tried[0] {
+	c.Agreement = new(differences.Agreement())
+	if c == j.tried[0] {
 		j.report.Images, j.report.Detections = len(c.records), differences.Same()
 	}
 	return nil

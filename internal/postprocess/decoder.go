@@ -173,7 +173,8 @@ func (d *Decoder) finish(kept []candidate, main table, in batch, t geom.Transfor
 		case result.Pose:
 			det.Keypoints = d.keypoints(extra, t)
 		case result.Segment:
-			if det.Mask = d.masks.make(extra, det.Box); det.Mask == nil {
+			det.Mask = d.masks.make(extra, det.Box)
+			if det.Mask == nil {
 				continue // Ultralytics drops a detection whose mask is empty
 			}
 		}

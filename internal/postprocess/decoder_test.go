@@ -182,7 +182,8 @@ func TestFirstAbove(t *testing.T) {
 func BenchmarkDense(b *testing.B) {
 	scores := make([]float32, 84*8400)
 	for i := range scores {
-		if scores[i] = 0.001; i < 4*8400 {
+		scores[i] = 0.001
+		if i < 4*8400 {
 			scores[i] = float32(i % 61)
 		} else if i%9973 == 0 {
 			scores[i] = 0.5

@@ -138,7 +138,8 @@ func Grid(input image.Point, stride int) image.Point {
 func fitsGrid(rows int, input image.Point) bool {
 	for _, stride := range gridStrides {
 		grid := Grid(input, stride)
-		if rows -= grid.X * grid.Y; rows == 0 && stride >= 32 {
+		rows -= grid.X * grid.Y
+		if rows == 0 && stride >= 32 {
 			return true
 		}
 	}

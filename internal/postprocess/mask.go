@@ -39,7 +39,8 @@ func (m *maskMaker) start(in batch, t geom.Transform) error {
 	switch shape := prototypes.Shape(); {
 	case len(shape) == 3 && shape[0] == head.Extra:
 	case len(shape) == 3 && shape[2] == head.Extra:
-		if prototypes, err = prototypes.Permute(2, 0, 1); err != nil {
+		prototypes, err = prototypes.Permute(2, 0, 1)
+		if err != nil {
 			return err
 		}
 	default:

@@ -24,7 +24,8 @@ func (b batch) image(output int) (*tensor.Tensor, error) {
 	t := b.outputs[output]
 	if b.decoder.head.Form != BatchRows {
 		var err error
-		if t, err = t.Select(0, b.slot); err != nil {
+		t, err = t.Select(0, b.slot)
+		if err != nil {
 			return nil, misread("output %d has shape %s, with no place for image %d of the batch",
 				output, tensor.FormatShape(b.outputs[output].Shape()), b.slot)
 		}
@@ -63,7 +64,8 @@ func (b batch) table(output, fields int) (table, error) {
 			output, tensor.FormatShape(b.outputs[output].Shape()), fields)
 	}
 	if shape[0] == fields && (shape[1] != fields || b.decoder.head.FieldsFirst) {
-		if t, err = t.Permute(1, 0); err != nil {
+		t, err = t.Permute(1, 0)
+		if err != nil {
 			return table{}, err
 		}
 	}

@@ -77,10 +77,12 @@ func (d *Decoder) Merge(found []result.Detection) []result.Detection {
 			}
 		}
 		// These cannot be joined, so they come from the view that a tile's edge cut least.
-		if whole.Keypoints, whole.Corners = largest.Keypoints, largest.Corners; whole.Corners != nil {
+		whole.Keypoints, whole.Corners = largest.Keypoints, largest.Corners
+		if whole.Corners != nil {
 			whole.Box = largest.Box
 		}
-		if merged = append(merged, whole); len(merged) == d.opts.MaxMerged {
+		merged = append(merged, whole)
+		if len(merged) == d.opts.MaxMerged {
 			break
 		}
 	}

@@ -97,7 +97,8 @@ func (b *batch) inputs() (inputs []*tensor.Tensor, err error) {
 		var t *tensor.Tensor
 		switch in.Role {
 		case family.Pixels:
-			if t, err = b.images(n); err == nil {
+			t, err = b.images(n)
+			if err == nil {
 				each := t.Len() / n * in.DType.Size()
 				clear(b.pixels[len(b.slots)*each : n*each])
 			}
@@ -134,13 +135,15 @@ func repeated(in family.Input, shape []int, row ...int64) (*tensor.Tensor, error
 
 // run runs the model. The tensors are valid until the batch is next used.
 func (b *batch) run(ctx context.Context) (inputs, outputs []*tensor.Tensor, took time.Duration, err error) {
-	if inputs, err = b.inputs(); err != nil {
+	inputs, err = b.inputs()
+	if err != nil {
 		return nil, nil, 0, err
 	}
 	key := runShape{max(b.p.Spec.Batch, len(b.slots)), b.size}
 	outputs = make([]*tensor.Tensor, len(b.p.outputs))
 	for i := range outputs {
-		if outputs[i], err = b.p.outputs[i].allocate(key, &b.results[i]); err != nil {
+		outputs[i], err = b.p.outputs[i].allocate(key, &b.results[i])
+		if err != nil {
 			return nil, nil, 0, err
 		}
 	}

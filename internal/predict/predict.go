@@ -97,7 +97,8 @@ func Open(m *onnx.Model, spec *family.Spec, opts Options) (*Predictor, error) {
 	}
 	p := &Predictor{Spec: spec, opts: opts, outputs: planOutputs(m), turns: make(chan struct{}, runs), warm: make(chan *batch, 1)}
 	go p.warmBatch()
-	if p.Session, err = openSession(m, spec, opts, device); err != nil {
+	p.Session, err = openSession(m, spec, opts, device)
+	if err != nil {
 		return nil, err
 	}
 	return p, nil

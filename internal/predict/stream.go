@@ -110,7 +110,8 @@ func (s *stream) feed(ctx context.Context, items iter.Seq[source.Item]) {
 	defer close(s.work)
 	for item := range items {
 		if item.Video && item.Err == nil {
-			if item.Err = s.feedVideo(ctx, item); item.Err == nil {
+			item.Err = s.feedVideo(ctx, item)
+			if item.Err == nil {
 				continue
 			}
 		}
@@ -130,12 +131,14 @@ func (s *stream) feedVideo(ctx context.Context, item source.Item) error {
 	for err == nil {
 		j := newJob(item)
 		var ok bool
-		if j.frame, ok = receive(ctx, s.frames); !ok {
+		j.frame, ok = receive(ctx, s.frames)
+		if !ok {
 			return context.Cause(ctx)
 		}
 		start := time.Now()
 		var at result.Frame
-		if at, err = frames.Next(j.frame); err != nil {
+		at, err = frames.Next(j.frame)
+		if err != nil {
 			j.videoEnd = true
 			close(j.done)
 			send(ctx, s.order, j)

@@ -113,7 +113,8 @@ func TestCoresAreSharedOut(t *testing.T) {
 	} {
 		o := Options{Workers: c.workers, Images: c.images}
 		o.Session.Threads = c.threads
-		if o.shareCores(8); o.Workers != c.wantWorkers || o.Session.Threads != c.wantThreads {
+		o.shareCores(8)
+		if o.Workers != c.wantWorkers || o.Session.Threads != c.wantThreads {
 			t.Errorf("%+v: %d workers of %d threads", c, o.Workers, o.Session.Threads)
 		}
 	}

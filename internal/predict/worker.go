@@ -55,7 +55,8 @@ func (w *worker) serve(ctx context.Context) error {
 			if err := w.prepare(ctx, j); err != nil {
 				return err
 			}
-			if j = nil; taken < w.opts.Batch {
+			j = nil
+			if taken < w.opts.Batch {
 				select {
 				case j = <-w.work:
 				case <-time.After(linger):
@@ -77,7 +78,8 @@ func (w *worker) prepare(ctx context.Context, j *job) error {
 	if img == nil {
 		start := time.Now()
 		var err error
-		if img, err = w.opts.Reader.read(ctx, w.pictures, j.Item); err != nil {
+		img, err = w.opts.Reader.read(ctx, w.pictures, j.Item)
+		if err != nil {
 			j.Record.Error, j.Hint = err.Error(), hint.Of(err)
 			close(j.done)
 			return nil
@@ -85,8 +87,10 @@ func (w *worker) prepare(ctx context.Context, j *job) error {
 		j.Timing.Decode = time.Since(start)
 	}
 	j.Record.Width, j.Record.Height = img.Width, img.Height
-	if j.Image = j.frame; w.sink.Pixels && j.frame == nil {
-		if j.Image = img; w.opts.Batch > 1 {
+	j.Image = j.frame
+	if w.sink.Pixels && j.frame == nil {
+		j.Image = img
+		if w.opts.Batch > 1 {
 			j.Image = img.Clone() // the next image is decoded before this one has run
 		}
 	}
@@ -155,9 +159,11 @@ func (w *worker) run(ctx context.Context, b *batch) error {
 		if err := w.answers.Decode(j.Record, outputs, i, s.plan); err != nil {
 			return hint.With(err, "it was read as %s: 'ortrun inspect' says why, --family sets another, and 'ortrun run' shows the raw outputs", w.Spec.Family)
 		}
-		if j.pending--; len(j.views) > 1 {
+		j.pending--
+		if len(j.views) > 1 {
 			postprocess.Shift(j.Record.Detections, s.origin)
-			if j.views[s.view] = j.Record.Detections; j.pending == 0 {
+			j.views[s.view] = j.Record.Detections
+			if j.pending == 0 {
 				j.Record.Detections = w.answers.Merge(slices.Concat(j.views...))
 			}
 		} else if w.sink.Ready != nil {

@@ -38,7 +38,8 @@ func triangle(x float64) float64 { return max(1-math.Abs(x), 0) }
 
 // cubic is Keys' kernel with a = -0.5.
 func cubic(x float64) float64 {
-	switch x = math.Abs(x); {
+	x = math.Abs(x)
+	switch {
 	case x < 1:
 		return (1.5*x-2.5)*x*x + 1
 	case x < 2:

@@ -130,7 +130,8 @@ func folderName(label result.Label) string {
 		}
 		return r
 	}, fmt.Sprintf("%.60s", label.Name)) // 60 characters fit 255 bytes
-	if name = strings.Trim(name, ". "); !filepath.IsLocal(name) { // empty, or Windows' NUL and its kind
+	name = strings.Trim(name, ". ")
+	if !filepath.IsLocal(name) { // empty, or Windows' NUL and its kind
 		return strconv.Itoa(label.Class)
 	}
 	return name

@@ -93,7 +93,8 @@ func (o *Output) openFile() (err error) {
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return err
 	}
-	if o.file, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o666); err != nil {
+	o.file, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o666)
+	if err != nil {
 		return err
 	}
 	o.to = o.file
@@ -106,7 +107,8 @@ func (o *Output) openFile() (err error) {
 	case !info.Mode().IsRegular():
 		return nil
 	}
-	if o.job, err = claim(path, o.opts.Resume); err != nil {
+	o.job, err = claim(path, o.opts.Resume)
+	if err != nil {
 		return err
 	}
 	if o.opts.Resume {
@@ -132,7 +134,8 @@ func (o *Output) Write(rec *result.Record) error {
 	if err := o.put(o.buffer.Bytes()); err != nil {
 		return err
 	}
-	if o.records++; o.records == longJob && o.job != nil && o.opts.Format == JSONL && !o.opts.Resume {
+	o.records++
+	if o.records == longJob && o.job != nil && o.opts.Format == JSONL && !o.opts.Resume {
 		_ = o.saveSettings() // a favour: the job itself does not need it
 	}
 	return nil

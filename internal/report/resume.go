@@ -31,7 +31,8 @@ func (o *Output) Remaining(ctx context.Context, replay func(*result.Record) erro
 	defer file.Close()
 	next, stop := iter.Pull(items) // a list on a pipe can be walked only once
 	r := resumer{Output: o, done: file, next: next, replay: replay}
-	if err = r.scan(ctx); err == nil {
+	err = r.scan(ctx)
+	if err == nil {
 		err = o.cut(r.settled)
 	}
 	if err != nil {
@@ -91,7 +92,8 @@ func (r *resumer) step(rec *result.Record, number int, start, end int64) error {
 			return err
 		}
 		var ok bool
-		if r.item, ok = r.next(); !ok {
+		r.item, ok = r.next()
+		if !ok {
 			return r.cannotResume("line %d is of %s, and the inputs end before it", number, rec.Source)
 		}
 		if !r.isOfItem(rec) {

@@ -35,7 +35,8 @@ func yoloText(rec *result.Record, keypointDims int) (b []byte) {
 			add(box.Centre(), geom.Point{X: box.Width(), Y: box.Height()})
 		}
 		for _, k := range d.Keypoints {
-			if add(k.Clip(size)); keypointDims != 2 {
+			add(k.Clip(size))
+			if keypointDims != 2 {
 				b = fmt.Appendf(b, " %.6g", k.Visible)
 			}
 		}

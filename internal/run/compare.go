@@ -221,7 +221,8 @@ func sortedMap(m *onnx.Value) *onnx.Value {
 	for _, item := range m.Items {
 		v, size := &onnx.Value{Kind: onnx.KindTensor, Elem: item.Elem, Shape: item.Shape}, item.Elem.Bits()/8
 		for _, i := range order {
-			if v.Data = append(v.Data, item.Data[i*size:][:size]...); item.Elem == onnx.String {
+			v.Data = append(v.Data, item.Data[i*size:][:size]...)
+			if item.Elem == onnx.String {
 				v.Strings = append(v.Strings, item.Strings[i])
 			}
 		}

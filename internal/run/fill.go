@@ -222,7 +222,8 @@ func ParseMap(literal string, declared onnx.Type) (*onnx.Value, error) {
 	}
 	keyArray := npy.Array{Strings: npy.Strings{Values: keys, Shape: []int{len(keys)}}}
 	if dtype, numeric := declared.Elem.DType(); numeric {
-		if keyArray.Tensor, err = tensor.Parse(dtype, keys, len(keys)); err != nil {
+		keyArray.Tensor, err = tensor.Parse(dtype, keys, len(keys))
+		if err != nil {
 			return nil, fmt.Errorf("the keys of a %s: %w", declared, err)
 		}
 	}

@@ -35,7 +35,8 @@ func Open(ctx context.Context, m *onnx.Model, opts session.Options) (*Runner, er
 	}
 	if slices.ContainsFunc(opts.Outputs, func(name string) bool { return find(m.Graph.Outputs, name) == nil }) {
 		var err error
-		if m, err = onnx.Load(m.Path); err != nil {
+		m, err = onnx.Load(m.Path)
+		if err != nil {
 			return nil, err
 		}
 		cutAt(m.Graph, opts.Outputs)

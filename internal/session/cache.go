@@ -44,7 +44,8 @@ func (s *Session) loadCached(from source, files []string, opts Options) bool {
 		return false
 	}
 	entry := filepath.Join(opts.CacheDir, key+entrySuffix)
-	if s.cached = s.loadEntry(entry, opts); s.cached {
+	s.cached = s.loadEntry(entry, opts)
+	if s.cached {
 		_ = os.Chtimes(entry, time.Time{}, time.Now()) // for prune; the cache may be read-only
 		return true
 	}
@@ -125,7 +126,8 @@ func hashFile(path string, leave, limit int64) (sum []byte, size int64, err erro
 	if err != nil {
 		return nil, 0, err
 	}
-	if size = info.Size(); !info.Mode().IsRegular() || size > limit {
+	size = info.Size()
+	if !info.Mode().IsRegular() || size > limit {
 		return nil, 0, fmt.Errorf("%s is not a file that can be cached", path)
 	}
 	file, err := os.Open(path)
@@ -182,7 +184,8 @@ func prune(dir string, maxBytes int64, maxFiles int) {
 		return cmp.Or(b.ModTime().Compare(a.ModTime()), strings.Compare(a.Name(), b.Name()))
 	})
 	for i, file := range files {
-		if maxBytes -= file.Size(); maxBytes < 0 || i >= maxFiles {
+		maxBytes -= file.Size()
+		if maxBytes < 0 || i >= maxFiles {
 			_ = os.Remove(filepath.Join(dir, file.Name())) // on Windows, not while it is in use
 		}
 	}

@@ -129,10 +129,12 @@ func TestPruneKeepsTheRecent(t *testing.T) {
 		}
 		return names
 	}
-	if prune(dir, 1000, 3); !slices.Equal(left(), []string{"a.ort", "c.ort", "d.ort", "not-ours"}) {
+	prune(dir, 1000, 3)
+	if !slices.Equal(left(), []string{"a.ort", "c.ort", "d.ort", "not-ours"}) {
 		t.Errorf("a limit of 3 files left %v", left())
 	}
-	if prune(dir, 25, 100); !slices.Equal(left(), []string{"a.ort", "d.ort", "not-ours"}) {
+	prune(dir, 25, 100)
+	if !slices.Equal(left(), []string{"a.ort", "d.ort", "not-ours"}) {
 		t.Errorf("a limit of 25 bytes left %v", left())
 	}
 }

@@ -185,7 +185,8 @@ func attachDirectML(session *ort.SessionOptions, options map[string]string) erro
 	index := 0
 	for key, value := range options {
 		var err error
-		if index, err = strconv.Atoi(value); key != "device_id" || err != nil {
+		index, err = strconv.Atoi(value)
+		if key != "device_id" || err != nil {
 			return fmt.Errorf("its only option is a number for device_id, not %s=%s", key, value)
 		}
 	}

@@ -161,7 +161,8 @@ func (s *Session) load(m *onnx.Model, opts Options) error {
 			return err
 		}
 		from = source{config: map[string]string{"session.model_external_initializers_file_folder_path": dir}}
-		if from.data, err = m.Marshal(); err != nil {
+		from.data, err = m.Marshal()
+		if err != nil {
 			return err
 		}
 	}
@@ -249,7 +250,8 @@ func (s *Session) Close() error {
 	s.closing.Lock()
 	defer s.closing.Unlock()
 	binding := s.binding
-	if s.binding = nil; binding == nil {
+	s.binding = nil
+	if binding == nil {
 		return nil
 	}
 	return binding.Destroy()

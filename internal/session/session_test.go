@@ -154,7 +154,8 @@ func TestValuesOfEveryKind(t *testing.T) {
 }
 
 func TestPackedIntegers(t *testing.T) {
-	if start(t); strings.HasPrefix(ort.GetVersion(), "1.24.") {
+	start(t)
+	if strings.HasPrefix(ort.GetVersion(), "1.24.") {
 		t.Skip("this library cannot be given 2-bit integers")
 	}
 	const uint2, int2 = 25, 26

@@ -73,7 +73,8 @@ func fewestDigits(x float64, dt DType) float64 {
 	cell := zeros(dt, nil)
 	for digits := 1; ; digits++ {
 		short, _ := strconv.ParseFloat(strconv.FormatFloat(x, 'g', digits, 64), 64)
-		if store(cell, 0, 0, []float64{short}); loadOne[float64](cell, 0) == x {
+		store(cell, 0, 0, []float64{short})
+		if loadOne[float64](cell, 0) == x {
 			return short
 		}
 	}

@@ -73,10 +73,12 @@ func (t *Tensor) Set(src *Tensor, terms ...Term) error {
 	if s.picks == nil {
 		return s.kept.CopyFrom(src)
 	}
-	if src = src.Cast(t.dtype); overlap(t, src) {
+	src = src.Cast(t.dtype)
+	if overlap(t, src) {
 		src = src.Clone()
 	}
-	if src, err = src.fit(s.shape()); err == nil {
+	src, err = src.fit(s.shape())
+	if err == nil {
 		s.transfer(src, scatter)
 	}
 	return err
@@ -172,7 +174,8 @@ func (s *selection) slice(t *Tensor, axis int, term Slice) error {
 
 // resolve follows Python's slice.indices for an axis of the given size.
 func (s Slice) resolve(size int) (start, n, step int) {
-	if step = s.Step; step == Omitted {
+	step = s.Step
+	if step == Omitted {
 		step = 1
 	}
 	first, end := 0, size // where the walk starts and stops if let alone

@@ -38,7 +38,8 @@ func (t *Tensor) SplitSizes(axis int, sizes ...int) ([]*Tensor, error) {
 	}
 	pieces, start := make([]*Tensor, len(sizes)), 0
 	for i, size := range sizes {
-		if pieces[i], err = t.Narrow(axis, start, size); err != nil {
+		pieces[i], err = t.Narrow(axis, start, size)
+		if err != nil {
 			break
 		}
 		start += size
@@ -106,7 +107,8 @@ func Stack(axis int, tensors ...*Tensor) (*Tensor, error) {
 			return nil, fmt.Errorf("shapes %s and %s cannot be stacked: they must be the same", FormatShape(tensors[0].shape), FormatShape(t.shape))
 		}
 		var err error
-		if layers[i], err = t.Unsqueeze(axis); err != nil {
+		layers[i], err = t.Unsqueeze(axis)
+		if err != nil {
 			return nil, err
 		}
 	}

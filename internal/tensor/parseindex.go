@@ -24,7 +24,8 @@ func ParseIndex(text string, array func(term string) (*Tensor, error)) ([]Term, 
 	}
 	terms := make([]Term, len(parts))
 	for i, part := range parts {
-		if terms[i], err = parseTerm(part, array); err != nil {
+		terms[i], err = parseTerm(part, array)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -78,7 +79,8 @@ func parseTerm(text string, array func(string) (*Tensor, error)) (Term, error) {
 func parseSlice(text string) (Term, error) {
 	bounds := [3]int{Omitted, Omitted, Omitted}
 	for i, part := range strings.SplitN(text, ":", len(bounds)) {
-		if part = strings.TrimSpace(part); part == "" || part == "None" {
+		part = strings.TrimSpace(part)
+		if part == "" || part == "None" {
 			continue
 		}
 		n, err := strconv.Atoi(part) // clamps what is out of range, as a slice would

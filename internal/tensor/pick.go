@@ -15,7 +15,8 @@ func (s *selection) pickMany(t *Tensor, axis int, term *Tensor) error {
 	}
 	picks, err := distances(axis, term)
 	if err == nil && s.picks != nil {
-		if picks, err = Add.Apply(s.picks, picks); err != nil {
+		picks, err = Add.Apply(s.picks, picks)
+		if err != nil {
 			err = fmt.Errorf("the index lists cannot be paired: %w", err)
 		}
 	}

@@ -31,7 +31,8 @@ func (t *Tensor) Select(axis, i int) (*Tensor, error) {
 	if err != nil {
 		return nil, err
 	}
-	if i, err = resolveIndex(i, axis, t.shape[axis]); err != nil {
+	i, err = resolveIndex(i, axis, t.shape[axis])
+	if err != nil {
 		return nil, err
 	}
 	return t.at(axis, i), nil

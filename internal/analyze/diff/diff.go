@@ -84,7 +84,8 @@ func Compare(want, got []*result.Record, o Options) (*Report, error) {
 	r := &Report{options: o, images: images, counts: map[Kind]int{}}
 	for i := range images {
 		c := &images[i]
-		if c.pairs, err = o.compare(c.want, c.got); err != nil {
+		c.pairs, err = o.compare(c.want, c.got)
+		if err != nil {
 			return nil, fmt.Errorf("%s: %w", c.record().Name(), err)
 		}
 		for _, p := range c.pairs {

@@ -80,7 +80,8 @@ func sorted(detections []result.Detection) []result.Detection {
 }
 
 func (o Options) consider(want, got *result.Detection, size image.Point) (c candidate, ok bool) {
-	if c.overlap = boxOverlap(want, got); c.overlap == 0 || c.overlap < min(leastMoved, o.IoU) {
+	c.overlap = boxOverlap(want, got)
+	if c.overlap == 0 || c.overlap < min(leastMoved, o.IoU) {
 		return c, false
 	}
 	c.drift = math.Abs(want.Confidence - got.Confidence)
@@ -111,7 +112,8 @@ func (o Options) judge(want, got *result.Detection, size image.Point) pair {
 	p := pair{kind: same, want: want, got: got}
 	var changes []string
 	change := func(kind Kind, format string, args ...any) {
-		if changes = append(changes, fmt.Sprintf(format, args...)); p.kind == same {
+		changes = append(changes, fmt.Sprintf(format, args...))
+		if p.kind == same {
 			p.kind = kind
 		}
 	}

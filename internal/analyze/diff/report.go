@@ -64,12 +64,14 @@ func (r *Report) Warnings() (warnings []string) {
 		if c.want == nil || c.got == nil {
 			continue
 		}
-		if paired++; c.want.Error != "" && c.got.Error != "" {
+		paired++
+		if c.want.Error != "" && c.got.Error != "" {
 			failed++
 		}
 		for _, p := range c.pairs {
 			if d := cmp.Or(p.want, p.got); d != nil && c.want.Detections != nil {
-				if lowest = min(lowest, d.Confidence); p.kind == Missing || p.kind == New {
+				lowest = min(lowest, d.Confidence)
+				if p.kind == Missing || p.kind == New {
 					strongest = max(strongest, d.Confidence)
 				}
 			}

@@ -48,7 +48,8 @@ func newClassMap(d *Dataset, labels []string) (*classMap, error) {
 		return m, nil
 	}
 	// ImageNet's folders are named by synset, in the order of the classes.
-	if m.ordered = d.classifies() && len(labels) == len(d.classes); m.ordered && m.learn(labels) {
+	m.ordered = d.classifies() && len(labels) == len(d.classes)
+	if m.ordered && m.learn(labels) {
 		return m, nil
 	}
 	return nil, m.mismatch(labels)
@@ -65,7 +66,8 @@ func (m *classMap) learn(labels []string) bool {
 
 // predicted is lookUp for a prediction, which it counts if its class is unknown.
 func (m *classMap) predicted(l result.Label) (class int, ok bool) {
-	if class = m.lookUp(l); class == noClass {
+	class = m.lookUp(l)
+	if class == noClass {
 		m.unknown[l.Name]++
 	}
 	return class, class != noClass
@@ -76,7 +78,8 @@ func (m *classMap) lookUp(l result.Label) int {
 	class, ok := m.known[l]
 	if !ok {
 		class = m.search(l)
-		if m.known[l] = class; class != noClass {
+		m.known[l] = class
+		if class != noClass {
 			m.used[class] = true
 			if !m.named[class] && l.Name != "" {
 				m.list[class].name = l.Name

@@ -204,7 +204,8 @@ func spellings(file string) [2]string {
 func (d *Dataset) find(source string) (i int, found bool, err error) {
 	for _, name := range spellings(source) {
 		for more := true; more; _, name, more = strings.Cut(name, "/") {
-			if i, found = d.byName[name]; found && i == ambiguous {
+			i, found = d.byName[name]
+			if found && i == ambiguous {
 				return 0, true, hint.With(fmt.Errorf("%s could be any of several annotated images named %s", source, name),
 					"keep the folders that tell them apart in the path")
 			} else if found {

@@ -217,7 +217,8 @@ func ofClass(objects []object, class int32) []object {
 // so between those two the picture itself must be read.
 func (s *Scorer) measure(ctx context.Context, i int) error {
 	r, p := &s.runs[i], s.data.images[i]
-	if r.size = cmp.Or(r.size, p.size); r.size.X > 0 || s.data.format != formatYOLO {
+	r.size = cmp.Or(r.size, p.size)
+	if r.size.X > 0 || s.data.format != formatYOLO {
 		return nil
 	}
 	img, err := s.decoder.ReadFile(ctx, p.file)

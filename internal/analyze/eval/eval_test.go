@@ -216,7 +216,8 @@ func tryEveryThreshold(records []*result.Record) (best *Threshold) {
 		var kept, right float64
 		for _, rec := range records {
 			found := slices.DeleteFunc(slices.Clone(rec.Detections), func(d result.Detection) bool { return d.Confidence < threshold })
-			if kept += float64(len(found)); slices.ContainsFunc(found, func(d result.Detection) bool { return d.Box == middle }) {
+			kept += float64(len(found))
+			if slices.ContainsFunc(found, func(d result.Detection) bool { return d.Box == middle }) {
 				right++
 			}
 		}

@@ -80,7 +80,8 @@ func (t *tally) curve(size, level int) (c curve) {
 		if o.ignored&bit != 0 {
 			continue
 		}
-		if counted++; o.hit&bit == 0 {
+		counted++
+		if o.hit&bit == 0 {
 			continue
 		}
 		hits++

@@ -136,7 +136,8 @@ func (o *object) counts(k kind, size int) bool { return !o.ignored(k) && inRange
 func (m *matcher) findNear(found *object) (err error) {
 	var pixels mask.Mask
 	if m.kind == masks && len(m.truth) > 0 {
-		if pixels, err = found.pixels(m.size); err != nil {
+		pixels, err = found.pixels(m.size)
+		if err != nil {
 			return fmt.Errorf("a prediction: %w", err)
 		}
 	}

@@ -39,7 +39,8 @@ func (s *Scorer) Page(report *Report) *page.Page {
 	for i, r := range s.scope() {
 		picture, badness := review(r, p.Matrix)
 		picture.Name = s.data.images[i].file
-		if picture.Path = r.source; s.data.format != formatCOCO {
+		picture.Path = r.source
+		if s.data.format != formatCOCO {
 			picture.Path = picture.Name
 		}
 		// COCO's annotations need not give a size, and nor does an error record.
@@ -150,7 +151,8 @@ func (s *Scorer) reviewRanking(r *run, matrix *page.Matrix) (picture page.Pictur
 	if class := r.found[0].class; class != noClass {
 		got.Name = s.classes.list[class].name
 	}
-	if matrix.Add(want, got.Name); r.place() == 0 {
+	matrix.Add(want, got.Name)
+	if r.place() == 0 {
 		return picture, 0
 	}
 	picture.Caption = fmt.Sprintf("%s, taken for %s", want, got.Name)

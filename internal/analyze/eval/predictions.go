@@ -22,7 +22,8 @@ const maxPredictions = 50_000_000
 func (s *Scorer) Read(ctx context.Context, r io.Reader) error {
 	in := bufio.NewReaderSize(text.NewReader(r), 64<<10)
 	start, err := in.Peek(in.Size())
-	if start = bytes.TrimSpace(start); len(start) == 0 && errors.Is(err, io.EOF) {
+	start = bytes.TrimSpace(start)
+	if len(start) == 0 && errors.Is(err, io.EOF) {
 		return errors.New("the file is empty, expected COCO results or JSON Lines")
 	}
 	if bytes.HasPrefix(start, []byte("[")) {
@@ -35,7 +36,8 @@ func (s *Scorer) Read(ctx context.Context, r io.Reader) error {
 		if err == nil {
 			err = s.Add(rec)
 		}
-		if err = cmp.Or(err, s.mayGoOn(ctx)); err != nil {
+		err = cmp.Or(err, s.mayGoOn(ctx))
+		if err != nil {
 			return err
 		}
 	}
@@ -60,7 +62,8 @@ func (s *Scorer) readCOCO(ctx context.Context, r io.Reader) error {
 	err := readResults(r, func(c *cocoObject) (err error) {
 		if i < 0 || *c.Image != lastID || c.File != lastFile {
 			lastID, lastFile = *c.Image, c.File
-			if i, err = s.data.findResult(lastID, lastFile); err == nil {
+			i, err = s.data.findResult(lastID, lastFile)
+			if err == nil {
 				err = s.measure(ctx, i)
 			}
 			if err != nil {

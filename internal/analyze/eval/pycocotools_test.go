@@ -198,7 +198,8 @@ func (g *generator) annotation(f figure, a fields) fields {
 }
 
 func (g *generator) result(f figure, withBox bool, r fields) fields {
-	if r["score"] = float64(g.IntN(1000/g.unit)) / float64(1000/g.unit); withBox {
+	r["score"] = float64(g.IntN(1000/g.unit)) / float64(1000/g.unit)
+	if withBox {
 		r["bbox"] = pixels(f.box[:])
 	}
 	switch {

@@ -19,7 +19,8 @@ type examples struct {
 }
 
 func (e *examples) add(example string) {
-	if e.count++; e.count == 1 || example < e.first {
+	e.count++
+	if e.count == 1 || example < e.first {
 		e.first = example
 	}
 }

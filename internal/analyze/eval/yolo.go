@@ -54,7 +54,8 @@ func readDataYAML(config, split string) (*Dataset, error) {
 		return nil, fmt.Errorf("kpt_shape is %v, expected the number of keypoints and then 2 or 3", n)
 	}
 	if !data.Names.IsZero() {
-		if layout.names, err = labels.ReadFile(config); err != nil {
+		layout.names, err = labels.ReadFile(config)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -108,7 +109,8 @@ func readYOLOFolder(images string) (*Dataset, error) {
 	folder := labelPath(images)
 	for _, up := range []string{".", "..", "../.."} {
 		var err error
-		if layout.names, err = labels.ReadFile(filepath.Join(folder, up, "classes.txt")); err == nil {
+		layout.names, err = labels.ReadFile(filepath.Join(folder, up, "classes.txt"))
+		if err == nil {
 			break
 		} else if !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
@@ -246,7 +248,8 @@ func (l *yoloLayout) parse(content string) (objects []object, err error) {
 func (l *yoloLayout) parseLine(fields []string) (o object, err error) {
 	numbers := make([]float64, len(fields))
 	for i, field := range fields {
-		if numbers[i], err = strconv.ParseFloat(field, 64); err != nil || math.IsNaN(numbers[i]) {
+		numbers[i], err = strconv.ParseFloat(field, 64)
+		if err != nil || math.IsNaN(numbers[i]) {
 			return o, fmt.Errorf("found %.40q, expected numbers with spaces between them and a point for decimals", field)
 		}
 	}

@@ -56,7 +56,8 @@ func (r *Rule) parse(names []string, task result.Task) (err error) {
 	case task == result.Classify:
 		return errors.New("a classifier finds no objects to count: expected top1==LABEL or top1!=LABEL")
 	}
-	if r.count, err = strconv.Atoi(value); err != nil || r.count < 0 {
+	r.count, err = strconv.Atoi(value)
+	if err != nil || r.count < 0 {
 		return fmt.Errorf("expected a count from 0 up after %s, found %q", operator, value)
 	}
 	if subject != "*" {

@@ -22,7 +22,8 @@ func Write(path string, fill func(io.Writer) error) error {
 			return err
 		}
 		buffered := bufio.NewWriterSize(file, 64<<10)
-		if err = fill(buffered); err == nil {
+		err = fill(buffered)
+		if err == nil {
 			err = buffered.Flush()
 		}
 		return errors.Join(err, file.Close())

@@ -3,8 +3,8 @@
 package cachedir
 
 import (
-	"os"
 	"fmt"
+	"os"
 	"path/filepath"
 
 	"ortrun/internal/base/hint"

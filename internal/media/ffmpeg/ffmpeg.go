@@ -76,7 +76,8 @@ func (p Program) EveryFrame() []string {
 func (p Program) Patience(address string, limit time.Duration) []string {
 	option := "-rw_timeout"
 	if strings.HasPrefix(address, "rtsp") {
-		if option = "-timeout"; p.version < 59 {
+		option = "-timeout"
+		if p.version < 59 {
 			option = "-stimeout"
 		}
 	}

@@ -74,7 +74,8 @@ func (b *Budget) borrow(ctx context.Context, n int, scratch int64) (loan, error)
 func (b *Budget) trim() {
 	total := b.inUse
 	for i, buffer := range b.spare {
-		if total += int64(cap(buffer)); total > b.size {
+		total += int64(cap(buffer))
+		if total > b.size {
 			b.spare = slices.Delete(b.spare, i, len(b.spare))
 			return
 		}

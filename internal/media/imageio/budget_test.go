@@ -28,11 +28,13 @@ func TestImageLargerThanTheBudgetGoesAlone(t *testing.T) {
 			_, err := second.Decode(t.Context(), large)
 			done.Store(err == nil)
 		}()
-		if synctest.Wait(); done.Load() {
+		synctest.Wait()
+		if done.Load() {
 			t.Fatal("admitted beside another image")
 		}
 		first.Release()
-		if synctest.Wait(); !done.Load() {
+		synctest.Wait()
+		if !done.Load() {
 			t.Fatal("not admitted alone")
 		}
 

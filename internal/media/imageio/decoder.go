@@ -161,7 +161,8 @@ func (d *Decoder) decode(ctx context.Context, data []byte, admitted func()) (_ *
 	if len(data) > largeFile {
 		p.scratch += int64(len(data))
 	}
-	if d.loan, err = d.Budget.borrow(ctx, 3*p.size.X*p.size.Y, p.scratch); err != nil {
+	d.loan, err = d.Budget.borrow(ctx, 3*p.size.X*p.size.Y, p.scratch)
+	if err != nil {
 		return nil, err
 	}
 	admitted()

@@ -163,7 +163,8 @@ func TestUnreadableFiles(t *testing.T) {
 	path := filepath.Join(dir, "a.jpg")
 	for _, path := range []string{dir, path} {
 		_, err := d.ReadFile(t.Context(), path)
-		if wantError(t, err, "cannot read the file"); strings.Contains(err.Error(), dir) {
+		wantError(t, err, "cannot read the file")
+		if strings.Contains(err.Error(), dir) {
 			t.Errorf("%q repeats the path", err)
 		}
 	}

@@ -85,7 +85,8 @@ func decodeHEIF(ctx context.Context, data []byte, item heifItem) (*Image, error)
 	}
 	defer os.Remove(file.Name())
 	_, err = file.Write(unturned(data))
-	if err = errors.Join(err, file.Close()); err != nil {
+	err = errors.Join(err, file.Close())
+	if err != nil {
 		return nil, err
 	}
 	// The codec's own header may claim more than the container's, which was checked.
@@ -221,7 +222,8 @@ type fields []byte
 func (f *fields) take(n int) int {
 	var v int32
 	for ; n > 0; n-- {
-		if v <<= 8; len(*f) > 0 {
+		v <<= 8
+		if len(*f) > 0 {
 			v, *f = v|int32((*f)[0]), (*f)[1:]
 		}
 	}

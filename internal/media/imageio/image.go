@@ -41,7 +41,8 @@ func (m *Image) Row(y int) []uint8 { return m.Pix[y*m.Stride:][:3*m.Width] }
 
 // Crop returns a view of the part of r that lies in m.
 func (m *Image) Crop(r image.Rectangle) *Image {
-	if r = r.Intersect(m.Bounds()); r.Empty() {
+	r = r.Intersect(m.Bounds())
+	if r.Empty() {
 		return new(Image)
 	}
 	return &Image{m.Pix[r.Min.Y*m.Stride+3*r.Min.X:], m.Stride, r.Dx(), r.Dy()}

@@ -117,7 +117,8 @@ func TestHEIFTurnsAndCrops(t *testing.T) {
 		if err != nil || item.turn != fromEXIF(tag) || item.shown != image.Rect(0, 0, 64, 48) {
 			t.Errorf("orientation %d: %+v, %v", tag, item, err)
 		}
-		if item, err = readHEIF(unturned(heifFile(properties...))); err != nil || item.turn != upright {
+		item, err = readHEIF(unturned(heifFile(properties...)))
+		if err != nil || item.turn != upright {
 			t.Errorf("ffmpeg would see orientation %d as %+v, %v", tag, item.turn, err)
 		}
 	}

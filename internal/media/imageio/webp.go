@@ -26,7 +26,8 @@ func openWebP(data []byte) (*picture, error) {
 	)
 	for rest := data[riffHeaderLen:]; len(rest) >= chunkHeaderLen; {
 		kind, size := string(rest[:4]), int64(binary.LittleEndian.Uint32(rest[4:]))
-		if rest = rest[chunkHeaderLen:]; size > int64(len(rest)) {
+		rest = rest[chunkHeaderLen:]
+		if size > int64(len(rest)) {
 			break
 		}
 		body, skip := rest[:size], min(size+size&1, int64(len(rest)))

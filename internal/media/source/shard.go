@@ -35,7 +35,8 @@ func ParseShard(spec string, getenv func(string) string) (Shard, error) {
 	index, count, _ := strings.Cut(spec, "/")
 	if index == "auto" {
 		var err error
-		if index, count, err = scheduled(getenv, count); err != nil {
+		index, count, err = scheduled(getenv, count)
+		if err != nil {
 			return Shard{}, err
 		}
 		spec = index + "/" + count
@@ -53,7 +54,8 @@ func ParseShard(spec string, getenv func(string) string) (Shard, error) {
 func scheduled(getenv func(string) string, given string) (index, count string, err error) {
 	switch kubernetes, array := getenv("JOB_COMPLETION_INDEX"), getenv("SLURM_ARRAY_TASK_ID"); {
 	case kubernetes != "":
-		if count = cmp.Or(given, getenv("JOB_COMPLETIONS")); count == "" {
+		count = cmp.Or(given, getenv("JOB_COMPLETIONS"))
+		if count == "" {
 			err = hint.With(errors.New("a Kubernetes Job gives a pod its index, but not the number of shards"),
 				"set JOB_COMPLETIONS to the Job's completions, or give --shard auto/N")
 		}

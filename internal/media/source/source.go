@@ -74,7 +74,8 @@ func Count(o Options) (n int) {
 	}
 	deadline := time.Now().Add(200 * time.Millisecond)
 	for item := range Walk(o) {
-		if n++; item.Video || time.Now().After(deadline) {
+		n++
+		if item.Video || time.Now().After(deadline) {
 			return 0
 		}
 	}

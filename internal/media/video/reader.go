@@ -109,7 +109,8 @@ func open(ctx context.Context, source string, stride int, live bool) (*Reader, e
 	r.cmd = program.Command(r.ctx, input, []string{"-map", "0:V:0", "-vf", filters}, program.EveryFrame(), ffmpeg.ToStdout())
 	stdout, err1 := r.cmd.StdoutPipe()
 	stderr, err2 := r.cmd.StderrPipe()
-	if err = errors.Join(err1, err2); err == nil {
+	err = errors.Join(err1, err2)
+	if err == nil {
 		err = r.cmd.Start()
 	}
 	if err != nil {

@@ -269,7 +269,8 @@ func TestStreamIsReadOnlyByOpenStream(t *testing.T) {
 	}
 	readAll(OpenStream(t.Context(), server.URL+"/a.mkv", 1)).want(t, 30)
 	missing := readAll(OpenStream(t.Context(), strings.Replace(server.URL, "://", "://user:secret@", 1)+"/b.mkv", 1))
-	if missing.wantError(t, "404"); strings.Contains(missing.err.Error(), "secret") {
+	missing.wantError(t, "404")
+	if strings.Contains(missing.err.Error(), "secret") {
 		t.Errorf("%q holds the password", missing.err)
 	}
 }
@@ -284,7 +285,8 @@ func TestBrokenStreamFailsAfterItsFrames(t *testing.T) {
 	defer server.Close()
 	t.Setenv("no_proxy", "*")
 	got := readAll(OpenStream(t.Context(), server.URL, 1))
-	if got.wantError(t, "cut off"); len(got.frames) == 0 {
+	got.wantError(t, "cut off")
+	if len(got.frames) == 0 {
 		t.Error("no frames")
 	}
 }

@@ -72,7 +72,8 @@ func (r *resolver) addConfigs() (config modelConfig, err error) {
 	}
 	var o Overrides
 	if config.Labels != nil {
-		if o.Labels, err = labels.ReadFile(path); err != nil {
+		o.Labels, err = labels.ReadFile(path)
+		if err != nil {
 			return config, err
 		}
 	}
@@ -80,7 +81,8 @@ func (r *resolver) addConfigs() (config modelConfig, err error) {
 		o.Mean, o.Std, o.Filter, o.Keep = t.Mean, t.Std, t.Interpolation, t.Keep
 	}
 	var processor processorConfig
-	if _, err = r.readConfig("preprocessor_config.json", &processor); err != nil {
+	_, err = r.readConfig("preprocessor_config.json", &processor)
+	if err != nil {
 		return config, err
 	}
 	for _, l := range []layer{{Overrides: processor.overrides(), origin: "preprocessor_config.json"}, {Overrides: o, origin: "config.json"}} {

@@ -161,7 +161,8 @@ func TestHuggingFaceConfigs(t *testing.T) {
 	} {
 		b := onnxtest.New().Input("x", onnx.Float32, "n", "c", "h", "w").Output("y", onnx.Float32, "n", 2)
 		spec, err := resolve(t, b, Overrides{}, "preprocessor_config.json", config, "config.json", `{"id2label": {"1": "dog", "0": "cat"}}`)
-		if want.Channels, want.Scale = 3, 255; err != nil || spec.Recipe != want || spec.Labels[1] != "dog" {
+		want.Channels, want.Scale = 3, 255
+		if err != nil || spec.Recipe != want || spec.Labels[1] != "dog" {
 			t.Errorf("%s: got %+v, %v", config, spec, err)
 		}
 	}

@@ -27,7 +27,8 @@ func (r *resolver) layOutHead() error {
 	case post.Classes:
 		ok = r.layOutClasses()
 	case post.BatchRows:
-		if ok = len(p.vectors) == 1; ok {
+		ok = len(p.vectors) == 1
+		if ok {
 			h.Outputs.Main = p.vectors[0].index
 		}
 	case post.Lists:
@@ -35,7 +36,8 @@ func (r *resolver) layOutHead() error {
 	case post.Logits:
 		ok = r.layOutLogits()
 	default:
-		if ok = len(p.tables) > 0; ok {
+		ok = len(p.tables) > 0
+		if ok {
 			if err := r.layOutTable(asked); err != nil {
 				return err
 			}
@@ -44,7 +46,8 @@ func (r *resolver) layOutHead() error {
 	if !ok {
 		return r.misfit("it has other outputs")
 	}
-	if h.Suppressed = r.graph.has("NonMaxSuppression"); h.Suppressed {
+	h.Suppressed = r.graph.has("NonMaxSuppression")
+	if h.Suppressed {
 		r.Floor = r.graph.floor(r.model.Graph.Outputs)
 	}
 	r.Task = h.Task
@@ -123,7 +126,8 @@ func (r *resolver) layOutTable(asked result.Task) error {
 	case r.tail.boxesThenScores() != nil:
 		h.Classes = cmp.Or(r.graph.channels(r.tail.boxesThenScores()[1]), len(r.named()))
 	default:
-		if h.Classes = len(r.named()); h.Classes == 0 {
+		h.Classes = len(r.named())
+		if h.Classes == 0 {
 			return r.ambiguous("its shape is not declared, and it has no labels to count", "--labels")
 		}
 	}

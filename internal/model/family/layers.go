@@ -118,7 +118,8 @@ func (r *resolver) addMetadata() {
 			err = shape.Set(entry.Value)
 			next.Keypoints = shape
 		}
-		if err = errors.Join(err, next.Check()); err != nil {
+		err = errors.Join(err, next.Check())
+		if err != nil {
 			r.notef("the metadata's %s is passed over: %v", entry.Key, err)
 		} else {
 			o = next

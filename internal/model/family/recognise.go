@@ -21,13 +21,15 @@ func (r *resolver) chooseFamily() (err error) {
 	}
 	var config modelConfig
 	if _, _, detr := r.parts.logits(); detr || len(r.parts.tables) == 0 {
-		if config, err = r.addConfigs(); err != nil {
+		config, err = r.addConfigs()
+		if err != nil {
 			return err
 		}
 	}
 	switch {
 	case v.family == "":
-		if v, err = r.recognise(config); err != nil {
+		v, err = r.recognise(config)
+		if err != nil {
 			return err
 		}
 	case v.origin == "":

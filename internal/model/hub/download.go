@@ -138,11 +138,13 @@ func (r request) get(ctx context.Context) (*http.Response, error) {
 // store. The tag of a large file is its SHA-256; a small one's is a git hash.
 func provenance(response *http.Response) (commit, sum string) {
 	for ; response != nil; response = response.Request.Response {
-		if commit = response.Header.Get("X-Repo-Commit"); commit == "" {
+		commit = response.Header.Get("X-Repo-Commit")
+		if commit == "" {
 			continue
 		}
 		tag := cmp.Or(response.Header.Get("X-Linked-Etag"), response.Header.Get("Etag"))
-		if tag = strings.Trim(strings.TrimPrefix(tag, "W/"), `"`); len(tag) == 2*sha256.Size {
+		tag = strings.Trim(strings.TrimPrefix(tag, "W/"), `"`)
+		if len(tag) == 2*sha256.Size {
 			sum = tag
 		}
 		break

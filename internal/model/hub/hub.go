@@ -154,13 +154,16 @@ func (c *Client) ensure(ctx context.Context, name, path string, fetch func() err
 func (c *Client) unpackDemo(entry models.Entry) (path string, err error) {
 	for _, folder := range []func() (string, error){cachedir.Path, privateTemp} {
 		var dir string
-		if dir, err = folder(); err != nil {
+		dir, err = folder()
+		if err != nil {
 			continue
 		}
-		if path = entryPath(dir, entry); !c.Force && exists(path) {
+		path = entryPath(dir, entry)
+		if !c.Force && exists(path) {
 			return path, nil
 		}
-		if err = atomicfile.WriteBytes(path, models.Demo); err == nil {
+		err = atomicfile.WriteBytes(path, models.Demo)
+		if err == nil {
 			return path, nil
 		}
 	}

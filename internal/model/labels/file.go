@@ -112,7 +112,8 @@ func parseYAML(content string) ([]string, error) {
 	}
 	values := map[string]any{}
 	for id, name := range byID {
-		if values[id] = nil; name.Kind == yaml.ScalarNode {
+		values[id] = nil
+		if name.Kind == yaml.ScalarNode {
 			values[id] = name.Value
 		}
 	}

@@ -49,7 +49,8 @@ func fromValue(value any) ([]string, error) {
 			return nil, fmt.Errorf("class %d has two names", id)
 		}
 		var ok bool
-		if names[id], ok = scalar(byID[key]); !ok {
+		names[id], ok = scalar(byID[key])
+		if !ok {
 			return nil, fmt.Errorf("the name of class %d is not text", id)
 		}
 	}

@@ -20,7 +20,8 @@ func Literal(s string) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	if p.skipSpace(); p.rest != "" {
+	p.skipSpace()
+	if p.rest != "" {
 		return nil, p.expected("the end")
 	}
 	return value, nil
@@ -142,7 +143,8 @@ func (p *parser) quoted(quote byte) (string, error) {
 			i = len(p.rest)
 		}
 		b.WriteString(p.rest[:i])
-		switch p.rest = p.rest[i:]; {
+		p.rest = p.rest[i:]
+		switch {
 		case p.rest == "", p.rest[0] == '\n':
 			return "", p.expected("a closing quote")
 		case p.rest[0] == quote:

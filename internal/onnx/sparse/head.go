@@ -72,7 +72,8 @@ func (g *view) find(output string) *head {
 		if n == nil || steps > maxSteps {
 			return nil
 		}
-		if boxes = n.Inputs[0]; len(n.Inputs) > 1 {
+		boxes = n.Inputs[0]
+		if len(n.Inputs) > 1 {
 			h.scores = g.maker(n.Inputs[1], "Sigmoid")
 		}
 	}
@@ -142,7 +143,8 @@ func (g *view) branches(value string) (convs []*onnx.Node) {
 		if flatten == nil {
 			return nil
 		}
-		if value = flatten.Inputs[0]; part >= 0 {
+		value = flatten.Inputs[0]
+		if part >= 0 {
 			both := g.maker(value, "Concat")
 			if both == nil || len(both.Inputs) != 2 || both.Int("axis", 0) != 1 {
 				return nil
@@ -172,7 +174,8 @@ func (g *view) level(boxes, classes *onnx.Node) (l level, ok bool) {
 			return l, true
 		}
 		var reach int
-		if l.features, reach = g.before(l.features); l.features == "" {
+		l.features, reach = g.before(l.features)
+		if l.features == "" {
 			break
 		}
 		l.reach += reach
@@ -202,7 +205,8 @@ func (g *view) before(value string) (input string, reach int) {
 	all := func(name string, want, absent int) bool {
 		return !slices.ContainsFunc(n.Ints(name), func(v int64) bool { return v != int64(want) }) && (n.Ints(name) != nil || want == absent)
 	}
-	if reach = k[2] / 2; !all("strides", 1, 1) || !all("dilations", 1, 1) || !all("pads", reach, 0) {
+	reach = k[2] / 2
+	if !all("strides", 1, 1) || !all("dilations", 1, 1) || !all("pads", reach, 0) {
 		return "", 0
 	}
 	return n.Inputs[0], reach

@@ -36,7 +36,8 @@ func Boxes(m *onnx.Model, output int, conf float64) *onnx.Model {
 		if err != nil || info.Size() > maxFileSize {
 			return nil
 		}
-		if m, err = onnx.Load(path); err != nil {
+		m, err = onnx.Load(path)
+		if err != nil {
 			return nil // and opening a session will say why
 		}
 	}
@@ -47,7 +48,8 @@ func Boxes(m *onnx.Model, output int, conf float64) *onnx.Model {
 		return nil
 	}
 	// If anything else reads a box branch, even for its shape, nothing is saved.
-	if m = e.Done(); slices.ContainsFunc(h.levels, func(l level) bool { return slices.Contains(m.Graph.Nodes, l.boxes) }) {
+	m = e.Done()
+	if slices.ContainsFunc(h.levels, func(l level) bool { return slices.Contains(m.Graph.Nodes, l.boxes) }) {
 		return nil
 	}
 	m.Path = path

@@ -121,7 +121,8 @@ func build(d design) *onnx.Model {
 	}
 	x = b.op("Conv", b.op("Softmax", x, "axis", 1)+" "+b.constant([]float32{0, 1, 2, 3}, 1, bins, 1, 1))
 	x = b.op("Mul", b.op("Reshape", x+" "+b.constant([]int64{1, 4, -1}))+" "+b.constant(float32(8)))
-	switch scores = b.op("Sigmoid", scores); d.change {
+	scores = b.op("Sigmoid", scores)
+	switch d.change {
 	case "rescored":
 		scores = b.op("Sqrt", scores)
 	case "exposed":
@@ -170,7 +171,8 @@ func TestPassingCellsKeepTheirValues(outer *testing.T) {
 		for i := range 4 * cells {
 			switch cell := i % cells; {
 			case max(want[4*cells+cell], want[5*cells+cell]) > conf:
-				if passed++; math.Abs(float64(got[i]-want[i])) > 1e-4 {
+				passed++
+				if math.Abs(float64(got[i]-want[i])) > 1e-4 {
 					t.Fatalf("side %d of cell %d is %v, want %v", i/cells, cell, got[i], want[i])
 				}
 			case got[i] == 0:

@@ -57,7 +57,8 @@ func (m *Matrix) Rows() []Row {
 		for _, column := range names {
 			rows[i].Cells = append(rows[i].Cells, Cell{Column: column, State: Wrong})
 		}
-		if rows[i].Cells[i].State = Right; name == others { // right and wrong are mixed there
+		rows[i].Cells[i].State = Right
+		if name == others { // right and wrong are mixed there
 			rows[i].Cells[i].State = Ignored
 		}
 	}
@@ -78,7 +79,8 @@ func (m *Matrix) worstClasses() []string {
 	wrong, all := map[string]int{}, map[string]int{}
 	for pair, count := range m.counts {
 		for _, name := range pair {
-			if all[name] += count; pair[0] != pair[1] {
+			all[name] += count
+			if pair[0] != pair[1] {
 				wrong[name] += count
 			}
 		}

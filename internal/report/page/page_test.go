@@ -32,7 +32,8 @@ func TestMatrixLosesNoCount(t *testing.T) {
 
 func TestWorstKeepsTheWorstInOrder(t *testing.T) {
 	var worst Worst
-	if worst.Offer(Picture{}, 0); worst.Pictures() != nil {
+	worst.Offer(Picture{}, 0)
+	if worst.Pictures() != nil {
 		t.Error("a faultless picture was kept")
 	}
 	for i := range 26 {

@@ -127,7 +127,8 @@ func FromString(s string, size image.Point) (Mask, error) {
 			return nil, malformed
 		}
 		count |= c % more << shift
-		if shift += 5; c&more != 0 {
+		shift += 5
+		if c&more != 0 {
 			continue
 		}
 		if c&negative != 0 {

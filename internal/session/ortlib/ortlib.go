@@ -61,7 +61,8 @@ func Find(ctx context.Context, opts Options) (Library, error) {
 	}
 	s := search{Options: opts, system: systemNames(), downloads: downloadsFor(platform, opts.GPU)}
 	if exe, err := os.Executable(); err == nil {
-		if exe, err = filepath.EvalSymlinks(exe); err == nil {
+		exe, err = filepath.EvalSymlinks(exe)
+		if err == nil {
 			s.beside = filepath.Dir(exe)
 		}
 	}

@@ -214,7 +214,8 @@ func TestFailedInstallsLeaveNothing(t *testing.T) {
 
 	m.serve("pip")
 	m.Offline = true
-	if _, err = m.run(t.Context()); len(m.calls()) != 0 {
+	_, err = m.run(t.Context())
+	if len(m.calls()) != 0 {
 		t.Errorf("offline, it ran %q", m.calls())
 	}
 	wantError(t, err, "not installed", "ortrun setup", "--offline")

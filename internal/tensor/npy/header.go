@@ -100,13 +100,15 @@ func (h *header) parse(dict string) error {
 			if strings.HasPrefix(rest, "[") {
 				return errors.New("the array has a structured dtype: expected plain numbers or text")
 			}
-			if value, rest, ok = enclosed(rest, "'", "'"); ok {
+			value, rest, ok = enclosed(rest, "'", "'")
+			if ok {
 				if err := h.parseDescr(value); err != nil {
 					return err
 				}
 			}
 		case "'fortran_order'":
-			if rest, h.fortran = strings.CutPrefix(rest, "True"); !h.fortran {
+			rest, h.fortran = strings.CutPrefix(rest, "True")
+			if !h.fortran {
 				rest, ok = strings.CutPrefix(rest, "False")
 			}
 		case "'shape'":
@@ -125,7 +127,8 @@ func (h *header) parse(dict string) error {
 
 // enclosed cuts from the front of s what lies between two marks.
 func enclosed(s, opening, closing string) (inside, rest string, ok bool) {
-	if s, ok = strings.CutPrefix(s, opening); !ok {
+	s, ok = strings.CutPrefix(s, opening)
+	if !ok {
 		return "", "", false
 	}
 	return strings.Cut(s, closing)

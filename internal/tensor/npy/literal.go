@@ -17,7 +17,8 @@ func ParseLiteral(text string, dt tensor.DType) (Array, error) {
 	if err := p.value(0); err != nil {
 		return Array{}, err
 	}
-	if p.skipSpace(); p.rest != "" {
+	p.skipSpace()
+	if p.rest != "" {
 		return Array{}, p.expected("the end")
 	}
 	shape := p.shape[:p.rank:p.rank]

@@ -96,7 +96,8 @@ func (a Array) Write(w io.Writer) error {
 		h = header{dtype: t.DType(), shape: t.Shape()}
 	} else {
 		var err error
-		if t, err = encodeText(a.Strings); err != nil {
+		t, err = encodeText(a.Strings)
+		if err != nil {
 			return err
 		}
 		h = header{dtype: tensor.Int32, shape: a.Strings.Shape, chars: t.Shape()[t.Rank()-1]}
