@@ -3,7 +3,6 @@ package main
 import (
 	"os"
 	"os/exec"
-	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -12,45 +11,70 @@ import (
 	"ortrun/internal/base/testenv"
 )
 
-// The table of packages in docs/architecture.md is the rule: a package imports
-// only those before it.
-func TestImportsFollowTheArchitecture(t *testing.T) {
+const maxFolders = 18
+
+// layers reads the table of docs/architecture.md, and returns each folder's row.
+func layers(t *testing.T) map[string]int {
+	t.Helper()
 	page, err := os.ReadFile(testenv.Root("docs", "architecture.md"))
 	if err != nil {
 		t.Fatal(err)
 	}
-	var order []string
-	for _, row := range regexp.MustCompile("(?m)^\\|[^|]*\\| `([a-z]+)` \\|").FindAllSubmatch(page, -1) {
-		order = append(order, string(row[1]))
+	_, section, _ := strings.Cut(string(page), "## Layout")
+	section, _, _ = strings.Cut(section, "\n## ")
+	rows := map[string]int{}
+	for row, cell := range regexp.MustCompile("(?m)^\\| (`[a-z`, ]+) \\|").FindAllStringSubmatch(section, -1) {
+		for _, folder := range regexp.MustCompile("[a-z]+").FindAllString(cell[1], -1) {
+			rows[folder] = row
+		}
 	}
-	listing, err := exec.Command("go", "list", "-f", "{{.ImportPath}} {{join .Imports \" \"}}", "ortrun/internal/...", "ortrun/models").Output()
+	if len(rows) == 0 || len(rows) > maxFolders {
+		t.Fatalf("the table has %d folders, and may have up to %d", len(rows), maxFolders)
+	}
+	return rows
+}
+
+// folderOf returns the folder directly under internal/ that holds a package, or "".
+func folderOf(path string) string {
+	rest, internal := strings.CutPrefix(path, "ortrun/internal/")
+	if !internal {
+		return ""
+	}
+	folder, _, _ := strings.Cut(rest, "/")
+	return folder
+}
+
+func TestImportsFollowTheArchitecture(t *testing.T) {
+	rows := layers(t)
+	format := `{{.ImportPath}}|{{join .Imports " "}}|{{join .Deps " "}}`
+	listing, err := exec.Command("go", "list", "-f", format, "ortrun/internal/...").Output()
 	if err != nil {
 		t.Fatal(err)
 	}
-
-	unseen := slices.Clone(order)
 	for line := range strings.Lines(string(listing)) {
-		paths := strings.Fields(line)
-		name := path.Base(paths[0])
-		if strings.Contains(name, "test") {
-			continue
+		fields := strings.Split(line, "|")
+		path, imports, indirect := fields[0], strings.Fields(fields[1]), strings.Fields(fields[2])
+		if strings.HasSuffix(path, "test") {
+			continue // a helper for tests
 		}
-		place := slices.Index(order, name)
-		if place < 0 {
-			t.Errorf("%s is not in the table", name)
-			continue
+		folder := folderOf(path)
+		row, listed := rows[folder]
+		if !listed {
+			t.Errorf("%s is not in the table", folder)
 		}
-		unseen = slices.DeleteFunc(unseen, func(s string) bool { return s == name })
-		for _, imported := range paths[1:] {
-			if strings.HasPrefix(imported, "ortrun/") && !slices.Contains(order[:place], path.Base(imported)) {
-				t.Errorf("%s imports %s, which is not before it", name, imported)
+		for _, imported := range imports {
+			if other := folderOf(imported); other != "" && rows[other] < row {
+				t.Errorf("%s imports %s, which is above it", path, imported)
 			}
-			if strings.HasSuffix(imported, "/onnxruntime_go") && name != "session" {
-				t.Errorf("%s imports the binding, which is for session alone", name)
+			if strings.HasSuffix(imported, "/onnxruntime_go") && path != "ortrun/internal/session" {
+				t.Errorf("%s imports the binding, which only session may do", path)
 			}
 		}
-	}
-	if len(unseen) > 0 {
-		t.Errorf("the table names packages that do not exist: %v", unseen)
+		if folder == "analyze" && slices.Contains(indirect, "ortrun/internal/predict") {
+			t.Errorf("%s depends on predict", path)
+		}
+		if path == "ortrun/internal/session/kernels" && slices.Contains(indirect, "ortrun/internal/session") {
+			t.Errorf("%s depends on session", path)
+		}
 	}
 }

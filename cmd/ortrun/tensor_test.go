@@ -15,7 +15,7 @@ import (
 
 func TestTensor(t *testing.T) {
 	runScripts(t, "tensor", func(env *testscript.Env) error {
-		env.Setenv("SAMPLES", testenv.Root("internal", "npy", "testdata", "samples.npz")) // written by NumPy
+		env.Setenv("SAMPLES", testenv.Root("internal", "tensor", "npy", "testdata", "samples.npz")) // written by NumPy
 		return nil
 	})
 }
