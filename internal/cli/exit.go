@@ -54,26 +54,26 @@ func (a *app) exit(ctx context.Context, command string, err error) int {
 	if err == nil {
 		return exitDone
 	}
-	code, cure := exitCannotRun, hint.Of(err)
+	code, advice := exitCannotRun, hint.Of(err)
 	switch signal, interrupted := errors.AsType[Interrupt](context.Cause(ctx)); {
 	case interrupted:
-		code, err, cure = signal.ExitCode(), signal, ""
+		code, err, advice = signal.ExitCode(), signal, ""
 	case errors.As(err, &inputsError{}):
 		code = exitBadInputs
 	case errors.As(err, &checkError{}):
 		code = exitCheckFailed
 	case errors.As(err, &usageError{}):
-		code, cure = exitUsage, cmp.Or(cure, "see '"+command+" --help'")
+		code, advice = exitUsage, cmp.Or(advice, "see '"+command+" --help'")
 	}
 	a.notef("%s", oneLine(err.Error()))
-	if cure != "" {
-		a.hint(cure)
+	if advice != "" {
+		a.hint(advice)
 	}
 	return code
 }
 
-// hint follows an error's line with its cure.
-func (a *app) hint(cure string) { fmt.Fprintln(a.stderr, "hint:", text.Printable(cure)) }
+// hint follows an error's line with its advice.
+func (a *app) hint(advice string) { fmt.Fprintln(a.stderr, "hint:", text.Printable(advice)) }
 
 // oneLine joins the lines of a message, as some libraries write several.
 func oneLine(message string) string {

@@ -33,7 +33,7 @@ func (f *expectFlags) open(a *app, spec *family.Spec, classes []int, most int) (
 		if err != nil {
 			return nil, usageError{err}
 		}
-		if why := rule.Foregone(classes, most); why != "" {
+		if why := rule.NeverVaries(classes, most); why != "" {
 			return nil, usagef("rule %q tests nothing, as %s", written, why)
 		}
 		e.rules = append(e.rules, rule)

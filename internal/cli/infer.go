@@ -117,7 +117,7 @@ func (o *inferOptions) run(ctx context.Context, a *app, args []string) error {
 	predictor, err := a.openPredictor(ctx, &o.model, func(m model, opts *predict.Options) error {
 		opts.Reader, opts.Images, opts.Tile, opts.Overlap = reader, images, o.tile, o.overlap
 		opts.WholeGraph = opts.WholeGraph || o.saveTensors != ""
-		return job.suit(m, opts)
+		return job.configure(m, opts)
 	})
 	if err != nil {
 		return err
@@ -135,8 +135,8 @@ func (o *inferOptions) run(ctx context.Context, a *app, args []string) error {
 	return job.run(ctx, predictor, in.total())
 }
 
-// suit checks the flags against the model, and sets the thresholds.
-func (j *inferJob) suit(m model, opts *predict.Options) (err error) {
+// configure checks the flags against the model, and sets the thresholds.
+func (j *inferJob) configure(m model, opts *predict.Options) (err error) {
 	o := j.opts
 	if m.spec.Task == result.Classify && (o.tile != 0 || o.track) {
 		return usagef("--tile and --track need boxes, and this model classifies whole images")

@@ -34,14 +34,14 @@ type inferJob struct {
 	expectations *expectations
 	bar          *progressBar
 	failed       int
-	hinted       []string // each cure is given once
+	hinted       []string // each hint is given once
 	// tableOnScreen means that an error record is in plain sight already.
 	tableOnScreen bool
 
 	// Of the video in hand.
-	tracker *track.Tracker
-	film    *video.Writer
-	live    bool
+	tracker     *track.Tracker
+	videoWriter *video.Writer
+	live        bool
 
 	stillNote sync.Once
 }
@@ -58,8 +58,8 @@ func (j *inferJob) run(ctx context.Context, predictor *predict.Predictor, total 
 	j.bar.Clear()
 	if j.live {
 		err = cmp.Or(err, j.endVideo())
-	} else if j.film != nil {
-		j.film.Abort()
+	} else if j.videoWriter != nil {
+		j.videoWriter.Abort()
 	}
 	err = cmp.Or(err, j.out.Close(err == nil))
 	if err != nil {
@@ -142,31 +142,31 @@ func (j *inferJob) frame(ctx context.Context, o *predict.Output) error {
 	if err := j.out.Files(o.Item, o.Record, o.Image); err != nil || j.opts.outputs.save == "" {
 		return err
 	}
-	if j.film == nil {
+	if j.videoWriter == nil {
 		path, err := j.out.Path(j.opts.outputs.save, o.Item, nil, video.Ext)
 		if err != nil {
 			return err
 		}
-		if o.Item.IsStream() { // an interrupt is how a live stream ends, so it must not discard the film
+		if o.Item.IsStream() { // an interrupt is how a live stream ends, so it must not discard the videoWriter
 			ctx = context.WithoutCancel(ctx)
 		}
-		j.film, err = video.Create(ctx, path)
+		j.videoWriter, err = video.Create(ctx, path)
 		if err != nil {
 			return err
 		}
 		j.live = o.Item.IsStream()
 	}
 	draw.Record(o.Image, o.Record)
-	return j.film.Write(o.Image, *o.Record.Frame)
+	return j.videoWriter.Write(o.Image, *o.Record.Frame)
 }
 
 func (j *inferJob) endVideo() error {
-	film := j.film
-	j.tracker, j.film = nil, nil
-	if film == nil {
+	videoWriter := j.videoWriter
+	j.tracker, j.videoWriter = nil, nil
+	if videoWriter == nil {
 		return nil
 	}
-	return film.Close()
+	return videoWriter.Close()
 }
 
 func (j *inferJob) saveTensors(o *predict.Output) error {

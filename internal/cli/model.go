@@ -124,7 +124,7 @@ func (f *modelFlags) options(a *app) (predict.Options, error) {
 	}
 	return predict.Options{
 		Decode: postprocess.Defaults(), Session: running, Workers: f.workers, Batch: f.batch, WholeGraph: f.wholeGraph,
-		Warn: func(trap postprocess.Trap) { a.notef("warning: %s", trap) },
+		Warn: func(warning postprocess.Warning) { a.notef("warning: %s", warning) },
 	}, err
 }
 

@@ -191,7 +191,7 @@ func (o *runOptions) runOnce(ctx context.Context, model *onnx.Model) error {
 func (o *runOptions) claimModel(model *onnx.Model) error {
 	weights, _ := model.ExternalFiles() // opening the model reports any error
 	for _, path := range append(weights, model.Path) {
-		if err := o.claim(path); err != nil {
+		if err := o.checkOutput(path); err != nil {
 			return err
 		}
 	}

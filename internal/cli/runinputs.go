@@ -66,7 +66,7 @@ func (o *runOptions) feedOne(feed *run.Feed, model *onnx.Model, arg string) erro
 		if err != nil {
 			return err
 		}
-		return misfed(feed.SetByName(names, arrays, inputOrigin(ref)))
+		return asInputError(feed.SetByName(names, arrays, inputOrigin(ref)))
 	}
 	declared, err := feed.Declared(name)
 	if err != nil {
@@ -77,7 +77,7 @@ func (o *runOptions) feedOne(feed *run.Feed, model *onnx.Model, arg string) erro
 		if err == nil {
 			err = feed.Set(name, value, "the literal")
 		}
-		return misfed(err)
+		return asInputError(err)
 	}
 	names, arrays, err := o.arrays(ref, run.ElementsOf(declared))
 	if err != nil {
@@ -86,11 +86,11 @@ func (o *runOptions) feedOne(feed *run.Feed, model *onnx.Model, arg string) erro
 	if i := slices.Index(names, name); i >= 0 && declared.Kind != onnx.KindSequence {
 		arrays = arrays[i : i+1]
 	}
-	return misfed(feed.SetArrays(name, arrays, inputOrigin(ref)))
+	return asInputError(feed.SetArrays(name, arrays, inputOrigin(ref)))
 }
 
-// misfed marks a value that does not suit the model as bad usage.
-func misfed(err error) error {
+// asInputError marks a value that does not suit the model as bad usage.
+func asInputError(err error) error {
 	_, err = asUsage(0, err)
 	return err
 }
@@ -127,7 +127,7 @@ func (o *runOptions) arrays(ref string, literal tensor.DType) ([]string, []npy.A
 		array, err := o.readArray(ref, literal)
 		return []string{""}, []npy.Array{array}, err
 	}
-	if err := o.claim(ref); err != nil {
+	if err := o.checkOutput(ref); err != nil {
 		return nil, nil, err
 	}
 	return o.readArrays(ref)

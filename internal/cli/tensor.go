@@ -173,7 +173,7 @@ func writeTensors(w io.Writer, format string, names []string, tensors []*tensor.
 
 // read returns an array of numbers; literal is as for [app.readArray].
 func (o *tensorOptions) read(ref string, literal tensor.DType) (*tensor.Tensor, error) {
-	if err := o.claim(ref); err != nil {
+	if err := o.checkOutput(ref); err != nil {
 		return nil, err
 	}
 	array, err := o.readArray(ref, literal)
@@ -184,8 +184,8 @@ func (o *tensorOptions) read(ref string, literal tensor.DType) (*tensor.Tensor, 
 	return t, inArray(ref, err)
 }
 
-// claim refuses an input that the output would overwrite, or stdin a second time.
-func (o *tensorOptions) claim(ref string) error {
+// checkOutput refuses an input that the output would overwrite, or stdin a second time.
+func (o *tensorOptions) checkOutput(ref string) error {
 	path, _ := arrayFile(ref)
 	input, _ := os.Stat(path)
 	if ref == "-" {

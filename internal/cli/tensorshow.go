@@ -52,7 +52,7 @@ func (o *tensorShowOptions) run(refs []string) error {
 		reports = []arrayReport{}
 	)
 	for _, ref := range refs {
-		if err := o.claim(ref); err != nil {
+		if err := o.checkOutput(ref); err != nil {
 			return err
 		}
 		names, found, err := o.readArrays(ref)

@@ -80,8 +80,8 @@ func (d *decoder) checkedModel() (*Model, error) {
 	if _, ok := errors.AsType[*fs.PathError](d.err); ok {
 		return nil, cannotRead(d.path, d.err)
 	}
-	if what, cure := recognise(head); what != "" {
-		return nil, hint.With(fmt.Errorf("%s is %s, not an ONNX model", d.path, what), "%s", cure)
+	if what, advice := recognise(head); what != "" {
+		return nil, hint.With(fmt.Errorf("%s is %s, not an ONNX model", d.path, what), "%s", advice)
 	}
 	if m.IRVersion <= 0 || m.IRVersion > 99 {
 		return nil, fmt.Errorf("%s is not an ONNX model", d.path)
@@ -95,7 +95,7 @@ func (d *decoder) checkedModel() (*Model, error) {
 
 // recognise names the files that people give in place of a model, by their
 // first bytes.
-func recognise(head []byte) (what, cure string) {
+func recognise(head []byte) (what, advice string) {
 	const export = "export it to ONNX first"
 	at := func(offset int, magic string) bool {
 		return bytes.HasPrefix(head[min(offset, len(head)):], []byte(magic))

@@ -9,8 +9,8 @@ import (
 	"ortrun/internal/onnx/graph"
 )
 
-// freer rewrites whatever a graph has baked in about the size of its input.
-type freer struct {
+// dynamicRewriter rewrites whatever a graph has baked in about the size of its input.
+type dynamicRewriter struct {
 	*graph.Editor
 	tracer
 	image  string            // the input's name
@@ -23,7 +23,7 @@ type freer struct {
 // fixed. It returns the number that a height or width must be a multiple of.
 // The result is a conjecture until it has been run: see [prover].
 func free(m *onnx.Model, shapes shapes, kinds []kind) (freed *onnx.Model, stride int, err error) {
-	f := &freer{Editor: graph.Edit(m), tracer: tracer{shapes, map[string]layout{}}, stride: 1, made: map[string]string{}}
+	f := &dynamicRewriter{Editor: graph.Edit(m), tracer: tracer{shapes, map[string]layout{}}, stride: 1, made: map[string]string{}}
 	f.image = f.Graph.Inputs[0].Name
 	f.input = fixedLayout(shapes[f.image])
 	for i, kind := range kinds {
@@ -33,7 +33,7 @@ func free(m *onnx.Model, shapes shapes, kinds []kind) (freed *onnx.Model, stride
 	f.Graph.ValueInfo = nil
 
 	err = f.Each(func(n *onnx.Node) error {
-		if err := f.freeNode(n); err != nil {
+		if err := f.makeNodeDynamic(n); err != nil {
 			return fmt.Errorf("%s %q: %w", n.Op, n.Outputs[0], err)
 		}
 		return nil
@@ -49,7 +49,7 @@ func free(m *onnx.Model, shapes shapes, kinds []kind) (freed *onnx.Model, stride
 	return f.Done(), f.stride, nil
 }
 
-func (f *freer) freeNode(n *onnx.Node) error {
+func (f *dynamicRewriter) makeNodeDynamic(n *onnx.Node) error {
 	if err := f.follow(n); err != nil {
 		return err
 	}
@@ -77,7 +77,7 @@ func (f *freer) freeNode(n *onnx.Node) error {
 	case "Gather":
 		f.offsetRows(n)
 	case "Add", "Sub", "Mul", "Div":
-		return f.freeGrids(n, out)
+		return f.makeGridsDynamic(n, out)
 	}
 	return nil
 }
@@ -85,7 +85,7 @@ func (f *freer) freeNode(n *onnx.Node) error {
 // target returns the second input of a Reshape from in to out. Where it can be
 // a constant it is one, as runtimes then plan better: 0 copies the batch from
 // the input, and -1 stands for the one other size that varies.
-func (f *freer) target(in, out layout) string {
+func (f *dynamicRewriter) target(in, out layout) string {
 	sizes, unknown := make([]int, len(out)), 0
 	for i, x := range out {
 		switch {
@@ -105,7 +105,7 @@ func (f *freer) target(in, out layout) string {
 }
 
 // shape returns a value that holds the sizes of l for the input of each run.
-func (f *freer) shape(l layout) string {
+func (f *dynamicRewriter) shape(l layout) string {
 	lengths := make([]string, len(l))
 	for i, x := range l {
 		lengths[i] = f.length(x)
@@ -114,7 +114,7 @@ func (f *freer) shape(l layout) string {
 }
 
 // length returns a value of shape [1] that holds the size of x.
-func (f *freer) length(x extent) string {
+func (f *dynamicRewriter) length(x extent) string {
 	return f.once(fmt.Sprint("length", x), func() string {
 		switch x.kind {
 		case fixed:
@@ -139,11 +139,11 @@ func (f *freer) length(x extent) string {
 }
 
 // count returns 0, 1, 2... along x, as int64.
-func (f *freer) count(x extent) string {
+func (f *dynamicRewriter) count(x extent) string {
 	return f.Op("Range", graph.Scalar(f.Editor, int64(0)), f.Op("Squeeze", f.length(x)), graph.Scalar(f.Editor, int64(1)))
 }
 
-func (f *freer) once(description string, compute func() string) string {
+func (f *dynamicRewriter) once(description string, compute func() string) string {
 	if f.made[description] == "" {
 		f.made[description] = compute()
 	}
@@ -151,16 +151,16 @@ func (f *freer) once(description string, compute func() string) string {
 }
 
 // inputAxis returns the axis of the input that a batch, rows or columns come from.
-func (f *freer) inputAxis(x extent) int {
+func (f *dynamicRewriter) inputAxis(x extent) int {
 	return slices.IndexFunc(f.input, func(in extent) bool { return in.kind == x.kind })
 }
 
-func (f *freer) strideOf(x extent) int { return f.input[f.inputAxis(x)].size / x.size }
+func (f *dynamicRewriter) strideOf(x extent) int { return f.input[f.inputAxis(x)].size / x.size }
 
 // offsetRows mends x[arange(batch), index], as YOLO26 ends with. It is exported
 // as a Gather from the rows of all images at index + arange(batch)*rows, and for
 // a batch of one the exporter drops the sum.
-func (f *freer) offsetRows(n *onnx.Node) {
+func (f *dynamicRewriter) offsetRows(n *onnx.Node) {
 	data, index := f.of(n.Inputs[0]), f.of(n.Inputs[1])
 	if axisOf(n, 0, len(data)) != 0 || data[0].kind != merged || data[0].parts[0].kind != batch ||
 		len(index) == 0 || index[0].kind != batch {
@@ -172,7 +172,7 @@ func (f *freer) offsetRows(n *onnx.Node) {
 }
 
 // along lays a vector along one axis of a tensor of the given rank.
-func (f *freer) along(vector string, axis, rank int) string {
+func (f *dynamicRewriter) along(vector string, axis, rank int) string {
 	shape := slices.Repeat([]int{1}, rank)
 	shape[axis] = -1
 	return f.Op("Reshape", vector, f.Ints(shape...))
@@ -180,7 +180,7 @@ func (f *freer) along(vector string, axis, rank int) string {
 
 // declare names the free dimensions of an input or output as Ultralytics does.
 // A fixed one stays as it was declared, since it may depend on the data.
-func (f *freer) declare(l layout, old []onnx.Dim) []onnx.Dim {
+func (f *dynamicRewriter) declare(l layout, old []onnx.Dim) []onnx.Dim {
 	dims := make([]onnx.Dim, len(l))
 	for i, x := range l {
 		dims[i].Size = -1
@@ -206,7 +206,7 @@ func (f *freer) declare(l layout, old []onnx.Dim) []onnx.Dim {
 	return dims
 }
 
-func (f *freer) anchorsName() string {
+func (f *dynamicRewriter) anchorsName() string {
 	if f.made["anchors"] != "" {
 		return f.Fresh("anchors")
 	}

@@ -20,15 +20,15 @@ type exact struct {
 	refusals    []string
 }
 
-// wish says what should be freed.
-type wish struct {
+// dynamicAxes says what should be freed.
+type dynamicAxes struct {
 	batch bool
 	size  []int // the axes of the input's height and width, or nil
 }
 
 // rewriteExactly makes every change that leaves the answers as they are, and
 // proves each by running it. inputs are two images at the exported size.
-func rewriteExactly(ctx context.Context, original *onnx.Model, inputs [2]feed, w wish) (*exact, error) {
+func rewriteExactly(ctx context.Context, original *onnx.Model, inputs [2]feed, w dynamicAxes) (*exact, error) {
 	m, widened, err := load(original.Path)
 	if err != nil {
 		return nil, err
@@ -53,7 +53,7 @@ func rewriteExactly(ctx context.Context, original *onnx.Model, inputs [2]feed, w
 	return x, nil
 }
 
-func (x *exact) restate(ctx context.Context, p *prover, w wish) error {
+func (x *exact) restate(ctx context.Context, p *prover, w dynamicAxes) error {
 	shapes, err := probeShapes(ctx, x.model, p.inputs[0])
 	if err != nil {
 		return err
@@ -70,9 +70,9 @@ func (x *exact) restate(ctx context.Context, p *prover, w wish) error {
 			return fmt.Errorf("raising opset %d to %d: %w", from, leastOpset, err)
 		}
 	}
-	x.freeMost(ctx, p, shapes, w)
+	x.makeMostDynamic(ctx, p, shapes, w)
 	// In a quantised graph the last bit of a sum can tip a rounding.
-	if spelt, count := spellSoftmax(x.model, shapes); count > 0 && !alreadyQuantised(spelt) && x.adopt(ctx, p, spelt) == nil {
+	if spelt, count := replaceSoftmax(x.model, shapes); count > 0 && !alreadyQuantised(spelt) && x.adopt(ctx, p, spelt) == nil {
 		x.softmaxes = count
 	}
 	return nil
@@ -98,9 +98,9 @@ func (x *exact) adopt(ctx context.Context, p *prover, m *onnx.Model, checks ...f
 	return err
 }
 
-// freeMost frees all that is wished for, or else the size alone, or else the
+// makeMostDynamic frees all that is wished for, or else the size alone, or else the
 // batch alone, and notes why not the rest.
-func (x *exact) freeMost(ctx context.Context, p *prover, shapes shapes, w wish) {
+func (x *exact) makeMostDynamic(ctx context.Context, p *prover, shapes shapes, w dynamicAxes) {
 	var both error
 	if w.batch && w.size != nil {
 		both = x.free(ctx, p, shapes, w)
@@ -109,19 +109,19 @@ func (x *exact) freeMost(ctx context.Context, p *prover, shapes shapes, w wish) 
 		}
 	}
 	if w.size != nil {
-		if err := x.free(ctx, p, shapes, wish{size: w.size}); err != nil {
+		if err := x.free(ctx, p, shapes, dynamicAxes{size: w.size}); err != nil {
 			x.refusals = append(x.refusals, fmt.Sprintf("the height and width cannot be freed: %v", err))
 		}
 	}
 	if w.batch && !x.size {
-		both = x.free(ctx, p, shapes, wish{batch: true})
+		both = x.free(ctx, p, shapes, dynamicAxes{batch: true})
 	}
 	if both != nil {
 		x.refusals = append(x.refusals, fmt.Sprintf("the batch cannot be freed: %v", both))
 	}
 }
 
-func (x *exact) free(ctx context.Context, p *prover, shapes shapes, w wish) error {
+func (x *exact) free(ctx context.Context, p *prover, shapes shapes, w dynamicAxes) error {
 	inputs := x.model.Inputs()
 	if len(inputs) != 1 {
 		return errors.New("the model has more inputs than the image")

@@ -18,7 +18,7 @@ import (
 	"ortrun/internal/tensor"
 )
 
-var everything = wish{batch: true, size: []int{2, 3}}
+var everything = dynamicAxes{batch: true, size: []int{2, 3}}
 
 func check(t rapid.TB, err error) {
 	t.Helper()
@@ -45,7 +45,7 @@ func runOn(t rapid.TB, m *onnx.Model, input *tensor.Tensor) *tensor.Tensor {
 	return outputs[0]
 }
 
-func rewritten(t *testing.T, m *onnx.Model, w wish) *exact {
+func rewritten(t *testing.T, m *onnx.Model, w dynamicAxes) *exact {
 	t.Helper()
 	check(t, session.Start(ortlibtest.Library(t), false))
 	shape, _ := m.Inputs()[0].Type.Sizes()
@@ -166,7 +166,7 @@ func TestOldOpsetsAreRaised(t *testing.T) {
 		}
 		b.Node("Softmax", "d", "e", "axis", 2).Node("Unsqueeze", "e", "y", "axes", []int{1})
 		b.Model.Opsets[0].Version = opset
-		x := rewritten(t, b.Open(t), wish{batch: true})
+		x := rewritten(t, b.Open(t), dynamicAxes{batch: true})
 		if x.model.Opset() != 13 || !x.batch {
 			t.Errorf("from opset %d: got opset %d, %+v", opset, x.model.Opset(), x)
 		}
@@ -178,7 +178,7 @@ func TestHalfBecomesFloat(t *testing.T) {
 	b := onnxtest.New().Input("x", onnx.Float32, 1, 1, 2, 2).Output("y", onnx.Float16, 1, 1, 2, 2).
 		Const("gain", onnxtest.Array([]float32{3}).Cast(tensor.Float16)).
 		Node("Mul", "half gain", "y").Node("Cast", "x", "half", "to", int(onnx.Float16)) // out of order, as converters leave it
-	x := rewritten(t, b.Open(t), wish{})
+	x := rewritten(t, b.Open(t), dynamicAxes{})
 	got := runOn(t, x.model, onnxtest.Array([]float32{1, 1.0001, 0, 30000}, 1, 1, 2, 2))
 	wantClose(t, got, onnxtest.Array([]float32{3, 3.0003, 0, 90000}, 1, 1, 2, 2), 1e-6) // float16 holds neither
 	if !x.widened || got.DType() != tensor.Float32 {
@@ -191,7 +191,7 @@ func TestHalfMayBreakItsTiesAnotherWay(t *testing.T) {
 	b := onnxtest.New().Input("x", onnx.Float32, 1, 1, 1, 64).Output("scores", onnx.Float16, 1, 1, 1, 64).Output("order", onnx.Int64, 1, 1, 1, 64).
 		Const("large", half(1000)).Const("k", []int64{64}).Node("Cast", "x", "half", "to", int(onnx.Float16)).
 		Node("Add", "half large", "sum").Node("Concat", "sum", "tied", "axis", 0).Node("TopK", "tied k", "scores order")
-	if x := rewritten(t, b.Open(t), wish{}); !x.widened || len(x.model.Graph.Outputs) != 2 {
+	if x := rewritten(t, b.Open(t), dynamicAxes{}); !x.widened || len(x.model.Graph.Outputs) != 2 {
 		t.Errorf("got %+v with %d outputs", x, len(x.model.Graph.Outputs))
 	}
 }
@@ -201,7 +201,7 @@ func TestSpeltSoftmaxSurvivesLargeLogits(t *testing.T) {
 		b := onnxtest.New().Input("x", onnx.Float32, 1, 3, 16, 16).Output("y", onnx.Float32, 1, 16, 16, 3).Const("gain", float32(500)).
 			Node("Mul", "x gain", "logits").Node("Transpose", "logits", "last", "perm", []int{0, 2, 3, 1}).Node("Softmax", "last", "y")
 		b.Model.Opsets[0].Version = opset
-		x := rewritten(t, b.Open(t), wish{})
+		x := rewritten(t, b.Open(t), dynamicAxes{})
 		if x.softmaxes != 1 || slices.ContainsFunc(x.model.Graph.Nodes, func(n *onnx.Node) bool { return n.Op == "Softmax" }) {
 			t.Errorf("opset %d: got %+v, want no Softmax left", opset, x)
 		}

@@ -11,9 +11,9 @@ import (
 	"ortrun/internal/tensor"
 )
 
-// freeGrids replaces each constant operand of n that has a value for every cell
+// makeGridsDynamic replaces each constant operand of n that has a value for every cell
 // of the image (anchor points, strides, anchor sizes) with nodes that compute it.
-func (f *freer) freeGrids(n *onnx.Node, out layout) error {
+func (f *dynamicRewriter) makeGridsDynamic(n *onnx.Node, out layout) error {
 	for i, name := range n.Inputs {
 		t := f.Constants[name]
 		if t == nil {
@@ -46,7 +46,7 @@ func (f *freer) freeGrids(n *onnx.Node, out layout) error {
 
 // grid returns a value that equals values at the exported size, and continues
 // their pattern at any other. Each level of a joined axis has its own pattern.
-func (f *freer) grid(values *tensor.Tensor, l layout) (string, error) {
+func (f *dynamicRewriter) grid(values *tensor.Tensor, l layout) (string, error) {
 	axis := slices.IndexFunc(l, func(x extent) bool { return x.kind == joined })
 	if axis < 0 {
 		return f.level(values, l)
@@ -68,7 +68,7 @@ func (f *freer) grid(values *tensor.Tensor, l layout) (string, error) {
 }
 
 // level returns a value that computes one level of a grid as a [ramp].
-func (f *freer) level(values *tensor.Tensor, l layout) (string, error) {
+func (f *dynamicRewriter) level(values *tensor.Tensor, l layout) (string, error) {
 	data, err := tensor.Data[float32](values.Contiguous())
 	if err != nil {
 		return "", err

@@ -109,7 +109,7 @@ func (j *job) rewrite(ctx context.Context, original *candidate) (*candidate, err
 	if err != nil {
 		return nil, err
 	}
-	x, err := rewriteExactly(ctx, original.File, inputs, j.wish(original))
+	x, err := rewriteExactly(ctx, original.File, inputs, j.dynamicAxes(original))
 	if err != nil {
 		return nil, err
 	}
@@ -121,7 +121,7 @@ func (j *job) rewrite(ctx context.Context, original *candidate) (*candidate, err
 	return j.try(ctx, "float", x.model, spec)
 }
 
-func (j *job) wish(original *candidate) (w wish) {
+func (j *job) dynamicAxes(original *candidate) (w dynamicAxes) {
 	recipe, shape := original.Spec.Recipe, original.File.Inputs()[0].Type.Shape
 	axes := []int{2, 3}
 	if recipe.ChannelsLast {

@@ -13,9 +13,9 @@ const (
 	longAxis = 256 // and at least this many such sums lie side by side
 )
 
-// spellSoftmax replaces each Softmax over many short rows with its definition,
+// replaceSoftmax replaces each Softmax over many short rows with its definition,
 // and says how many it found.
-func spellSoftmax(m *onnx.Model, shapes shapes) (*onnx.Model, int) {
+func replaceSoftmax(m *onnx.Model, shapes shapes) (*onnx.Model, int) {
 	e, count := graph.Edit(m), 0
 	producers := e.Graph.Producers()
 	_ = e.Each(func(n *onnx.Node) error { // never fails

@@ -13,15 +13,15 @@ import (
 	"ortrun/internal/tensor"
 )
 
-// Trap is a sign, in a model's outputs, that its answers cannot be trusted.
+// Warning is a sign, in a model's outputs, that its answers cannot be trusted.
 // Its value is the message for the user.
-type Trap string
+type Warning string
 
-// The traps.
+// The warnings.
 const (
-	ZeroScores Trap = "every score is exactly zero: the usual cause is quantisation of the model's tail, where boxes and scores then share one scale; quantise the float model with 'ortrun optimize --int8'"
-	NaNs       Trap = "the model's outputs hold NaN or infinity, and those results are left out: check --scale, --mean and --std, or export the model in float32"
-	UnitBoxes  Trap = "every box is under 2 pixels from the corner: this model seems to give coordinates in 0..1 where its family gives pixels"
+	ZeroScores Warning = "every score is exactly zero: the usual cause is quantisation of the model's tail, where boxes and scores then share one scale; quantise the float model with 'ortrun optimize --int8'"
+	NaNs       Warning = "the model's outputs hold NaN or infinity, and those results are left out: check --scale, --mean and --std, or export the model in float32"
+	UnitBoxes  Warning = "every box is under 2 pixels from the corner: this model seems to give coordinates in 0..1 where its family gives pixels"
 )
 
 // A Decoder reads the outputs of one model. It reuses its buffers, so each
@@ -30,7 +30,7 @@ type Decoder struct {
 	head   Head
 	opts   Options
 	labels []string
-	warn   func(Trap)
+	warn   func(Warning)
 
 	floats     map[int][]float32 // by output, for those that are not float32
 	rows       []bool            // of a dense table: which may hold a candidate
@@ -47,8 +47,8 @@ type candidate struct {
 }
 
 // NewDecoder returns a Decoder. labels may be short or have gaps: such a class
-// is named by its number. warn is called on each image that shows a trap.
-func NewDecoder(head Head, labels []string, opts Options, warn func(Trap)) *Decoder {
+// is named by its number. warn is called on each image that shows a warning.
+func NewDecoder(head Head, labels []string, opts Options, warn func(Warning)) *Decoder {
 	return &Decoder{head: head, opts: opts, labels: labels, warn: warn, floats: map[int][]float32{}}
 }
 

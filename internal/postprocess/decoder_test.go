@@ -27,10 +27,10 @@ func tableOf(rows [][]float32, fieldsFirst bool) *tensor.Tensor {
 	return t.Contiguous()
 }
 
-func decode(head Head, opts Options, outputs ...*tensor.Tensor) (found []result.Detection, traps []Trap, err error) {
+func decode(head Head, opts Options, outputs ...*tensor.Tensor) (found []result.Detection, warnings []Warning, err error) {
 	var rec result.Record
-	err = NewDecoder(head, nil, opts, func(t Trap) { traps = append(traps, t) }).Decode(&rec, outputs, 0, same)
-	return rec.Detections, slices.Compact(traps), err
+	err = NewDecoder(head, nil, opts, func(t Warning) { warnings = append(warnings, t) }).Decode(&rec, outputs, 0, same)
+	return rec.Detections, slices.Compact(warnings), err
 }
 
 // plainDense is the textbook decoding: threshold everything, then take the best
@@ -105,28 +105,28 @@ func TestTrapsAndMisreadings(t *testing.T) {
 	suppressed.Suppressed = true
 	good := []float32{9, 9, 20, 20, 0.9, 0}
 	for name, c := range map[string]struct {
-		head  Head
-		rows  [][]float32
-		found int
-		traps []Trap
-		err   string
+		head     Head
+		rows     [][]float32
+		found    int
+		warnings []Warning
+		err      string
 	}{
-		"zero scores":            {dense, [][]float32{{9, 9, 4, 4, 0, 0}}, 0, []Trap{ZeroScores}, ""},
-		"zero scores end to end": {rows, [][]float32{{9, 9, 4, 4, 0, 0}}, 0, []Trap{ZeroScores}, ""},
+		"zero scores":            {dense, [][]float32{{9, 9, 4, 4, 0, 0}}, 0, []Warning{ZeroScores}, ""},
+		"zero scores end to end": {rows, [][]float32{{9, 9, 4, 4, 0, 0}}, 0, []Warning{ZeroScores}, ""},
 		"padding after NMS":      {suppressed, [][]float32{{0, 0, 0, 0, 0, 0}}, 0, nil, ""},
 		"nothing there":          {dense, [][]float32{{9, 9, 4, 4, 1e-9, 0}}, 0, nil, ""},
-		"NaN score":              {dense, [][]float32{{9, 9, 4, 4, 0.1, nan}, good}, 1, []Trap{NaNs}, ""},
-		"NaN box":                {dense, [][]float32{{nan, 9, 4, 4, 0.8, 0}, good}, 1, []Trap{NaNs}, ""},
-		"infinite score":         {rows, [][]float32{{1, 1, 4, 4, inf, 0}, good}, 1, []Trap{NaNs}, ""},
-		"boxes in 0..1":          {dense, [][]float32{{0.5, 0.5, 0.2, 0.2, 0.9, 0}}, 1, []Trap{UnitBoxes}, ""},
+		"NaN score":              {dense, [][]float32{{9, 9, 4, 4, 0.1, nan}, good}, 1, []Warning{NaNs}, ""},
+		"NaN box":                {dense, [][]float32{{nan, 9, 4, 4, 0.8, 0}, good}, 1, []Warning{NaNs}, ""},
+		"infinite score":         {rows, [][]float32{{1, 1, 4, 4, inf, 0}, good}, 1, []Warning{NaNs}, ""},
+		"boxes in 0..1":          {dense, [][]float32{{0.5, 0.5, 0.2, 0.2, 0.9, 0}}, 1, []Warning{UnitBoxes}, ""},
 		"logits":                 {dense, [][]float32{{9, 9, 4, 4, 7, -3}}, 0, nil, "found 7 where a confidence"},
 		"class before score":     {rows, [][]float32{{1, 1, 9, 9, 1, 0.9}}, 0, nil, "found 0.9 where a class number"},
 		"other width":            {dense, [][]float32{{1, 1, 9, 9, 1}}, 0, nil, "expected rows of 6 values"},
 	} {
 		for _, fieldsFirst := range []bool{false, true} {
-			found, traps, err := decode(c.head, Defaults(), tableOf(c.rows, fieldsFirst))
-			if len(found) != c.found || !slices.Equal(traps, c.traps) || (err == nil) != (c.err == "") || err != nil && !strings.Contains(err.Error(), c.err) {
-				t.Errorf("%s: %d found, traps %q, error %v", name, len(found), traps, err)
+			found, warnings, err := decode(c.head, Defaults(), tableOf(c.rows, fieldsFirst))
+			if len(found) != c.found || !slices.Equal(warnings, c.warnings) || (err == nil) != (c.err == "") || err != nil && !strings.Contains(err.Error(), c.err) {
+				t.Errorf("%s: %d found, warnings %q, error %v", name, len(found), warnings, err)
 			}
 		}
 	}
@@ -190,7 +190,7 @@ func BenchmarkDense(b *testing.B) {
 		}
 	}
 	output, _ := tensor.From(scores, 1, 84, 8400)
-	d := NewDecoder(Head{Task: result.Detect, Classes: 80}, nil, Defaults(), func(Trap) {})
+	d := NewDecoder(Head{Task: result.Detect, Classes: 80}, nil, Defaults(), func(Warning) {})
 	b.ReportAllocs()
 	for b.Loop() {
 		if err := d.Decode(&result.Record{}, []*tensor.Tensor{output}, 0, same); err != nil {

@@ -39,8 +39,8 @@ type Options struct {
 	Tile    int // if not 0, squares of this side are run as well as the whole picture
 	Overlap float64
 
-	Reader *Reader                // nil reads with the default limits, and no stdin
-	Warn   func(postprocess.Trap) // is told of each trap once
+	Reader *Reader                   // nil reads with the default limits, and no stdin
+	Warn   func(postprocess.Warning) // is told of each warning once
 }
 
 // A Predictor is a model that is ready for images.
@@ -60,7 +60,7 @@ type Output struct {
 	Item   source.Item
 	Record *result.Record
 	Timing Timing
-	Hint   string // a cure for the record's error, if one is known
+	Hint   string // a hint for the record's error, if one is known
 
 	// Image is the photo for [Sink.Ready] if the sink wants Pixels, and a
 	// video's frame for [Sink.Each] too. It is valid only during that call.
@@ -158,8 +158,8 @@ func (p *Predictor) Inputs(img *imageio.Image) ([]*tensor.Tensor, error) {
 	return b.inputs()
 }
 
-func (p *Predictor) warn(trap postprocess.Trap) {
-	if _, told := p.warned.LoadOrStore(trap, true); !told && p.opts.Warn != nil {
-		p.opts.Warn(trap)
+func (p *Predictor) warn(warning postprocess.Warning) {
+	if _, told := p.warned.LoadOrStore(warning, true); !told && p.opts.Warn != nil {
+		p.opts.Warn(warning)
 	}
 }

@@ -35,9 +35,9 @@ type savedJob struct {
 	Settings map[string]string `json:"settings"`
 }
 
-// claim makes this process the one writer of path. The lock is a file of its
+// lockJob makes this process the one writer of path. The lock is a file of its
 // own, as on Windows a lock bars even its holder's other handles.
-func claim(path string, resume bool) (*job, error) {
+func lockJob(path string, resume bool) (*job, error) {
 	target := path
 	if resolved, err := filepath.EvalSymlinks(path); err == nil {
 		target = resolved

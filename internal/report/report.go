@@ -107,7 +107,7 @@ func (o *Output) openFile() (err error) {
 	case !info.Mode().IsRegular():
 		return nil
 	}
-	o.job, err = claim(path, o.opts.Resume)
+	o.job, err = lockJob(path, o.opts.Resume)
 	if err != nil {
 		return err
 	}

@@ -22,7 +22,7 @@ import (
 type provider struct {
 	name    string
 	indexed bool   // it takes the number of a card, as its option device_id
-	cure    string // how to get it
+	hint    string // how to get it
 	attach  func(*ort.SessionOptions, map[string]string) error
 }
 
@@ -116,7 +116,7 @@ func (d Device) attach(options *ort.SessionOptions) error {
 			reason = "the system's loader cannot find " + strings.Join(missing, ", ")
 		}
 	}
-	return hint.With(fmt.Errorf("cannot use the device %s: %s", d.name, reason), "%s; --verbose shows more", d.provider.cure)
+	return hint.With(fmt.Errorf("cannot use the device %s: %s", d.name, reason), "%s; --verbose shows more", d.provider.hint)
 }
 
 // missingLibraries lists what an ELF library needs that is neither beside it nor

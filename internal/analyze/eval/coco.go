@@ -117,12 +117,12 @@ func readCOCO(name string) (*Dataset, error) {
 func parseCOCO(r io.Reader) (*Dataset, error) {
 	var f cocoFile
 	decoder := jsonread.NewDecoder(r)
-	const cure = "--annotations takes COCO's instances JSON, a YOLO data.yaml, or a dataset's folder"
+	const advice = "--annotations takes COCO's instances JSON, a YOLO data.yaml, or a dataset's folder"
 	if err := json.UnmarshalDecode(decoder, &f); err != nil {
-		return nil, hint.With(jsonread.Explain(err), cure)
+		return nil, hint.With(jsonread.Explain(err), advice)
 	}
 	if f.Images == nil || f.Categories == nil || f.Annotations == nil {
-		return nil, hint.With(errors.New(`expected the lists "images", "categories" and "annotations"`), cure)
+		return nil, hint.With(errors.New(`expected the lists "images", "categories" and "annotations"`), advice)
 	}
 	if _, err := decoder.ReadToken(); !errors.Is(err, io.EOF) {
 		return nil, errors.New("more follows the annotations' closing brace")

@@ -173,11 +173,11 @@ func (d *Dataset) index() error {
 	d.byID, d.byName = make(map[imageID]int, len(d.images)), make(map[string]int, 2*len(d.images))
 	whole := map[string]int{}
 	for i, p := range d.images {
-		claim(d.byID, p.id, i)
+		addUnique(d.byID, p.id, i)
 		for _, name := range spellings(p.file) {
-			claim(whole, name, i)
+			addUnique(whole, name, i)
 			for more := true; more; _, name, more = strings.Cut(name, "/") {
-				claim(d.byName, name, i)
+				addUnique(d.byName, name, i)
 			}
 		}
 	}
@@ -185,7 +185,7 @@ func (d *Dataset) index() error {
 	return nil
 }
 
-func claim[K comparable](index map[K]int, key K, i int) {
+func addUnique[K comparable](index map[K]int, key K, i int) {
 	if other, taken := index[key]; taken && other != i {
 		i = ambiguous
 	}

@@ -106,13 +106,13 @@ func (d *Dataset) findResult(id imageID, file string) (int, error) {
 	if !found && id.text != "" {
 		i, found = d.byName[id.text]
 	}
-	const cure = "JSON Lines from 'ortrun infer' pair by file name instead"
+	const advice = "JSON Lines from 'ortrun infer' pair by file name instead"
 	switch first := d.images[0]; {
 	case !found:
 		return 0, hint.With(fmt.Errorf("the annotations have no image_id %s; their first is %s, for %s", id, first.id, first.file),
-			"the results seem to be for other images, or to number them otherwise: "+cure)
+			"the results seem to be for other images, or to number them otherwise: "+advice)
 	case i == ambiguous:
-		return 0, hint.With(fmt.Errorf("the image_id %s fits several annotated images", id), cure)
+		return 0, hint.With(fmt.Errorf("the image_id %s fits several annotated images", id), advice)
 	}
 	return i, nil
 }

@@ -66,9 +66,9 @@ func (r *Rule) parse(names []string, task result.Task) (err error) {
 	return err
 }
 
-// Foregone says why no image could change the rule's outcome, or returns "".
+// NeverVaries says why no image could change the rule's outcome, or returns "".
 // Records hold only these classes, unless there are none, and at most so many objects.
-func (r *Rule) Foregone(classes []int, most int) string {
+func (r *Rule) NeverVaries(classes []int, most int) string {
 	switch {
 	case len(classes) > 0 && r.class != anyClass && !slices.Contains(classes, r.class):
 		return "--classes leaves out its class"

@@ -15,7 +15,7 @@ func Path() (string, error) {
 	if dir := os.Getenv("ORTRUN_CACHE"); dir != "" {
 		return filepath.Abs(dir)
 	}
-	dir, err := os.UserPath()
+	dir, err := os.UserCacheDir()
 	if err != nil {
 		return "", hint.With(fmt.Errorf("there is no cache folder: %w", err), "set ORTRUN_CACHE to a folder that you can write")
 	}

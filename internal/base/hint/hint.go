@@ -1,4 +1,4 @@
-// Package hint lets an error carry its cure, which the command line prints on a
+// Package hint lets an error carry its hint, which the command line prints on a
 // line of its own.
 package hint
 
@@ -9,12 +9,12 @@ import (
 
 type hinted struct {
 	error
-	cure string
+	hint string
 }
 
 func (h *hinted) Unwrap() error { return h.error }
 
-// With returns err with a cure attached, or nil if err is nil.
+// With returns err with a hint attached, or nil if err is nil.
 func With(err error, format string, args ...any) error {
 	if err == nil {
 		return nil
@@ -22,10 +22,10 @@ func With(err error, format string, args ...any) error {
 	return &hinted{err, fmt.Sprintf(format, args...)}
 }
 
-// Of returns the outermost cure in err's chain, or "".
+// Of returns the outermost hint in err's chain, or "".
 func Of(err error) string {
 	if h, ok := errors.AsType[*hinted](err); ok {
-		return h.cure
+		return h.hint
 	}
 	return ""
 }

@@ -72,8 +72,8 @@ func (p Program) EveryFrame() []string {
 	return []string{"-fps_mode", "passthrough"}
 }
 
-// Patience is the input option that gives up on an address once it has been silent so long.
-func (p Program) Patience(address string, limit time.Duration) []string {
+// TimeoutOptions is the input option that gives up on an address once it has been silent so long.
+func (p Program) TimeoutOptions(address string, limit time.Duration) []string {
 	option := "-rw_timeout"
 	if strings.HasPrefix(address, "rtsp") {
 		option = "-timeout"

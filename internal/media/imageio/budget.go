@@ -22,32 +22,32 @@ const DefaultBudget = 1 << 30
 type Budget struct {
 	size int64
 	free *semaphore.Weighted
-	// door lets one large file at a time be in memory before its header has
+	// largeFileSlot lets one large file at a time be in memory before its header has
 	// told what to charge for it.
-	door *semaphore.Weighted
+	largeFileSlot *semaphore.Weighted
 
 	mu    sync.Mutex
-	inUse int64    // bytes of all loans, by capacity
+	inUse int64    // bytes of all reservations, by capacity
 	spare [][]byte // returned buffers, by rising capacity
 }
 
 // NewBudget returns a Budget of so many bytes.
 func NewBudget(bytes int64) *Budget {
-	return &Budget{size: bytes, free: semaphore.NewWeighted(bytes), door: semaphore.NewWeighted(1)}
+	return &Budget{size: bytes, free: semaphore.NewWeighted(bytes), largeFileSlot: semaphore.NewWeighted(1)}
 }
 
-// A loan is one image's share of a Budget.
-type loan struct {
+// A reservation is one image's share of a Budget.
+type reservation struct {
 	pix     []byte
 	scratch int64 // bytes that the borrower allocates for itself
 	charged int64
 }
 
-// borrow waits until a buffer of n bytes, and scratch bytes more, are to be had.
-func (b *Budget) borrow(ctx context.Context, n int, scratch int64) (loan, error) {
-	l := loan{scratch: scratch, charged: min(int64(n)+scratch, b.size)}
+// reserve waits until a buffer of n bytes, and scratch bytes more, are to be had.
+func (b *Budget) reserve(ctx context.Context, n int, scratch int64) (reservation, error) {
+	l := reservation{scratch: scratch, charged: min(int64(n)+scratch, b.size)}
 	if err := b.free.Acquire(ctx, l.charged); err != nil {
-		return loan{}, err
+		return reservation{}, err
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -70,7 +70,7 @@ func (b *Budget) borrow(ctx context.Context, n int, scratch int64) (loan, error)
 	return l, nil
 }
 
-// trim drops the spare buffers for which the loans leave no room.
+// trim drops the spare buffers for which the reservations leave no room.
 func (b *Budget) trim() {
 	total := b.inUse
 	for i, buffer := range b.spare {
@@ -82,7 +82,7 @@ func (b *Budget) trim() {
 	}
 }
 
-func (b *Budget) giveBack(l loan) {
+func (b *Budget) release(l reservation) {
 	collect(l.scratch)
 	b.mu.Lock()
 	i, _ := slices.BinarySearchFunc(b.spare, cap(l.pix), byCapacity)

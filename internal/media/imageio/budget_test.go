@@ -71,7 +71,7 @@ func TestWorkersShareTheBudgetWithGoodAndBadFiles(t *testing.T) {
 			})
 		}
 		workers.Wait()
-		if budget.inUse != 0 || !budget.free.TryAcquire(budget.size) || !budget.door.TryAcquire(1) {
+		if budget.inUse != 0 || !budget.free.TryAcquire(budget.size) || !budget.largeFileSlot.TryAcquire(1) {
 			t.Error("not everything was given back")
 		}
 	})
@@ -81,21 +81,21 @@ func TestBuffersStayWithinTheBudget(t *testing.T) {
 	const size = 1000
 	testenv.Check(t, func(t *rapid.T) {
 		budget := NewBudget(size)
-		var loans []loan
+		var reservations []reservation
 		var charged int64
 		for _, n := range rapid.SliceOfN(rapid.IntRange(1, size), 1, 40).Draw(t, "requests") {
-			for len(loans) > 0 && (charged+int64(n) > size || rapid.Bool().Draw(t, "give back")) {
-				budget.giveBack(loans[0])
-				charged, loans = charged-loans[0].charged, loans[1:]
+			for len(reservations) > 0 && (charged+int64(n) > size || rapid.Bool().Draw(t, "give back")) {
+				budget.release(reservations[0])
+				charged, reservations = charged-reservations[0].charged, reservations[1:]
 			}
-			l, err := budget.borrow(context.Background(), n, 0)
+			l, err := budget.reserve(context.Background(), n, 0)
 			if err != nil || len(l.pix) != n {
 				t.Fatalf("%d bytes for %d, and error %v", len(l.pix), n, err)
 			}
-			charged, loans = charged+l.charged, append(loans, l)
+			charged, reservations = charged+l.charged, append(reservations, l)
 
 			held := 0
-			for _, l := range loans {
+			for _, l := range reservations {
 				held += cap(l.pix)
 			}
 			for _, buffer := range budget.spare {

@@ -36,10 +36,10 @@ type Decoder struct {
 	// are still decoded, since jpeg_skip_scanlines changes some pixels.
 	Rows func(size image.Point) []bool
 
-	file  bytes.Buffer
-	strip Image // rows as stored, on their way to being turned upright
-	image Image
-	loan  loan
+	file        bytes.Buffer
+	strip       Image // rows as stored, on their way to being turned upright
+	image       Image
+	reservation reservation
 }
 
 // picture is a file whose header has been read.
@@ -89,10 +89,10 @@ func (d *Decoder) Release() {
 	if d.Budget == nil {
 		d.Budget = NewBudget(DefaultBudget)
 	}
-	if d.loan.pix != nil {
-		held := d.loan
-		d.loan, d.image = loan{}, Image{}
-		d.Budget.giveBack(held)
+	if d.reservation.pix != nil {
+		held := d.reservation
+		d.reservation, d.image = reservation{}, Image{}
+		d.Budget.release(held)
 	}
 }
 
@@ -117,10 +117,10 @@ func (d *Decoder) read(ctx context.Context, r io.Reader, size int64) (*Image, er
 	}
 	admitted := func() {}
 	if size > largeFile {
-		if err := d.Budget.door.Acquire(ctx, 1); err != nil {
+		if err := d.Budget.largeFileSlot.Acquire(ctx, 1); err != nil {
 			return nil, err
 		}
-		admitted = sync.OnceFunc(func() { d.Budget.door.Release(1) })
+		admitted = sync.OnceFunc(func() { d.Budget.largeFileSlot.Release(1) })
 		defer admitted()
 	}
 	d.file.Grow(int(size) + bytes.MinRead)
@@ -161,7 +161,7 @@ func (d *Decoder) decode(ctx context.Context, data []byte, admitted func()) (_ *
 	if len(data) > largeFile {
 		p.scratch += int64(len(data))
 	}
-	d.loan, err = d.Budget.borrow(ctx, 3*p.size.X*p.size.Y, p.scratch)
+	d.reservation, err = d.Budget.reserve(ctx, 3*p.size.X*p.size.Y, p.scratch)
 	if err != nil {
 		return nil, err
 	}
@@ -179,7 +179,7 @@ func (d *Decoder) fill(ctx context.Context, p *picture) error {
 		return err
 	}
 	size := p.turn.size(p.size)
-	d.image = Image{d.loan.pix, 3 * size.X, size.X, size.Y}
+	d.image = Image{d.reservation.pix, 3 * size.X, size.X, size.Y}
 	var wanted []bool
 	if d.Rows != nil && p.turn != upright {
 		wanted = d.Rows(size)

@@ -24,7 +24,7 @@ const (
 	// What a stream may be carried by or lead to. Local files are not among them.
 	protocols = "http,https,httpproxy,rtsp,rtsps,rtmp,rtmps,rtp,srtp,srt,udp,tcp,tls,crypto"
 	// A stream that stays silent this long has failed.
-	patience = 30 * time.Second
+	stallTimeout = 30 * time.Second
 )
 
 // IsVideoName reports whether a file is to be taken for a video.
@@ -93,7 +93,7 @@ func inputOptions(program ffmpeg.Program, source string, live bool) []string {
 		// Over UDP, a reader slower than the camera gets torn pictures.
 		options = append(options, "-rtsp_flags", "prefer_tcp")
 	}
-	options = append(options, program.Patience(source, patience)...)
+	options = append(options, program.TimeoutOptions(source, stallTimeout)...)
 	return append(options, "-protocol_whitelist", protocols, "-i", source)
 }
 

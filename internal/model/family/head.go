@@ -17,7 +17,7 @@ func (r *resolver) layOutHead() error {
 	asked := choose(r, "task", func(o *Overrides) result.Task { return o.Task })
 	if !slices.Contains(f.tasks, asked) {
 		if asked != "" && r.stated("task") {
-			return r.misfit("it has no task %s, only %s", asked, list(f.tasks))
+			return r.mismatch("it has no task %s, only %s", asked, list(f.tasks))
 		}
 		asked, r.origins["task"] = "", fromFamily
 	}
@@ -44,7 +44,7 @@ func (r *resolver) layOutHead() error {
 		}
 	}
 	if !ok {
-		return r.misfit("it has other outputs")
+		return r.mismatch("it has other outputs")
 	}
 	h.Suppressed = r.graph.has("NonMaxSuppression")
 	if h.Suppressed {
@@ -54,7 +54,7 @@ func (r *resolver) layOutHead() error {
 	return nil
 }
 
-func (r *resolver) misfit(format string, args ...any) error {
+func (r *resolver) mismatch(format string, args ...any) error {
 	return hint.With(r.cannotRead("it was taken for the family %s, but "+format, append([]any{r.Family}, args...)...),
 		"'ortrun inspect' shows what the file says of itself; --family and --task set another reading")
 }
@@ -108,7 +108,7 @@ func (r *resolver) layOutTable(asked result.Task) error {
 		h.Task = seen // its extra fields are still there
 		defer func() { h.Task = result.Detect }()
 	case origin == fromGraph && seen != asked && r.stated("task"):
-		return r.misfit("its graph is that of the task %s, not %s", seen, asked)
+		return r.mismatch("its graph is that of the task %s, not %s", seen, asked)
 	default:
 		h.Task = asked
 	}
@@ -132,7 +132,7 @@ func (r *resolver) layOutTable(asked result.Task) error {
 		}
 	}
 	if h.Form != post.Rows && h.Classes < 1 || fields > 0 && fields != h.Fields() {
-		return r.misfit("its rows of %d fields do not fit the task %s", fields, h.Task)
+		return r.mismatch("its rows of %d fields do not fit the task %s", fields, h.Task)
 	}
 	return nil
 }
@@ -172,7 +172,7 @@ func (r *resolver) countExtra(fields int) error {
 	case result.Segment:
 		prototypes, ok := r.parts.prototypes()
 		if !ok {
-			return r.misfit("it has no mask prototypes for the task segment")
+			return r.mismatch("it has no mask prototypes for the task segment")
 		}
 		h.Outputs.Prototypes, h.Extra = prototypes.index, prototypes.shape[1]
 		// Planes come last in an export for TensorFlow, where the second axis is a quarter of the height.

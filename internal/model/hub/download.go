@@ -25,8 +25,8 @@ const (
 
 // Tests shorten these.
 var (
-	firstPause = 500 * time.Millisecond // doubled after each attempt
-	patience   = 30 * time.Second       // with a server that sends nothing
+	firstPause   = 500 * time.Millisecond // doubled after each attempt
+	stallTimeout = 30 * time.Second       // with a server that sends nothing
 )
 
 type request struct {
@@ -66,7 +66,7 @@ func (c *Client) download(ctx context.Context, r request, path string) (commit s
 func (c *Client) attempt(ctx context.Context, r request, path string) (commit string, err error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	watchdog := time.AfterFunc(patience, func() { cancel(fmt.Errorf("the server sent nothing for %s", patience)) })
+	watchdog := time.AfterFunc(stallTimeout, func() { cancel(fmt.Errorf("the server sent nothing for %s", stallTimeout)) })
 	defer watchdog.Stop()
 
 	response, err := r.get(ctx)
@@ -161,7 +161,7 @@ type watchedReader struct {
 
 func (r *watchedReader) Read(p []byte) (int, error) {
 	n, err := r.Reader.Read(p)
-	r.watchdog.Reset(patience)
+	r.watchdog.Reset(stallTimeout)
 	if r.meter != nil {
 		r.meter.Add(int64(n))
 	}

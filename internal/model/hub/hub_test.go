@@ -98,8 +98,8 @@ func TestDefaultIsFetchedOnce(t *testing.T) {
 }
 
 func TestRetries(t *testing.T) {
-	defer func(was time.Duration) { patience = was }(patience)
-	patience = time.Second
+	defer func(was time.Duration) { stallTimeout = was }(stallTimeout)
+	stallTimeout = time.Second
 	status := func(code int) http.HandlerFunc {
 		return func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(code) }
 	}

@@ -34,8 +34,8 @@ const maxSteps = 64
 
 func newView(m *onnx.Model) *view { return &view{m.Graph.Producers(), m.Graph.Constants()} }
 
-// maker returns the node that computes a value, if it is one of these operators.
-func (g *view) maker(value string, ops ...string) *onnx.Node {
+// producer returns the node that computes a value, if it is one of these operators.
+func (g *view) producer(value string, ops ...string) *onnx.Node {
 	if n := g.producers[value]; n != nil && n.Domain == "" && len(n.Inputs) > 0 && slices.Contains(ops, n.Op) {
 		return n
 	}
@@ -45,7 +45,7 @@ func (g *view) maker(value string, ops ...string) *onnx.Node {
 // stored returns the tensor behind a value that is constant: itself, its bytes,
 // or the equal one to which PyTorch's exporter points it.
 func (g *view) stored(value string) *onnx.Tensor {
-	if n := g.maker(value, "DequantizeLinear", "Identity"); n != nil {
+	if n := g.producer(value, "DequantizeLinear", "Identity"); n != nil {
 		value = n.Inputs[0]
 	}
 	return g.constants[value]
@@ -68,13 +68,13 @@ func (g *view) find(output string) *head {
 	// Masks' coefficients, keypoints or an angle may follow, in the same Concat or another.
 	h, boxes := &head{}, output
 	for steps := 0; h.scores == nil; steps++ {
-		n := g.maker(boxes, "Identity", "Transpose", "Concat")
+		n := g.producer(boxes, "Identity", "Transpose", "Concat")
 		if n == nil || steps > maxSteps {
 			return nil
 		}
 		boxes = n.Inputs[0]
 		if len(n.Inputs) > 1 {
-			h.scores = g.maker(n.Inputs[1], "Sigmoid")
+			h.scores = g.producer(n.Inputs[1], "Sigmoid")
 		}
 	}
 	if !g.findSides(h, boxes) {
@@ -98,12 +98,12 @@ func (g *view) find(output string) *head {
 func (g *view) findSides(h *head, boxes string) bool {
 	seen := map[*onnx.Node]bool{nil: true}
 	for queue := []string{boxes}; len(queue) > 0 && h.sides == nil; queue = queue[1:] {
-		n := g.maker(queue[0], "Add", "Sub", "Mul", "Div", "Concat", "Slice", "Split", "Reshape")
+		n := g.producer(queue[0], "Add", "Sub", "Mul", "Div", "Concat", "Slice", "Split", "Reshape")
 		if seen[n] {
 			continue
 		}
 		seen[n], queue = true, append(queue, n.Inputs...)
-		if conv := g.maker(n.Inputs[0], "Conv"); n.Op == "Reshape" && g.kernel(conv) != nil {
+		if conv := g.producer(n.Inputs[0], "Conv"); n.Op == "Reshape" && g.kernel(conv) != nil {
 			if k := g.kernel(conv); k[0] == 1 && k[2] == 1 && k[3] == 1 {
 				h.sides, h.means = n, conv
 			}
@@ -114,12 +114,12 @@ func (g *view) findSides(h *head, boxes string) bool {
 	}
 	var softmax func(value string, steps int) bool
 	softmax = func(value string, steps int) bool {
-		if n := g.maker(value, "Reshape"); n != nil && (h.bins == nil || h.bins == n) {
+		if n := g.producer(value, "Reshape"); n != nil && (h.bins == nil || h.bins == n) {
 			h.bins = n
 			return len(n.Inputs) == 2
 		}
 		// All but the first two are a Softmax as optimize spells it out.
-		n := g.maker(value, "Transpose", "Softmax", "ReduceMax", "Sub", "Exp", "ReduceSum", "Div")
+		n := g.producer(value, "Transpose", "Softmax", "ReduceMax", "Sub", "Exp", "ReduceSum", "Div")
 		return n != nil && steps < 10 && !slices.ContainsFunc(n.Inputs[:min(len(n.Inputs), 2)], func(in string) bool {
 			return g.stored(in) == nil && !softmax(in, steps+1)
 		})
@@ -131,27 +131,27 @@ func (g *view) findSides(h *head, boxes string) bool {
 // cells] joins. Before 8.4, Ultralytics joined boxes and classes, and split them again.
 func (g *view) branches(value string) (convs []*onnx.Node) {
 	part := -1
-	if split := g.maker(value, "Split"); split != nil && len(split.Outputs) == 2 && split.Int("axis", 0) == 1 {
+	if split := g.producer(value, "Split"); split != nil && len(split.Outputs) == 2 && split.Int("axis", 0) == 1 {
 		part, value = slices.Index(split.Outputs, value), split.Inputs[0]
 	}
-	levels := g.maker(value, "Concat")
+	levels := g.producer(value, "Concat")
 	if levels == nil || levels.Int("axis", 0) != 2 && levels.Int("axis", 0) != -1 {
 		return nil
 	}
 	for _, value := range levels.Inputs {
-		flatten := g.maker(value, "Reshape")
+		flatten := g.producer(value, "Reshape")
 		if flatten == nil {
 			return nil
 		}
 		value = flatten.Inputs[0]
 		if part >= 0 {
-			both := g.maker(value, "Concat")
+			both := g.producer(value, "Concat")
 			if both == nil || len(both.Inputs) != 2 || both.Int("axis", 0) != 1 {
 				return nil
 			}
 			value = both.Inputs[part]
 		}
-		conv := g.maker(value, "Conv")
+		conv := g.producer(value, "Conv")
 		if g.kernel(conv) == nil {
 			return nil
 		}
@@ -170,7 +170,7 @@ func (g *view) level(boxes, classes *onnx.Node) (l level, ok bool) {
 	}
 	for range maxSteps {
 		// Quantised features are taken as bytes.
-		if behindClasses[l.features] && g.maker(l.features, "DequantizeLinear") == nil {
+		if behindClasses[l.features] && g.producer(l.features, "DequantizeLinear") == nil {
 			return l, true
 		}
 		var reach int
@@ -186,18 +186,18 @@ func (g *view) level(boxes, classes *onnx.Node) (l level, ok bool) {
 // before returns the map of the same size from which a value is computed, and
 // from how many cells away. It returns "" for any other kind of step.
 func (g *view) before(value string) (input string, reach int) {
-	if n := g.maker(value, "Relu", "LeakyRelu", "HardSwish"); n != nil {
+	if n := g.producer(value, "Relu", "LeakyRelu", "HardSwish"); n != nil {
 		return n.Inputs[0], 0
 	}
 	if n := g.rounding(value, "QuantizeLinear", "DequantizeLinear"); n != nil {
 		return n.Inputs[0], 0
 	}
-	if n := g.maker(value, "Mul"); n != nil && len(n.Inputs) == 2 { // x * sigmoid(x)
-		if gate := g.maker(g.unrounded(n.Inputs[1]), "Sigmoid"); gate != nil && g.unrounded(gate.Inputs[0]) == g.unrounded(n.Inputs[0]) {
+	if n := g.producer(value, "Mul"); n != nil && len(n.Inputs) == 2 { // x * sigmoid(x)
+		if gate := g.producer(g.unrounded(n.Inputs[1]), "Sigmoid"); gate != nil && g.unrounded(gate.Inputs[0]) == g.unrounded(n.Inputs[0]) {
 			return n.Inputs[0], 0
 		}
 	}
-	n := g.maker(value, "Conv")
+	n := g.producer(value, "Conv")
 	k := g.kernel(n)
 	if k == nil || k[2] != k[3] || k[2]%2 == 0 || len(n.Inputs) > 2 && g.stored(n.Inputs[2]) == nil {
 		return "", 0
@@ -212,9 +212,9 @@ func (g *view) before(value string) (input string, reach int) {
 	return n.Inputs[0], reach
 }
 
-// rounding is maker for a step to or from bytes with one stored scale and zero.
+// rounding is producer for a step to or from bytes with one stored scale and zero.
 func (g *view) rounding(value string, ops ...string) *onnx.Node {
-	n := g.maker(value, ops...)
+	n := g.producer(value, ops...)
 	if n == nil || len(n.Inputs) != 3 || g.constants[n.Inputs[1]] == nil || g.constants[n.Inputs[2]] == nil || g.constants[n.Inputs[2]].Len() != 1 {
 		return nil
 	}

@@ -44,7 +44,7 @@ func Boxes(m *onnx.Model, output int, conf float64) *onnx.Model {
 	e := &editor{Editor: graph.Edit(m)}
 	e.view = newView(e.Model)
 	h := e.find(name)
-	if h == nil || !e.thin(h, conf) {
+	if h == nil || !e.sparsify(h, conf) {
 		return nil
 	}
 	// If anything else reads a box branch, even for its shape, nothing is saved.
@@ -61,8 +61,8 @@ type editor struct {
 	*view
 }
 
-// thin rewrites the head, and says whether it could.
-func (e *editor) thin(h *head, conf float64) bool {
+// sparsify rewrites the head, and says whether it could.
+func (e *editor) sparsify(h *head, conf float64) bool {
 	split := e.sidesAndBins(h.bins)
 	if split == "" {
 		return false
@@ -95,7 +95,7 @@ func (e *editor) sidesAndBins(reshape *onnx.Node) string {
 	if shape := e.constants[reshape.Inputs[1]]; shape != nil && shape.Len() == 4 {
 		return e.Op("Slice", reshape.Inputs[1], e.Ints(1), e.Ints(3))
 	}
-	if shape := e.maker(reshape.Inputs[1], "Concat"); shape != nil && len(shape.Inputs) == 4 {
+	if shape := e.producer(reshape.Inputs[1], "Concat"); shape != nil && len(shape.Inputs) == 4 {
 		return e.Concat(0, shape.Inputs[1:3]...)
 	}
 	return ""

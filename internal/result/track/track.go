@@ -28,7 +28,7 @@ const (
 	// Boxes of two classes that overlap by more than this are one object.
 	twinIoU = 0.7
 
-	patience = 30 // updates for which a lost track may be found again
+	maxMissed = 30 // updates for which a lost track may be found again
 )
 
 // A Tracker follows the objects of one video.
@@ -75,7 +75,7 @@ func (t *Tracker) Update(rec *result.Record) {
 	confident = t.match(confident, newbornIoU, func(tr *track) bool { return tr.id == 0 })
 
 	t.tracks = slices.DeleteFunc(t.tracks, func(tr *track) bool {
-		return tr.missed > patience || tr.id == 0 && tr.missed > 0
+		return tr.missed > maxMissed || tr.id == 0 && tr.missed > 0
 	})
 	for _, d := range confident {
 		if d.Box.Area() > 0 {

@@ -62,7 +62,7 @@ func TestObjectOfTwoClassesGetsOneID(t *testing.T) {
 }
 
 func TestHiddenObjectIsFoundWhereItWasHeading(t *testing.T) {
-	for hidden, id := range map[int]int{patience: 1, patience + 1: 0} {
+	for hidden, id := range map[int]int{maxMissed: 1, maxMissed + 1: 0} {
 		tracker := newTracker()
 		for frame := range 20 {
 			wantIDs(t, update(tracker, seen(8*float64(frame), 0, 0.9)), 1)

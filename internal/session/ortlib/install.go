@@ -111,7 +111,7 @@ func (d download) fetch(ctx context.Context, work string) (string, error) {
 	cmd := exec.CommandContext(ctx, d.client(), d.args...)
 	cmd.Dir, cmd.WaitDelay = work, time.Second
 	if output, err := cmd.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("%s failed (%w): %s", d.clients[0], err, gist(string(output)))
+		return "", fmt.Errorf("%s failed (%w): %s", d.clients[0], err, errorSummary(string(output)))
 	}
 	saved, _ := fs.Glob(os.DirFS(work), d.pattern) // the pattern is well formed
 	if len(saved) != 1 {
@@ -132,9 +132,9 @@ func (d download) fetch(ctx context.Context, work string) (string, error) {
 	return file.Name(), nil
 }
 
-// gist picks the line of a client's output that names the cause: pip's last,
+// errorSummary picks the line of a client's output that names the cause: pip's last,
 // and npm's first, as its last only says where its log is.
-func gist(output string) string {
+func errorSummary(output string) string {
 	lines := strings.Split(strings.TrimSpace(output), "\n")
 	if strings.HasPrefix(lines[0], "npm ") {
 		return lines[0]
