@@ -36,6 +36,7 @@ type Decoder struct {
 	rows       []bool            // of a dense table: which may hold a candidate
 	candidates []candidate
 	masks      maskMaker
+	taskBuffers
 }
 
 // candidate is a possible detection, in the input's pixels.
@@ -55,10 +56,11 @@ func NewDecoder(head Head, labels []string, opts Options, warn func(Warning)) *D
 // Decode sets rec's Detections or Classes from image slot of a batch's outputs.
 // Nothing in rec refers to the outputs afterwards.
 func (d *Decoder) Decode(rec *result.Record, outputs []*tensor.Tensor, slot int, t geom.Transform) error {
-	in := batch{d, outputs, slot}
-	if d.head.Form == Classes {
-		return d.classify(rec, in)
-	}
+	return decoders[d.head.Task](d, rec, batch{d, outputs, slot}, t)
+}
+
+// detect reads a head whose outputs are rows of boxes.
+func (d *Decoder) detect(rec *result.Record, in batch, t geom.Transform) error {
 	main, err := in.table(d.head.Outputs.Main, d.head.Fields())
 	if err != nil {
 		return err
@@ -70,7 +72,7 @@ func (d *Decoder) Decode(rec *result.Record, outputs []*tensor.Tensor, slot int,
 	case Rows:
 		err = d.readRows(main, t.Input)
 	case BatchRows:
-		err = d.readBatchRows(main, slot, t.Input)
+		err = d.readBatchRows(main, in.slot, t.Input)
 	case Lists:
 		err = d.readLists(main, in, t.Input)
 	default:

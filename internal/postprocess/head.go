@@ -74,7 +74,11 @@ type Head struct {
 	Suppressed   bool // the graph has dropped weak boxes, so zeros are no fault
 
 	Outputs Outputs
+	TaskHead
 }
+
+// HasRows says whether the outputs are rows of boxes. The forms from Classes on are not.
+func (h *Head) HasRows() bool { return h.Form < Classes }
 
 // Outputs gives the place of each part among a model's outputs. A head reads
 // only the parts that its form and task have.

@@ -39,7 +39,7 @@ func (s *Spec) Settings() []Setting {
 	add("scale", r.Scale, true)
 	add("mean", r.Mean[:r.Channels], true)
 	add("std", r.Std[:r.Channels], true)
-	return settings
+	return append(settings, s.taskSettings()...)
 }
 
 // IsDefault says whether nothing but its family gave the setting with this key.
@@ -95,6 +95,9 @@ func (s *Spec) Preprocessing() string {
 // Axes says in plain words what the outputs' axes mean.
 func (s *Spec) Axes() string {
 	h := &s.Head
+	if !h.HasRows() {
+		return s.taskAxes()
+	}
 	box := map[post.Coding]string{
 		post.Centres:     "a box (cx, cy, w, h in input pixels)",
 		post.Corners:     "a box (x1, y1, x2, y2 in input pixels)",
@@ -102,10 +105,6 @@ func (s *Spec) Axes() string {
 		post.GridOffsets: "a box (offset from its grid cell, and log of its size)",
 	}[h.Coding]
 	switch h.Form {
-	case post.Classes:
-		return "[image, class]: " + map[post.Scoring]string{
-			post.Direct: "probabilities", post.Softmax: "logits, to which infer applies a softmax", post.Sigmoid: "a logit, to which infer applies a sigmoid",
-		}[h.Scoring]
 	case post.BatchRows:
 		return "[detection, field], whose fields are the image's place in the batch, " + box + ", class and score"
 	case post.Lists:

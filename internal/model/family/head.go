@@ -22,10 +22,14 @@ func (r *resolver) layOutHead() error {
 		asked, r.origins["task"] = "", fromFamily
 	}
 
+	if !h.HasRows() {
+		h.Task = cmp.Or(asked, h.Task)
+		r.Task = h.Task
+		return r.layOutTask()
+	}
+
 	var ok bool
 	switch p := &r.parts; f.form {
-	case post.Classes:
-		ok = r.layOutClasses()
 	case post.BatchRows:
 		ok = len(p.vectors) == 1
 		if ok {
@@ -57,22 +61,6 @@ func (r *resolver) layOutHead() error {
 func (r *resolver) mismatch(format string, args ...any) error {
 	return hint.With(r.cannotRead("it was taken for the family %s, but "+format, append([]any{r.Family}, args...)...),
 		"'ortrun inspect' shows what the file says of itself; --family and --task set another reading")
-}
-
-func (r *resolver) layOutClasses() bool {
-	at := slices.IndexFunc(r.parts.vectors, func(v part) bool { return v.float && len(v.shape) > 1 })
-	if at < 0 {
-		return false
-	}
-	scores := r.parts.vectors[at]
-	r.Head.Outputs.Main, r.Head.Classes = scores.index, max(scores.shape[1], 0)
-	switch last := op(r.graph.maker(scores.name)); {
-	case last == "Softmax" || last == "Sigmoid" || r.ultralytics() && !r.graph.isLearned(scores.name):
-		r.Head.Scoring = post.Direct
-	case r.Head.Classes == 1: // a softmax of one logit is always 1
-		r.Head.Scoring = post.Sigmoid
-	}
-	return true
 }
 
 func (r *resolver) layOutLogits() bool {

@@ -97,8 +97,8 @@ func (r *resolver) chooseRecipe() error {
 		r.layers = append(r.layers, layer{Overrides: Overrides{Scale: 1, Mean: defaults.Mean, Std: defaults.Std}, origin: fromShape})
 	}
 	r.layers = append(r.layers, layer{Overrides: r.graph.builtIn(r.image.name), origin: fromGraph})
-	if r.Head.Form == postprocess.Classes {
-		r.addClassifierDefaults()
+	if !r.Head.HasRows() {
+		r.addTaskDefaults()
 	}
 	r.layers = append(r.layers, layer{Overrides: r.family.pixels, origin: fromFamily}, layer{Overrides: defaults, origin: fromFamily})
 
@@ -118,30 +118,6 @@ func (r *resolver) chooseRecipe() error {
 		r.Recipe.Scale, r.origins["scale"] = 1, r.origins["mean"] // such a mean is in pixels of 0..255
 	}
 	return r.chooseSize()
-}
-
-// addClassifierDefaults covers the one kind of model whose preprocessing neither
-// its shapes nor its graph can tell, and says what it assumed.
-func (r *resolver) addClassifierDefaults() {
-	if r.ultralytics() {
-		return
-	}
-	told := slices.ContainsFunc(r.layers, func(l layer) bool { return l.Mean != nil || l.Scale != 0 })
-	imageNet := layer{Overrides: Overrides{Mean: &imageNetMean, Std: &imageNetStd}, origin: fromFamily}
-	switch _, yolov5 := r.model.Meta("stride"); {
-	case yolov5:
-		r.layers = append(r.layers, imageNet)
-	case r.Head.Classes == 1000 && r.image.channels == 3:
-		if told {
-			imageNet.Overrides = Overrides{}
-		} else {
-			r.notef("the model does not say how to scale pixels; with 1000 classes, ImageNet's mean and std are assumed (--mean, --std and --scale set others)")
-		}
-		imageNet.Keep = 0.875
-		r.layers = append(r.layers, imageNet)
-	case !told:
-		r.notef("the model does not say how to scale pixels; 0..1 is assumed (--mean, --std and --scale set others)")
-	}
 }
 
 func (r *resolver) chooseSize() error {

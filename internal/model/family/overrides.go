@@ -30,6 +30,7 @@ type Overrides struct {
 	Mean      *Triple           `json:"mean"`
 	Std       *Triple           `json:"std"`
 	BGR       *bool             `json:"bgr"`
+	TaskOverrides
 
 	// Catalogue is the catalogue's overrides for the model, as JSON.
 	Catalogue []byte `json:"-"`
@@ -53,7 +54,8 @@ func (o *Overrides) Check() error {
 		return errors.New("std is 0, and pixels are divided by it")
 	}
 	return cmp.Or(
-		oneOf("task", o.Task, append(slices.Clip(anyBoxes), result.Classify)),
+		oneOf("task", o.Task, Tasks()),
+		o.TaskOverrides.check(),
 		oneOf("resize", o.Resize, preprocess.Resizes),
 		oneOf("filter", o.Filter, preprocess.Filters),
 	)

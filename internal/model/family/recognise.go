@@ -16,8 +16,8 @@ type verdict struct{ family, origin, evidence string }
 
 func (r *resolver) chooseFamily() (err error) {
 	v := verdict{family: choose(r, "family", func(o *Overrides) string { return o.Family })}
-	if v.family == "" && choose(r, "task", func(o *Overrides) result.Task { return o.Task }) == result.Classify {
-		v = verdict{"classifier", r.origins["task"], "its task is classify"}
+	if v.family == "" {
+		v = r.familyOfTask(choose(r, "task", func(o *Overrides) result.Task { return o.Task }))
 	}
 	var config modelConfig
 	if _, _, detr := r.parts.logits(); detr || len(r.parts.tables) == 0 {
@@ -52,23 +52,40 @@ func (r *resolver) recognise(config modelConfig) (verdict, error) {
 		return verdict{"yolov6-end2end", fromShape, "it gives a count, boxes, scores and classes"}, nil
 	case detr:
 		return r.recogniseDETR(config)
+	case r.givesBatchRows():
+		return verdict{"yolov7-end2end", fromShape, "it gives one table of 7 fields for the whole batch"}, nil
+	}
+	if v, err := r.recogniseTask(config); v.family != "" || err != nil {
+		return v, err
+	}
+	switch {
 	case len(p.tables) > 0 && !listed:
 		return r.recogniseTable()
 	case len(p.anchors) > 0:
 		return verdict{}, hint.With(r.cannotRead("its outputs are raw anchor offsets, and the anchors are not in the file"),
 			"export it again with its grid: for YOLOv7, --grid")
-	case len(p.vectors) != 1 || len(r.model.Graph.Outputs) != 1 || len(p.vectors[0].shape) < 2 || !p.vectors[0].float:
-		return verdict{}, r.unknownHead()
 	}
-	shape := p.vectors[0].shape
-	perImage := r.Batch == 0 && shape[0] < 0 || shape[0] == max(r.Batch, 1)
-	switch suppressed := r.graph.has("NonMaxSuppression"); {
-	case shape[1] == 7 && (suppressed || !perImage):
-		return verdict{"yolov7-end2end", fromShape, "it gives one table of 7 fields for the whole batch"}, nil
-	case suppressed || shape[0] > 0 && !perImage:
-		return verdict{}, r.unknownHead()
+	return verdict{}, r.unknownHead()
+}
+
+// givesBatchRows says whether the only output is one table of 7 fields for the whole batch.
+func (r *resolver) givesBatchRows() bool {
+	v, ok := r.onlyVector()
+	return ok && v.shape[1] == 7 && (r.graph.has("NonMaxSuppression") || !r.perImage(v))
+}
+
+// onlyVector returns the model's output if it has only one, of floats in two axes.
+func (r *resolver) onlyVector() (part, bool) {
+	vectors := r.parts.vectors
+	if len(vectors) != 1 || len(r.model.Graph.Outputs) != 1 || len(vectors[0].shape) < 2 || !vectors[0].float {
+		return part{}, false
 	}
-	return verdict{"classifier", fromShape, "it gives one list of scores for each image"}, nil
+	return vectors[0], true
+}
+
+// perImage says whether an output's first axis is the batch.
+func (r *resolver) perImage(p part) bool {
+	return r.Batch == 0 && p.shape[0] < 0 || p.shape[0] == max(r.Batch, 1)
 }
 
 func (r *resolver) recogniseDETR(config modelConfig) (verdict, error) {

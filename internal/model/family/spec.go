@@ -26,9 +26,13 @@ type Spec struct {
 
 	Inputs []Input // in the model's order
 	Batch  int     // 0 where it is free
-	Stride int     // of the model's coarsest level
-	Recipe preprocess.Recipe
-	Head   postprocess.Head
+	// MaxBatch, if not 0, is the most images that one run may hold, although the
+	// batch is declared free. A graph that was traced with a loop over the batch
+	// gives no boxes for the images beyond those that it was traced with.
+	MaxBatch int
+	Stride   int // of the model's coarsest level
+	Recipe   preprocess.Recipe
+	Head     postprocess.Head
 
 	// Floor is the confidence below which the graph itself drops detections, or 0.
 	Floor float64
@@ -109,6 +113,9 @@ func Resolve(m *onnx.Model, flags Overrides) (*Spec, error) {
 		}
 	}
 	r.chooseLabels()
+	if !r.Head.HasRows() {
+		r.finishTask()
+	}
 	return r.Spec, nil
 }
 

@@ -38,11 +38,13 @@ var (
 	dfinePixels  = Overrides{Resize: pre.Stretch, Filter: pre.Bilinear}
 	rfdetrPixels = Overrides{Resize: pre.Stretch, Filter: pre.Bilinear, Mean: &imageNetMean, Std: &imageNetStd}
 	detrPixels   = Overrides{Resize: pre.Fit, Size: Size{800, 1333}, Filter: pre.Bilinear, Mean: &imageNetMean, Std: &imageNetStd}
-	classPixels  = Overrides{Resize: pre.Crop, Size: Size{224, 224}, Filter: pre.Bilinear}
 )
 
 // families is every family that infer knows. To add one, see docs/architecture.md.
-var families = []family{
+var families = slices.Concat(detectors, taskFamilies)
+
+// detectors are the families whose outputs are rows of boxes.
+var detectors = []family{
 	{"yolov8", []string{"yolov9", "yolo11", "yolo12", "yolov5u"}, "YOLOv8, v9, 11, 12 and raw YOLO26", anyBoxes, post.Dense, post.Centres, post.Direct, Overrides{}},
 	{"yolov5", nil, "YOLOv5, and YOLOv7 with --grid", boxesMasks, post.Dense, post.Centres, post.Objectness, Overrides{}},
 	{"yolov6", nil, "YOLOv6", detectOnly, post.Dense, post.Centres, post.Objectness, Overrides{}},
@@ -59,7 +61,19 @@ var families = []family{
 	{"rfdetr", nil, "RF-DETR", detectOnly, post.Logits, post.UnitCentres, post.Sigmoid, rfdetrPixels},
 	{"detr", []string{"yolos"}, "Hugging Face's DETR and YOLOS", detectOnly, post.Logits, post.UnitCentres, post.Softmax, detrPixels},
 	{"detr-sigmoid", nil, "Hugging Face's RT-DETR, D-FINE and YOLO26", detectOnly, post.Logits, post.UnitCentres, post.Sigmoid, dfinePixels},
-	{"classifier", nil, "any model with one score per class", []result.Task{result.Classify}, post.Classes, 0, post.Softmax, classPixels},
+}
+
+// Tasks lists the tasks that some family has.
+func Tasks() []result.Task {
+	var tasks []result.Task
+	for _, f := range families {
+		for _, task := range f.tasks {
+			if !slices.Contains(tasks, task) {
+				tasks = append(tasks, task)
+			}
+		}
+	}
+	return tasks
 }
 
 // Names lists the families.

@@ -1,0 +1,58 @@
+package postprocess
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+
+	"ortrun/internal/result"
+	"ortrun/internal/result/geom"
+)
+
+// decoders has the function that reads each task's outputs into a record.
+var decoders = map[result.Task]func(*Decoder, *result.Record, batch, geom.Transform) error{
+	result.Detect:   (*Decoder).detect,
+	result.Segment:  (*Decoder).detect,
+	result.Pose:     (*Decoder).detect,
+	result.OBB:      (*Decoder).detect,
+	result.Classify: (*Decoder).classify,
+}
+
+// TaskHead is the part of a [Head] that describes outputs which are not rows of boxes.
+type TaskHead struct{}
+
+// taskBuffers is the memory that a Decoder reuses for such outputs.
+type taskBuffers struct{}
+
+// classify reports an image's best classes.
+func (d *Decoder) classify(rec *result.Record, in batch, _ geom.Transform) error {
+	output, err := in.list(d.head.Outputs.Main)
+	if err != nil {
+		return err
+	}
+	if d.head.Classes > 0 && len(output) != d.head.Classes {
+		return misread("found %d scores, expected %d", len(output), d.head.Classes)
+	}
+	if len(output) == 0 {
+		return errors.New("the model gave no scores")
+	}
+	if !slices.ContainsFunc(output, func(v float32) bool { return v != 0 }) {
+		d.warn(ZeroScores)
+	}
+	scores := slices.Clone(output)
+	activate(scores, d.head.Scoring)
+	d.candidates = d.candidates[:0]
+	for class, score := range scores {
+		if !finite(score) {
+			d.warn(NaNs)
+		} else if d.wants(class) {
+			d.candidates = append(d.candidates, candidate{score: score, class: class})
+		}
+	}
+	slices.SortFunc(d.candidates, func(a, b candidate) int { return cmp.Or(cmp.Compare(b.score, a.score), a.class-b.class) })
+	rec.Classes = make([]result.Label, min(len(d.candidates), d.opts.Top))
+	for i := range rec.Classes {
+		rec.Classes[i] = d.label(d.candidates[i].class, d.candidates[i].score)
+	}
+	return nil
+}
