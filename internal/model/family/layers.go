@@ -13,6 +13,7 @@ import (
 	"unicode/utf8"
 
 	"ortrun/internal/base/hint"
+	"ortrun/internal/base/pyliteral"
 	"ortrun/internal/base/text"
 	"ortrun/internal/model/labels"
 	"ortrun/internal/result"
@@ -154,7 +155,7 @@ func (r *resolver) ultralytics() bool {
 func (r *resolver) saysEndToEnd() bool {
 	end2end, _ := r.model.Meta("end2end")
 	literal, _ := r.model.Meta("args")
-	parsed, _ := labels.Literal(literal) // older exports have none
+	parsed, _ := pyliteral.Parse(literal) // older exports have none
 	args, _ := parsed.(map[string]any)
 	return end2end == "True" || args["nms"] == true
 }

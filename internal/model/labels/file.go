@@ -10,6 +10,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"ortrun/internal/base/hint"
+	"ortrun/internal/base/pyliteral"
 	"ortrun/internal/base/text"
 )
 
@@ -56,7 +57,7 @@ func parseFile(content, ext string) ([]string, error) {
 }
 
 func parseJSON(content string) ([]string, error) {
-	value, err := Literal(content)
+	value, err := pyliteral.Parse(content)
 	if err != nil {
 		return nil, err
 	}
@@ -78,8 +79,8 @@ func parseJSON(content string) ([]string, error) {
 func invert(dict map[string]any) (byID map[string]any) {
 	byID = map[string]any{}
 	for name, id := range dict {
-		if _, ok := id.(float64); ok {
-			key, _ := scalar(id)
+		if _, ok := id.(int64); ok {
+			key, _ := pyliteral.Text(id)
 			byID[key] = name
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"ortrun/internal/base/hint"
+	"ortrun/internal/base/pyliteral"
 )
 
 const maxClasses = 1 << 20
@@ -19,14 +20,14 @@ const maxClasses = 1 << 20
 // Parse reads the "names" of a model's metadata: a Python list of names, or a
 // dict from id to name.
 func Parse(literal string) ([]string, error) {
-	value, err := Literal(literal)
+	value, err := pyliteral.Parse(literal)
 	if err != nil {
 		return nil, err
 	}
 	return fromValue(value)
 }
 
-// fromValue takes a list or map as [Literal] gives them.
+// fromValue takes a list or map as [pyliteral.Parse] gives them.
 func fromValue(value any) ([]string, error) {
 	byID, _ := value.(map[string]any)
 	if list, ok := value.([]any); ok {
@@ -49,7 +50,7 @@ func fromValue(value any) ([]string, error) {
 			return nil, fmt.Errorf("class %d has two names", id)
 		}
 		var ok bool
-		names[id], ok = scalar(byID[key])
+		names[id], ok = pyliteral.Text(byID[key])
 		if !ok {
 			return nil, fmt.Errorf("the name of class %d is not text", id)
 		}

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
-	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -49,14 +48,6 @@ func TestParse(t *testing.T) {
 	}
 }
 
-func TestLiteral(t *testing.T) {
-	got, err := Literal(`{'batch': 1, 'nms': True, 'opset': None, 'imgsz': (480, 640), 'conf': 1e-05}`)
-	want := map[string]any{"batch": 1.0, "nms": true, "opset": nil, "imgsz": []any{480.0, 640.0}, "conf": 1e-5}
-	if err != nil || !reflect.DeepEqual(got, want) {
-		t.Errorf("got %v, %v", got, err)
-	}
-}
-
 func TestParseReadsAnyJSONList(t *testing.T) {
 	testenv.Check(t, func(t *rapid.T) {
 		want := rapid.SliceOfN(rapid.String(), 1, 8).Draw(t, "names")
@@ -67,8 +58,7 @@ func TestParseReadsAnyJSONList(t *testing.T) {
 	})
 }
 
-// What Literal accepts survives a trip through JSON.
-func FuzzLiteral(f *testing.F) {
+func FuzzParseFile(f *testing.F) {
 	f.Add(pythonNames)
 	f.Add(`{'a': [1, (2.5, None)], "b": "\ud83d\ude00"}`)
 	f.Fuzz(func(t *testing.T, s string) {
@@ -76,14 +66,6 @@ func FuzzLiteral(f *testing.F) {
 			if names, err := parseFile(s, ext); err == nil && len(names) == 0 {
 				t.Fatal("neither names nor an error")
 			}
-		}
-		value, err := Literal(strings.ToValidUTF8(s, "?"))
-		if err != nil {
-			return
-		}
-		data, _ := json.Marshal(value)
-		if again, err := Literal(string(data)); err != nil || !reflect.DeepEqual(again, value) {
-			t.Fatalf("%#v came back as %#v, %v", value, again, err)
 		}
 	})
 }

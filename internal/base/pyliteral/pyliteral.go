@@ -1,4 +1,7 @@
-package labels
+// Package pyliteral reads plain data as Python's str() and repr() write it.
+// Exporters put such text in a model's metadata, and NumPy in the header of a
+// .npy file. JSON is close enough to be read too.
+package pyliteral
 
 import (
 	"fmt"
@@ -10,23 +13,70 @@ import (
 
 const maxDepth = 64
 
-// Literal reads what Python's str() writes for plain data, as exporters put it
-// in a model's metadata, and JSON too. It gives a map[string]any (a key that is
-// a number becomes its digits), an []any (for a tuple too), a string, a
-// float64, a bool or nil.
-func Literal(s string) (any, error) {
+// Parse reads one value. The result is nil, a bool, an int64, a float64, a
+// string, an []any for a list or a tuple, or a map[string]any for a dict, in
+// which a key that is a number becomes its digits. As in Python, "1, 2" is a
+// tuple. An integer too large for an int64 becomes a float64.
+func Parse(s string) (any, error) {
 	p := parser{all: s, rest: s}
-	value, err := p.value(0)
+	var values []any
+	for {
+		value, err := p.value(0)
+		if err != nil {
+			return nil, err
+		}
+		values = append(values, value)
+		comma := p.take(",")
+		p.skipSpace()
+		switch {
+		case p.rest == "" && !comma && len(values) == 1:
+			return value, nil
+		case p.rest == "":
+			return values, nil
+		case !comma:
+			return nil, p.expected("the end")
+		}
+	}
+}
+
+// Numbers reads one number, or a list or tuple of them. They are all finite.
+func Numbers(s string) ([]float64, error) {
+	value, err := Parse(s)
 	if err != nil {
 		return nil, err
 	}
-	p.skipSpace()
-	if p.rest != "" {
-		return nil, p.expected("the end")
+	list, isList := value.([]any)
+	if !isList {
+		list = []any{value}
 	}
-	return value, nil
+	numbers := make([]float64, len(list))
+	for i, item := range list {
+		switch number := item.(type) {
+		case int64:
+			numbers[i] = float64(number)
+		case float64:
+			numbers[i] = number
+		default:
+			return nil, fmt.Errorf("%.40q is not a number or a list of numbers", s)
+		}
+	}
+	return numbers, nil
 }
 
+// Text returns a parsed string or number as text. For any other value, ok is false.
+func Text(value any) (text string, ok bool) {
+	switch value := value.(type) {
+	case string:
+		return value, true
+	case int64:
+		return strconv.FormatInt(value, 10), true
+	case float64:
+		return strconv.FormatFloat(value, 'f', -1, 64), true
+	}
+	return "", false
+}
+
+// parser holds the whole text, for the position in an error, and what is left of it.
 type parser struct{ all, rest string }
 
 func (p *parser) expected(what string) error {
@@ -58,9 +108,9 @@ func (p *parser) value(depth int) (any, error) {
 		return p.list("]", depth+1)
 	case p.take("("):
 		return p.list(")", depth+1)
-	case p.take("'"):
+	case p.take("'"), p.take("u'"): // Python 2 wrote the u
 		return p.quoted('\'')
-	case p.take(`"`):
+	case p.take(`"`), p.take(`u"`):
 		return p.quoted('"')
 	case p.take("True"), p.take("true"):
 		return true, nil
@@ -69,8 +119,17 @@ func (p *parser) value(depth int) (any, error) {
 	case p.take("None"), p.take("null"):
 		return nil, nil
 	}
+	return p.number()
+}
+
+func (p *parser) number() (any, error) {
 	after := strings.TrimLeft(p.rest, "0123456789+-.eE")
-	number, err := strconv.ParseFloat(p.rest[:len(p.rest)-len(after)], 64)
+	digits := p.rest[:len(p.rest)-len(after)]
+	if integer, err := strconv.ParseInt(digits, 10, 64); err == nil {
+		p.rest = strings.TrimPrefix(after, "L") // Python 2 wrote 3L
+		return integer, nil
+	}
+	number, err := strconv.ParseFloat(digits, 64)
 	if err != nil {
 		return nil, p.expected("a value")
 	}
@@ -110,7 +169,7 @@ func (p *parser) dict(depth int) (map[string]any, error) {
 		if err != nil {
 			return err
 		}
-		key, ok := scalar(value)
+		key, ok := Text(value)
 		if !ok {
 			return start.expected("a string or number as the key")
 		}
@@ -123,15 +182,6 @@ func (p *parser) dict(depth int) (map[string]any, error) {
 		dict[key], err = p.value(depth)
 		return err
 	})
-}
-
-// scalar gives a string or a number as text.
-func scalar(value any) (string, bool) {
-	if number, ok := value.(float64); ok {
-		return strconv.FormatFloat(number, 'f', -1, 64), true
-	}
-	s, ok := value.(string)
-	return s, ok
 }
 
 // quoted reads a string whose opening quote has been taken.
