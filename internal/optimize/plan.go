@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"ortrun/internal/onnx"
+	"ortrun/internal/onnx/graph"
 )
 
 // A plan says which parts of a graph run in 8 bits.
@@ -19,20 +20,19 @@ type plan struct {
 	// sameScale links each value towards the one whose scale it takes. Operators
 	// that only move values about then copy bytes and round nothing.
 	sameScale map[string]string
-	readers   map[string][]*onnx.Node
+	index     *graph.Index
 }
 
 // planInt8 makes the plan for m. A cautious one leaves in float the first
 // convolution and the depthwise ones, where 8 bits do the most harm.
 func planInt8(m *onnx.Model, cautious bool) *plan {
-	p := &plan{convs: map[string]bool{}, held: map[string]bool{}, sameScale: map[string]string{}, readers: map[string][]*onnx.Node{}}
-	for _, n := range m.Graph.Nodes {
-		for _, name := range n.Inputs {
-			p.readers[name] = append(p.readers[name], n)
-		}
-	}
+	p := &plan{convs: map[string]bool{}, held: map[string]bool{}, sameScale: map[string]string{}, index: graph.NewIndex(m.Graph)}
 	constants := m.Graph.Constants()
-	body, convs := bodyOf(m.Graph, constants), 0
+	// The body is the values that some layer with learnt weights depends on.
+	body := p.index.Upstream(
+		func(n *onnx.Node) bool { return learnt(n, constants) },
+		func(n *onnx.Node) bool { return n.Op != "Shape" })
+	convs := 0
 	fused := map[string]bool{} // the outputs of convolutions that are quantised after their activation
 	for _, n := range m.Graph.Nodes {
 		if n.Domain != "" || !slices.ContainsFunc(n.Outputs, func(name string) bool { return body[name] }) {
@@ -68,22 +68,6 @@ func planInt8(m *onnx.Model, cautious bool) *plan {
 		}
 	}
 	return p
-}
-
-// bodyOf returns the values that some layer with learnt weights depends on.
-func bodyOf(g *onnx.Graph, constants map[string]*onnx.Tensor) map[string]bool {
-	body := map[string]bool{}
-	for _, n := range slices.Backward(g.Nodes) {
-		if n.Op == "Shape" {
-			continue
-		}
-		if learnt(n, constants) || slices.ContainsFunc(n.Outputs, func(name string) bool { return body[name] }) {
-			for _, name := range n.Inputs {
-				body[name] = name != ""
-			}
-		}
-	}
-	return body
 }
 
 func learnt(n *onnx.Node, constants map[string]*onnx.Tensor) bool {
@@ -144,12 +128,13 @@ func (p *plan) scaleOwner(name string) string {
 
 // readOnlyBy says whether exactly these operators, in this order, read a value.
 func (p *plan) readOnlyBy(name string, ops ...string) bool {
-	return slices.EqualFunc(p.readers[name], ops, func(n *onnx.Node, op string) bool { return n.Op == op })
+	return slices.EqualFunc(p.index.Consumers(name), ops, func(n *onnx.Node, op string) bool { return n.Op == op })
 }
 
 // feedsSiLU says whether a value x is read by x*sigmoid(x) alone.
 func (p *plan) feedsSiLU(name string) bool {
-	return p.readOnlyBy(name, "Sigmoid", "Mul") && slices.Contains(p.readers[name][1].Inputs, p.readers[name][0].Outputs[0])
+	readers := p.index.Consumers(name)
+	return p.readOnlyBy(name, "Sigmoid", "Mul") && slices.Contains(readers[1].Inputs, readers[0].Outputs[0])
 }
 
 // alreadyQuantised says whether m has 8-bit arithmetic of any kind.

@@ -11,6 +11,7 @@ import (
 
 	"ortrun/internal/base/hint"
 	"ortrun/internal/onnx"
+	"ortrun/internal/onnx/graph"
 	"ortrun/internal/session"
 	"ortrun/internal/tensor/npy"
 )
@@ -84,12 +85,12 @@ func await[T any](ctx context.Context, work func() (T, error)) (none T, _ error)
 
 // CheckOutputs refuses a name that is not a value of m's main graph.
 func CheckOutputs(m *onnx.Model, names []string) error {
-	producers, constants := m.Graph.Producers(), m.Graph.Constants()
+	index := graph.NewIndex(m.Graph)
 	for i, name := range names {
 		if slices.Contains(names[:i], name) {
 			return fmt.Errorf("the output %q is asked for twice", name)
 		}
-		if producers[name] != nil || constants[name] != nil || find(m.Graph.Inputs, name) != nil || find(m.Graph.Outputs, name) != nil {
+		if index.Producer(name) != nil || index.Constant(name) != nil || find(m.Graph.Inputs, name) != nil || find(m.Graph.Outputs, name) != nil {
 			continue
 		}
 		err := fmt.Errorf("the model has no tensor %q; its outputs are %s", name, npy.List(namesOf(m.Graph.Outputs)))
@@ -117,27 +118,8 @@ func cutAt(g *onnx.Graph, names []string) {
 		// ONNX Runtime infers a type that is not given.
 		outputs[i] = cmp.Or(find(g.Outputs, name), find(g.Inputs, name), &onnx.ValueInfo{Name: name})
 	}
-	producers, kept := g.Producers(), map[*onnx.Node]bool{}
-	for pending := slices.Clone(names); len(pending) > 0; pending = pending[1:] {
-		if n := producers[pending[0]]; n != nil && !kept[n] {
-			kept[n] = true
-			pending = append(pending, uses(n)...)
-		}
-	}
 	g.Outputs = outputs
-	g.Nodes = slices.DeleteFunc(g.Nodes, func(n *onnx.Node) bool { return !kept[n] })
-}
-
-// uses lists the values that a node reads, itself or from within its subgraphs.
-func uses(n *onnx.Node) []string {
-	names := slices.Clone(n.Inputs)
-	for _, g := range n.Subgraphs() {
-		names = append(names, namesOf(g.Outputs)...)
-		for _, inner := range g.Nodes {
-			names = append(names, uses(inner)...)
-		}
-	}
-	return names
+	graph.Prune(g)
 }
 
 // Flatten takes outputs apart into tensors, as a .npz needs them: a sequence

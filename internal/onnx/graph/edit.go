@@ -1,4 +1,3 @@
-// Package graph edits the graph of an ONNX model.
 package graph
 
 import (
@@ -62,51 +61,10 @@ func (e *Editor) Each(change func(*onnx.Node) error) error {
 	return nil
 }
 
-// Done drops what no output depends on, and returns the model. It also puts each
-// Node after those that it reads, which float16 converters are known to neglect.
+// Done applies [Prune], and returns the model.
 func (e *Editor) Done() *onnx.Model {
-	g, needed := e.Graph, map[string]bool{}
-	producers, wanted := g.Producers(), map[*onnx.Node]bool{}
-	var need func(name string)
-	need = func(name string) {
-		needed[name] = true
-		if n := producers[name]; n != nil && !wanted[n] {
-			wanted[n] = true
-			for _, name := range reads(n) {
-				need(name)
-			}
-		}
-	}
-	for _, output := range g.Outputs {
-		need(output.Name)
-	}
-
-	var sorted []*onnx.Node
-	var place func(n *onnx.Node)
-	place = func(n *onnx.Node) {
-		if wanted[n] {
-			delete(wanted, n)
-			for _, name := range reads(n) {
-				place(producers[name])
-			}
-			sorted = append(sorted, n)
-		}
-	}
-	for _, n := range g.Nodes {
-		place(n)
-	}
-	g.Nodes = sorted
-	g.Initializers = slices.DeleteFunc(g.Initializers, func(t *onnx.Tensor) bool { return !needed[t.Name] })
-	g.ValueInfo = slices.DeleteFunc(g.ValueInfo, func(v *onnx.ValueInfo) bool { return !needed[v.Name] })
+	Prune(e.Graph)
 	return e.Model
-}
-
-// reads returns the inputs of n and of its subgraphs, which may be outer values.
-func reads(n *onnx.Node) (names []string) {
-	for inner := range (&onnx.Graph{Nodes: []*onnx.Node{n}}).Walk() {
-		names = append(names, inner.Inputs...)
-	}
-	return names
 }
 
 // Fresh returns a name that nothing in the graph has.
