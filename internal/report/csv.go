@@ -59,7 +59,7 @@ func csvRows(rec *result.Record) (rows []csvRow) {
 }
 
 func (r csvRow) setRecord(rec *result.Record) {
-	r["source"], r["error"] = csvText(rec.Source), csvText(rec.Error)
+	r["source"], r["error"] = CSVText(rec.Source), CSVText(rec.Error)
 	if rec.Frame != nil {
 		r["frame"], r["time"] = strconv.Itoa(rec.Frame.Index), strconv.FormatFloat(rec.Frame.Time, 'f', 6, 64)
 	}
@@ -69,7 +69,7 @@ func (r csvRow) setRecord(rec *result.Record) {
 }
 
 func labelRow(l result.Label) csvRow {
-	return csvRow{"name": csvText(l.Name), "class": strconv.Itoa(l.Class), "confidence": decimal(result.RoundScore(l.Confidence))}
+	return csvRow{"name": CSVText(l.Name), "class": strconv.Itoa(l.Class), "confidence": decimal(result.RoundScore(l.Confidence))}
 }
 
 func detectionRow(d result.Detection) csvRow {
@@ -91,9 +91,9 @@ func detectionRow(d result.Detection) csvRow {
 	return r
 }
 
-// csvText keeps a spreadsheet from running s as a formula, and a terminal from
+// CSVText keeps a spreadsheet from running s as a formula, and a terminal from
 // obeying it.
-func csvText(s string) string {
+func CSVText(s string) string {
 	s = text.Printable(s)
 	if start := strings.TrimSpace(s); len(start) > 1 && strings.ContainsAny(start[:1], "=+-@") {
 		return "'" + s

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"math"
 
@@ -19,15 +18,13 @@ type whole = jsonread.Whole
 
 // In the wire types, a pointer tells a value that is absent or null from a zero.
 type wireRecord struct {
-	Schema     whole           `json:"schema"`
-	Source     string          `json:"source"`
-	Frame      *whole          `json:"frame,omitzero"`
-	Time       *float64        `json:"time,omitzero"`
-	Width      whole           `json:"width,omitzero"`
-	Height     whole           `json:"height,omitzero"`
-	Detections []wireDetection `json:"detections,omitzero"`
-	Classes    []wireLabel     `json:"classes,omitzero"`
-	Error      string          `json:"error,omitzero"`
+	Schema whole    `json:"schema"`
+	Source string   `json:"source"`
+	Frame  *whole   `json:"frame,omitzero"`
+	Time   *float64 `json:"time,omitzero"`
+	Width  whole    `json:"width,omitzero"`
+	Height whole    `json:"height,omitzero"`
+	wireAnswer
 }
 
 type wireLabel struct {
@@ -43,6 +40,7 @@ type wireDetection struct {
 	MaskArea  *whole      `json:"mask_area,omitzero"`
 	Segments  *wirePoints `json:"segments,omitzero"`
 	Keypoints *wirePoints `json:"keypoints,omitzero"`
+	Then      *wireAnswer `json:"then,omitzero"`
 }
 
 type wireBox struct {
@@ -71,12 +69,10 @@ func RoundScore(v float64) float64 { return math.Round(v*1e5)/1e5 + 0 }
 
 // MarshalJSON writes the record in the current schema.
 func (r *Record) MarshalJSON() ([]byte, error) {
-	w := wireRecord{Schema: Schema, Source: r.Source, Width: whole(r.Width), Height: whole(r.Height), Error: r.Error}
+	w := wireRecord{Schema: Schema, Source: r.Source, Width: whole(r.Width), Height: whole(r.Height), wireAnswer: r.wireAnswer()}
 	if r.Frame != nil {
 		w.Frame, w.Time = new(whole(r.Frame.Index)), new(math.Round(r.Frame.Time*1e6)/1e6)
 	}
-	w.Detections = each(r.Detections, Detection.wire)
-	w.Classes = each(r.Classes, Label.wire)
 	var line bytes.Buffer
 	encoder := json.NewEncoder(&line)
 	encoder.SetEscapeHTML(false)
@@ -85,7 +81,8 @@ func (r *Record) MarshalJSON() ([]byte, error) {
 }
 
 // UnmarshalJSON reads a record of this or an earlier schema. One with no
-// schema, as a Python script may write it, counts as the first.
+// schema, as a Python script may write it, counts as the first. One with no task
+// gets the task that its content shows.
 func (r *Record) UnmarshalJSON(data []byte) error {
 	var w wireRecord
 	if err := jsonread.Unmarshal(data, &w); err != nil {
@@ -94,26 +91,15 @@ func (r *Record) UnmarshalJSON(data []byte) error {
 	switch {
 	case w.Schema > Schema:
 		return fmt.Errorf("the record has schema %d, and this ortrun reads up to %d", w.Schema, Schema)
-	case w.Source == "" || w.Detections == nil && w.Classes == nil && w.Error == "":
-		return errors.New(`not a record: expected "source" and one of "detections", "classes" and "error"`)
+	case w.Source == "":
+		return errNoRecord
 	}
-	for i, d := range w.Detections {
-		switch b := d.Box; {
-		case d.Class == nil || d.Confidence == nil || b.X1 == nil || b.Y1 == nil || b.X2 == nil || b.Y2 == nil:
-			return fmt.Errorf(`detection %d lacks a number: expected "class", "confidence" and a "box" from x1 to y2`, i+1)
-		case !d.Segments.paired() || !d.Keypoints.paired():
-			return fmt.Errorf("the lists of the points of detection %d differ in length", i+1)
-		}
+	if err := w.check(); err != nil {
+		return err
 	}
-	for i, l := range w.Classes {
-		if l.Class == nil || l.Confidence == nil {
-			return fmt.Errorf(`class %d lacks a number: expected "class" and "confidence"`, i+1)
-		}
-	}
-	*r = Record{
-		Source: w.Source, Width: int(w.Width), Height: int(w.Height), Error: w.Error,
-		Detections: each(w.Detections, wireDetection.detection), Classes: each(w.Classes, wireLabel.label),
-	}
+	*r = w.record()
+	r.Source = w.Source
+	r.Width, r.Height = int(w.Width), int(w.Height)
 	if w.Frame != nil {
 		r.Frame = &Frame{int(*w.Frame), *cmp.Or(w.Time, new(0.0))}
 	}
@@ -140,12 +126,9 @@ func (d Detection) wire() wireDetection {
 			w.Segments.add(p)
 		}
 	}
-	if len(d.Keypoints) > 0 {
-		w.Keypoints = &wirePoints{}
-		for _, k := range d.Keypoints {
-			w.Keypoints.add(k.Point)
-			w.Keypoints.Visible = append(w.Keypoints.Visible, RoundScore(k.Visible))
-		}
+	w.Keypoints = wireKeypoints(d.Keypoints)
+	if d.Then != nil {
+		w.Then = new(d.Then.wireAnswer())
 	}
 	return w
 }
@@ -163,14 +146,34 @@ func (w wireDetection) detection() Detection {
 			d.Mask.Area = int(*w.MaskArea)
 		}
 	}
-	for i, p := range w.Keypoints.points() {
-		k := Keypoint{p, 1}
-		if w.Keypoints.Visible != nil {
-			k.Visible = w.Keypoints.Visible[i]
-		}
-		d.Keypoints = append(d.Keypoints, k)
+	d.Keypoints = w.Keypoints.keypoints()
+	if w.Then != nil {
+		d.Then = new(w.Then.record())
 	}
 	return d
+}
+
+func wireKeypoints(keypoints []Keypoint) *wirePoints {
+	if len(keypoints) == 0 {
+		return nil
+	}
+	w := &wirePoints{}
+	for _, k := range keypoints {
+		w.add(k.Point)
+		w.Visible = append(w.Visible, RoundScore(k.Visible))
+	}
+	return w
+}
+
+func (w *wirePoints) keypoints() (keypoints []Keypoint) {
+	for i, p := range w.points() {
+		k := Keypoint{p, 1}
+		if w.Visible != nil {
+			k.Visible = w.Visible[i]
+		}
+		keypoints = append(keypoints, k)
+	}
+	return keypoints
 }
 
 func (w *wirePoints) add(p geom.Point) {

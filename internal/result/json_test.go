@@ -21,11 +21,16 @@ var released = []string{
 }
 
 func TestReleasedRecordsSurviveARoundTrip(t *testing.T) {
-	for _, line := range released {
+	tasks := []Task{Detect, "", Classify, Detect, Segment, Pose, OBB}
+	for i, line := range released {
 		var rec Record
 		if err := json.Unmarshal([]byte(line), &rec); err != nil {
 			t.Fatal(err)
 		}
+		if rec.Task != tasks[i] {
+			t.Errorf("%s: the task is %q, want %q", line, rec.Task, tasks[i])
+		}
+		rec.Task = ""
 		if got, err := rec.MarshalJSON(); string(got) != line {
 			t.Errorf("got %s, %v\nwant %s", got, err, line)
 		}
@@ -42,8 +47,8 @@ func TestNumbersAreRounded(t *testing.T) {
 // pandas writes a column with a gap in it as floats, and the gap as null.
 func TestARecordSurvivesPandas(t *testing.T) {
 	var rec Record
-	err := json.Unmarshal([]byte(`{"schema":1,"source":"a<b>.jpg","frame":null,"width":8.0,"height":6.0,"detections":[],"error":null}`), &rec)
-	if got, _ := rec.MarshalJSON(); err != nil || string(got) != released[0] {
+	err := json.Unmarshal([]byte(`{"schema":1,"source":"a<b>.jpg","frame":null,"width":8.0,"height":6.0,"task":null,"detections":[],"text":null,"error":null}`), &rec)
+	if got, _ := rec.MarshalJSON(); err != nil || string(got) != `{"schema":1,"source":"a<b>.jpg","width":8,"height":6,"task":"detect","detections":[]}` {
 		t.Errorf("got %s, %v", got, err)
 	}
 }
@@ -58,9 +63,53 @@ func TestWhatIsNoRecordIsRefused(t *testing.T) {
 		`{"source":"a","detections":[{"class":0,"confidence":null,` + box + `}]}`:                           "detection 1 lacks a number",
 		`{"source":"a","classes":[{"name":"cat","confidence":1}]}`:                                          "class 1 lacks a number",
 		`{"source":"a","detections":[{"class":0,"confidence":1,` + box + `,"keypoints":{"x":[1],"y":[]}}]}`: "differ in length",
+		`{"source":"a","task":"embed","detections":[]}`:                                                     `the task is embed, but the record has no "embedding"`,
+		`{"source":"a","areas":[{"name":"road","class":1}]}`:                                                "area 1 lacks a number",
+		`{"source":"a","map":{"min":0}}`:                                                                    "the map lacks a number",
+		`{"source":"a","text":"abc"}`:                                                                       `the text lacks its "confidence"`,
+		`{"source":"a","detections":[{"class":0,"confidence":1,` + box + `,"then":{"classes":[{}]}}]}`:      `in "then" of detection 1: class 1 lacks a number`,
 	} {
 		if err := json.Unmarshal([]byte(line), &Record{}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", line, err, want)
+		}
+	}
+}
+
+func TestEveryTaskSurvivesARoundTrip(t *testing.T) {
+	const object = `{"name":"a","class":0,"confidence":1,"box":{"x1":0,"y1":1,"x2":3,"y2":4}`
+	answers := map[Task]string{
+		Detect:    `"detections":[` + object + `,"then":{"task":"text","text":"","confidence":0}},` + object + `,"then":{"error":"too small"}}]`,
+		Segment:   `"detections":[]`,
+		Pose:      `"detections":[]`,
+		OBB:       `"detections":[]`,
+		Classify:  `"classes":[]`,
+		Semantic:  `"areas":[{"name":"road","class":1,"pixels":12,"share":0.25}]`,
+		Depth:     `"map":{"min":0.000012345678,"max":80.5,"mean":3}`,
+		Matte:     `"map":{"min":0,"max":1,"mean":0.544}`,
+		Image:     `"output":{"width":24,"height":18}`,
+		Embed:     `"embedding":[0.1,-2.5e-8,0]`,
+		Text:      `"text":"<猫>","confidence":0.98`,
+		Landmarks: `"keypoints":{"x":[1],"y":[2],"visible":[1]}`,
+	}
+	for _, task := range Tasks {
+		line := `{"schema":1,"source":"a.jpg","width":8,"height":6,"task":"` + string(task) + `",` + answers[task] + `}`
+		var rec Record
+		if err := json.Unmarshal([]byte(line), &rec); err != nil {
+			t.Fatalf("%s: %v", task, err)
+		}
+		if got, err := rec.MarshalJSON(); string(got) != line {
+			t.Errorf("got %s, %v\nwant %s", got, err, line)
+		}
+	}
+}
+
+// Before records had a task, a user's own key of that name was ignored.
+func TestAnUnknownTaskGivesWayToTheContent(t *testing.T) {
+	for _, task := range []string{`"night shift"`, `17`} {
+		var rec Record
+		err := json.Unmarshal([]byte(`{"source":"a","task":`+task+`,"classes":[]}`), &rec)
+		if err != nil || rec.Task != Classify {
+			t.Errorf("%s: got %q, %v", task, rec.Task, err)
 		}
 	}
 }

@@ -11,27 +11,27 @@ import (
 	"ortrun/internal/result/geom"
 )
 
-// Task is the kind of answer that a model gives.
-type Task string
-
-// The tasks, under the names that Ultralytics gives them.
-const (
-	Detect   Task = "detect"
-	Segment  Task = "segment"
-	Pose     Task = "pose"
-	OBB      Task = "obb"
-	Classify Task = "classify"
-)
-
-// Record is the answer for one image or frame. One of Detections, Classes and
-// Error is set; Detections is empty, not nil, where nothing was found.
+// Record is the answer for one image or frame. It has either an Error or the one
+// field that its Task fills. A list is empty, not nil, where nothing was found.
 type Record struct {
 	Source        string
 	Frame         *Frame // nil for a still image
 	Width, Height int
-	Detections    []Detection // by falling confidence
-	Classes       []Label     // by falling confidence
-	Error         string
+	Task          Task // empty in an error record
+
+	Detections []Detection // Detect, Segment, Pose and OBB; by falling confidence
+	Classes    []Label     // Classify; by falling confidence
+	Areas      []Area      // Semantic; by falling size
+	Map        *Map        // Depth and Matte
+	Output     *Picture    // Image
+	Embedding  []float32   // Embed; as the model gives it, so not always of length 1
+	Text       *Reading    // Text
+	Keypoints  []Keypoint  // Landmarks
+
+	// ClassMap is the class of each pixel, for Semantic. JSON does not carry it.
+	ClassMap *ClassMap
+
+	Error string
 }
 
 // Frame places a record in its video.
@@ -55,6 +55,24 @@ type Detection struct {
 	Mask      *Mask      // Segment only
 	Keypoints []Keypoint // Pose only
 	TrackID   int        // from 1; 0 where the object is not tracked
+	// Then is a second model's answer for this object's crop, or nil. Its
+	// coordinates are those of the original picture. JSON carries its Task and
+	// that task's field, or its Error.
+	Then *Record
+}
+
+// Area is the part of a picture that one class covers.
+type Area struct {
+	Name   string
+	Class  int
+	Pixels int
+	Share  float64 // of all the picture's pixels, in 0..1
+}
+
+// Reading is a line of text that a recogniser has read.
+type Reading struct {
+	Text       string
+	Confidence float64 // the mean over its characters, and 0 if it has none
 }
 
 // Mask is an object's shape.
