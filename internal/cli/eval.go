@@ -13,6 +13,7 @@ import (
 
 	"ortrun/internal/analyze/eval"
 	"ortrun/internal/base/text"
+	"ortrun/internal/dataset"
 	"ortrun/internal/media/source"
 	"ortrun/internal/report/junit"
 )
@@ -105,7 +106,7 @@ func (o *evalOptions) checkUsage() error {
 }
 
 func (o *evalOptions) run(ctx context.Context, a *app, images []string) error {
-	data, err := eval.Open(o.annotations, o.split)
+	data, err := dataset.Open(o.annotations, o.split)
 	if err != nil {
 		return err
 	}
@@ -124,7 +125,7 @@ func (o *evalOptions) run(ctx context.Context, a *app, images []string) error {
 	return o.finish(ctx, a, scorer, report)
 }
 
-func (o *evalOptions) readPredictions(ctx context.Context, a *app, data *eval.Dataset, images []string) (*eval.Scorer, error) {
+func (o *evalOptions) readPredictions(ctx context.Context, a *app, data *dataset.Dataset, images []string) (*eval.Scorer, error) {
 	scorer, err := eval.NewScorer(data, eval.Options{Subset: o.subset})
 	if err == nil {
 		err = a.readInput(o.predictions, func(r io.Reader) error { return scorer.Read(ctx, r) })

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"ortrun/internal/analyze/eval"
+	"ortrun/internal/dataset"
 	"ortrun/internal/media/source"
 	"ortrun/internal/postprocess"
 	"ortrun/internal/predict"
@@ -36,7 +37,7 @@ func (f *validationFlags) check() error {
 }
 
 // runModel scores the model on images, or with none on the dataset's own.
-func (o *evalOptions) runModel(ctx context.Context, a *app, data *eval.Dataset, images []string) (scorer *eval.Scorer, err error) {
+func (o *evalOptions) runModel(ctx context.Context, a *app, data *dataset.Dataset, images []string) (scorer *eval.Scorer, err error) {
 	var items []source.Item
 	if len(images) > 0 {
 		in, err := new(inputFlags).open(a, images)

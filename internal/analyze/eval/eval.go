@@ -16,6 +16,7 @@ import (
 	"slices"
 
 	"ortrun/internal/base/hint"
+	"ortrun/internal/dataset"
 	"ortrun/internal/media/imageio"
 	"ortrun/internal/result"
 )
@@ -39,7 +40,7 @@ type Options struct {
 }
 
 // Score scores records, which it leaves unchanged, against d.
-func Score(ctx context.Context, d *Dataset, records []*result.Record, o Options) (*Report, error) {
+func Score(ctx context.Context, d *dataset.Dataset, records []*result.Record, o Options) (*Report, error) {
 	s, err := NewScorer(d, o)
 	if err != nil {
 		return nil, err
@@ -54,11 +55,11 @@ func Score(ctx context.Context, d *Dataset, records []*result.Record, o Options)
 
 // Scorer gathers the predictions of one run. It serves one goroutine.
 type Scorer struct {
-	data    *Dataset
+	data    *dataset.Dataset
 	subset  bool
-	classes *classMap
-	runs    []run          // for each image of the dataset
-	tallies [kinds][]tally // for each class; nil for a kind that no prediction has
+	classes *dataset.Pairing
+	runs    []run                  // for each image of the dataset
+	tallies [dataset.Parts][]tally // for each class; nil for a kind that no prediction has
 	matcher matcher
 	decoder imageio.Decoder
 
@@ -74,24 +75,24 @@ type run struct {
 	seen   bool
 	source string
 	size   image.Point
-	truth  []object       // in pixels, by class
-	found  []object       // by class, then by falling score
-	ranked []result.Label // a classifier's best
+	truth  []dataset.Object // in pixels, by class
+	found  []dataset.Object // by class, then by falling score
+	ranked []result.Label   // a classifier's best
 }
 
 // NewScorer starts a run.
-func NewScorer(d *Dataset, o Options) (*Scorer, error) {
+func NewScorer(d *dataset.Dataset, o Options) (*Scorer, error) {
 	if o.Task != "" {
-		if err := d.takes(o.Task == result.Classify); err != nil {
+		if err := d.Takes(o.Task == result.Classify); err != nil {
 			return nil, err
 		}
 	}
-	classes, err := newClassMap(d, o.Labels)
+	classes, err := dataset.NewPairing(d, o.Labels)
 	if err != nil {
 		return nil, err
 	}
-	s := &Scorer{data: d, subset: o.Subset, classes: classes, runs: make([]run, len(d.images))}
-	s.tallies[boxes] = make([]tally, len(d.classes))
+	s := &Scorer{data: d, subset: o.Subset, classes: classes, runs: make([]run, len(d.Images))}
+	s.tallies[dataset.Boxes] = make([]tally, len(d.Classes))
 	return s, nil
 }
 
@@ -102,8 +103,8 @@ func (s *Scorer) Add(rec *result.Record) error {
 	if rec.Error != "" {
 		s.failures = append(s.failures, Failure{rec.Source, rec.Error})
 	}
-	file := fileOf(rec)
-	i, found, err := s.data.find(file)
+	file := dataset.FileOf(rec)
+	i, found, err := s.data.Find(file)
 	if err != nil {
 		return err
 	} else if !found {
@@ -114,24 +115,24 @@ func (s *Scorer) Add(rec *result.Record) error {
 	}
 	r := &s.runs[i]
 	if r.seen {
-		return hint.With(fmt.Errorf("the annotated image %s has two records, %s and %s", s.data.images[i].file, min(r.source, file), max(r.source, file)),
+		return hint.With(fmt.Errorf("the annotated image %s has two records, %s and %s", s.data.Images[i].File, min(r.source, file), max(r.source, file)),
 			"give each image once; shards must not overlap")
 	}
 	r.seen, r.source, r.size = true, file, rec.Size()
-	if err := s.data.takes(rec.Classes != nil); err != nil && rec.Error == "" {
+	if err := s.data.Takes(rec.Classes != nil); err != nil && rec.Error == "" {
 		return err
 	}
-	if s.data.classifies() {
-		r.truth = s.data.images[i].objects
+	if s.data.Classifies() {
+		r.truth = s.data.Images[i].Objects
 		s.addRanking(r, rec.Classes)
 		return nil
 	}
-	if s.data.format == formatYOLO && len(rec.Detections) > 0 && min(rec.Width, rec.Height) < 1 {
+	if s.data.Format == dataset.YOLO && len(rec.Detections) > 0 && min(rec.Width, rec.Height) < 1 {
 		return fmt.Errorf(`the record of %s lacks "width" and "height", which YOLO's labels are fractions of`, file)
 	}
 	for _, d := range rec.Detections {
 		s.predictions++
-		if class, ok := s.classes.predicted(d.Label); ok {
+		if class, ok := s.classes.Predicted(d.Label); ok {
 			r.found = append(r.found, objectOf(d, class))
 		}
 	}
@@ -141,7 +142,7 @@ func (s *Scorer) Add(rec *result.Record) error {
 // Skip says whether an image has no annotations, so that it need not be run, and
 // counts it for a warning.
 func (s *Scorer) Skip(file string) bool {
-	_, found, _ := s.data.find(file)
+	_, found, _ := s.data.Find(file)
 	if !found {
 		s.strangers.add(file)
 	}
@@ -150,43 +151,43 @@ func (s *Scorer) Skip(file string) bool {
 
 // Locate tells the scorer where the picture of an annotated image is, for the page.
 func (s *Scorer) Locate(file string) {
-	if i, found, err := s.data.find(file); found && err == nil {
+	if i, found, err := s.data.Find(file); found && err == nil {
 		s.runs[i].source = file
 	}
 }
 
 // matchImage adds the outcomes of an image's predictions to the tallies.
 func (s *Scorer) matchImage(i int) error {
-	r, p := &s.runs[i], s.data.images[i]
-	if p.size.X > 0 && r.size.X > 0 && p.size != r.size {
-		s.resized.add(fmt.Sprintf("%s is %dx%d, and annotated as %dx%d", r.source, r.size.X, r.size.Y, p.size.X, p.size.Y))
+	r, p := &s.runs[i], s.data.Images[i]
+	if p.Size.X > 0 && r.size.X > 0 && p.Size != r.size {
+		s.resized.add(fmt.Sprintf("%s is %dx%d, and annotated as %dx%d", r.source, r.size.X, r.size.Y, p.Size.X, p.Size.Y))
 	}
-	r.size = cmp.Or(p.size, r.size)
-	r.truth = s.data.inPixels(p, r.size)
-	slices.SortStableFunc(r.truth, func(a, b object) int { return cmp.Compare(a.class, b.class) })
-	slices.SortStableFunc(r.found, func(a, b object) int {
-		return cmp.Or(cmp.Compare(a.class, b.class), cmp.Compare(b.score, a.score))
+	r.size = cmp.Or(p.Size, r.size)
+	r.truth = s.data.InPixels(p, r.size)
+	slices.SortStableFunc(r.truth, func(a, b dataset.Object) int { return cmp.Compare(a.Class, b.Class) })
+	slices.SortStableFunc(r.found, func(a, b dataset.Object) int {
+		return cmp.Or(cmp.Compare(a.Class, b.Class), cmp.Compare(b.Score, a.Score))
 	})
-	for k := range kinds {
-		if s.data.has[k] && slices.ContainsFunc(r.found, func(o object) bool { return o.has(k) }) || k == boxes {
+	for k := range dataset.Parts {
+		if s.data.Has[k] && slices.ContainsFunc(r.found, func(o dataset.Object) bool { return o.Has(k) }) || k == dataset.Boxes {
 			if err := s.matchClasses(k, i); err != nil {
-				return fmt.Errorf("%s: %w", p.file, err)
+				return fmt.Errorf("%s: %w", p.File, err)
 			}
 		}
 	}
 	for j := range r.found {
-		r.found[j].shape = nil
+		r.found[j].Shape = nil
 	}
 	return nil
 }
 
-func (s *Scorer) matchClasses(k kind, i int) error {
+func (s *Scorer) matchClasses(k dataset.Part, i int) error {
 	if s.tallies[k] == nil {
-		s.tallies[k] = make([]tally, len(s.data.classes))
+		s.tallies[k] = make([]tally, len(s.data.Classes))
 	}
 	r := &s.runs[i]
 	for rest := r.found; len(rest) > 0; {
-		class := rest[0].class
+		class := rest[0].Class
 		found := ofClass(rest, class)
 		rest = rest[len(found):]
 		if err := s.matcher.reset(k, r.size, ofClass(r.truth, class)); err != nil {
@@ -206,8 +207,8 @@ func (s *Scorer) matchClasses(k kind, i int) error {
 }
 
 // ofClass cuts one class out of objects that are sorted by class.
-func ofClass(objects []object, class int32) []object {
-	byClass := func(o object, class int32) int { return cmp.Compare(o.class, class) }
+func ofClass(objects []dataset.Object, class int32) []dataset.Object {
+	byClass := func(o dataset.Object, class int32) int { return cmp.Compare(o.Class, class) }
 	from, _ := slices.BinarySearchFunc(objects, class, byClass)
 	to, _ := slices.BinarySearchFunc(objects, class+1, byClass)
 	return objects[from:to]
@@ -216,14 +217,14 @@ func ofClass(objects []object, class int32) []object {
 // measure finds an image's size. YOLO's labels and COCO's results both lack it,
 // so between those two the picture itself must be read.
 func (s *Scorer) measure(ctx context.Context, i int) error {
-	r, p := &s.runs[i], s.data.images[i]
-	r.size = cmp.Or(r.size, p.size)
-	if r.size.X > 0 || s.data.format != formatYOLO {
+	r, p := &s.runs[i], s.data.Images[i]
+	r.size = cmp.Or(r.size, p.Size)
+	if r.size.X > 0 || s.data.Format != dataset.YOLO {
 		return nil
 	}
-	img, err := s.decoder.ReadFile(ctx, p.file)
+	img, err := s.decoder.ReadFile(ctx, p.File)
 	if err != nil {
-		return fmt.Errorf("%s: %w", p.file, err)
+		return fmt.Errorf("%s: %w", p.File, err)
 	}
 	r.size = img.Size()
 	return nil
@@ -242,20 +243,20 @@ func (s *Scorer) Report(ctx context.Context) (*Report, error) {
 			// An image that cannot be read has no size, which matters only to
 			// the figures by area.
 			_ = s.measure(ctx, i)
-			r.truth = s.data.inPixels(s.data.images[i], r.size)
+			r.truth = s.data.InPixels(s.data.Images[i], r.size)
 		}
 		report.Images++
 		s.countObjects(r.truth)
 	}
-	if s.data.classifies() {
+	if s.data.Classifies() {
 		report.Scores = []Scores{s.accuracy()}
 	} else {
 		for k, tallies := range s.tallies {
 			if tallies != nil {
-				report.Scores = append(report.Scores, summarise(kind(k), s.classes.list, tallies))
+				report.Scores = append(report.Scores, summarise(dataset.Part(k), s.classes.Classes, tallies))
 			}
 		}
-		report.BestF1 = bestF1(s.tallies[boxes])
+		report.BestF1 = bestF1(s.tallies[dataset.Boxes])
 	}
 	for _, class := range report.Scores[0].Classes {
 		report.Objects += class.Objects
@@ -275,12 +276,12 @@ func (s *Scorer) scope() iter.Seq2[int, *run] {
 	}
 }
 
-func (s *Scorer) countObjects(truth []object) {
+func (s *Scorer) countObjects(truth []dataset.Object) {
 	for k, tallies := range s.tallies {
 		for i := 0; tallies != nil && i < len(truth); i++ {
 			for size := range sizes {
-				if truth[i].counts(kind(k), size) {
-					tallies[truth[i].class].objects[size]++
+				if counts(&truth[i], dataset.Part(k), size) {
+					tallies[truth[i].Class].objects[size]++
 				}
 			}
 		}

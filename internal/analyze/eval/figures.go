@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"sort"
+
+	"ortrun/internal/dataset"
 )
 
 // Undefined is a figure's value where no annotation counts for it, as in
@@ -28,7 +30,7 @@ type definition struct {
 
 const allLevels = -1
 
-func definitions(k kind) []definition {
+func definitions(k dataset.Part) []definition {
 	all := []definition{
 		{"map", "mAP", anySize, allLevels, 0, true},
 		{"map50", "mAP50", anySize, at50, 0, true},
@@ -43,7 +45,7 @@ func definitions(k kind) []definition {
 		{"ar_medium", "AR medium", medium, allLevels, 100, false},
 		{"ar_large", "AR large", large, allLevels, 100, false},
 	}
-	if k != keypoints {
+	if k != dataset.Keypoints {
 		return all
 	}
 	return slices.Concat(all[:3], all[4:6], []definition{
@@ -139,14 +141,14 @@ func mean(values []float64) float64 {
 }
 
 // summarise turns the tallies of all classes into figures.
-func summarise(k kind, classes []class, tallies []tally) Scores {
+func summarise(k dataset.Part, classes []dataset.Class, tallies []tally) Scores {
 	scores := Scores{Kind: kindNames[k]}
 	defs := definitions(k)
 	values := make([][]float64, len(defs))
 	for i := range tallies {
 		t := &tallies[i]
 		t.sort()
-		row := ClassScores{ID: classes[i].id, Name: classes[i].name, Objects: t.objects[anySize]}
+		row := ClassScores{ID: classes[i].ID, Name: classes[i].Name, Objects: t.objects[anySize]}
 		for j, d := range defs {
 			value := t.figure(d)
 			values[j] = append(values[j], value)

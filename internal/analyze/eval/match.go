@@ -4,23 +4,14 @@ import (
 	"fmt"
 	"image"
 
+	"ortrun/internal/dataset"
 	"ortrun/internal/result/mask"
 )
 
-// kind is what is compared between an annotation and a prediction.
-type kind int
-
-const (
-	boxes kind = iota
-	masks
-	keypoints
-	kinds
-)
-
 var (
-	kindNames = [kinds]string{"boxes", "masks", "keypoints"}
+	kindNames = [dataset.Parts]string{"boxes", "masks", "keypoints"}
 	// limits are the most predictions that count, for a class in an image.
-	limits = [kinds]int{100, 100, 20}
+	limits = [dataset.Parts]int{100, 100, 20}
 )
 
 // The ranges of area. Both ends belong to a range.
@@ -65,9 +56,9 @@ type outcome struct {
 
 // matcher pairs the predictions of one class in one image with its annotations.
 type matcher struct {
-	kind  kind
+	kind  dataset.Part
 	size  image.Point
-	truth []object
+	truth []dataset.Object
 	masks []mask.Mask // of truth
 	taken []settings  // for each of truth
 	near  []candidate
@@ -79,11 +70,11 @@ type candidate struct {
 	overlap float64
 }
 
-func (m *matcher) reset(k kind, size image.Point, truth []object) error {
+func (m *matcher) reset(k dataset.Part, size image.Point, truth []dataset.Object) error {
 	m.kind, m.size, m.truth, m.masks = k, size, truth, m.masks[:0]
 	m.taken = append(m.taken[:0], make([]settings, len(truth))...)
-	for i := 0; k == masks && i < len(truth); i++ {
-		pixels, err := truth[i].pixels(size)
+	for i := 0; k == dataset.Masks && i < len(truth); i++ {
+		pixels, err := truth[i].Pixels(size)
 		if err != nil {
 			return fmt.Errorf("an annotation: %w", err)
 		}
@@ -93,11 +84,11 @@ func (m *matcher) reset(k kind, size image.Point, truth []object) error {
 }
 
 // match takes the next prediction, by falling score, in all settings at once.
-func (m *matcher) match(found *object) (o outcome, err error) {
+func (m *matcher) match(found *dataset.Object) (o outcome, err error) {
 	if err := m.findNear(found); err != nil {
 		return o, err
 	}
-	o.score = found.score
+	o.score = found.Score
 	for size := range sizes {
 		for level := 0; level < levels && len(m.near) > 0; level++ {
 			// Any annotation that counts goes before one that is ignored.
@@ -107,7 +98,7 @@ func (m *matcher) match(found *object) (o outcome, err error) {
 				o.ignored |= setting(size, level)
 			}
 		}
-		if !inRange(found.area, size) {
+		if !inRange(found.Area, size) {
 			o.ignored |= everyLevel(size) &^ o.hit
 		}
 	}
@@ -120,8 +111,8 @@ func (m *matcher) take(size, level int, counting bool) bool {
 	best := candidate{-1, thresholds[level]}
 	for _, c := range m.near {
 		truth := &m.truth[c.truth]
-		free := truth.crowd || m.taken[c.truth]&setting(size, level) == 0
-		if free && c.overlap >= best.overlap && truth.counts(m.kind, size) == counting {
+		free := truth.Crowd || m.taken[c.truth]&setting(size, level) == 0
+		if free && c.overlap >= best.overlap && counts(truth, m.kind, size) == counting {
 			best = c
 		}
 	}
@@ -131,12 +122,14 @@ func (m *matcher) take(size, level int, counting bool) bool {
 	return best.truth >= 0
 }
 
-func (o *object) counts(k kind, size int) bool { return !o.ignored(k) && inRange(o.area, size) }
+func counts(o *dataset.Object, k dataset.Part, size int) bool {
+	return !ignored(o, k) && inRange(o.Area, size)
+}
 
-func (m *matcher) findNear(found *object) (err error) {
+func (m *matcher) findNear(found *dataset.Object) (err error) {
 	var pixels mask.Mask
-	if m.kind == masks && len(m.truth) > 0 {
-		pixels, err = found.pixels(m.size)
+	if m.kind == dataset.Masks && len(m.truth) > 0 {
+		pixels, err = found.Pixels(m.size)
 		if err != nil {
 			return fmt.Errorf("a prediction: %w", err)
 		}
@@ -145,14 +138,14 @@ func (m *matcher) findNear(found *object) (err error) {
 	for i := range m.truth {
 		truth, overlap := &m.truth[i], 0.0
 		switch m.kind {
-		case boxes:
+		case dataset.Boxes:
 			overlap = boxIoU(found, truth)
-		case masks:
+		case dataset.Masks:
 			if shared := pixels.Overlap(m.masks[i]); shared > 0 {
-				overlap = overlapRatio(float64(shared), float64(pixels.Area()), float64(m.masks[i].Area()), truth.crowd)
+				overlap = overlapRatio(float64(shared), float64(pixels.Area()), float64(m.masks[i].Area()), truth.Crowd)
 			}
 		default:
-			if got, want := len(found.keypoints())/3, len(truth.keypoints())/3; want > 0 && got > 0 && got != want {
+			if got, want := len(found.Keypoints())/3, len(truth.Keypoints())/3; want > 0 && got > 0 && got != want {
 				return fmt.Errorf("a prediction has %d keypoints, and an annotation has %d", got, want)
 			}
 			overlap = oks(found, truth)

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"ortrun/internal/dataset"
 	"ortrun/internal/report/page"
 	"ortrun/internal/result"
 )
@@ -26,7 +27,7 @@ func (s *Scorer) Page(report *Report) *page.Page {
 		p.Tables = append(p.Tables, page.Table{Title: group.Title + ", one class at a time", Rows: scores.table()})
 	}
 	review := s.reviewRanking
-	if !s.data.classifies() {
+	if !s.data.Classifies() {
 		threshold := 0.0
 		if report.BestF1 != nil {
 			p.Facts, threshold = append(p.Facts, report.BestF1.String()), report.BestF1.Confidence
@@ -38,9 +39,9 @@ func (s *Scorer) Page(report *Report) *page.Page {
 	var worst page.Worst
 	for i, r := range s.scope() {
 		picture, badness := review(r, p.Matrix)
-		picture.Name = s.data.images[i].file
+		picture.Name = s.data.Images[i].File
 		picture.Path = r.source
-		if s.data.format != formatCOCO {
+		if s.data.Format != dataset.COCO {
 			picture.Path = picture.Name
 		}
 		// COCO's annotations need not give a size, and nor does an error record.
@@ -55,10 +56,10 @@ func (s *Scorer) Page(report *Report) *page.Page {
 func (s *Scorer) curves() []page.Curve {
 	const most = 36
 	var curves []page.Curve
-	for i := range s.tallies[boxes] {
-		if t := &s.tallies[boxes][i]; t.objects[anySize] > 0 {
+	for i := range s.tallies[dataset.Boxes] {
+		if t := &s.tallies[dataset.Boxes][i]; t.objects[anySize] > 0 {
 			c := t.curve(anySize, at50)
-			curves = append(curves, page.Curve{Name: s.classes.list[i].name, AP: mean(c[:]), Precision: c[:]})
+			curves = append(curves, page.Curve{Name: s.classes.Classes[i].Name, AP: mean(c[:]), Precision: c[:]})
 		}
 	}
 	if curves == nil {
@@ -77,23 +78,23 @@ func (s *Scorer) curves() []page.Curve {
 // reviewBoxes pairs an image's confident predictions with its objects, and counts
 // the pairs in matrix. Unlike scoring, it also pairs across classes.
 func (s *Scorer) reviewBoxes(r *run, threshold float64, matrix *page.Matrix) (picture page.Picture, mistakes float64) {
-	found := slices.DeleteFunc(slices.Clone(r.found), func(o object) bool { return o.score < threshold })
-	slices.SortStableFunc(found, func(a, b object) int { return cmp.Compare(b.score, a.score) })
-	name := func(o object) string { return s.classes.list[o.class].name }
+	found := slices.DeleteFunc(slices.Clone(r.found), func(o dataset.Object) bool { return o.Score < threshold })
+	slices.SortStableFunc(found, func(a, b dataset.Object) int { return cmp.Compare(b.Score, a.Score) })
+	name := func(o dataset.Object) string { return s.classes.Classes[o.Class].Name }
 	for _, o := range r.truth {
-		picture.Marks[0] = append(picture.Marks[0], page.Mark{Label: name(o), Outline: page.Outline(o.box.corners()), State: page.Wrong})
+		picture.Marks[0] = append(picture.Marks[0], page.Mark{Label: name(o), Outline: page.Outline(o.Box.Corners()), State: page.Wrong})
 	}
 	partners, taken := pairUp(found, r.truth)
 	var missed, confused, spurious int
 	for i, o := range found {
-		mark := page.Mark{Label: fmt.Sprintf("%s %.2f", name(o), o.score), Outline: page.Outline(o.box.corners()), State: page.Wrong}
+		mark := page.Mark{Label: fmt.Sprintf("%s %.2f", name(o), o.Score), Outline: page.Outline(o.Box.Corners()), State: page.Wrong}
 		switch j := partners[i]; {
 		case j < 0:
 			spurious++
 			matrix.Add(page.Nothing, name(o))
-		case r.truth[j].crowd:
+		case r.truth[j].Crowd:
 			mark.State = page.Ignored
-		case r.truth[j].class != o.class:
+		case r.truth[j].Class != o.Class:
 			confused++
 			matrix.Add(name(r.truth[j]), name(o))
 		default:
@@ -103,7 +104,7 @@ func (s *Scorer) reviewBoxes(r *run, threshold float64, matrix *page.Matrix) (pi
 		picture.Marks[1] = append(picture.Marks[1], mark)
 	}
 	for j, o := range r.truth {
-		if o.crowd {
+		if o.Crowd {
 			picture.Marks[0][j].State = page.Ignored
 		} else if !taken[j] {
 			missed++
@@ -116,7 +117,7 @@ func (s *Scorer) reviewBoxes(r *run, threshold float64, matrix *page.Matrix) (pi
 
 // pairUp gives each of found an index into truth, or -1: an object of its class,
 // or else a crowd of its class, or else an object of another.
-func pairUp(found, truth []object) (partners []int, taken []bool) {
+func pairUp(found, truth []dataset.Object) (partners []int, taken []bool) {
 	partners, taken = slices.Repeat([]int{-1}, len(found)), make([]bool, len(truth))
 	for _, round := range []struct{ sameClass, crowd bool }{{true, false}, {true, true}, {false, false}} {
 		for i := range found {
@@ -125,7 +126,7 @@ func pairUp(found, truth []object) (partners []int, taken []bool) {
 			}
 			best := thresholds[at50]
 			for j := range truth {
-				if taken[j] || truth[j].crowd != round.crowd || (truth[j].class == found[i].class) != round.sameClass {
+				if taken[j] || truth[j].Crowd != round.crowd || (truth[j].Class == found[i].Class) != round.sameClass {
 					continue
 				}
 				if overlap := boxIoU(&found[i], &truth[j]); overlap >= best {
@@ -142,14 +143,14 @@ func pairUp(found, truth []object) (partners []int, taken []bool) {
 
 // reviewRanking takes a confident mistake for the worst.
 func (s *Scorer) reviewRanking(r *run, matrix *page.Matrix) (picture page.Picture, badness float64) {
-	want := s.classes.list[r.truth[0].class].name
+	want := s.classes.Classes[r.truth[0].Class].Name
 	if len(r.ranked) == 0 {
 		matrix.Add(want, page.Nothing)
 		return picture, 0
 	}
 	got := r.ranked[0]
-	if class := r.found[0].class; class != noClass {
-		got.Name = s.classes.list[class].name
+	if class := r.found[0].Class; class != dataset.NoClass {
+		got.Name = s.classes.Classes[class].Name
 	}
 	matrix.Add(want, got.Name)
 	if r.place() == 0 {
@@ -163,11 +164,11 @@ func (s *Scorer) reviewRanking(r *run, matrix *page.Matrix) (picture page.Pictur
 // Curves returns precision and recall for the boxes of the second record of each
 // pair, with those of the first as the truth.
 func Curves(pairs [][2]*result.Record) []page.Curve {
-	d, classes := &Dataset{}, map[string]int{}
-	objects := func(rec *result.Record) (objects []object) {
+	d, classes := &dataset.Dataset{}, map[string]int{}
+	objects := func(rec *result.Record) (objects []dataset.Object) {
 		for _, found := range rec.Detections {
 			if _, ok := classes[found.Name]; !ok {
-				classes[found.Name], d.classes = len(d.classes), append(d.classes, class{name: found.Name})
+				classes[found.Name], d.Classes = len(d.Classes), append(d.Classes, dataset.Class{Name: found.Name})
 			}
 			objects = append(objects, objectOf(found, classes[found.Name]))
 		}
@@ -175,15 +176,15 @@ func Curves(pairs [][2]*result.Record) []page.Curve {
 	}
 	s := &Scorer{data: d}
 	for _, pair := range pairs {
-		d.images, s.runs = append(d.images, &picture{objects: objects(pair[0])}), append(s.runs, run{found: objects(pair[1])})
+		d.Images, s.runs = append(d.Images, &dataset.Image{Objects: objects(pair[0])}), append(s.runs, run{found: objects(pair[1])})
 	}
-	s.classes = &classMap{list: d.classes}
+	s.classes = &dataset.Pairing{Classes: d.Classes}
 	for i := range s.runs {
 		_ = s.matchImage(i) // only masks and keypoints can fail, and d has none
 		s.countObjects(s.runs[i].truth)
 	}
-	for i := range s.tallies[boxes] {
-		s.tallies[boxes][i].sort()
+	for i := range s.tallies[dataset.Boxes] {
+		s.tallies[dataset.Boxes][i].sort()
 	}
 	return s.curves()
 }

@@ -10,8 +10,8 @@ import (
 	"io"
 	"strconv"
 
-	"ortrun/internal/base/hint"
 	"ortrun/internal/base/text"
+	"ortrun/internal/dataset"
 	"ortrun/internal/result"
 )
 
@@ -54,15 +54,15 @@ func (s *Scorer) mayGoOn(ctx context.Context) error {
 // readCOCO gathers all results before it matches any, as those of one image need
 // not be together.
 func (s *Scorer) readCOCO(ctx context.Context, r io.Reader) error {
-	if err := s.data.takes(false); err != nil {
+	if err := s.data.Takes(false); err != nil {
 		return err
 	}
-	classes := s.data.classByID()
-	i, lastID, lastFile := -1, imageID{}, ""
-	err := readResults(r, func(c *cocoObject) (err error) {
+	classes := s.data.ClassByID()
+	i, lastID, lastFile := -1, dataset.ImageID{}, ""
+	err := dataset.ReadResults(r, func(c *dataset.COCOObject) (err error) {
 		if i < 0 || *c.Image != lastID || c.File != lastFile {
 			lastID, lastFile = *c.Image, c.File
-			i, err = s.data.findResult(lastID, lastFile)
+			i, err = s.data.FindResult(lastID, lastFile)
 			if err == nil {
 				err = s.measure(ctx, i)
 			}
@@ -71,18 +71,18 @@ func (s *Scorer) readCOCO(ctx context.Context, r io.Reader) error {
 			}
 		}
 		r := &s.runs[i]
-		o, err := c.object(r.size)
+		o, err := c.Object(r.size)
 		if err != nil {
 			return err
 		}
 		r.seen = true
 		s.predictions++
 		if class, ok := classes[int(*c.Category)]; ok {
-			o.class, o.score = int32(class), *c.Score
+			o.Class, o.Score = int32(class), *c.Score
 			r.found = append(r.found, o)
-			s.classes.used[class] = true
+			s.classes.Used[class] = true
 		} else {
-			s.classes.unknown["id "+strconv.Itoa(int(*c.Category))]++
+			s.classes.Unknown["id "+strconv.Itoa(int(*c.Category))]++
 		}
 		return s.mayGoOn(ctx)
 	})
@@ -92,27 +92,4 @@ func (s *Scorer) readCOCO(ctx context.Context, r io.Reader) error {
 		}
 	}
 	return err
-}
-
-// findResult trusts a result's file name over its image_id, which most programs
-// only guess from that name. An id that is a string may be a file's stem.
-func (d *Dataset) findResult(id imageID, file string) (int, error) {
-	if file != "" {
-		if i, found, err := d.find(file); found && err == nil {
-			return i, nil
-		}
-	}
-	i, found := d.byID[id]
-	if !found && id.text != "" {
-		i, found = d.byName[id.text]
-	}
-	const advice = "JSON Lines from 'ortrun infer' pair by file name instead"
-	switch first := d.images[0]; {
-	case !found:
-		return 0, hint.With(fmt.Errorf("the annotations have no image_id %s; their first is %s, for %s", id, first.id, first.file),
-			"the results seem to be for other images, or to number them otherwise: "+advice)
-	case i == ambiguous:
-		return 0, hint.With(fmt.Errorf("the image_id %s fits several annotated images", id), advice)
-	}
-	return i, nil
 }

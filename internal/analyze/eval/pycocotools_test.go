@@ -14,6 +14,7 @@ import (
 
 	"ortrun/internal/base/atomicfile"
 	"ortrun/internal/base/testenv"
+	"ortrun/internal/dataset"
 )
 
 var casesDir = flag.String("cases", "", "write the random cases to this folder, for testdata/pycocotools_answers.py")
@@ -25,7 +26,7 @@ func TestEqualsPycocotools(t *testing.T) {
 	if *casesDir == "" {
 		decodeFile(t, "testdata/pycocotools.json", &answers)
 	}
-	for k := range kinds {
+	for k := range dataset.Parts {
 		for seed := range 50 {
 			name := fmt.Sprintf("%s-%02d", kindNames[k], seed)
 			annotations, results := randomCase(k, seed)
@@ -72,10 +73,7 @@ func TestEqualsPycocotoolsOnRealDetections(t *testing.T) {
 }
 
 func scoreJSON(t testing.TB, annotations, results []byte) (*Report, error) {
-	d, err := parseCOCO(bytes.NewReader(annotations))
-	if err == nil {
-		err = d.index()
-	}
+	d, err := dataset.ReadCOCO(bytes.NewReader(annotations))
 	if err != nil {
 		return nil, err
 	}
@@ -96,7 +94,7 @@ type fields = map[string]any
 // every processor does alike.
 type generator struct {
 	*rand.Rand
-	kind          kind
+	kind          dataset.Part
 	width, height int
 	unit          int // of coordinates, in tenths of a pixel
 }
@@ -108,10 +106,10 @@ type figure struct {
 	keypoints []int
 }
 
-func randomCase(k kind, seed int) (annotationsJSON, resultsJSON []byte) {
+func randomCase(k dataset.Part, seed int) (annotationsJSON, resultsJSON []byte) {
 	g := generator{Rand: rand.New(rand.NewPCG(uint64(k), uint64(seed))), kind: k, unit: []int{1, 10, 80}[seed%3]}
 	var images, annotations, results []fields
-	withBox := k == boxes || seed%2 == 0
+	withBox := k == dataset.Boxes || seed%2 == 0
 	for _, number := range g.Perm(12)[:3+g.IntN(9)] {
 		var id any = number
 		if seed%10 == 9 {
@@ -189,9 +187,9 @@ func (g *generator) annotation(f figure, a fields) fields {
 	a["iscrowd"], a["area"] = g.IntN(7)/6, []int{32 * 32, 96 * 96, f.box[2] * f.box[3] / 100, f.box[2] * f.box[3] / 150}[g.IntN(4)]
 	a["bbox"] = pixels(f.box[:])
 	switch g.kind {
-	case masks:
+	case dataset.Masks:
 		a["segmentation"] = []any{g.polygons(f), g.polygons(f), g.rle(f, true), g.rle(f, false)}[g.IntN(4)]
-	case keypoints:
+	case dataset.Keypoints:
 		a["keypoints"], a["num_keypoints"] = g.keypoints(f, []int{1, 3, 3, 3, 3}[g.IntN(5)])
 	}
 	return a
@@ -203,11 +201,11 @@ func (g *generator) result(f figure, withBox bool, r fields) fields {
 		r["bbox"] = pixels(f.box[:])
 	}
 	switch {
-	case g.kind == masks && withBox && g.IntN(3) > 0:
+	case g.kind == dataset.Masks && withBox && g.IntN(3) > 0:
 		r["segmentation"] = g.polygons(f)
-	case g.kind == masks:
+	case g.kind == dataset.Masks:
 		r["segmentation"] = g.rle(f, true)
-	case g.kind == keypoints:
+	case g.kind == dataset.Keypoints:
 		r["keypoints"], _ = g.keypoints(f, 3)
 	}
 	return r

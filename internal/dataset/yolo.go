@@ -1,4 +1,4 @@
-package eval
+package dataset
 
 import (
 	"cmp"
@@ -170,11 +170,11 @@ func (l *yoloLayout) read() (*Dataset, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &Dataset{format: formatYOLO}
+	d := &Dataset{Format: YOLO}
 	classes := len(l.names)
 	for _, file := range files {
-		p := &picture{file: file, id: stemID(file)}
-		d.images = append(d.images, p)
+		p := &Image{File: file, ID: stemID(file)}
+		d.Images = append(d.Images, p)
 		content, err := text.ReadFile(labelFile(file), maxTextSize)
 		if errors.Is(err, fs.ErrNotExist) { // a picture of nothing
 			continue
@@ -188,14 +188,14 @@ func (l *yoloLayout) read() (*Dataset, error) {
 		}
 		for _, o := range objects {
 			d.add(p, o)
-			classes = max(classes, int(o.class)+1)
+			classes = max(classes, int(o.Class)+1)
 		}
 	}
 	if d.sources == nil && len(files) > 0 {
 		return nil, fmt.Errorf("no image has a label file: expected %s for %s", labelFile(files[0]), files[0])
 	}
-	slices.SortStableFunc(d.images, func(a, b *picture) int { return a.id.compare(b.id) })
-	d.classes, d.sources = yoloClasses(l.names, classes), append(d.sources, l.images...)
+	slices.SortStableFunc(d.Images, func(a, b *Image) int { return a.ID.compare(b.ID) })
+	d.Classes, d.sources = yoloClasses(l.names, classes), append(d.sources, l.images...)
 	return d, nil
 }
 
@@ -205,29 +205,29 @@ func labelFile(file string) string {
 }
 
 // stemID is the image_id that COCO results give a file.
-func stemID(file string) imageID {
+func stemID(file string) ImageID {
 	stem := strings.TrimSuffix(filepath.Base(file), filepath.Ext(file))
 	if number, err := strconv.ParseUint(stem, 10, 63); err == nil {
-		return imageID{number: int(number)}
+		return ImageID{number: int(number)}
 	}
-	return imageID{text: stem}
+	return ImageID{text: stem}
 }
 
 // yoloClasses gives classes the ids that COCO results have for them.
-func yoloClasses(names []string, count int) []class {
+func yoloClasses(names []string, count int) []Class {
 	category := labels.Categories(names)
-	classes := make([]class, count)
+	classes := make([]Class, count)
 	for i := range classes {
-		classes[i] = class{id: category(i), number: i}
+		classes[i] = Class{ID: category(i), Number: i}
 		if i < len(names) {
-			classes[i].name = names[i]
+			classes[i].Name = names[i]
 		}
 	}
 	return classes
 }
 
 // parse reads a label file. A repeated line counts once, as in Ultralytics.
-func (l *yoloLayout) parse(content string) (objects []object, err error) {
+func (l *yoloLayout) parse(content string) (objects []Object, err error) {
 	seen := map[string]bool{}
 	for i, line := range strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(content), "\n") {
 		fields := strings.Fields(line)
@@ -245,7 +245,7 @@ func (l *yoloLayout) parse(content string) (objects []object, err error) {
 	return objects, nil
 }
 
-func (l *yoloLayout) parseLine(fields []string) (o object, err error) {
+func (l *yoloLayout) parseLine(fields []string) (o Object, err error) {
 	numbers := make([]float64, len(fields))
 	for i, field := range fields {
 		numbers[i], err = strconv.ParseFloat(field, 64)
@@ -257,14 +257,14 @@ func (l *yoloLayout) parseLine(fields []string) (o object, err error) {
 	if class != math.Trunc(class) || class < 0 || class >= float64(classes) {
 		return o, fmt.Errorf("found the class %s, expected one from 0 to %d", fields[0], classes-1)
 	}
-	o.class = int32(class)
+	o.Class = int32(class)
 	stride := l.keypoints[1]
 	switch {
 	case stride > 0 && len(v) != 4+l.keypoints[0]*stride:
 		return o, fmt.Errorf("found %d numbers, expected %d for kpt_shape %v", len(fields), 5+l.keypoints[0]*stride, l.keypoints)
 	case stride > 0 || len(v) == 4:
 	case len(v) >= 6 && len(v)%2 == 0:
-		o.box, o.shape = extent(v, 2), &shape{polygon: v}
+		o.Box, o.Shape = extent(v, 2), &Shape{Polygon: v}
 		return o, checkFractions(v)
 	case len(v) > 4 && (len(v)-4)%3 == 0:
 		stride = 3
@@ -272,16 +272,16 @@ func (l *yoloLayout) parseLine(fields []string) (o object, err error) {
 		return o, hint.With(fmt.Errorf("found %d numbers, expected a class and then a box, a polygon, or a box with keypoints", len(fields)),
 			"annotations have no column of confidences")
 	}
-	o.box = rect{v[0] - v[2]/2, v[1] - v[3]/2, v[2], v[3]}
+	o.Box = Rect{v[0] - v[2]/2, v[1] - v[3]/2, v[2], v[3]}
 	if stride > 0 {
-		o.shape = parseKeypoints(v[4:], stride)
+		o.Shape = parseKeypoints(v[4:], stride)
 	}
 	return o, checkFractions(v[:4])
 }
 
 // parseKeypoints takes a negative position without a visibility for "not labelled".
-func parseKeypoints(v []float64, stride int) *shape {
-	s := &shape{}
+func parseKeypoints(v []float64, stride int) *Shape {
+	s := &Shape{}
 	for point := range slices.Chunk(v, stride) {
 		seen := 0.0
 		if stride == 3 {
@@ -289,9 +289,9 @@ func parseKeypoints(v []float64, stride int) *shape {
 		} else if min(point[0], point[1]) >= 0 {
 			seen = 1
 		}
-		s.keypoints = append(s.keypoints, point[0], point[1], seen)
+		s.Keypoints = append(s.Keypoints, point[0], point[1], seen)
 	}
-	s.labelled = visible(s.keypoints)
+	s.Labelled = Visible(s.Keypoints)
 	return s
 }
 
@@ -306,9 +306,9 @@ func checkFractions(v []float64) error {
 }
 
 // inPixels returns a copy of p's objects, for a picture of this size.
-func (d *Dataset) inPixels(p *picture, size image.Point) []object {
-	objects := slices.Clone(p.objects)
-	if d.format != formatYOLO {
+func (d *Dataset) InPixels(p *Image, size image.Point) []Object {
+	objects := slices.Clone(p.Objects)
+	if d.Format != YOLO {
 		return objects
 	}
 	w, h := float64(size.X), float64(size.Y)
@@ -321,13 +321,13 @@ func (d *Dataset) inPixels(p *picture, size image.Point) []object {
 	}
 	for i := range objects {
 		o := &objects[i]
-		o.box = rect{o.box.x * w, o.box.y * h, o.box.w * w, o.box.h * h}
-		o.area = o.box.size()
-		if s := o.shape; s != nil {
-			o.shape = &shape{polygon: scale(s.polygon, 2), keypoints: scale(s.keypoints, 3), labelled: s.labelled}
+		o.Box = Rect{o.Box.X * w, o.Box.Y * h, o.Box.W * w, o.Box.H * h}
+		o.Area = o.Box.Area()
+		if s := o.Shape; s != nil {
+			o.Shape = &Shape{Polygon: scale(s.Polygon, 2), Keypoints: scale(s.Keypoints, 3), Labelled: s.Labelled}
 		}
-		if o.has(keypoints) {
-			o.area *= poseArea
+		if o.Has(Keypoints) {
+			o.Area *= poseArea
 		}
 	}
 	return objects

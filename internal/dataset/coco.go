@@ -1,4 +1,4 @@
-package eval
+package dataset
 
 import (
 	"cmp"
@@ -20,9 +20,9 @@ import (
 )
 
 // cocoObject is an element of COCO's annotations or of its results.
-type cocoObject struct {
-	ID           *imageID        `json:"id"`
-	Image        *imageID        `json:"image_id"`
+type COCOObject struct {
+	ID           *ImageID        `json:"id"`
+	Image        *ImageID        `json:"image_id"`
 	Category     *jsonread.Whole `json:"category_id"`
 	Box          []float64       `json:"bbox"`
 	Area         *float64        `json:"area"`
@@ -37,7 +37,7 @@ type cocoObject struct {
 
 // object converts what annotations and results have in common. Without a box,
 // the mask or else the keypoints give one, and the area too.
-func (c *cocoObject) object(size image.Point) (o object, err error) {
+func (c *COCOObject) Object(size image.Point) (o Object, err error) {
 	if len(c.Keypoints)%3 != 0 {
 		return o, fmt.Errorf(`"keypoints" has %d numbers, expected x, y and visibility for each`, len(c.Keypoints))
 	}
@@ -45,22 +45,22 @@ func (c *cocoObject) object(size image.Point) (o object, err error) {
 		c.Segmentation = nil
 	}
 	if c.Segmentation != nil || len(c.Keypoints) > 0 || c.Corners != nil {
-		o.shape = &shape{segmentation: c.Segmentation, polygon: c.Corners, keypoints: c.Keypoints, labelled: visible(c.Keypoints)}
+		o.Shape = &Shape{segmentation: c.Segmentation, Polygon: c.Corners, Keypoints: c.Keypoints, Labelled: Visible(c.Keypoints)}
 	}
 	switch {
 	case len(c.Box) == 4:
-		o.box = rect{c.Box[0], c.Box[1], c.Box[2], c.Box[3]}
-	case len(c.Box) > 0 || o.shape == nil:
+		o.Box = Rect{c.Box[0], c.Box[1], c.Box[2], c.Box[3]}
+	case len(c.Box) > 0 || o.Shape == nil:
 		return o, fmt.Errorf(`"bbox" has %d numbers, expected left, top, width and height`, len(c.Box))
-	case o.has(masks):
-		pixels, err := o.pixels(size)
+	case o.Has(Masks):
+		pixels, err := o.Pixels(size)
 		b := pixels.Bounds(size.Y)
-		o.box, o.area = rect{float64(b.Min.X), float64(b.Min.Y), float64(b.Dx()), float64(b.Dy())}, float64(pixels.Area())
+		o.Box, o.Area = Rect{float64(b.Min.X), float64(b.Min.Y), float64(b.Dx()), float64(b.Dy())}, float64(pixels.Area())
 		return o, err
 	default:
-		o.box = extent(c.Keypoints, 3)
+		o.Box = extent(c.Keypoints, 3)
 	}
-	o.area = o.box.size()
+	o.Area = o.Box.Area()
 	return o, nil
 }
 
@@ -92,7 +92,7 @@ func decodeSegmentation(value jsontext.Value, size image.Point) (mask.Mask, erro
 
 type cocoFile struct {
 	Images []struct {
-		ID     imageID        `json:"id"`
+		ID     ImageID        `json:"id"`
 		File   string         `json:"file_name"`
 		URL    string         `json:"coco_url"` // LVIS has no other name
 		Width  jsonread.Whole `json:"width"`
@@ -102,7 +102,7 @@ type cocoFile struct {
 		ID   jsonread.Whole `json:"id"`
 		Name string         `json:"name"`
 	} `json:"categories"`
-	Annotations []cocoObject `json:"annotations"`
+	Annotations []COCOObject `json:"annotations"`
 }
 
 func readCOCO(name string) (*Dataset, error) {
@@ -111,10 +111,10 @@ func readCOCO(name string) (*Dataset, error) {
 		return nil, err
 	}
 	defer file.Close()
-	return parseCOCO(text.NewReader(file))
+	return ReadCOCO(text.NewReader(file))
 }
 
-func parseCOCO(r io.Reader) (*Dataset, error) {
+func ReadCOCO(r io.Reader) (*Dataset, error) {
 	var f cocoFile
 	decoder := jsonread.NewDecoder(r)
 	const advice = "--annotations takes COCO's instances JSON, a YOLO data.yaml, or a dataset's folder"
@@ -128,26 +128,29 @@ func parseCOCO(r io.Reader) (*Dataset, error) {
 		return nil, errors.New("more follows the annotations' closing brace")
 	}
 
-	d := &Dataset{format: formatCOCO}
+	d := &Dataset{Format: COCO}
 	for _, c := range f.Categories {
-		d.classes = append(d.classes, class{id: int(c.ID), name: cmp.Or(strings.TrimSpace(c.Name), fmt.Sprint("category ", c.ID)), number: -1})
+		d.Classes = append(d.Classes, Class{ID: int(c.ID), Name: cmp.Or(strings.TrimSpace(c.Name), fmt.Sprint("category ", c.ID)), Number: -1})
 	}
-	slices.SortStableFunc(d.classes, func(a, b class) int { return cmp.Compare(a.id, b.id) })
-	d.classes = slices.CompactFunc(d.classes, func(a, b class) bool { return a.id == b.id })
-	images := map[imageID]*picture{}
+	slices.SortStableFunc(d.Classes, func(a, b Class) int { return cmp.Compare(a.ID, b.ID) })
+	d.Classes = slices.CompactFunc(d.Classes, func(a, b Class) bool { return a.ID == b.ID })
+	images := map[ImageID]*Image{}
 	for _, im := range f.Images {
-		p := &picture{id: im.ID, file: cmp.Or(im.File, im.URL, im.ID.String()), size: image.Pt(int(im.Width), int(im.Height))}
-		if other := images[p.id]; other != nil {
-			return nil, fmt.Errorf("the images %s and %s both have the id %s", other.file, p.file, p.id)
+		p := &Image{ID: im.ID, File: cmp.Or(im.File, im.URL, im.ID.String()), Size: image.Pt(int(im.Width), int(im.Height))}
+		if other := images[p.ID]; other != nil {
+			return nil, fmt.Errorf("the images %s and %s both have the id %s", other.File, p.File, p.ID)
 		}
-		images[p.id], d.images = p, append(d.images, p)
+		images[p.ID], d.Images = p, append(d.Images, p)
 	}
-	slices.SortFunc(d.images, func(a, b *picture) int { return a.id.compare(b.id) })
-	return d, d.annotate(f.Annotations, images)
+	slices.SortFunc(d.Images, func(a, b *Image) int { return a.ID.compare(b.ID) })
+	if err := d.annotate(f.Annotations, images); err != nil {
+		return nil, err
+	}
+	return d, d.index()
 }
 
-func (d *Dataset) annotate(annotations []cocoObject, images map[imageID]*picture) error {
-	classes, strays := d.classByID(), 0
+func (d *Dataset) annotate(annotations []COCOObject, images map[ImageID]*Image) error {
+	classes, strays := d.ClassByID(), 0
 	for i, a := range annotations {
 		if a.Image == nil || a.Category == nil {
 			return fmt.Errorf(`annotation %d lacks "image_id" or "category_id"`, i+1)
@@ -158,48 +161,48 @@ func (d *Dataset) annotate(annotations []cocoObject, images map[imageID]*picture
 			strays++
 			continue
 		}
-		o, err := a.object(p.size)
+		o, err := a.Object(p.Size)
 		if err != nil {
 			return fmt.Errorf("annotation %d: %w", i+1, err)
 		}
-		o.class, o.crowd = int32(class), a.Crowd != 0
+		o.Class, o.Crowd = int32(class), a.Crowd != 0
 		if a.Area != nil {
-			o.area = *a.Area
+			o.Area = *a.Area
 		}
-		if a.Labelled != nil && o.shape != nil {
-			o.shape.labelled = int(*a.Labelled)
+		if a.Labelled != nil && o.Shape != nil {
+			o.Shape.Labelled = int(*a.Labelled)
 		}
-		if a.ID != nil && *a.ID == (imageID{}) && d.notes == nil {
-			d.notes = []string{"an annotation has the id 0, which pycocotools mistakes for no match: its figures can be slightly lower than these"}
+		if a.ID != nil && *a.ID == (ImageID{}) && d.Notes == nil {
+			d.Notes = []string{"an annotation has the id 0, which pycocotools mistakes for no match: its figures can be slightly lower than these"}
 		}
 		d.add(p, o)
 	}
 	if strays > 0 {
-		d.notes = append(d.notes, fmt.Sprintf("left out %s whose image or category is not listed", text.Count(strays, "annotation")))
+		d.Notes = append(d.Notes, fmt.Sprintf("left out %s whose image or category is not listed", text.Count(strays, "annotation")))
 	}
 	return nil
 }
 
-func (d *Dataset) add(p *picture, o object) {
-	p.objects = append(p.objects, o)
-	for k := range kinds {
-		d.has[k] = d.has[k] || o.has(k)
+func (d *Dataset) add(p *Image, o Object) {
+	p.Objects = append(p.Objects, o)
+	for k := range Parts {
+		d.Has[k] = d.Has[k] || o.Has(k)
 	}
 }
 
-func (d *Dataset) classByID() map[int]int {
-	byID := make(map[int]int, len(d.classes))
-	for i, c := range d.classes {
-		byID[c.id] = i
+func (d *Dataset) ClassByID() map[int]int {
+	byID := make(map[int]int, len(d.Classes))
+	for i, c := range d.Classes {
+		byID[c.ID] = i
 	}
 	return byID
 }
 
 // readResults calls each for every element of COCO results, which may be several
 // lists one after another, as the files of shards are once concatenated.
-func readResults(r io.Reader, each func(*cocoObject) error) error {
+func ReadResults(r io.Reader, each func(*COCOObject) error) error {
 	decoder := jsonread.NewDecoder(r)
-	var c cocoObject
+	var c COCOObject
 	for n := 1; ; {
 		token, err := decoder.ReadToken()
 		switch {
@@ -211,7 +214,7 @@ func readResults(r io.Reader, each func(*cocoObject) error) error {
 			return errors.New("found something else after a list of COCO results")
 		}
 		for ; decoder.PeekKind() != ']'; n++ {
-			c = cocoObject{Box: c.Box[:0]}
+			c = COCOObject{Box: c.Box[:0]}
 			if err := json.UnmarshalDecode(decoder, &c); err != nil {
 				return jsonread.Explain(err)
 			}
@@ -229,7 +232,7 @@ func readResults(r io.Reader, each func(*cocoObject) error) error {
 }
 
 // UnmarshalJSONFrom implements [json.UnmarshalerFrom].
-func (id *imageID) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
+func (id *ImageID) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
 	if decoder.PeekKind() == '"' {
 		return json.UnmarshalDecode(decoder, &id.text)
 	}

@@ -1,4 +1,6 @@
-package eval
+// Package dataset reads and writes annotations, in the formats of the common
+// labelling tools.
+package dataset
 
 import (
 	"cmp"
@@ -20,49 +22,49 @@ import (
 
 // Dataset is ground truth. Scoring does not change it, so it serves many runs.
 type Dataset struct {
-	images  []*picture // by rising id, the order in which COCO breaks ties
-	classes []class
-	format  format
-	has     [kinds]bool
-	notes   []string
+	Images  []*Image // by rising id, the order in which COCO breaks ties
+	Classes []Class
+	Format  Format
+	Has     [Parts]bool
+	Notes   []string
 	sources []string // the files that were read
 
-	byID   map[imageID]int
+	byID   map[ImageID]int
 	byName map[string]int // every tail of each file name, with and without its extension
 }
 
-type format int
+type Format int
 
 const (
-	formatCOCO    format = iota
-	formatYOLO           // coordinates are fractions of the picture, and classes are numbered as the model's
-	formatFolders        // each picture has one object, which is only a class
+	COCO    Format = iota
+	YOLO           // coordinates are fractions of the picture, and classes are numbered as the model's
+	Folders        // each picture has one object, which is only a class
 )
 
-type class struct {
-	id     int // category_id in COCO results
-	name   string
-	number int // the model's class where names do not tell; COCO's categories have none
+type Class struct {
+	ID     int // category_id in COCO results
+	Name   string
+	Number int // the model's class where names do not tell; COCO's categories have none
 }
 
-type picture struct {
-	id      imageID
-	file    string
-	size    image.Point // zero where the annotations do not give it
-	objects []object
+type Image struct {
+	ID      ImageID
+	File    string
+	Size    image.Point // zero where the annotations do not give it
+	Objects []Object
 }
 
 // imageID is COCO's image_id, which is a number or a string.
-type imageID struct {
+type ImageID struct {
 	number int
 	text   string
 }
 
-func (id imageID) compare(o imageID) int {
+func (id ImageID) compare(o ImageID) int {
 	return cmp.Or(cmp.Compare(id.text, o.text), cmp.Compare(id.number, o.number))
 }
 
-func (id imageID) String() string {
+func (id ImageID) String() string {
 	if id.text != "" {
 		return strconv.Quote(id.text)
 	}
@@ -138,9 +140,9 @@ func exists(name string) bool {
 // Files returns the paths of the images, or nil for COCO annotations, which do
 // not say where theirs are.
 func (d *Dataset) Files() (files []string) {
-	if d.format != formatCOCO {
-		for _, p := range d.images {
-			files = append(files, p.file)
+	if d.Format != COCO {
+		for _, p := range d.Images {
+			files = append(files, p.File)
 		}
 	}
 	return files
@@ -149,12 +151,12 @@ func (d *Dataset) Files() (files []string) {
 // Sources returns the files that make up the dataset, so that none is overwritten.
 func (d *Dataset) Sources() []string { return append(d.Files(), d.sources...) }
 
-func (d *Dataset) classifies() bool { return d.format == formatFolders }
+func (d *Dataset) Classifies() bool { return d.Format == Folders }
 
 // takes fails unless the annotations suit a classifier, or else a detector.
-func (d *Dataset) takes(classifier bool) error {
+func (d *Dataset) Takes(classifier bool) error {
 	switch {
-	case classifier == d.classifies():
+	case classifier == d.Classifies():
 		return nil
 	case classifier:
 		return hint.With(errors.New("the annotations are boxes, and the predictions are a classifier's"),
@@ -167,14 +169,14 @@ func (d *Dataset) takes(classifier bool) error {
 const ambiguous = -1
 
 func (d *Dataset) index() error {
-	if len(d.images) == 0 {
+	if len(d.Images) == 0 {
 		return errors.New("the annotations list no image")
 	}
-	d.byID, d.byName = make(map[imageID]int, len(d.images)), make(map[string]int, 2*len(d.images))
+	d.byID, d.byName = make(map[ImageID]int, len(d.Images)), make(map[string]int, 2*len(d.Images))
 	whole := map[string]int{}
-	for i, p := range d.images {
-		addUnique(d.byID, p.id, i)
-		for _, name := range spellings(p.file) {
+	for i, p := range d.Images {
+		addUnique(d.byID, p.ID, i)
+		for _, name := range spellings(p.File) {
 			addUnique(whole, name, i)
 			for more := true; more; _, name, more = strings.Cut(name, "/") {
 				addUnique(d.byName, name, i)
@@ -201,7 +203,7 @@ func spellings(file string) [2]string {
 }
 
 // find returns the image whose name shares the longest tail with source.
-func (d *Dataset) find(source string) (i int, found bool, err error) {
+func (d *Dataset) Find(source string) (i int, found bool, err error) {
 	for _, name := range spellings(source) {
 		for more := true; more; _, name, more = strings.Cut(name, "/") {
 			i, found = d.byName[name]
@@ -218,7 +220,7 @@ func (d *Dataset) find(source string) (i int, found bool, err error) {
 
 // fileOf returns the name under which a record's picture is annotated. A video's
 // frame is STEM_FRAME, as in the label files that infer writes.
-func fileOf(rec *result.Record) string {
+func FileOf(rec *result.Record) string {
 	if rec.Frame == nil {
 		return rec.Source
 	}
@@ -230,4 +232,27 @@ func fold(name string) string {
 	return strings.Join(strings.FieldsFunc(strings.ToLower(norm.NFC.String(name)), func(r rune) bool {
 		return r == ' ' || r == '_' || r == '-'
 	}), " ")
+}
+
+// findResult trusts a result's file name over its image_id, which most programs
+// only guess from that name. An id that is a string may be a file's stem.
+func (d *Dataset) FindResult(id ImageID, file string) (int, error) {
+	if file != "" {
+		if i, found, err := d.Find(file); found && err == nil {
+			return i, nil
+		}
+	}
+	i, found := d.byID[id]
+	if !found && id.text != "" {
+		i, found = d.byName[id.text]
+	}
+	const advice = "JSON Lines from 'ortrun infer' pair by file name instead"
+	switch first := d.Images[0]; {
+	case !found:
+		return 0, hint.With(fmt.Errorf("the annotations have no image_id %s; their first is %s, for %s", id, first.ID, first.File),
+			"the results seem to be for other images, or to number them otherwise: "+advice)
+	case i == ambiguous:
+		return 0, hint.With(fmt.Errorf("the image_id %s fits several annotated images", id), advice)
+	}
+	return i, nil
 }
