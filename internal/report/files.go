@@ -11,7 +11,6 @@ import (
 	"unicode"
 
 	"ortrun/internal/base/atomicfile"
-	"ortrun/internal/base/hint"
 	"ortrun/internal/media/imageio"
 	"ortrun/internal/media/source"
 	"ortrun/internal/report/draw"
@@ -20,12 +19,6 @@ import (
 
 // makeFolders finds a folder that cannot be used before any work is done.
 func (o *Output) makeFolders() error {
-	for _, dir := range o.opts.Inputs.Skip {
-		if o.guard.Walks(dir) {
-			return hint.With(fmt.Errorf("cannot save pictures in %s: it is the folder of the inputs", dir),
-				"choose another, such as %s", filepath.Join(dir, "out"))
-		}
-	}
 	for _, dir := range []string{o.opts.Pictures, o.opts.Labels, o.opts.Crops} {
 		if dir == "" {
 			continue
@@ -34,7 +27,7 @@ func (o *Output) makeFolders() error {
 			return fmt.Errorf("cannot make the folder %s: %w", dir, err)
 		}
 	}
-	return nil
+	return o.guard.CheckFolders()
 }
 
 // NeedsPixels says whether [Output.Files] uses its image.
@@ -52,7 +45,7 @@ func (o *Output) Path(dir string, item source.Item, frame *result.Frame, ext str
 func (o *Output) safe(item source.Item, dir, rel string) (string, error) {
 	path := filepath.Join(dir, rel)
 	if source.SameFile(path, item.Path) || o.guard.Covers(path) {
-		return "", overwrites(path)
+		return "", source.Overwrites(path)
 	}
 	if o.opts.File != "" && source.SameFile(path, o.opts.File) {
 		return "", fmt.Errorf("cannot write %s: it holds the results", path)
@@ -71,7 +64,7 @@ func (o *Output) Files(item source.Item, rec *result.Record, img *imageio.Image)
 		if err != nil {
 			return err
 		}
-		if err := atomicfile.WriteBytes(path, yoloText(rec, o.opts.Model.KeypointDims)); err != nil {
+		if err := atomicfile.WriteBytes(path, YOLOText(rec, o.opts.Model.KeypointDims)); err != nil {
 			return err
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"ortrun/internal/model/labels"
 	"ortrun/internal/result"
 	"ortrun/internal/result/geom"
+	"ortrun/internal/result/mask"
 )
 
 var names = []string{"person", "猫", "=1+1"}
@@ -46,7 +47,7 @@ func samples() map[result.Task][]*result.Record {
 		},
 		result.Segment: {record("s.jpg",
 			object(0, func(d *result.Detection) {
-				d.Mask = &result.Mask{Area: 2, Outline: []geom.Point{{X: 10, Y: 5}, {X: 30, Y: 5}, {X: 20, Y: 30}}, Pixels: pixels}
+				d.Mask = &result.Mask{Area: 2, Outline: []geom.Point{{X: 10, Y: 5}, {X: 30, Y: 5}, {X: 20, Y: 30}}, Pixels: mask.Pack(pixels)}
 			}),
 			object(0, func(d *result.Detection) { d.Mask = &result.Mask{Area: 1, Outline: []geom.Point{{X: 10, Y: 5}}} }))},
 		result.Pose: {record("p.jpg", object(0, func(d *result.Detection) {
@@ -93,7 +94,7 @@ func TestFormats(t *testing.T) {
 				continue
 			}
 			for _, rec := range samples()[task] {
-				got.Write(yoloText(rec, 3))
+				got.Write(YOLOText(rec, 3))
 			}
 		}
 		golden(t, string(format)+".golden", got.String())
@@ -131,6 +132,8 @@ func TestCategories(t *testing.T) {
 	}
 }
 
+var pack = mask.Pack
+
 // The strings are those of pycocotools.mask.encode.
 func TestRunLengthsEqualPycocotools(t *testing.T) {
 	for want, inside := range map[string]func(x, y int) bool{
@@ -144,7 +147,7 @@ func TestRunLengthsEqualPycocotools(t *testing.T) {
 				mask.Pix[i] = 255
 			}
 		}
-		if got := compress(runs(mask, mask.Rect.Max)); got != want {
+		if got := compress(runs(pack(mask), mask.Rect.Max)); got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
 	}
@@ -156,7 +159,7 @@ func TestRunsExpandToTheMask(t *testing.T) {
 		mask, size := image.NewAlpha(image.Rect(at.Draw(t, "x"), at.Draw(t, "y"), at.Draw(t, "x"), at.Draw(t, "y"))), image.Pt(4, 3)
 		mask.Pix = rapid.SliceOfN(rapid.SampledFrom([]uint8{0, 255}), len(mask.Pix), len(mask.Pix)).Draw(t, "pixels")
 		var got, want []color.Alpha
-		for i, n := range runs(mask, size) {
+		for i, n := range runs(pack(mask), size) {
 			got = append(got, slices.Repeat([]color.Alpha{{A: uint8(i % 2 * 255)}}, n)...)
 		}
 		for i := range size.X * size.Y {
@@ -169,13 +172,13 @@ func TestRunsExpandToTheMask(t *testing.T) {
 }
 
 func TestYOLORowsStayLoadable(t *testing.T) {
-	if got := string(yoloText(samples()[result.Pose][0], 2)); got != "0 0.4 0.5 0.4 0.75 0 0.25 0.5 0.5\n" {
+	if got := string(YOLOText(samples()[result.Pose][0], 2)); got != "0 0.4 0.5 0.4 0.75 0 0.25 0.5 0.5\n" {
 		t.Errorf("keypoints without visibility: %q", got)
 	}
 	wide := record("o.jpg", object(0, func(d *result.Detection) {
 		d.Corners = &geom.Quad{{X: 60, Y: 20}, {X: 60, Y: 10}, {X: -10, Y: 10}, {X: -10, Y: 20}}
 	}))
-	if got := string(yoloText(wide, 0)); got != "0 1 0.5 1 0.25 0 0.25 0 0.5\n" {
+	if got := string(YOLOText(wide, 0)); got != "0 1 0.5 1 0.25 0 0.25 0 0.5\n" {
 		t.Errorf("a rotated box wider than the picture: %q", got)
 	}
 }

@@ -14,7 +14,6 @@ import (
 	"os"
 	"path/filepath"
 
-	"ortrun/internal/base/hint"
 	"ortrun/internal/media/source"
 	"ortrun/internal/result"
 )
@@ -87,8 +86,8 @@ func Open(opts Options) (*Output, error) {
 
 func (o *Output) openFile() (err error) {
 	path := o.opts.File
-	if o.guard.Covers(path) {
-		return overwrites(path)
+	if err := o.guard.Check(path); err != nil {
+		return err
 	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return err
@@ -118,10 +117,6 @@ func (o *Output) openFile() (err error) {
 		return err
 	}
 	return o.cut(0)
-}
-
-func overwrites(path string) error {
-	return hint.With(fmt.Errorf("cannot write %s: it is one of the inputs", path), "choose another place for the output")
 }
 
 // Write adds a record, in one system call, so that a reader at the other end

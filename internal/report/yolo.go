@@ -10,9 +10,9 @@ import (
 	"ortrun/internal/result/geom"
 )
 
-// yoloText gives a record in YOLO's label format. Its readers drop a whole image
+// YOLOText gives a record in YOLO's label format. Its readers drop a whole image
 // for one row that is out of range or has too few numbers, so no row is either.
-func yoloText(rec *result.Record, keypointDims int) (b []byte) {
+func YOLOText(rec *result.Record, keypointDims int) (b []byte) {
 	for _, label := range rec.Classes {
 		b = fmt.Appendf(b, "%.2f %s\n", label.Confidence, text.Printable(label.Name))
 	}

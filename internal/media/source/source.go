@@ -47,6 +47,8 @@ type Options struct {
 	Stdin io.Reader // read only for From
 	Shard Shard
 	Skip  []string // folders to leave out where a walk meets them
+	// Ignored, if not nil, counts the files in folders that are not taken for inputs.
+	Ignored *Ignored
 }
 
 // Walk gives the inputs in order: the arguments, then the list. Whatever cannot
@@ -72,6 +74,7 @@ func Count(o Options) (n int) {
 	if o.From != "" && (o.From == Stdin || !isRegular(o.From)) {
 		return 0
 	}
+	o.Ignored = nil
 	deadline := time.Now().Add(200 * time.Millisecond)
 	for item := range Walk(o) {
 		n++
@@ -130,6 +133,9 @@ type walker struct {
 	Options
 	place placer
 	yield func(Item) bool
+	// If set, these are told of each input that a walk reaches through a link, and
+	// of each link to a folder. The inputs are then not yielded.
+	linkedFile, linkedFolder func(path string)
 }
 
 func (w *walker) argument(arg argument) bool {

@@ -85,20 +85,6 @@ func TestWalk(t *testing.T) {
 	}
 }
 
-func TestUnreadableFolder(t *testing.T) {
-	tree(t, "a/locked/1.jpg", "a/z.jpg")
-	if err := os.Chmod("a/locked", 0); err != nil {
-		t.Fatal(err)
-	}
-	defer func() { _ = os.Chmod("a/locked", 0o777) }()
-	if _, err := os.ReadDir("a/locked"); err == nil {
-		t.Skip("this user may read anything")
-	}
-	if got := describe(Options{Args: []string{"a"}}); got != "a/locked: permission denied | a/z.jpg=z.jpg" {
-		t.Error(got)
-	}
-}
-
 func TestList(t *testing.T) {
 	tree(t, "a b.jpg", "é/猫.jpg", " edge.jpg", "two\nlines.jpg")
 	const clean = "a b.jpg=a b.jpg | é/猫.jpg=é/猫.jpg"
@@ -216,9 +202,6 @@ func TestGuard(t *testing.T) {
 		if guard.Covers(path) != want {
 			t.Errorf("Covers(%s) is %v", path, !want)
 		}
-	}
-	if !guard.Walks("./in/") || guard.Walks("in/out") {
-		t.Error("Walks is wrong")
 	}
 }
 

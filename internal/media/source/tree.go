@@ -29,7 +29,7 @@ func (w *walker) tree(arg argument) bool {
 	}
 	t := treeWalk{walker: w, arg: arg}
 	switch {
-	case !t.folder(arg.folder, ""):
+	case !t.folder(arg.folder, "", false):
 		return false
 	case t.found:
 		return true
@@ -40,47 +40,92 @@ func (w *walker) tree(arg argument) bool {
 }
 
 // folder walks dir, which lies at rel, with slashes, below the argument's folder.
-func (t *treeWalk) folder(dir, rel string) bool {
+// linked says that the way there leads through a link.
+func (t *treeWalk) folder(dir, rel string, linked bool) bool {
 	here := cmp.Or(dir, ".")
 	info, err := os.Stat(here)
-	if err != nil ||
-		slices.ContainsFunc(t.open, func(open fs.FileInfo) bool { return os.SameFile(open, info) }) ||
-		rel != "" && slices.ContainsFunc(t.Skip, func(skip string) bool { return SameFile(skip, here) }) {
+	switch {
+	case rel == "" && t.arg.pattern != "" && errors.Is(err, fs.ErrNotExist):
+		return true // the glob matches nothing
+	case err != nil:
+		return t.lost(here, err)
+	case slices.ContainsFunc(t.open, func(open fs.FileInfo) bool { return os.SameFile(open, info) }):
+		return true
+	case rel != "" && slices.ContainsFunc(t.Skip, func(skip string) bool { return SameFile(skip, here) }):
 		return true
 	}
 	entries, err := os.ReadDir(here)
 	if err != nil {
-		t.found = true
-		return t.fail(here, err)
+		return t.lost(here, err)
 	}
 	t.open = append(t.open, info)
 	defer func() { t.open = t.open[:len(t.open)-1] }()
 	for _, entry := range entries {
-		if name := entry.Name(); name[0] != '.' && !t.entry(join(dir, name), path.Join(rel, name), entry.Type()) {
+		name := entry.Name()
+		if name[0] != '.' && !t.entry(join(dir, name), path.Join(rel, name), entry.Type(), linked) {
 			return false
 		}
 	}
 	return true
 }
 
-func (t *treeWalk) entry(file, rel string, mode fs.FileMode) bool {
-	var err error
-	if mode&fs.ModeSymlink != 0 {
-		if info, statErr := os.Stat(file); statErr == nil {
-			mode = info.Mode()
-		} else {
-			mode, err = 0, checkFile(file)
+// lost reports a folder whose inputs, if it has any, cannot be listed.
+func (t *treeWalk) lost(dir string, err error) bool {
+	t.found = true
+	return t.fail(dir, err)
+}
+
+func (t *treeWalk) entry(file, rel string, mode fs.FileMode, linked bool) bool {
+	isLink := mode&fs.ModeSymlink != 0
+	if isLink {
+		info, err := os.Stat(file)
+		if err != nil {
+			return t.brokenLink(file, rel)
 		}
+		mode = info.Mode()
 	}
 	switch {
-	case mode.IsDir():
-		return !t.arg.enters(rel) || t.folder(file, rel)
-	case !mode.IsRegular() || !t.arg.takes(rel): // to open a pipe might block for ever
+	case mode.IsDir() && !t.arg.enters(rel):
 		return true
+	case mode.IsDir():
+		if isLink && t.linkedFolder != nil {
+			t.linkedFolder(file)
+		}
+		return t.folder(file, rel, linked || isLink)
+	case !t.arg.takes(rel):
+		if t.Ignored != nil && mode.IsRegular() && t.arg.selects(rel) && t.Shard.Has(file) {
+			t.Ignored.add(path.Base(rel))
+		}
+		return true
+	case !mode.IsRegular(): // to open a pipe might block for ever
+		return t.lost(file, errors.New("not a regular file: a pipe or a device is read only when it is named"))
 	}
 	t.found = true
-	return !t.Shard.Has(file) || t.yield(t.file(file, err))
+	if t.linkedFile != nil {
+		if linked || isLink {
+			t.linkedFile(file)
+		}
+		return true
+	}
+	return !t.Shard.Has(file) || t.yield(t.file(file, nil))
 }
+
+// brokenLink reports a link that leads nowhere, unless its name shows that it was
+// neither an input nor a folder of inputs. A folder's name may have a dot too, as
+// 2024.05 has, so only the extensions of sidecar files show that.
+func (t *treeWalk) brokenLink(file, rel string) bool {
+	switch {
+	case t.arg.takes(rel):
+		t.found = true
+		return !t.Shard.Has(file) || t.yield(t.file(file, checkFile(file)))
+	case t.arg.enters(rel) && !IsMediaName(rel) && !slices.Contains(sidecars, strings.ToLower(path.Ext(rel))):
+		return t.lost(file, checkFile(file))
+	}
+	return true
+}
+
+// selects says whether the file at rel would be an input if it had an image's extension.
+func (a argument) selects(rel string) bool { return a.pattern == "" || a.matchesOrIsInside(rel) }
 
 // takes says whether the file at rel is an input. A glob takes a file with any
 // extension that it spells out, and walks a folder that it matches, as the
