@@ -115,8 +115,10 @@ func (r *resumer) continuesVideo(rec *result.Record) bool {
 	return r.frame != nil && r.isOfItem(rec) && (rec.Frame == nil || rec.Frame.Index > r.frame.Index)
 }
 
-// isOfItem allows for JSON, which puts U+FFFD for each byte that is not UTF-8.
-func (r *resumer) isOfItem(rec *result.Record) bool { return rec.Source == string([]rune(r.item.Name)) }
+// isOfItem allows for older results, which have a bare U+FFFD for each byte that is not UTF-8.
+func (r *resumer) isOfItem(rec *result.Record) bool {
+	return rec.Source == r.item.Name || rec.Source == result.UnescapeSource(string([]rune(r.item.Name)))
+}
 
 // settleVideo replays the video that has turned out to be whole, up to end. Its
 // records are read again, as a long video's would not fit in memory.

@@ -69,7 +69,7 @@ func RoundScore(v float64) float64 { return math.Round(v*1e5)/1e5 + 0 }
 
 // MarshalJSON writes the record in the current schema.
 func (r *Record) MarshalJSON() ([]byte, error) {
-	w := wireRecord{Schema: Schema, Source: r.Source, Width: whole(r.Width), Height: whole(r.Height), wireAnswer: r.wireAnswer()}
+	w := wireRecord{Schema: Schema, Source: EscapeSource(r.Source), Width: whole(r.Width), Height: whole(r.Height), wireAnswer: r.wireAnswer()}
 	if r.Frame != nil {
 		w.Frame, w.Time = new(whole(r.Frame.Index)), new(math.Round(r.Frame.Time*1e6)/1e6)
 	}
@@ -98,7 +98,7 @@ func (r *Record) UnmarshalJSON(data []byte) error {
 		return err
 	}
 	*r = w.record()
-	r.Source = w.Source
+	r.Source = UnescapeSource(w.Source)
 	r.Width, r.Height = int(w.Width), int(w.Height)
 	if w.Frame != nil {
 		r.Frame = &Frame{int(*w.Frame), *cmp.Or(w.Time, new(0.0))}
