@@ -83,7 +83,7 @@ func (o *Object) Pixels(size image.Point) (mask.Mask, error) {
 	case s.Polygon != nil:
 		return mask.FromPolygons([][]float64{s.Polygon}, size), nil
 	case s.Found.Pixels != nil:
-		return mask.FromPixels(s.Found.Pixels, size), nil
+		return s.Found.Pixels.Mask(size), nil
 	default:
 		return mask.FromOutline(s.Found.Outline, size), nil
 	}

@@ -155,7 +155,7 @@ func TestAMaskStaysInPlaceUnderACrop(t *testing.T) {
 
 	var rec result.Record
 	err := NewDecoder(head, nil, Defaults(), nil).Decode(&rec, outputs, 0, middle)
-	if err != nil || len(rec.Detections) != 1 || rec.Detections[0].Mask.Area != 16*64 || rec.Detections[0].Mask.Pixels.AlphaAt(79, 9).A == 0 {
+	if err != nil || len(rec.Detections) != 1 || rec.Detections[0].Mask.Area != 16*64 || rec.Detections[0].Mask.Pixels.Alpha().AlphaAt(79, 9).A == 0 {
 		t.Fatalf("found %+v, %v; want the left quarter of the middle", rec.Detections, err)
 	}
 }

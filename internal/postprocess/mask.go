@@ -3,9 +3,11 @@ package postprocess
 import (
 	"image"
 	"math"
+	"slices"
 
 	"ortrun/internal/result"
 	"ortrun/internal/result/geom"
+	"ortrun/internal/result/mask"
 	"ortrun/internal/tensor"
 )
 
@@ -20,7 +22,9 @@ type maskMaker struct {
 	photo, cells       image.Point     // the sizes of the photo and of a prototype
 
 	columns, rows []blend
+	groups        []int // where each stretch of columns between the same two cells starts, and the last ends
 	mixed, line   []float32
+	spans         mask.Spans
 	tracer        tracer
 }
 
@@ -93,21 +97,56 @@ func (m *maskMaker) make(coefficient func(int) float64, box geom.Box) *result.Ma
 	cells := image.Rect(m.columns[0].low, m.rows[0].low, m.columns[len(m.columns)-1].high+1, m.rows[len(m.rows)-1].high+1)
 	m.mix(coefficient, cells)
 
-	pixels, width := image.NewAlpha(bounds), cells.Dx()
+	m.groups = m.groups[:0]
+	for x, c := range m.columns {
+		if x == 0 || c.low != m.columns[x-1].low || c.high != m.columns[x-1].high {
+			m.groups = append(m.groups, x)
+		}
+	}
+	m.groups = append(m.groups, len(m.columns))
+
+	width := cells.Dx()
 	m.line = resized(m.line, width)
+	m.spans = m.spans[:0]
 	for y, row := range m.rows {
 		above, below := m.mixed[(row.low-cells.Min.Y)*width:], m.mixed[(row.high-cells.Min.Y)*width:]
 		for x := range m.line {
 			m.line[x] = above[x]*(1-row.share) + below[x]*row.share
 		}
-		out := pixels.Pix[y*pixels.Stride:]
-		for x, c := range m.columns {
-			if m.line[c.low-cells.Min.X]*(1-c.share)+m.line[c.high-cells.Min.X]*c.share > 0 {
-				out[x] = 255
+		m.addRow(bounds.Min.Y+y, bounds.Min.X, cells.Min.X)
+	}
+	return m.tracer.mask(slices.Clone(m.spans))
+}
+
+// addRow adds the pixels of the photo's row y at which line, enlarged, is positive.
+// The row starts at the photo's column left, and line at the cell firstCell.
+func (m *maskMaker) addRow(y, left, firstCell int) {
+	for i, from := range m.groups[:len(m.groups)-1] {
+		to := m.groups[i+1]
+		low, high := m.line[m.columns[from].low-firstCell], m.line[m.columns[from].high-firstCell]
+		// Between two cells of one sign every pixel has that sign. On a large photo
+		// that settles nearly all pixels.
+		switch {
+		case low > 0 && high > 0:
+			m.addSpan(y, left+from, left+to)
+		case low > 0 || high > 0:
+			for x := from; x < to; x++ {
+				if share := m.columns[x].share; low*(1-share)+high*share > 0 {
+					m.addSpan(y, left+x, left+x+1)
+				}
 			}
 		}
 	}
-	return m.tracer.mask(pixels)
+}
+
+// addSpan lengthens the last span where the new one goes on from it.
+func (m *maskMaker) addSpan(y, from, to int) {
+	span := mask.Span{Y: int32(y), X1: int32(from), X2: int32(to)}
+	if last := len(m.spans) - 1; last >= 0 && m.spans[last].Y == span.Y && m.spans[last].X2 == span.X1 {
+		m.spans[last].X2 = span.X2
+		return
+	}
+	m.spans = append(m.spans, span)
 }
 
 // mix sums the weighted prototypes over some cells.

@@ -1,13 +1,13 @@
 package postprocess
 
 import (
-	"bytes"
 	"image"
 	"math"
 	"slices"
 
 	"ortrun/internal/result"
 	"ortrun/internal/result/geom"
+	"ortrun/internal/result/mask"
 )
 
 // tracer finds the outermost borders of a mask, by the second algorithm of
@@ -26,34 +26,44 @@ const (
 	rightEdge      // on a traced border, with the outside to its right
 )
 
-// mask measures and outlines pixels, and returns nil if none is set.
-func (t *tracer) mask(pixels *image.Alpha) *result.Mask {
-	area := bytes.Count(pixels.Pix, []byte{255})
-	if area == 0 {
+// mask measures and outlines pixels, and returns nil if there are none. It keeps
+// pixels. Only the object's own cells are touched, and they are left empty again.
+func (t *tracer) mask(pixels mask.Spans) *result.Mask {
+	if len(pixels) == 0 {
 		return nil
 	}
-	size := pixels.Rect.Size()
-	t.width = size.X + 2
-	t.cells = resized(t.cells, t.width*(size.Y+2))
-	clear(t.cells)
-	for y := range size.Y {
-		row := t.cells[(y+1)*t.width+1:]
-		for x, v := range pixels.Pix[y*pixels.Stride:][:size.X] {
-			row[x] = cell(v & 1)
-		}
+	bounds := pixels.Bounds()
+	t.width = bounds.Dx() + 2
+	t.cells = resized(t.cells, t.width*(bounds.Dy()+2))
+	solids := slices.Repeat([]cell{solid}, bounds.Dx())
+	cellsOf := func(s mask.Span) (start int, cells []cell) {
+		start = (int(s.Y)-bounds.Min.Y+1)*t.width + int(s.X1) - bounds.Min.X + 1
+		return start, t.cells[start:][:s.X2-s.X1]
+	}
+	for _, span := range pixels {
+		_, cells := cellsOf(span)
+		copy(cells, solids)
 	}
 
 	var outline []geom.Point
 	within := false // of a border that is traced already
-	for at := range t.cells {
-		if !within && t.cells[at] == solid && t.cells[at-1] == empty {
-			outline = join(outline, t.follow(at, pixels.Rect.Min))
+	for _, span := range pixels {
+		start, cells := cellsOf(span)
+		if !within && cells[0] == solid {
+			outline = join(outline, t.follow(start, bounds.Min))
 		}
-		if c := t.cells[at]; c >= border {
-			within = c == border
+		for _, c := range slices.Backward(cells) { // the last border crossed decides
+			if c >= border {
+				within = c == border
+				break
+			}
 		}
 	}
-	return &result.Mask{Area: area, Outline: outline, Pixels: pixels}
+	for _, span := range pixels {
+		_, cells := cellsOf(span)
+		clear(cells)
+	}
+	return &result.Mask{Area: pixels.Area(), Outline: slices.Clone(outline), Pixels: pixels}
 }
 
 // follow walks anticlockwise round the border whose topmost, leftmost cell is
@@ -98,13 +108,22 @@ func join(a, b []geom.Point) []geom.Point {
 	if a == nil {
 		return b
 	}
+	hull := geom.Box{X1: b[0].X, Y1: b[0].Y, X2: b[0].X, Y2: b[0].Y}
+	for _, q := range b {
+		hull = geom.Box{X1: min(hull.X1, q.X), Y1: min(hull.Y1, q.Y), X2: max(hull.X2, q.X), Y2: max(hull.Y2, q.Y)}
+	}
 	i, j, nearest := 0, 0, math.Inf(1)
 	for k, p := range a {
+		// No corner of b is nearer than its hull, which spares most of the pairs.
+		dx, dy := max(hull.X1-p.X, p.X-hull.X2, 0), max(hull.Y1-p.Y, p.Y-hull.Y2, 0)
+		if dx*dx+dy*dy >= nearest {
+			continue
+		}
 		for l, q := range b {
 			if d := (p.X-q.X)*(p.X-q.X) + (p.Y-q.Y)*(p.Y-q.Y); d < nearest {
 				i, j, nearest = k, l, d
 			}
 		}
 	}
-	return slices.Concat(a[:i+1], b[j:], b[:j+1], a[i:])
+	return slices.Insert(a, i+1, slices.Concat(b[j:], b[:j+1], a[i:i+1])...)
 }

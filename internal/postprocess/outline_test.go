@@ -10,9 +10,10 @@ import (
 	"testing"
 
 	"ortrun/internal/result/geom"
+	"ortrun/internal/result/mask"
 )
 
-func maskOf(at image.Point, rows ...string) *image.Alpha {
+func maskOf(at image.Point, rows ...string) mask.Spans {
 	pixels := image.NewAlpha(image.Rect(0, 0, len(rows[0]), len(rows)).Add(at))
 	for y, row := range rows {
 		for x, c := range row {
@@ -21,7 +22,7 @@ func maskOf(at image.Point, rows ...string) *image.Alpha {
 			}
 		}
 	}
-	return pixels
+	return mask.Pack(pixels)
 }
 
 func points(xy ...[2]float64) (all []geom.Point) {

@@ -3,7 +3,6 @@ package postprocess
 import (
 	"cmp"
 	"image"
-	"image/draw"
 	"slices"
 
 	"ortrun/internal/result"
@@ -45,7 +44,7 @@ func Shift(found []result.Detection, by image.Point) {
 			}
 		}
 		if d.Mask != nil {
-			d.Mask.Pixels.Rect = d.Mask.Pixels.Rect.Add(by)
+			d.Mask.Pixels.Shift(by)
 			for k := range d.Mask.Outline {
 				move(&d.Mask.Outline[k])
 			}
@@ -101,10 +100,6 @@ func sameObject(a, b *result.Detection) bool {
 func (d *Decoder) absorb(whole, part *result.Detection) {
 	whole.Box = whole.Box.Union(part.Box)
 	if whole.Mask != nil {
-		both := image.NewAlpha(whole.Mask.Pixels.Rect.Union(part.Mask.Pixels.Rect))
-		for _, pixels := range []*image.Alpha{whole.Mask.Pixels, part.Mask.Pixels} {
-			draw.Draw(both, pixels.Rect, pixels, pixels.Rect.Min, draw.Over)
-		}
-		whole.Mask = d.masks.tracer.mask(both)
+		whole.Mask = d.masks.tracer.mask(whole.Mask.Pixels.Union(part.Mask.Pixels))
 	}
 }

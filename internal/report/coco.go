@@ -11,6 +11,7 @@ import (
 	"ortrun/internal/model/labels"
 	"ortrun/internal/result"
 	"ortrun/internal/result/geom"
+	"ortrun/internal/result/mask"
 )
 
 // cocoResult is an entry of COCO's results format. FileName tells apart images
@@ -38,7 +39,7 @@ func newCOCO(names []string) encoder {
 	return encoder{head: "[", tail: "\n]\n", record: func(b *bytes.Buffer, rec *result.Record) error {
 		for _, d := range rec.Detections {
 			entry := cocoResult{
-				ImageID: imageID(rec), FileName: rec.Source, CategoryID: category(d.Class),
+				ImageID: imageID(rec), FileName: result.EscapeSource(rec.Source), CategoryID: category(d.Class),
 				BBox:  pixels(d.Box.X1, d.Box.Y1, d.Box.Width(), d.Box.Height()),
 				Score: result.RoundScore(d.Confidence), TrackID: d.TrackID, Keypoints: triples(d.Keypoints),
 			}
@@ -62,7 +63,7 @@ func newCOCO(names []string) encoder {
 
 // imageID is the file's stem, as a number where it is one.
 func imageID(rec *result.Record) any {
-	name := filepath.Base(rec.Source)
+	name := result.EscapeSource(filepath.Base(rec.Source))
 	stem := strings.TrimSuffix(name, filepath.Ext(name))
 	if rec.Frame != nil {
 		return stem + "_" + strconv.Itoa(rec.Frame.Index)
@@ -74,23 +75,13 @@ func imageID(rec *result.Record) any {
 }
 
 // runs gives the lengths of the alternate runs of background and object, down
-// each column of the whole picture in turn. It visits only the mask's bounds.
-func runs(mask *image.Alpha, size image.Point) []int {
+// each column of the whole picture in turn.
+func runs(pixels mask.Spans, size image.Point) []int {
 	var lengths []int
-	done := 0 // pixels that lengths accounts for; they end with an object run
-	bounds := mask.Rect.Intersect(image.Rectangle{Max: size})
-	for x := bounds.Min.X; x < bounds.Max.X; x++ {
-		for y := bounds.Min.Y; y < bounds.Max.Y; y++ {
-			if mask.Pix[mask.PixOffset(x, y)] == 0 {
-				continue
-			}
-			at := x*size.Y + y
-			if at > done || lengths == nil {
-				lengths = append(lengths, at-done, 0)
-			}
-			lengths[len(lengths)-1]++
-			done = at + 1
-		}
+	done := 0
+	for _, edge := range pixels.ColumnEdges(size) {
+		lengths = append(lengths, edge-done)
+		done = edge
 	}
 	if rest := size.X*size.Y - done; rest > 0 {
 		lengths = append(lengths, rest)

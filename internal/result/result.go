@@ -9,6 +9,7 @@ import (
 	"image"
 
 	"ortrun/internal/result/geom"
+	"ortrun/internal/result/mask"
 )
 
 // Record is the answer for one image or frame. It has either an Error or the one
@@ -79,9 +80,9 @@ type Reading struct {
 type Mask struct {
 	Area    int          // pixels
 	Outline []geom.Point // one polygon through the centres of its border pixels, given as their indexes
-	// Pixels is 255 on the object and 0 elsewhere, and its bounds lie in the
-	// photo's frame. JSON does not carry it, so it is nil in a record read back.
-	Pixels *image.Alpha
+	// Pixels is the exact shape, with its holes, in the photo's frame. JSON does
+	// not carry it, so it is nil in a record read back.
+	Pixels mask.Spans
 }
 
 // Keypoint is a landmark. Visible is 1 where the model does not estimate it.

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
-	"image"
 	"math"
 	"path/filepath"
 	"slices"
@@ -17,6 +16,7 @@ import (
 	"ortrun/internal/dataset"
 	"ortrun/internal/result"
 	"ortrun/internal/result/geom"
+	"ortrun/internal/result/mask"
 )
 
 func detection(name string, class int, confidence float64, box geom.Box) result.Detection {
@@ -42,9 +42,9 @@ func TestYOLOLabels(t *testing.T) {
 	cat := detection("cat", 0, 0.9, middle)
 	outlined, painted, oriented, posed := cat, cat, cat, cat
 	outlined.Mask = &result.Mask{Outline: []geom.Point{{X: 50, Y: 25}, {X: 149, Y: 25}, {X: 149, Y: 74}, {X: 50, Y: 74}}}
-	painted.Mask = &result.Mask{Pixels: image.NewAlpha(image.Rect(50, 25, 150, 61))} // 72 % of the box
-	for i := range painted.Mask.Pixels.Pix {
-		painted.Mask.Pixels.Pix[i] = 255
+	painted.Mask = &result.Mask{}
+	for y := int32(25); y < 61; y++ { // 72 % of the box
+		painted.Mask.Pixels = append(painted.Mask.Pixels, mask.Span{Y: y, X1: 50, X2: 150})
 	}
 	oriented.Corners = &geom.Quad{{X: 100, Y: 25}, {X: 150, Y: 50}, {X: 100, Y: 75}, {X: 50, Y: 50}}
 	// With two keypoints sigma is 0.5, and the area 0.53 of 5000: OKS is exp(-40*40/5300), or 0.74.

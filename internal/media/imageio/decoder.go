@@ -25,6 +25,12 @@ const (
 	stripRows = 64       // decoded at a time: enough to turn in cache, few enough to stay there
 )
 
+// Errors that callers may tell apart with [errors.Is].
+var (
+	ErrTooLarge = errors.New("above the limit") // too many pixels or bytes
+	ErrFormat   = errors.New("not an image")    // of any format that can be read
+)
+
 // A Decoder reads one image after another into the same memory. It serves one
 // goroutine. The zero value is ready for use.
 type Decoder struct {
@@ -111,7 +117,7 @@ func (d *Decoder) read(ctx context.Context, r io.Reader, size int64) (*Image, er
 	if _, err := sniff(d.file.Bytes()); err != nil {
 		return nil, err
 	}
-	errTooLong := fmt.Errorf("the file is larger than the limit of %d MiB", MaxFileSize>>20)
+	errTooLong := fmt.Errorf("the file's size is %w of %d MiB", ErrTooLarge, MaxFileSize>>20)
 	if size > MaxFileSize {
 		return nil, errTooLong
 	}
@@ -213,7 +219,7 @@ func CheckSize(size image.Point, maxPixels int) error {
 		return fmt.Errorf("the picture is %dx%d, and so has no pixels", size.X, size.Y)
 	}
 	if size.X > maxPixels/size.Y {
-		return hint.With(fmt.Errorf("the picture is %dx%d, above the limit of %d pixels", size.X, size.Y, maxPixels),
+		return hint.With(fmt.Errorf("the picture is %dx%d, %w of %d pixels", size.X, size.Y, ErrTooLarge, maxPixels),
 			"raise --max-pixels if the picture is really that large")
 	}
 	return nil

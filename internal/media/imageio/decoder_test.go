@@ -171,7 +171,7 @@ func TestUnreadableFiles(t *testing.T) {
 	check(t, os.WriteFile(path, encode(t, noise(32, 32), ".jpg"), 0o666))
 	check(t, os.Truncate(path, MaxFileSize+1))
 	_, err := d.ReadFile(t.Context(), path)
-	wantError(t, err, "larger than the limit")
+	wantError(t, err, "size is above the limit")
 }
 
 func TestCutOffFilesAreRefused(t *testing.T) {

@@ -78,11 +78,11 @@ func sniff(data []byte) (format, error) {
 
 // refusal says what a file is that is no image, where that helps to see what went wrong.
 func (h head) refusal() error {
-	found := func(what string) error { return fmt.Errorf("not an image: found %s, expected %s", what, formatNames) }
+	found := func(what string) error { return fmt.Errorf("%w: found %s, expected %s", ErrFormat, what, formatNames) }
 	text := head(strings.ToLower(strings.TrimLeft(string(h), "\ufeff \t\r\n")))
 	switch {
 	case h == "":
-		return errors.New("not an image: the file is empty")
+		return fmt.Errorf("%w: the file is empty", ErrFormat)
 	case h.has(0, "version https://git-lfs"):
 		return hint.With(found("a Git LFS pointer"), "fetch the file with 'git lfs pull'")
 	case text.has(0, "<") && strings.Contains(string(text), "<svg") && !strings.Contains(string(text), "<html"):

@@ -15,6 +15,7 @@ import (
 	"ortrun/internal/media/imageio"
 	"ortrun/internal/result"
 	"ortrun/internal/result/geom"
+	"ortrun/internal/result/mask"
 )
 
 func detection(x1, y1, x2, y2 float64) result.Detection {
@@ -57,7 +58,7 @@ func TestMaskFromPixelsOrOutline(t *testing.T) {
 	pixels := image.NewAlpha(image.Rect(150, 120, 250, 180))
 	copy(pixels.Pix, slices.Repeat([]uint8{255}, len(pixels.Pix)))
 	fromPixels, fromOutline := detection(100, 100, 300, 200), detection(100, 100, 300, 200)
-	fromPixels.Mask = &result.Mask{Pixels: pixels}
+	fromPixels.Mask = &result.Mask{Pixels: mask.Pack(pixels)}
 	fromOutline.Mask = &result.Mask{Outline: []geom.Point{{X: 150, Y: 120}, {X: 249, Y: 120}, {X: 249, Y: 179}, {X: 150, Y: 179}}}
 
 	img := drawn(fromPixels)

@@ -16,8 +16,8 @@ func (c canvas) mask(d *result.Detection) {
 	if d.Mask == nil {
 		return
 	}
-	shape := d.Mask.Pixels
-	if shape == nil {
+	shape := d.Mask.Pixels.Alpha()
+	if d.Mask.Pixels == nil {
 		shape = c.fill(d.Mask.Outline)
 	}
 	r := shape.Rect.Intersect(c.Bounds())

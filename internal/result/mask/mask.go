@@ -81,21 +81,6 @@ func (m Mask) add(r run) Mask {
 	return m
 }
 
-// FromPixels returns the pixels that are not 0.
-func FromPixels(pixels *image.Alpha, size image.Point) (m Mask) {
-	bounds := pixels.Rect.Intersect(image.Rectangle{Max: size})
-	for x := bounds.Min.X; x < bounds.Max.X; x++ {
-		at, number := pixels.PixOffset(x, bounds.Min.Y), uint32(x*size.Y+bounds.Min.Y)
-		for range bounds.Dy() {
-			if pixels.Pix[at] != 0 {
-				m = m.add(run{number, number + 1})
-			}
-			at, number = at+pixels.Stride, number+1
-		}
-	}
-	return m
-}
-
 // FromCounts reads COCO's uncompressed RLE: the lengths of the runs outside and
 // inside by turns, from outside.
 func FromCounts(counts []int, size image.Point) (Mask, error) {

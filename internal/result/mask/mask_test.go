@@ -54,7 +54,7 @@ func TestRunsAgreeWithPixels(t *testing.T) {
 			for j := range pictures[i].Pix {
 				pictures[i].Pix[j] = rapid.SampledFrom([]uint8{255, 255, 0}).Draw(t, "pixel")
 			}
-			masks[i] = FromPixels(pictures[i], size)
+			masks[i] = Pack(pictures[i]).Mask(size)
 		}
 		area, shared, bounds := 0, 0, image.Rectangle{}
 		for at := range size.X * size.Y {
