@@ -53,9 +53,13 @@ func NewDecoder(head Head, labels []string, opts Options, warn func(Warning)) *D
 	return &Decoder{head: head, opts: opts, labels: labels, warn: warn, floats: map[int][]float32{}}
 }
 
+// SetOptions changes the thresholds for the calls that follow.
+func (d *Decoder) SetOptions(opts Options) { d.opts = opts }
+
 // Decode sets rec's Detections or Classes from image slot of a batch's outputs.
 // Nothing in rec refers to the outputs afterwards.
 func (d *Decoder) Decode(rec *result.Record, outputs []*tensor.Tensor, slot int, t geom.Transform) error {
+	rec.Task = d.head.Task
 	return decoders[d.head.Task](d, rec, batch{d, outputs, slot}, t)
 }
 

@@ -80,6 +80,16 @@ type Head struct {
 // HasRows says whether the outputs are rows of boxes. The forms from Classes on are not.
 func (h *Head) HasRows() bool { return h.Form < Classes }
 
+// NeedsNMS says whether ortrun suppresses overlapping boxes itself.
+func (h *Head) NeedsNMS() bool { return h.Form == Dense }
+
+// Batched says whether the first axis of each output is the image's place in the batch.
+func (h *Head) Batched() bool { return h.Form != BatchRows }
+
+// PlainTable says whether one output holds a decoded box and then a confidence
+// for each class, as YOLOv8's does.
+func (h *Head) PlainTable() bool { return h.Form == Dense && h.Scoring == Direct }
+
 // Outputs gives the place of each part among a model's outputs. A head reads
 // only the parts that its form and task have.
 type Outputs struct {

@@ -5,37 +5,24 @@ import (
 	"strings"
 
 	"ortrun/internal/onnx"
+	onnxgraph "ortrun/internal/onnx/graph"
 	"ortrun/internal/tensor"
 )
 
 // graph answers questions about how a model computes its outputs. Names change
 // with every export; the operators that decode a head do not.
 type graph struct {
-	nodes     []*onnx.Node
-	producers map[string]*onnx.Node
-	constants map[string]*onnx.Tensor
-	learned   map[string]bool // the values that depend on a learned layer's, not only on shapes
+	*onnxgraph.Index
+	learned map[string]bool // the values that depend on a learned layer's, not only on shapes
 }
 
 func newGraph(g *onnx.Graph) *graph {
-	q := &graph{nodes: g.Nodes, producers: map[string]*onnx.Node{}, constants: g.Constants(), learned: map[string]bool{}}
-	for _, n := range g.Nodes {
-		learned := isLayer(n) || op(n) != "Shape" && slices.ContainsFunc(n.Inputs, q.isLearned)
-		for _, name := range n.Outputs {
-			// In a sound graph no value is made twice or used before it is made.
-			// Leaving out those that are means that every walk backwards ends.
-			if _, seen := q.learned[name]; !seen && !slices.ContainsFunc(n.Inputs, func(in string) bool { return in == name }) {
-				q.producers[name], q.learned[name] = n, learned
-			}
-		}
-		for _, name := range n.Inputs {
-			if _, seen := q.learned[name]; !seen {
-				q.learned[name] = false
-			}
-		}
-	}
-	return q
+	index := onnxgraph.NewIndex(g)
+	return &graph{index, index.Downstream(isLayer, readsValues)}
 }
+
+// readsValues is false for a node that looks only at its input's shape.
+func readsValues(n *onnx.Node) bool { return op(n) != "Shape" }
 
 // op returns a node's operator, the same whether or not it is quantised.
 func op(n *onnx.Node) string {
@@ -61,16 +48,12 @@ func keepsValues(n *onnx.Node) bool {
 func (g *graph) isLearned(value string) bool { return g.learned[value] }
 
 func (g *graph) has(operator string) bool {
-	return slices.ContainsFunc(g.nodes, func(n *onnx.Node) bool { return op(n) == operator })
+	return slices.ContainsFunc(g.Nodes, func(n *onnx.Node) bool { return op(n) == operator })
 }
 
 // maker returns the node that last computed a value, or nil.
 func (g *graph) maker(value string) *onnx.Node {
-	n := g.producers[value]
-	for keepsValues(n) {
-		n = g.producers[n.Inputs[0]]
-	}
-	return n
+	return g.Producer(g.Source(value, keepsValues))
 }
 
 // pieces returns what a Concat joins, and nil for any other node.
@@ -98,10 +81,7 @@ func (g *graph) isScore(value string) bool {
 
 // constant returns the stored tensor behind a value, or nil.
 func (g *graph) constant(value string) *onnx.Tensor {
-	for n := g.producers[value]; keepsValues(n); n = g.producers[value] {
-		value = n.Inputs[0]
-	}
-	return g.constants[value]
+	return g.Constant(g.Source(value, keepsValues))
 }
 
 // numbers returns the values of a constant of up to three, or nil.
@@ -121,7 +101,7 @@ func (g *graph) numbers(value string) []float64 {
 // channels returns the width of the convolution from which a value comes, or 0.
 // Where boxes and scores were joined, the scores came last.
 func (g *graph) channels(value string) int {
-	n := g.producers[value]
+	n := g.Producer(value)
 	for n != nil && !isLayer(n) {
 		inputs := slices.Clone(n.Inputs)
 		if op(n) == "Concat" {
@@ -131,7 +111,7 @@ func (g *graph) channels(value string) int {
 		if next < 0 {
 			return 0
 		}
-		n = g.producers[inputs[next]]
+		n = g.Producer(inputs[next])
 	}
 	if op(n) != "Conv" {
 		return 0
@@ -152,13 +132,8 @@ type tail struct {
 }
 
 func (g *graph) tail(output string) tail {
-	t, seen := tail{graph: g, output: output}, map[*onnx.Node]bool{nil: true}
-	for queue := []string{output}; len(queue) > 0; queue = queue[1:] {
-		if n := g.producers[queue[0]]; !seen[n] && !isLayer(n) && op(n) != "Shape" {
-			seen[n], t.steps, queue = true, append(t.steps, n), append(queue, n.Inputs...)
-		}
-	}
-	return t
+	decodes := func(n *onnx.Node) bool { return !isLayer(n) && readsValues(n) }
+	return tail{g, output, g.Ancestors(decodes, output)}
 }
 
 // uses returns the tail's nodes with an operator.
@@ -194,7 +169,7 @@ func (t tail) boxesThenScores() []string {
 
 // endsIn says whether an operator is among those that only move the finished output.
 func (t tail) endsIn(operator string) bool {
-	for n := t.producers[t.output]; keepsValues(n); n = t.producers[n.Inputs[0]] {
+	for n := t.Producer(t.output); keepsValues(n); n = t.Producer(n.Inputs[0]) {
 		if op(n) == operator {
 			return true
 		}
@@ -221,19 +196,16 @@ func (g *graph) floor(outputs []*onnx.ValueInfo) (floor float64) {
 // builtIn returns the preprocessing that a graph does for itself, before its
 // first learned layer: dividing by 255, and turning BGR to RGB.
 func (g *graph) builtIn(input string) (o Overrides) {
-	pixels := map[string]bool{input: true}
-	for _, n := range g.nodes {
-		at := slices.IndexFunc(n.Inputs, func(value string) bool { return pixels[value] })
-		if at < 0 || isLayer(n) || op(n) == "Shape" {
-			continue
-		}
-		for _, name := range n.Outputs {
-			pixels[name] = true
-		}
+	preprocesses := func(n *onnx.Node) bool { return !isLayer(n) && readsValues(n) }
+	for _, n := range g.Descendants(preprocesses, input) {
 		if len(n.Inputs) != 2 {
 			continue
 		}
-		switch v := g.numbers(n.Inputs[1-at]); {
+		v := g.numbers(n.Inputs[1])
+		if v == nil {
+			v = g.numbers(n.Inputs[0])
+		}
+		switch {
 		case len(v) == 0:
 		case n.Op == "Gather" && slices.Equal(v, []float64{2, 1, 0}):
 			o.BGR = new(true)

@@ -103,6 +103,7 @@ func (r *resolver) chooseRecipe() error {
 	r.layers = append(r.layers, layer{Overrides: r.family.pixels, origin: fromFamily}, layer{Overrides: defaults, origin: fromFamily})
 
 	r.Stride = choose(r, "stride", func(o *Overrides) int { return o.Stride })
+	r.IoU = choose(r, "iou", func(o *Overrides) float64 { return o.IoU })
 	r.Recipe = preprocess.Recipe{
 		Channels:     r.image.channels,
 		ChannelsLast: r.image.channelsLast,

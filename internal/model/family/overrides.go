@@ -2,14 +2,13 @@ package family
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
 	"slices"
-	"strconv"
 	"strings"
 
+	"ortrun/internal/base/pyliteral"
 	"ortrun/internal/preprocess"
 	"ortrun/internal/result"
 )
@@ -17,19 +16,20 @@ import (
 // Overrides is what flags or a MODEL.ortrun.json say of a model. A zero field
 // says nothing. The JSON keys are a public contract (docs/families.md).
 type Overrides struct {
-	Family    string            `json:"family"`
-	Task      result.Task       `json:"task"`
-	Labels    []string          `json:"labels"`
-	Keypoints [2]int            `json:"kpt_shape"` // how many, and the values of each
-	Size      Size              `json:"imgsz"`
-	Stride    int               `json:"stride"`
-	Resize    preprocess.Resize `json:"resize"`
-	Filter    preprocess.Filter `json:"filter"`
-	Keep      float64           `json:"crop"`
-	Scale     Scale             `json:"scale"`
-	Mean      *Triple           `json:"mean"`
-	Std       *Triple           `json:"std"`
-	BGR       *bool             `json:"bgr"`
+	Family    string            `json:"family,omitzero"`
+	Task      result.Task       `json:"task,omitzero"`
+	Labels    []string          `json:"labels,omitzero"`
+	Keypoints [2]int            `json:"kpt_shape,omitzero"` // how many, and the values of each
+	Size      Size              `json:"imgsz,omitzero"`
+	Stride    int               `json:"stride,omitzero"`
+	Resize    preprocess.Resize `json:"resize,omitzero"`
+	Filter    preprocess.Filter `json:"filter,omitzero"`
+	Keep      float64           `json:"crop,omitzero"`
+	Scale     Scale             `json:"scale,omitzero"`
+	Mean      *Triple           `json:"mean,omitzero"`
+	Std       *Triple           `json:"std,omitzero"`
+	BGR       *bool             `json:"bgr,omitzero"`
+	IoU       float64           `json:"iou,omitzero"` // the default of --iou
 	TaskOverrides
 
 	// Catalogue is the catalogue's overrides for the model, as JSON.
@@ -50,6 +50,8 @@ func (o *Overrides) Check() error {
 		return fmt.Errorf("stride is %d, expected 1 to 1024", o.Stride)
 	case o.Keep != 0 && !(o.Keep >= 0.1 && o.Keep <= 1):
 		return fmt.Errorf("crop is %g, expected 0.1 to 1", o.Keep)
+	case !(o.IoU >= 0 && o.IoU <= 1):
+		return fmt.Errorf("iou is %g, expected 0 to 1", o.IoU)
 	case o.Std != nil && slices.Contains(o.Std[:], 0):
 		return errors.New("std is 0, and pixels are divided by it")
 	}
@@ -76,17 +78,11 @@ func list[T ~string](words []T) string {
 	return strings.TrimPrefix(b.String(), ", ")
 }
 
-// numbers reads "640", "480x640", "0.5, 0.5" or a JSON number, list or string of such.
+// numbers reads a Python or JSON number, list or string of numbers. Besides
+// commas, it takes the separators that people type: "480x640" and "0.5 0.5 0.5".
 func numbers(s string) ([]float64, error) {
-	var values []float64
-	for field := range strings.FieldsFuncSeq(s, func(r rune) bool { return strings.ContainsRune(",xX[]()\" \t\r\n", r) }) {
-		value, err := strconv.ParseFloat(field, 64)
-		if err != nil || math.IsNaN(value) || math.IsInf(value, 0) {
-			return nil, fmt.Errorf("%q is not a number", field)
-		}
-		values = append(values, value)
-	}
-	return values, nil
+	fields := strings.FieldsFunc(s, func(r rune) bool { return strings.ContainsRune(",xX\" \t\r\n[]()", r) })
+	return pyliteral.Numbers(strings.Join(fields, ","))
 }
 
 // Size is a height and a width, in the order of Ultralytics' imgsz.
@@ -143,7 +139,7 @@ func (s *Scale) Set(text string) error {
 // UnmarshalJSON reads a number or a string.
 func (s *Scale) UnmarshalJSON(data []byte) error { return unmarshal("scale", data, s.Set) }
 
-func unmarshal(key string, data json.RawMessage, set func(string) error) error {
+func unmarshal(key string, data []byte, set func(string) error) error {
 	if string(data) == "null" {
 		return nil
 	}

@@ -34,6 +34,8 @@ type Spec struct {
 	Recipe   preprocess.Recipe
 	Head     postprocess.Head
 
+	// IoU is the overlap above which the model's makers suppress a box, or 0 if it is the usual one.
+	IoU float64
 	// Floor is the confidence below which the graph itself drops detections, or 0.
 	Floor float64
 	// Notes are what the user should hear before trusting the answers.
@@ -56,6 +58,13 @@ func (s *Spec) Names() []string {
 		}
 	}
 	return names
+}
+
+// Thresholds returns the default thresholds for this model.
+func (s *Spec) Thresholds() postprocess.Options {
+	opts := postprocess.Defaults()
+	opts.IoU = cmp.Or(s.IoU, opts.IoU)
+	return opts
 }
 
 // maxClasses bounds the names that are made up. ImageNet-21k has 21,843 classes.
