@@ -75,9 +75,11 @@ type Role int
 
 // The roles.
 const (
-	Pixels    Role = iota
-	ImageSize      // [batch, 2]: the width and height to which boxes are scaled
-	PixelMask      // [batch, height, width]: ones where the input is not padding
+	Pixels      Role = iota
+	ImageSize        // [batch, 2]: the width and height to which boxes are scaled
+	PixelMask        // [batch, height, width]: ones where the input is not padding
+	ImageShape       // [batch, 2]: the input's height and width
+	ScaleFactor      // [batch, 2]: what boxes are divided by, which is 1 to leave them in the input's pixels
 )
 
 // Input is one of a model's inputs.
