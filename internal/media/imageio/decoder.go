@@ -41,6 +41,8 @@ type Decoder struct {
 	// Shrinking a large photo reads few rows, and only those need turning. All
 	// are still decoded, since jpeg_skip_scanlines changes some pixels.
 	Rows func(size image.Point) []bool
+	// Bands asks for [Image.Bands].
+	Bands bool
 
 	file        bytes.Buffer
 	strip       Image // rows as stored, on their way to being turned upright
@@ -185,7 +187,7 @@ func (d *Decoder) fill(ctx context.Context, p *picture) error {
 		return err
 	}
 	size := p.turn.size(p.size)
-	d.image = Image{d.reservation.pix, 3 * size.X, size.X, size.Y}
+	d.image = Image{Pix: d.reservation.pix, Stride: 3 * size.X, Width: size.X, Height: size.Y}
 	var wanted []bool
 	if d.Rows != nil && p.turn != upright {
 		wanted = d.Rows(size)

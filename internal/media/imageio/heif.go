@@ -105,7 +105,7 @@ func decodeHEIF(ctx context.Context, data []byte, item heifItem) (*Image, error)
 	case err != nil || short != nil || len(out) < 3*size.X*size.Y:
 		return nil, hint.With(ffmpeg.Failure(log.String(), errors.New("no picture came")), heifHint)
 	}
-	return &Image{out[len(out)-3*size.X*size.Y:], 3 * size.X, size.X, size.Y}, nil
+	return &Image{Pix: out[len(out)-3*size.X*size.Y:], Stride: 3 * size.X, Width: size.X, Height: size.Y}, nil
 }
 
 // unturned returns a copy of a file whose turns and mirrors are all turns by

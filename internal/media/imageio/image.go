@@ -18,6 +18,10 @@ type Image struct {
 	Pix           []uint8
 	Stride        int // bytes from one row to the next
 	Width, Height int
+	// Bands is nil unless [Decoder.Bands] asked for it. It then holds every band of
+	// the file, for a model with other channels than red, green and blue, and Pix
+	// is only a preview. Each has the picture's size, but its Rect may start anywhere.
+	Bands []*image.Gray
 }
 
 // New returns a black picture.
@@ -30,7 +34,7 @@ func New(width, height int) *Image {
 // Reset gives m a new size and undefined pixels. It keeps m's memory where that
 // is large enough.
 func (m *Image) Reset(width, height int) {
-	*m = Image{sized(m.Pix, 3*width*height), 3 * width, width, height}
+	*m = Image{Pix: sized(m.Pix, 3*width*height), Stride: 3 * width, Width: width, Height: height}
 }
 
 // Size returns the width and height.
@@ -45,7 +49,11 @@ func (m *Image) Crop(r image.Rectangle) *Image {
 	if r.Empty() {
 		return new(Image)
 	}
-	return &Image{m.Pix[r.Min.Y*m.Stride+3*r.Min.X:], m.Stride, r.Dx(), r.Dy()}
+	crop := &Image{Pix: m.Pix[r.Min.Y*m.Stride+3*r.Min.X:], Stride: m.Stride, Width: r.Dx(), Height: r.Dy()}
+	for _, band := range m.Bands {
+		crop.Bands = append(crop.Bands, band.SubImage(r.Add(band.Rect.Min)).(*image.Gray))
+	}
+	return crop
 }
 
 // Clone returns a copy with memory of its own.
@@ -54,6 +62,7 @@ func (m *Image) Clone() *Image {
 	for y := range m.Height {
 		copy(clone.Row(y), m.Row(y))
 	}
+	clone.Bands = m.Bands // which nothing reuses or changes
 	return clone
 }
 
