@@ -69,7 +69,7 @@ func newRoot(a *app) *cobra.Command {
 	flags := root.PersistentFlags()
 	flags.StringVar(&a.library, "ort-lib", os.Getenv("ORTRUN_ORT_LIB"), "use the ONNX Runtime library in this `file` ($ORTRUN_ORT_LIB)")
 	flags.BoolVar(&a.offline, "offline", envBool("ORTRUN_OFFLINE"), "download nothing ($ORTRUN_OFFLINE)")
-	flags.BoolVar(&a.verbose, "verbose", false, "let ONNX Runtime write its log to stderr")
+	flags.BoolVar(&a.verbose, "verbose", false, "show how the model is run, and ONNX Runtime's log, on stderr")
 	for _, group := range []struct {
 		title    string
 		commands []*cobra.Command

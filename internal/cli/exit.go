@@ -10,6 +10,7 @@ import (
 
 	"ortrun/internal/base/hint"
 	"ortrun/internal/base/text"
+	"ortrun/internal/model/hub"
 )
 
 // The exit codes are a public contract (docs/cli.md).
@@ -49,6 +50,20 @@ func usagef(format string, args ...any) error {
 	return usageError{fmt.Errorf(format, args...)}
 }
 
+// outcome gives the result of a command that ran to its end. err is nil, a failed
+// check, or the reason that it could not write its report. Failed inputs win over
+// a failed check, since the check has not seen those inputs.
+func outcome(err error, failedInputs int) error {
+	if failedInputs == 0 || err != nil && !errors.As(err, &checkError{}) {
+		return err
+	}
+	message := text.Count(failedInputs, "input") + " failed"
+	if err != nil {
+		message = err.Error() + "; " + message
+	}
+	return inputsError{errors.New(message)}
+}
+
 // exit reports how a command ended, and returns its exit code.
 func (a *app) exit(ctx context.Context, command string, err error) int {
 	if err == nil {
@@ -62,7 +77,7 @@ func (a *app) exit(ctx context.Context, command string, err error) int {
 		code = exitBadInputs
 	case errors.As(err, &checkError{}):
 		code = exitCheckFailed
-	case errors.As(err, &usageError{}):
+	case errors.As(err, &usageError{}), errors.Is(err, hub.ErrReference):
 		code, advice = exitUsage, cmp.Or(advice, "see '"+command+" --help'")
 	}
 	a.notef("%s", oneLine(err.Error()))

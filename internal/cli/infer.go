@@ -7,15 +7,17 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"ortrun/internal/media/imageio"
 	"ortrun/internal/media/source"
+	"ortrun/internal/model/family"
 	"ortrun/internal/postprocess"
 	"ortrun/internal/predict"
-	"ortrun/internal/report"
+	"ortrun/internal/report/inferjob"
 	"ortrun/internal/result"
 	"ortrun/internal/result/track"
 )
@@ -36,6 +38,10 @@ type inferOptions struct {
 	saveTensors string
 
 	given func(flag string) bool
+
+	// These are set once the model is known.
+	reported     postprocess.Options // the thresholds of what is reported
+	expectations *expectations
 }
 
 func newInfer(a *app) *cobra.Command {
@@ -109,70 +115,89 @@ func (o *inferOptions) run(ctx context.Context, a *app, args []string) error {
 	if err != nil {
 		return err
 	}
-	job := &inferJob{app: a, opts: o, tableOnScreen: output.Format == report.Table && output.File == "" && isTerminal(a.stdout)}
-	reader, images := predict.NewReader(a.stdin, o.maxPixels, o.stride), o.countImages(args)
+	reader := predict.NewReader(a.stdin, o.maxPixels, o.stride)
+	images := o.countImages(args)
 	if images > 0 && args[0] != source.Stdin && o.inputs.shard == "" {
 		reader.Prefetch(ctx, args[0])
 	}
-	predictor, err := a.openPredictor(ctx, &o.model, func(m model, opts *predict.Options) error {
-		opts.Reader, opts.Images, opts.Tile, opts.Overlap = reader, images, o.tile, o.overlap
-		opts.WholeGraph = opts.WholeGraph || o.saveTensors != ""
-		return job.configure(m, opts)
+	predictor, err := a.loadPredictor(ctx, &o.model, func(m predict.Model, opts *predict.Options) error {
+		opts.Reader = reader
+		opts.Images = images
+		return o.configure(a, m.Spec, opts)
 	})
 	if err != nil {
 		return err
 	}
 	// The session is left to the process's end: freeing it would only take time.
 
-	spec := job.model.spec
-	files := slices.Concat(job.model.files(), spec.Files, []string{o.model.spec.labels})
-	job.out, err = o.outputs.open(a, in, report.Model{
-		Task: spec.Task, Names: spec.Names(), KeypointDims: spec.Head.KeypointSize, Files: files, Settings: job.settings,
+	if err := o.outputs.checkTask(&output, predictor.Spec.Task); err != nil {
+		return err
+	}
+	output.Inputs = in.Options
+	output.Model.Files = []string{o.model.spec.labels}
+	console := o.newConsole(a, &output, in.total())
+	failed, err := inferjob.Run(ctx, predictor, inferjob.Options{
+		Output: output, Thresholds: o.reported, Track: o.track, SaveTensors: o.saveTensors, MaxErrors: o.maxErrors,
+		Settings: o.resumeSettings(),
+		Warn:     console.warn, BeforeWrite: console.beforeWrite, Written: console.written, Counted: console.counted,
 	})
+	console.bar.Clear()
 	if err != nil {
 		return err
 	}
-	return job.run(ctx, predictor, in.total())
+	a.showUsage(predictor)
+	return outcome(o.expectations.Finish(), failed)
+}
+
+// resumeSettings returns the flags that the records depend on, and that the job
+// cannot learn from the predictor. A flag that the first release lacked is left
+// out at its default, so that older jobs still resume.
+func (o *inferOptions) resumeSettings() map[string]string {
+	settings := map[string]string{"--stride": strconv.Itoa(o.stride), "--max-pixels": strconv.Itoa(o.maxPixels)}
+	if o.model.fixedShape {
+		settings["--fixed-shape"] = "true"
+	}
+	return settings
 }
 
 // configure checks the flags against the model, and sets the thresholds.
-func (j *inferJob) configure(m model, opts *predict.Options) (err error) {
-	o := j.opts
-	if m.spec.Task == result.Classify && (o.tile != 0 || o.track) {
+func (o *inferOptions) configure(a *app, spec *family.Spec, opts *predict.Options) (err error) {
+	if spec.Task == result.Classify && (o.tile != 0 || o.track) {
 		return usagef("--tile and --track need boxes, and this model classifies whole images")
 	}
-	j.model = m
-	j.thresholds, err = o.thresholds.options(m.spec)
+	o.reported, err = o.thresholds.options(spec)
 	if err != nil {
 		return err
 	}
-	most := j.thresholds.MaxDet
+	most := o.reported.MaxDet
 	if o.given("max-det") { // the default would cut a large picture short
-		j.thresholds.MaxMerged = most
+		o.reported.MaxMerged = most
 	} else if o.tile != 0 {
 		most = math.MaxInt
 	}
-	opts.Decode = j.thresholds
+	opts.Decode = o.reported
 	if o.track {
-		opts.Decode = opts.Decode.AtMost(max(track.LowConfidence, m.spec.Floor))
+		opts.Decode = opts.Decode.AtMost(max(track.LowConfidence, spec.Floor))
 	}
-	j.expectations, err = o.expect.open(j.app, m.spec, j.thresholds.Classes, most)
-	j.warnOfIdleFlags()
+	opts.Tile, opts.Overlap = o.tile, o.overlap
+	opts.WholeGraph = opts.WholeGraph || o.saveTensors != ""
+	o.expectations, err = o.expect.open(a, spec, o.reported.Classes, most)
+	o.warnOfIdleFlags(a, spec)
 	return err
 }
 
-func (j *inferJob) warnOfIdleFlags() {
+func (o *inferOptions) warnOfIdleFlags(a *app, spec *family.Spec) {
 	idle := func(why string, flags ...string) {
 		for _, flag := range flags {
-			if j.opts.given(flag) {
-				j.notef("warning: --%s has no effect, as %s", flag, why)
+			if o.given(flag) {
+				a.notef("warning: --%s has no effect, as %s", flag, why)
 			}
 		}
 	}
-	if j.opts.tile == 0 {
+	if o.tile == 0 {
 		idle("there is no --tile", "overlap")
 	}
-	form := j.model.spec.Head.Form
+	form := spec.Head.Form
 	if form == postprocess.Classes {
 		idle("a classifier reports its --top classes", "conf", "iou", "agnostic-nms", "max-det")
 		return
@@ -180,7 +205,7 @@ func (j *inferJob) warnOfIdleFlags() {
 	idle("the model is no classifier", "top")
 	if form != postprocess.Dense {
 		idle("the model chooses its own boxes", "iou")
-		if j.opts.tile == 0 {
+		if o.tile == 0 {
 			idle("the model chooses its own boxes", "agnostic-nms")
 		}
 	}

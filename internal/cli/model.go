@@ -9,12 +9,12 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"ortrun/internal/base/text"
 	"ortrun/internal/model/family"
 	"ortrun/internal/model/labels"
 	"ortrun/internal/onnx"
 	"ortrun/internal/postprocess"
 	"ortrun/internal/predict"
-	"ortrun/internal/session"
 )
 
 // specFlags override what a model says of itself.
@@ -52,36 +52,34 @@ type model struct {
 	spec *family.Spec
 }
 
-// files lists the model's own file, and then any that hold its weights.
-func (m model) files() []string {
-	weights, _ := m.file.ExternalFiles() // opening a session reports any error
-	return append([]string{m.file.Path}, weights...)
+func (m model) files() []string { return predict.Model{File: m.file}.Files() }
+
+// read checks the flags, and reads the file that --labels names.
+func (f *specFlags) read() (family.Overrides, error) {
+	overrides := f.overrides
+	if err := overrides.Check(); err != nil {
+		return overrides, usagef("--%w", err)
+	}
+	if f.labels == "" {
+		return overrides, nil
+	}
+	var err error
+	overrides.Labels, err = labels.ReadFile(f.labels)
+	if err != nil {
+		return overrides, fmt.Errorf("--labels: %w", err)
+	}
+	return overrides, nil
 }
 
 // readModel finds a model and works out its Spec. If only that fails, the file
 // is returned with the error.
-func (a *app) readModel(ctx context.Context, ref string, f *specFlags) (m model, err error) {
-	overrides := f.overrides
-	if err := overrides.Check(); err != nil {
-		return m, usagef("--%w", err)
-	}
-	if f.labels != "" {
-		overrides.Labels, err = labels.ReadFile(f.labels)
-		if err != nil {
-			return m, fmt.Errorf("--labels: %w", err)
-		}
-	}
-	found, err := a.resolveModel(ctx, ref)
+func (a *app) readModel(ctx context.Context, ref string, f *specFlags) (model, error) {
+	overrides, err := f.read()
 	if err != nil {
-		return m, err
+		return model{}, err
 	}
-	m.file, err = onnx.Open(found.Path)
-	if err != nil {
-		return m, err
-	}
-	overrides.Catalogue = found.Spec
-	m.spec, err = family.Resolve(m.file, overrides)
-	return m, err
+	m, err := predict.ReadModel(ctx, ref, a.hubClient(), overrides)
+	return model{m.File, m.Spec}, err
 }
 
 // modelFlags are the flags of every command that runs a model on images.
@@ -91,6 +89,7 @@ type modelFlags struct {
 	session        sessionFlags
 	workers, batch int
 	wholeGraph     bool
+	fixedShape     bool
 }
 
 const (
@@ -111,6 +110,7 @@ func (f *modelFlags) addSettings(flags *pflag.FlagSet) {
 	flags.IntVar(&f.workers, "workers", 0, "work on `n` images at once (default: one for each core)")
 	flags.IntVar(&f.batch, "batch", 0, "run up to `n` images together, where the model's batch is free (default 1, or 8 on a GPU)")
 	flags.BoolVar(&f.wholeGraph, "whole-graph", false, "compute every box of a YOLO, even where no score passes --conf")
+	flags.BoolVar(&f.fixedShape, "fixed-shape", false, "pad every image to the full input size and every batch to --batch, as is always done on a GPU")
 }
 
 // options checks the flags, and returns them with the default thresholds.
@@ -123,45 +123,44 @@ func (f *modelFlags) options(a *app) (predict.Options, error) {
 		err = usagef("--batch is %d; expected 1 to %d, or 0 to choose for you", f.batch, maxBatch)
 	}
 	return predict.Options{
-		Decode: postprocess.Defaults(), Session: running, Workers: f.workers, Batch: f.batch, WholeGraph: f.wholeGraph,
+		Decode: postprocess.Defaults(), Session: running, Workers: f.workers, Batch: f.batch, WholeGraph: f.wholeGraph, FixedShape: f.fixedShape,
 		Warn: func(warning postprocess.Warning) { a.notef("warning: %s", warning) },
 	}, err
 }
 
-// openPredictor readies the model of f. Once its Spec is known, adjust, if not
+// loadPredictor loads the model of f. Once its Spec is known, configure, if not
 // nil, may change the options.
-func (a *app) openPredictor(ctx context.Context, f *modelFlags, adjust func(model, *predict.Options) error) (*predict.Predictor, error) {
+func (a *app) loadPredictor(ctx context.Context, f *modelFlags, configure func(predict.Model, *predict.Options) error) (*predict.Predictor, error) {
 	opts, err := f.options(a)
 	if err != nil {
 		return nil, err
 	}
-	// A library that is at hand loads while the model is read. One that must be
-	// installed waits until the model is known to be worth it.
-	loaded := make(chan error, 1)
-	go func() {
-		atHand := *a
-		atHand.offline = true
-		loaded <- atHand.startRuntimeFor(ctx, f.session.device)
-	}()
-	m, err := a.readModel(ctx, f.ref, &f.spec)
-	if err == nil && adjust != nil {
-		err = adjust(m, &opts)
-	}
-	if err == nil {
-		session.Warm(m.spec.Recipe.Channels * m.spec.Recipe.Size.X * m.spec.Recipe.Size.Y)
-	}
-	if <-loaded != nil && err == nil {
-		err = a.startRuntimeFor(ctx, f.session.device)
-	}
+	overrides, err := f.spec.read()
 	if err != nil {
 		return nil, err
 	}
+	predictor, err := predict.Load(ctx, f.ref, predict.LoadOptions{
+		Options: opts, Overrides: overrides, Configure: configure,
+		Hub: *a.hubClient(), Library: a.libraryOptions(f.session.device), Log: a.verbose,
+	})
+	if err == nil && a.verbose {
+		for _, line := range predictor.Plan().Lines() {
+			a.notef("plan: %s", line)
+		}
+	}
+	return predictor, err
+}
 
-	for _, note := range m.spec.Notes {
-		a.notef("warning: %s", note)
+// showUsage says, with --verbose, how full the batches were.
+func (a *app) showUsage(predictor *predict.Predictor) {
+	usage := predictor.Usage()
+	if !a.verbose || usage.Runs == 0 {
+		return
 	}
-	if lowest := opts.Decode.Lowest(); float32(lowest) < float32(m.spec.Floor) {
-		a.notef("warning: a threshold of %.3g is baked into the model's graph, so --conf %g finds nothing below it", m.spec.Floor, lowest)
-	}
-	return predict.Open(m.file, m.spec, opts)
+	mean := float64(usage.Images) / float64(usage.Runs)
+	a.notef("usage: %s with %s, and a mean batch of %.2f", text.Count(usage.Runs, "run"), text.Count(usage.Shapes, "input shape"), mean)
+}
+
+func (a *app) openPredictor(ctx context.Context, f *modelFlags, adjust func(model, *predict.Options) error) (*predict.Predictor, error) {
+	return a.loadPredictor(ctx, f, func(m predict.Model, opts *predict.Options) error { return adjust(model{m.File, m.Spec}, opts) })
 }

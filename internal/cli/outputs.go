@@ -76,19 +76,14 @@ func (f *outputFlags) chooseFormat(a *app, file string) (report.Format, error) {
 	return format, nil
 }
 
-// open creates the outputs of a job, once its model is known to load.
-func (f *outputFlags) open(a *app, in *inputs, model report.Model) (*report.Output, error) {
-	opts, err := f.options(a)
-	if err != nil {
-		return nil, err
-	}
-	if model.Task == result.Classify && (opts.Format == report.COCO || opts.Crops != "") {
+// checkTask refuses the outputs that a model's task cannot fill.
+func (f *outputFlags) checkTask(opts *report.Options, task result.Task) error {
+	if task == result.Classify && (opts.Format == report.COCO || opts.Crops != "") {
 		what := "the COCO format"
 		if opts.Crops != "" {
 			what = "--save-crop"
 		}
-		return nil, usagef("%s needs boxes, and this model classifies whole images", what)
+		return usagef("%s needs boxes, and this model classifies whole images", what)
 	}
-	opts.Inputs, opts.Model = in.Options, model
-	return report.Open(opts)
+	return nil
 }

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"text/tabwriter"
@@ -114,17 +113,18 @@ func (a *app) resolveModel(ctx context.Context, ref string) (hub.Model, error) {
 }
 
 func (a *app) fetchModel(ctx context.Context, ref string, force bool) (hub.Model, error) {
-	client := hub.Client{
-		Offline: a.offline, Force: force,
+	client := a.hubClient()
+	client.Force = force
+	return client.Resolve(ctx, ref)
+}
+
+func (a *app) hubClient() *hub.Client {
+	return &hub.Client{
+		Offline:  a.offline,
 		Endpoint: os.Getenv("HF_ENDPOINT"), Token: os.Getenv("HF_TOKEN"),
 		External: externalFiles, Notef: a.notef,
 		Meter: func(name string, size int64) hub.Meter { return a.progress(name, size, "bytes") },
 	}
-	model, err := client.Resolve(ctx, ref)
-	if errors.Is(err, hub.ErrReference) {
-		err = usageError{err}
-	}
-	return model, err
 }
 
 // externalFiles lists the files that the model at path keeps weights in.

@@ -10,7 +10,11 @@ import (
 // findLibraryFor loads ONNX Runtime, installing it first if need be. device is a
 // value of --device, which may call for the GPU build.
 func (a *app) findLibraryFor(ctx context.Context, device string) (ortlib.Library, error) {
-	return ortlib.Find(ctx, ortlib.Options{Path: a.library, Offline: a.offline, GPU: needsGPUBuild(device), Notef: a.notef})
+	return ortlib.Find(ctx, a.libraryOptions(device))
+}
+
+func (a *app) libraryOptions(device string) ortlib.Options {
+	return ortlib.Options{Path: a.library, Offline: a.offline, GPU: needsGPUBuild(device), Notef: a.notef}
 }
 
 func needsGPUBuild(device string) bool {

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -55,14 +54,4 @@ func (s *stills) fail(name, reason string) {
 	}
 }
 
-// outcome adds the failed inputs, which win, to the failure of a check or nil.
-func (s *stills) outcome(check error) error {
-	if len(s.failed) == 0 {
-		return check
-	}
-	message := text.Count(len(s.failed), "input") + " failed"
-	if check != nil {
-		message = check.Error() + "; " + message
-	}
-	return inputsError{errors.New(message)}
-}
+func (s *stills) outcome(check error) error { return outcome(check, len(s.failed)) }

@@ -2,120 +2,174 @@ package predict
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"image"
 	"slices"
+	"sync"
 	"time"
 
 	"ortrun/internal/media/imageio"
 	"ortrun/internal/model/family"
+	"ortrun/internal/onnx/sparse"
+	"ortrun/internal/postprocess"
 	"ortrun/internal/preprocess"
-	"ortrun/internal/result/geom"
 	"ortrun/internal/tensor"
 )
-
-// batch is the memory of one run. It grows to the largest run that it has held,
-// and is then reused.
-type batch struct {
-	p        *Predictor
-	capacity int
-	size     image.Point // of each input
-	slots    []slot
-
-	pixels  []byte
-	results [][]byte // by output
-}
-
-// slot is one image of a batch: a job's whole picture, or a tile of it.
-type slot struct {
-	job    *job
-	view   int
-	origin image.Point
-	plan   geom.Transform
-}
-
-func (p *Predictor) newBatch() *batch {
-	select {
-	case b := <-p.warm:
-		return b
-	default:
-		return &batch{p: p, capacity: p.opts.Batch, results: make([][]byte, len(p.outputs))}
-	}
-}
-
-// warmBatch has the system provide a batch's pages, which the first image would
-// otherwise wait for. An error here comes again when the batch is used.
-func (p *Predictor) warmBatch() {
-	b := p.newBatch()
-	b.size = p.Spec.Recipe.Size
-	_, _ = b.images(1)
-	for i := range p.outputs {
-		_, _ = p.outputs[i].allocate(runShape{}, &b.results[i])
-	}
-	for _, memory := range append(b.results, b.pixels) {
-		clear(memory[:min(len(memory), 16<<20)])
-	}
-	p.warm <- b
-}
 
 // maxInput bounds a batch's pixels, in bytes. 256 images of 1280x1280 take 4.7 GiB.
 const maxInput = 8 << 30
 
-// images returns the first n images of the batch as the model's input.
-func (b *batch) images(n int) (*tensor.Tensor, error) {
-	spec := b.p.Spec
-	dtype := spec.Inputs[slices.IndexFunc(spec.Inputs, func(in family.Input) bool { return in.Role == family.Pixels })].DType
-	each := spec.Recipe.Channels * b.size.X * b.size.Y * dtype.Size()
-	if b.capacity > maxInput/each {
-		return nil, fmt.Errorf("a batch of %d inputs of %dx%d is over the limit of %d GiB", b.capacity, b.size.X, b.size.Y, maxInput>>30)
-	}
-	if len(b.pixels) < b.capacity*each {
-		b.pixels = make([]byte, b.capacity*each)
-	}
-	return tensor.FromBytes(dtype, b.pixels[:n*each], append([]int{n}, spec.Recipe.Shape(b.size)...)...)
+// batch is the memory of one run. It grows to the largest run that it has held,
+// and is then reused.
+type batch struct {
+	p       *Predictor
+	slots   []*slot
+	pixels  []byte
+	results [][]byte // by output
+	*round
 }
 
-// add preprocesses img straight into the next slot.
-func (b *batch) add(filler *preprocess.Filler, img *imageio.Image, s slot) error {
-	b.slots = append(b.slots, s)
-	images, err := b.images(len(b.slots))
+// round is one use of a batch.
+type round struct {
+	size image.Point    // of each input
+	all  *tensor.Tensor // the batch's pixels at its full size
+
+	// These count images, and the batcher's mutex guards them.
+	images, abandoned, left int
+
+	filling    sync.WaitGroup
+	full, done chan struct{}
+	ctx        context.Context
+	cancel     context.CancelFunc
+
+	// These are set before done is closed.
+	inputs, outputs []*tensor.Tensor
+	took            time.Duration
+	err             error
+}
+
+func newBatch(p *Predictor) *batch {
+	return &batch{p: p, results: make([][]byte, len(p.outputs))}
+}
+
+// reset empties the batch, and readies it for inputs of this size.
+func (b *batch) reset(size image.Point) error {
+	spec, capacity := b.p.Spec, b.p.opts.Batch
+	at := slices.IndexFunc(spec.Inputs, func(in family.Input) bool { return in.Role == family.Pixels })
+	dtype := spec.Inputs[at].DType
+	each := spec.Recipe.Channels * size.X * size.Y * dtype.Size()
+	if each <= 0 || capacity > maxInput/each {
+		return fmt.Errorf("a batch of %d inputs of %dx%d is over the limit of %d GiB", capacity, size.X, size.Y, maxInput>>30)
+	}
+	if len(b.pixels) < capacity*each {
+		b.pixels = make([]byte, capacity*each)
+	}
+	shape := append([]int{capacity}, spec.Recipe.Shape(size)...)
+	all, err := tensor.FromBytes(dtype, b.pixels[:capacity*each], shape...)
 	if err != nil {
 		return err
 	}
-	last, err := images.Select(0, len(b.slots)-1)
+	b.round = &round{size: size, all: all, full: make(chan struct{}), done: make(chan struct{})}
+	b.ctx, b.cancel = context.WithCancel(context.Background())
+	return nil
+}
+
+// touch writes to the memory that the first image will need, so that the image
+// does not wait for its pages. An error here comes again when the batch is used.
+func (b *batch) touch() {
+	const most = 16 << 20
+	if b.reset(b.p.Spec.Recipe.Size) != nil {
+		return
+	}
+	b.cancel()
+	for i := range b.p.outputs {
+		_, _ = b.p.outputs[i].allocate(runShape{}, &b.results[i])
+	}
+	for _, memory := range append([][]byte{b.pixels}, b.results...) {
+		clear(memory[:min(len(memory), most)])
+	}
+}
+
+// add returns the next slot. The batcher's mutex must be held.
+func (b *batch) add(ctx context.Context, trace *trace) *slot {
+	p, index, round := b.p, b.images, b.round
+	if index == len(b.slots) {
+		b.slots = append(b.slots, &slot{
+			batch: b, index: index,
+			filler:  preprocess.NewFiller(p.Spec.Recipe),
+			decoder: postprocess.NewDecoder(p.Spec.Head, p.Spec.Labels, p.opts.Decode, p.warn),
+		})
+	}
+	b.images++
+	b.filling.Add(1)
+
+	s := b.slots[index]
+	s.input, _ = b.all.Select(0, index) // the batcher closes a batch that is full
+	s.ctx, s.trace = ctx, trace
+	s.stopWatching = context.AfterFunc(ctx, func() { p.batcher.abandon(b, round) })
+	s.ran = false
+	s.cost = Timing{}
+	s.since = time.Now()
+	return s
+}
+
+// shape returns the shape of the run: the images in hand, or the full batch where
+// the model or the device wants that.
+func (b *batch) shape() runShape {
+	if b.p.Spec.Batch > 0 || b.p.opts.FixedShape {
+		return runShape{images: b.p.opts.Batch, size: b.size}
+	}
+	return runShape{images: b.images, size: b.size}
+}
+
+// run runs the model, and sets inputs, outputs and took.
+func (b *batch) run() (err error) {
+	shape := b.shape()
+	pixels, err := b.all.Narrow(0, 0, shape.images)
 	if err != nil {
 		return err
 	}
-	return filler.Fill(last, img, s.plan)
+	each := b.all.Len() / b.p.opts.Batch * b.all.DType().Size()
+	clear(b.pixels[b.images*each : shape.images*each])
+	b.inputs, err = b.p.inputsFor(pixels, shape)
+	if err != nil {
+		return err
+	}
+	inputs := b.inputs
+	if b.p.sparse { // which takes one image at a time
+		inputs = append(slices.Clone(inputs), sparse.Threshold(b.slots[0].threshold))
+	}
+
+	start := time.Now()
+	b.outputs, err = b.p.runInto(b.ctx, inputs, shape, b.results)
+	b.took = time.Since(start)
+	return err
 }
 
-// inputs returns what the model is given: a free batch is the images in hand,
-// and a fixed one is made up with black.
-func (b *batch) inputs() (inputs []*tensor.Tensor, err error) {
-	n := max(b.p.Spec.Batch, len(b.slots))
-	for _, in := range b.p.Spec.Inputs {
-		var t *tensor.Tensor
+// inputsFor returns all of the model's inputs, in order, given the one that holds
+// the pixels.
+func (p *Predictor) inputsFor(pixels *tensor.Tensor, shape runShape) ([]*tensor.Tensor, error) {
+	n, size := shape.images, shape.size
+	inputs := make([]*tensor.Tensor, len(p.Spec.Inputs))
+	for i, in := range p.Spec.Inputs {
+		var err error
 		switch in.Role {
 		case family.Pixels:
-			t, err = b.images(n)
-			if err == nil {
-				each := t.Len() / n * in.DType.Size()
-				clear(b.pixels[len(b.slots)*each : n*each])
-			}
+			inputs[i] = pixels
 		case family.ImageSize: // the input's own, so that boxes come in its pixels like any other's
-			t, err = repeated(in, []int{n, 2}, int64(b.size.X), int64(b.size.Y))
+			inputs[i], err = repeated(in, []int{n, 2}, int64(size.X), int64(size.Y))
 		case family.PixelMask:
-			t, err = repeated(in, []int{n, b.size.Y, b.size.X}, 1)
+			inputs[i], err = repeated(in, []int{n, size.Y, size.X}, 1)
 		}
 		if err != nil {
 			return nil, err
 		}
-		inputs = append(inputs, t)
 	}
 	return inputs, nil
 }
 
-// repeated returns an input filled with row. shape gives its free dimensions.
+// repeated returns an input filled with row. shape gives its dynamic dimensions.
 func repeated(in family.Input, shape []int, row ...int64) (*tensor.Tensor, error) {
 	for axis, size := range in.Shape {
 		if size > 0 {
@@ -133,29 +187,24 @@ func repeated(in family.Input, shape []int, row ...int64) (*tensor.Tensor, error
 	return t, t.CopyFrom(values)
 }
 
-// run runs the model. The tensors are valid until the batch is next used.
-func (b *batch) run(ctx context.Context) (inputs, outputs []*tensor.Tensor, took time.Duration, err error) {
-	inputs, err = b.inputs()
+// Inputs returns new tensors that hold exactly what the model's own graph is given
+// in a run on img alone.
+func (p *Predictor) Inputs(img *imageio.Image) ([]*tensor.Tensor, error) {
+	transform := p.Spec.Recipe.Plan(img.Size())
+	b := newBatch(p)
+	if err := b.reset(transform.Input); err != nil {
+		return nil, err
+	}
+	defer b.cancel()
+	b.images = 1
+	first, err := b.all.Select(0, 0)
 	if err != nil {
-		return nil, nil, 0, err
+		return nil, err
 	}
-	key := runShape{max(b.p.Spec.Batch, len(b.slots)), b.size}
-	outputs = make([]*tensor.Tensor, len(b.p.outputs))
-	for i := range outputs {
-		outputs[i], err = b.p.outputs[i].allocate(key, &b.results[i])
-		if err != nil {
-			return nil, nil, 0, err
-		}
+	pixels, err := b.all.Narrow(0, 0, b.shape().images)
+	err = errors.Join(err, preprocess.NewFiller(p.Spec.Recipe).Fill(first, img, transform))
+	if err != nil {
+		return nil, err
 	}
-
-	b.p.turns <- struct{}{} // the runs ahead end with ctx too
-	defer func() { <-b.p.turns }()
-	start := time.Now()
-	if err := b.p.Session.Run(ctx, inputs, outputs); err != nil {
-		return nil, nil, 0, err
-	}
-	for i, output := range outputs {
-		b.p.outputs[i].learn(key, output)
-	}
-	return inputs, outputs, time.Since(start), nil
+	return p.inputsFor(pixels, b.shape())
 }

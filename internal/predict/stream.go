@@ -11,15 +11,32 @@ import (
 	"ortrun/internal/media/imageio"
 	"ortrun/internal/media/source"
 	"ortrun/internal/result"
+	"ortrun/internal/tensor"
 )
+
+// Output is the answer for one image or frame of a stream.
+type Output struct {
+	Item   source.Item
+	Record *result.Record
+	Timing Timing
+	Hint   string // advice about the record's error, if there is any
+
+	// Image is the photo for [Sink.Ready] if the sink wants Pixels, and a
+	// video's frame for [Sink.Each] too. It is valid only during that call.
+	Image *imageio.Image
+	// Inputs and Outputs are this image's part of the run, each with a batch axis
+	// of 1. They are set during [Sink.Ready] if the sink wants Tensors.
+	Inputs, Outputs []*tensor.Tensor
+}
 
 // Sink receives a stream's answers. An error from it ends the stream. Only Each
 // is required.
 type Sink struct {
 	// Ready is called by the workers, at once and in any order, for each answer
 	// that is not an error record.
-	Ready  func(*Output) error
-	Pixels bool // Ready wants Output.Image
+	Ready   func(*Output) error
+	Pixels  bool // Ready wants Output.Image
+	Tensors bool // Ready wants Output.Inputs and Output.Outputs, which tiles do not have
 	// Each is called in input order, on the caller's goroutine.
 	Each func(*Output) error
 	// VideoEnd follows, in that order, the last good frame of each video.
@@ -30,20 +47,17 @@ type Sink struct {
 type job struct {
 	Output
 	done     chan struct{}
-	frame    *imageio.Image // on loan from the stream
+	frame    *imageio.Image // belongs to the stream, and is reused
 	videoEnd bool           // a marker, with no answer
-
-	views   [][]result.Detection // what each tile found, and then the whole picture
-	pending int                  // views that have yet to run
 }
 
 // stream is one pass over some items.
 type stream struct {
 	*Predictor
-	sink   Sink
-	order  chan *job // every job, in input order; its capacity is the window
-	work   chan *job // those that need a worker
-	frames chan *imageio.Image
+	sink    Sink
+	order   chan *job // every job, in input order; its capacity is the window
+	waiting chan *job // those that need a worker
+	frames  chan *imageio.Image
 }
 
 // Stream calls each, in input order, with the answer for every image and frame.
@@ -54,12 +68,12 @@ func (p *Predictor) Stream(ctx context.Context, items iter.Seq[source.Item], eac
 
 // StreamTo is [Predictor.Stream] with more to do for each answer.
 func (p *Predictor) StreamTo(ctx context.Context, items iter.Seq[source.Item], sink Sink) error {
-	busy := p.opts.Workers * p.opts.Batch
+	busy := p.Concurrency()
 	s := &stream{
 		Predictor: p, sink: sink,
-		order:  make(chan *job, 2*busy+32), // room for the others to pass one slow image
-		work:   make(chan *job, busy),
-		frames: make(chan *imageio.Image, busy+2),
+		order:   make(chan *job, 2*busy+32), // room for the others to pass one slow image
+		waiting: make(chan *job, busy),
+		frames:  make(chan *imageio.Image, busy+2),
 	}
 	for range cap(s.frames) {
 		s.frames <- &imageio.Image{}
@@ -69,9 +83,9 @@ func (p *Predictor) StreamTo(ctx context.Context, items iter.Seq[source.Item], s
 	var workers sync.WaitGroup
 	defer workers.Wait()
 	defer stop(nil)
-	for range p.opts.Workers {
+	for range busy {
 		workers.Go(func() {
-			if err := newWorker(s).serve(ctx); err != nil {
+			if err := s.work(ctx); err != nil {
 				stop(err)
 			}
 		})
@@ -107,7 +121,7 @@ func (s *stream) deliver(ctx context.Context) error {
 
 func (s *stream) feed(ctx context.Context, items iter.Seq[source.Item]) {
 	defer close(s.order)
-	defer close(s.work)
+	defer close(s.waiting)
 	for item := range items {
 		if item.Video && item.Err == nil {
 			item.Err = s.feedVideo(ctx, item)
@@ -137,13 +151,19 @@ func (s *stream) feedVideo(ctx context.Context, item source.Item) error {
 		}
 		start := time.Now()
 		var at result.Frame
+		arrived := func() {}
+		if !item.IsStream() { // a live camera's frames must not wait for later ones
+			arrived = s.batcher.announce()
+		}
 		at, err = frames.Next(j.frame)
+		arrived()
 		if err != nil {
 			j.videoEnd = true
 			close(j.done)
 			send(ctx, s.order, j)
 		} else {
-			j.Record.Frame, j.Timing.Decode = &at, time.Since(start)
+			j.Record.Frame = &at
+			j.Timing.Decode = time.Since(start)
 			s.submit(ctx, j)
 		}
 	}
@@ -158,7 +178,7 @@ func newJob(item source.Item) *job {
 }
 
 func (s *stream) submit(ctx context.Context, j *job) bool {
-	return send(ctx, s.order, j) && send(ctx, s.work, j)
+	return send(ctx, s.order, j) && send(ctx, s.waiting, j)
 }
 
 // send reports false if ctx ended first.

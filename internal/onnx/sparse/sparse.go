@@ -8,12 +8,15 @@
 package sparse
 
 import (
+	"errors"
+	"fmt"
 	"math"
 	"os"
 	"slices"
 
 	"ortrun/internal/onnx"
 	"ortrun/internal/onnx/graph"
+	"ortrun/internal/tensor"
 )
 
 const (
@@ -23,37 +26,59 @@ const (
 	maxFileSize = 64 << 20
 )
 
-// Boxes returns a model for one image at a time, whose output of that index is m's
-// wherever a score is above conf. It returns nil unless that output is of a head
-// that it knows: that of YOLOv8, v9, 11 or 12, in float32 or with 8-bit layers.
-func Boxes(m *onnx.Model, output int, conf float64) *onnx.Model {
+// errUnknownHead is the usual reason for leaving a model as it is.
+var errUnknownHead = errors.New("the model's head is not built like YOLOv8's")
+
+// Boxes returns a model for one image at a time, whose output of that index equals
+// m's wherever a score passes a threshold. The threshold is a new, last input: see
+// [Threshold]. The output must come from the head of YOLOv8, v9, 11 or 12, in
+// float32 or with 8-bit layers. Otherwise the error says why m is left as it is.
+func Boxes(m *onnx.Model, output int) (*onnx.Model, error) {
 	name, path := m.Graph.Outputs[output].Name, m.Path
-	if m.Opset() < leastOpset || newView(m).find(name) == nil {
-		return nil
+	if m.Opset() < leastOpset {
+		return nil, fmt.Errorf("the model's opset is below %d", leastOpset)
+	}
+	if newView(m).find(name) == nil {
+		return nil, errUnknownHead
 	}
 	if m.OnDisk() {
 		info, err := os.Stat(path)
-		if err != nil || info.Size() > maxFileSize {
-			return nil
+		if err != nil {
+			return nil, err
+		}
+		if info.Size() > maxFileSize {
+			return nil, fmt.Errorf("the head is a small part of a model of over %d MiB", maxFileSize>>20)
 		}
 		m, err = onnx.Load(path)
 		if err != nil {
-			return nil // and opening a session will say why
+			return nil, err
 		}
 	}
 	e := &editor{Editor: graph.Edit(m)}
 	e.view = newView(e.Model)
 	h := e.find(name)
-	if h == nil || !e.sparsify(h, conf) {
-		return nil
+	if h == nil || !e.sparsify(h) {
+		return nil, errUnknownHead
 	}
 	// If anything else reads a box branch, even for its shape, nothing is saved.
 	m = e.Done()
 	if slices.ContainsFunc(h.levels, func(l level) bool { return slices.Contains(m.Graph.Nodes, l.boxes) }) {
-		return nil
+		return nil, errors.New("other nodes read every box")
 	}
 	m.Path = path
-	return m
+	return m, nil
+}
+
+// Threshold returns the value of the rewritten graph's last input for a run that
+// must have the box of every cell whose score is above conf. It is a logit, and a
+// little low, so that no rounding in the sigmoid can lift a skipped cell over conf.
+func Threshold(conf float64) *tensor.Tensor {
+	logit := math.Inf(-1)
+	if conf > 0 {
+		logit = min(math.Log(conf/max(1-conf, 0)), 8) - 0.05
+	}
+	threshold, _ := tensor.From([]float32{float32(logit)}, 1) // one value fits the shape
+	return threshold
 }
 
 type editor struct {
@@ -62,13 +87,13 @@ type editor struct {
 }
 
 // sparsify rewrites the head, and says whether it could.
-func (e *editor) sparsify(h *head, conf float64) bool {
+func (e *editor) sparsify(h *head) bool {
 	split := e.sidesAndBins(h.bins)
 	if split == "" {
 		return false
 	}
-	// A little low, so that no rounding in the sigmoid can lift a cell over conf.
-	least := graph.Scalar(e.Editor, float32(min(math.Log(conf/(1-conf)), 8)-0.05))
+	least := e.Fresh("threshold")
+	e.Graph.Inputs = append(e.Graph.Inputs, &onnx.ValueInfo{Name: least, Type: onnx.TensorType(onnx.Float32, 1)})
 	var logits, bins, places []string
 	cells := e.Ints(0) // of the levels so far
 	for _, l := range h.levels {

@@ -20,10 +20,7 @@ import (
 	"ortrun/internal/tensor"
 )
 
-const (
-	channels, bins, classes = 8, 4, 2
-	conf                    = 0.6
-)
+const channels, bins, classes = 8, 4, 2
 
 // design is the ways in which a head may differ.
 type design struct {
@@ -138,13 +135,13 @@ func must[T any](v T, err error) T {
 	return v
 }
 
-func run(t *testing.T, m *onnx.Model, input *tensor.Tensor) []float32 {
+func run(t *testing.T, m *onnx.Model, inputs ...*tensor.Tensor) []float32 {
 	if err := session.Start(ortlibtest.Library(t), false); err != nil {
 		t.Fatal(err)
 	}
 	s, outputs := must(session.Open(m, session.Options{Threads: 1})), make([]*tensor.Tensor, len(m.Graph.Outputs))
 	defer s.Close()
-	if err := s.Run(t.Context(), []*tensor.Tensor{input}, outputs); err != nil {
+	if err := s.Run(t.Context(), inputs, outputs); err != nil {
 		t.Fatal(err)
 	}
 	return must(tensor.Data[float32](outputs[0]))
@@ -157,13 +154,14 @@ func TestPassingCellsKeepTheirValues(outer *testing.T) {
 			kernels: rapid.SliceOfN(rapid.SampledFrom([]int{1, 3, 5}), 0, 3).Draw(t, "kernels"),
 			joined:  rapid.Bool().Draw(t, "joined"), binsFirst: rapid.Bool().Draw(t, "bins first"), quantised: rapid.Bool().Draw(t, "quantised"),
 		})
-		lighter := Boxes(whole, 0, conf)
-		if lighter == nil {
-			t.Fatal("the head was not found")
+		lighter, err := Boxes(whole, 0)
+		if err != nil {
+			t.Fatal(err)
 		}
+		conf := rapid.SampledFrom([]float32{0, 0.3, 0.6, 0.7, 0.8, 1}).Draw(t, "conf")
 		h, w := rapid.IntRange(1, 12).Draw(t, "h"), rapid.IntRange(1, 12).Draw(t, "w")
 		input := must(tensor.From(noise(rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0)), channels*h*w, 1), 1, channels, h, w))
-		want, got := run(outer, whole, input), run(outer, lighter, input)
+		want, got := run(outer, whole, input), run(outer, lighter, input, Threshold(float64(conf)))
 		cells := len(want) / (4 + classes)
 		if len(got) != len(want) || !slices.Equal(got[4*cells:], want[4*cells:]) {
 			t.Fatal("the scores differ")
@@ -187,19 +185,19 @@ func TestPassingCellsKeepTheirValues(outer *testing.T) {
 
 func TestAChangedHeadIsLeftAlone(t *testing.T) {
 	for _, change := range []string{"pooled", "dilated", "rescored", "exposed"} {
-		if Boxes(build(design{kernels: []int{3}, change: change}), 0, conf) != nil {
+		if _, err := Boxes(build(design{kernels: []int{3}, change: change}), 0); err == nil {
 			t.Errorf("the %s head was rewritten", change)
 		}
 	}
 }
 
-// predict falls back on the file in silence, and its tests hold the answers.
+// The tests of predict hold the answers.
 func TestRealHeadsAreFoundAndLoad(t *testing.T) {
 	for name, want := range map[string]bool{
 		"yolov8n": true, "yolo11n_dynamic": true, "yolov8n-seg_480x640": true, "yolo11n-pose": true,
 		"yolo11n-face_int8": false, "yolo26n_int8": false, "yolov5n_fp16": false, "yolox_nano": false,
 	} {
-		lighter := Boxes(must(onnx.Open(testenv.Shared(t, "data", "models", name+".onnx"))), 0, 0.25)
+		lighter, _ := Boxes(must(onnx.Open(testenv.Shared(t, "data", "models", name+".onnx"))), 0)
 		if (lighter != nil) != want {
 			t.Errorf("%s: rewritten is %v", name, !want)
 		} else if want {
@@ -220,7 +218,7 @@ func FuzzBoxes(f *testing.F) {
 			t.Fatal(err)
 		}
 		if m, err := onnx.Open(path); err == nil && len(m.Graph.Outputs) > 0 {
-			if lighter := Boxes(m, 0, conf); lighter != nil && len(lighter.Graph.Outputs) != len(m.Graph.Outputs) {
+			if lighter, err := Boxes(m, 0); err == nil && len(lighter.Graph.Outputs) != len(m.Graph.Outputs) {
 				t.Error("the outputs changed")
 			}
 		}

@@ -1,0 +1,138 @@
+// Package inferjob is the work of 'ortrun infer' after its flags have been read.
+// It streams the inputs through a predictor, tracks objects in videos, and writes
+// each record and its files, so that the job can be resumed if it stops.
+package inferjob
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"sync"
+
+	"ortrun/internal/base/atomicfile"
+	"ortrun/internal/base/text"
+	"ortrun/internal/postprocess"
+	"ortrun/internal/predict"
+	"ortrun/internal/report"
+	"ortrun/internal/result"
+	"ortrun/internal/tensor/npy"
+)
+
+// Options describes a job. The callbacks are required.
+type Options struct {
+	// Output says what is read and written. Run fills in its Model, except that
+	// Model.Files may list more files that must not be overwritten.
+	Output report.Options
+	// Thresholds are the user's. For tracking, the predictor's are lower.
+	Thresholds postprocess.Options
+
+	Track       bool
+	SaveTensors string // a folder, or ""
+	MaxErrors   int    // the job stops once more inputs than this have failed; -1 never stops
+
+	// Settings holds, by flag, whatever else the records depend on. The names and
+	// values are stored in the .resume file. An absent one counts as "".
+	Settings map[string]string
+
+	Warn        func(message string)
+	BeforeWrite func()                // is called before a record is written
+	Written     func(*predict.Output) // is called after a record is written
+	Counted     func(*result.Record)  // is called for every record, those from before a resume too
+}
+
+// job is one run of infer.
+type job struct {
+	Options
+	predictor *predict.Predictor
+	out       *report.Output
+	failed    int
+	video     currentVideo
+
+	warnOfStillImages sync.Once
+}
+
+// Run does a job, and returns how many of its inputs failed.
+func Run(ctx context.Context, p *predict.Predictor, opts Options) (failed int, err error) {
+	j := &job{Options: opts, predictor: p}
+	spec := p.Spec
+	j.Output.Model = report.Model{
+		Task: spec.Task, Names: spec.Names(), KeypointDims: spec.Head.KeypointSize,
+		Files: slices.Concat(p.Files(), spec.Files, opts.Output.Model.Files), Settings: j.settings,
+	}
+	j.out, err = report.Open(j.Output)
+	if err != nil {
+		return 0, err
+	}
+	items, err := j.out.Remaining(ctx, j.count)
+	if err == nil {
+		err = p.StreamTo(ctx, items, predict.Sink{
+			Ready: j.writeFiles, Pixels: j.out.NeedsPixels(), Tensors: j.SaveTensors != "",
+			Each:     func(o *predict.Output) error { return j.writeRecord(ctx, o) },
+			VideoEnd: j.endVideo,
+		})
+	}
+	err = cmp.Or(err, j.stopVideo())
+	return j.failed, cmp.Or(err, j.out.Close(err == nil))
+}
+
+// writeFiles writes the files that need no order. It runs on a worker.
+func (j *job) writeFiles(o *predict.Output) error {
+	if j.SaveTensors != "" {
+		if err := j.saveTensors(o); err != nil {
+			return err
+		}
+	}
+	if o.Record.Frame != nil {
+		return nil // a frame's files wait for its tracks
+	}
+	if j.Track {
+		j.warnOfStillImages.Do(func() { j.Warn("--track follows objects within a video, and still images get no track_id") })
+		weak := func(d result.Detection) bool { return !j.Thresholds.Confident(d.Label) }
+		o.Record.Detections = slices.DeleteFunc(o.Record.Detections, weak)
+	}
+	defer o.Record.DropPixels()
+	return j.out.Files(o.Item, o.Record, o.Image)
+}
+
+// writeRecord writes one record, in input order.
+func (j *job) writeRecord(ctx context.Context, o *predict.Output) error {
+	if o.Record.Frame != nil {
+		if err := j.frame(ctx, o); err != nil {
+			return err
+		}
+	}
+	j.BeforeWrite()
+	if err := j.out.Write(o.Record); err != nil {
+		return err
+	}
+	j.Written(o)
+	return j.count(o.Record)
+}
+
+// count holds a record, new or from before a resume, against MaxErrors.
+func (j *job) count(rec *result.Record) error {
+	j.Counted(rec)
+	if rec.Error == "" {
+		return nil
+	}
+	j.failed++
+	if j.MaxErrors >= 0 && j.failed > j.MaxErrors {
+		return fmt.Errorf("stopped, as %s failed and --max-errors is %d", text.Count(j.failed, "input"), j.MaxErrors)
+	}
+	return nil
+}
+
+func (j *job) saveTensors(o *predict.Output) error {
+	path, err := j.out.Path(j.SaveTensors, o.Item, o.Record.Frame, ".npz")
+	if err != nil {
+		return err
+	}
+	file := j.predictor.File
+	var names []string
+	for _, info := range slices.Concat(file.Inputs(), file.Graph.Outputs) {
+		names = append(names, info.Name)
+	}
+	return atomicfile.Write(path, func(w io.Writer) error { return npy.WriteArchive(w, names, slices.Concat(o.Inputs, o.Outputs)) })
+}
