@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"ortrun/internal/onnx"
+	onnxgraph "ortrun/internal/onnx/graph"
 	"ortrun/internal/tensor"
 )
 
@@ -35,16 +36,11 @@ type runShape struct {
 var sizedByData = []string{"NonMaxSuppression", "NonZero", "Compress", "Unique", "If", "Loop"}
 
 func planOutputs(m *onnx.Model) []outputPlan {
-	varies := map[string]bool{}
-	for _, n := range m.Graph.Nodes {
+	varies := onnxgraph.NewIndex(m.Graph).Downstream(func(n *onnx.Node) bool {
 		// The operators of most other domains are functions that we cannot see into.
 		opaque := n.Domain != "" && n.Domain != "ai.onnx" && n.Domain != "com.microsoft"
-		if opaque || slices.Contains(sizedByData, n.Op) || slices.ContainsFunc(n.Inputs, func(in string) bool { return varies[in] }) {
-			for _, name := range n.Outputs {
-				varies[name] = name != ""
-			}
-		}
-	}
+		return opaque || slices.Contains(sizedByData, n.Op)
+	}, nil)
 	dynamic := slices.ContainsFunc(m.Inputs(), func(in *onnx.ValueInfo) bool {
 		_, fixed := in.Type.Sizes()
 		return !fixed

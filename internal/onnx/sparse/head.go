@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"ortrun/internal/onnx"
+	"ortrun/internal/onnx/graph"
 )
 
 // head is the parts of a YOLOv8 head. Each level's features feed a box branch and
@@ -24,31 +25,20 @@ type level struct {
 
 // view finds a head by its operators alone. It accepts only what is certain to
 // treat each cell by itself, so a head that someone has changed is left alone.
-type view struct {
-	producers map[string]*onnx.Node
-	constants map[string]*onnx.Tensor
-}
+type view struct{ *graph.Index }
 
-// maxSteps bounds each walk, as a damaged graph may have a cycle.
+// maxSteps bounds the length of a branch, and so the depth to which replay recurses.
 const maxSteps = 64
 
-func newView(m *onnx.Model) *view { return &view{m.Graph.Producers(), m.Graph.Constants()} }
-
-// producer returns the node that computes a value, if it is one of these operators.
-func (g *view) producer(value string, ops ...string) *onnx.Node {
-	if n := g.producers[value]; n != nil && n.Domain == "" && len(n.Inputs) > 0 && slices.Contains(ops, n.Op) {
-		return n
-	}
-	return nil
-}
+func newView(m *onnx.Model) *view { return &view{graph.NewIndex(m.Graph)} }
 
 // stored returns the tensor behind a value that is constant: itself, its bytes,
 // or the equal one to which PyTorch's exporter points it.
 func (g *view) stored(value string) *onnx.Tensor {
-	if n := g.producer(value, "DequantizeLinear", "Identity"); n != nil {
+	if n := g.ProducerOp(value, "DequantizeLinear", "Identity"); n != nil {
 		value = n.Inputs[0]
 	}
-	return g.constants[value]
+	return g.Constant(value)
 }
 
 // kernel returns the shape of a Conv's weights, or nil unless they are stored
@@ -68,13 +58,13 @@ func (g *view) find(output string) *head {
 	// Masks' coefficients, keypoints or an angle may follow, in the same Concat or another.
 	h, boxes := &head{}, output
 	for steps := 0; h.scores == nil; steps++ {
-		n := g.producer(boxes, "Identity", "Transpose", "Concat")
+		n := g.ProducerOp(boxes, "Identity", "Transpose", "Concat")
 		if n == nil || steps > maxSteps {
 			return nil
 		}
 		boxes = n.Inputs[0]
 		if len(n.Inputs) > 1 {
-			h.scores = g.producer(n.Inputs[1], "Sigmoid")
+			h.scores = g.ProducerOp(n.Inputs[1], "Sigmoid")
 		}
 	}
 	if !g.findSides(h, boxes) {
@@ -96,16 +86,11 @@ func (g *view) find(output string) *head {
 
 // findSides looks behind the decoded boxes for the step from bins to distances.
 func (g *view) findSides(h *head, boxes string) bool {
-	seen := map[*onnx.Node]bool{nil: true}
-	for queue := []string{boxes}; len(queue) > 0 && h.sides == nil; queue = queue[1:] {
-		n := g.producer(queue[0], "Add", "Sub", "Mul", "Div", "Concat", "Slice", "Split", "Reshape")
-		if seen[n] {
-			continue
-		}
-		seen[n], queue = true, append(queue, n.Inputs...)
-		if conv := g.producer(n.Inputs[0], "Conv"); n.Op == "Reshape" && g.kernel(conv) != nil {
+	for _, n := range g.Ancestors(graph.Ops("Add", "Sub", "Mul", "Div", "Concat", "Slice", "Split", "Reshape"), boxes) {
+		if conv := g.ProducerOp(n.Inputs[0], "Conv"); n.Op == "Reshape" && g.kernel(conv) != nil {
 			if k := g.kernel(conv); k[0] == 1 && k[2] == 1 && k[3] == 1 {
 				h.sides, h.means = n, conv
+				break
 			}
 		}
 	}
@@ -114,12 +99,12 @@ func (g *view) findSides(h *head, boxes string) bool {
 	}
 	var softmax func(value string, steps int) bool
 	softmax = func(value string, steps int) bool {
-		if n := g.producer(value, "Reshape"); n != nil && (h.bins == nil || h.bins == n) {
+		if n := g.ProducerOp(value, "Reshape"); n != nil && (h.bins == nil || h.bins == n) {
 			h.bins = n
 			return len(n.Inputs) == 2
 		}
 		// All but the first two are a Softmax as optimize spells it out.
-		n := g.producer(value, "Transpose", "Softmax", "ReduceMax", "Sub", "Exp", "ReduceSum", "Div")
+		n := g.ProducerOp(value, "Transpose", "Softmax", "ReduceMax", "Sub", "Exp", "ReduceSum", "Div")
 		return n != nil && steps < 10 && !slices.ContainsFunc(n.Inputs[:min(len(n.Inputs), 2)], func(in string) bool {
 			return g.stored(in) == nil && !softmax(in, steps+1)
 		})
@@ -131,27 +116,27 @@ func (g *view) findSides(h *head, boxes string) bool {
 // cells] joins. Before 8.4, Ultralytics joined boxes and classes, and split them again.
 func (g *view) branches(value string) (convs []*onnx.Node) {
 	part := -1
-	if split := g.producer(value, "Split"); split != nil && len(split.Outputs) == 2 && split.Int("axis", 0) == 1 {
+	if split := g.ProducerOp(value, "Split"); split != nil && len(split.Outputs) == 2 && split.Int("axis", 0) == 1 {
 		part, value = slices.Index(split.Outputs, value), split.Inputs[0]
 	}
-	levels := g.producer(value, "Concat")
+	levels := g.ProducerOp(value, "Concat")
 	if levels == nil || levels.Int("axis", 0) != 2 && levels.Int("axis", 0) != -1 {
 		return nil
 	}
 	for _, value := range levels.Inputs {
-		flatten := g.producer(value, "Reshape")
+		flatten := g.ProducerOp(value, "Reshape")
 		if flatten == nil {
 			return nil
 		}
 		value = flatten.Inputs[0]
 		if part >= 0 {
-			both := g.producer(value, "Concat")
+			both := g.ProducerOp(value, "Concat")
 			if both == nil || len(both.Inputs) != 2 || both.Int("axis", 0) != 1 {
 				return nil
 			}
 			value = both.Inputs[part]
 		}
-		conv := g.producer(value, "Conv")
+		conv := g.ProducerOp(value, "Conv")
 		if g.kernel(conv) == nil {
 			return nil
 		}
@@ -170,7 +155,7 @@ func (g *view) level(boxes, classes *onnx.Node) (l level, ok bool) {
 	}
 	for range maxSteps {
 		// Quantised features are taken as bytes.
-		if behindClasses[l.features] && g.producer(l.features, "DequantizeLinear") == nil {
+		if behindClasses[l.features] && g.ProducerOp(l.features, "DequantizeLinear") == nil {
 			return l, true
 		}
 		var reach int
@@ -186,18 +171,18 @@ func (g *view) level(boxes, classes *onnx.Node) (l level, ok bool) {
 // before returns the map of the same size from which a value is computed, and
 // from how many cells away. It returns "" for any other kind of step.
 func (g *view) before(value string) (input string, reach int) {
-	if n := g.producer(value, "Relu", "LeakyRelu", "HardSwish"); n != nil {
+	if n := g.ProducerOp(value, "Relu", "LeakyRelu", "HardSwish"); n != nil {
 		return n.Inputs[0], 0
 	}
 	if n := g.rounding(value, "QuantizeLinear", "DequantizeLinear"); n != nil {
 		return n.Inputs[0], 0
 	}
-	if n := g.producer(value, "Mul"); n != nil && len(n.Inputs) == 2 { // x * sigmoid(x)
-		if gate := g.producer(g.unrounded(n.Inputs[1]), "Sigmoid"); gate != nil && g.unrounded(gate.Inputs[0]) == g.unrounded(n.Inputs[0]) {
+	if n := g.ProducerOp(value, "Mul"); n != nil && len(n.Inputs) == 2 { // x * sigmoid(x)
+		if gate := g.ProducerOp(g.unrounded(n.Inputs[1]), "Sigmoid"); gate != nil && g.unrounded(gate.Inputs[0]) == g.unrounded(n.Inputs[0]) {
 			return n.Inputs[0], 0
 		}
 	}
-	n := g.producer(value, "Conv")
+	n := g.ProducerOp(value, "Conv")
 	k := g.kernel(n)
 	if k == nil || k[2] != k[3] || k[2]%2 == 0 || len(n.Inputs) > 2 && g.stored(n.Inputs[2]) == nil {
 		return "", 0
@@ -214,8 +199,8 @@ func (g *view) before(value string) (input string, reach int) {
 
 // rounding is producer for a step to or from bytes with one stored scale and zero.
 func (g *view) rounding(value string, ops ...string) *onnx.Node {
-	n := g.producer(value, ops...)
-	if n == nil || len(n.Inputs) != 3 || g.constants[n.Inputs[1]] == nil || g.constants[n.Inputs[2]] == nil || g.constants[n.Inputs[2]].Len() != 1 {
+	n := g.ProducerOp(value, ops...)
+	if n == nil || len(n.Inputs) != 3 || g.Constant(n.Inputs[1]) == nil || g.Constant(n.Inputs[2]) == nil || g.Constant(n.Inputs[2]).Len() != 1 {
 		return nil
 	}
 	return n

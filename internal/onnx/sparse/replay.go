@@ -20,7 +20,7 @@ func (r *replay) value(name string, reach int) string {
 	if made, ok := r.made[name]; ok {
 		return made
 	}
-	n := r.producers[name]
+	n := r.view.Producer(name)
 	if n == nil || r.stored(name) != nil {
 		return name
 	}
@@ -42,7 +42,7 @@ func (r *replay) padded(name string, reach int) string {
 	from, to := r.reach-reach, r.reach+reach+1
 	inside := r.Op("Slice", r.inside, r.Ints(from, from), r.Ints(to, to), r.Ints(2, 3))
 	// Bytes are padded as bytes, so that the Conv stays next to its DequantizeLinear and fuses with it.
-	if n := r.producer(name, "DequantizeLinear"); n != nil {
+	if n := r.ProducerOp(name, "DequantizeLinear"); n != nil {
 		return r.Op(n.Op, r.Op("Where", inside, r.value(n.Inputs[0], reach), n.Inputs[2]), n.Inputs[1], n.Inputs[2])
 	}
 	return r.Op("Mul", r.value(name, reach), r.Node("Cast", inside).SetAttr("to", int(onnx.Float32)).Outputs[0])

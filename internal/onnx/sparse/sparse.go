@@ -117,10 +117,10 @@ func (e *editor) sparsify(h *head) bool {
 
 // sidesAndBins returns the middle two sizes that a Reshape gives, in its own order, or "".
 func (e *editor) sidesAndBins(reshape *onnx.Node) string {
-	if shape := e.constants[reshape.Inputs[1]]; shape != nil && shape.Len() == 4 {
+	if shape := e.Constant(reshape.Inputs[1]); shape != nil && shape.Len() == 4 {
 		return e.Op("Slice", reshape.Inputs[1], e.Ints(1), e.Ints(3))
 	}
-	if shape := e.producer(reshape.Inputs[1], "Concat"); shape != nil && len(shape.Inputs) == 4 {
+	if shape := e.ProducerOp(reshape.Inputs[1], "Concat"); shape != nil && len(shape.Inputs) == 4 {
 		return e.Concat(0, shape.Inputs[1:3]...)
 	}
 	return ""

@@ -1,0 +1,41 @@
+package predict_test
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"os"
+
+	"ortrun/internal/media/imageio"
+	"ortrun/internal/postprocess"
+	"ortrun/internal/predict"
+	"ortrun/internal/session/ortlib"
+)
+
+// Load starts ONNX Runtime and a session. Predict then preprocesses the photo,
+// runs the model and decodes its outputs.
+func Example() {
+	ctx := context.Background()
+	library := ortlib.Options{Path: os.Getenv("ORTRUN_ORT_LIB")}
+	predictor, err := predict.Load(ctx, "demo", predict.LoadOptions{Library: library})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer predictor.Close()
+
+	var decoder imageio.Decoder
+	photo, err := decoder.ReadFile(ctx, "../../testdata/photos/shapes.jpg")
+	if err != nil {
+		log.Print(err)
+		return
+	}
+	record, err := predictor.Predict(ctx, photo, postprocess.Defaults())
+	if err != nil {
+		log.Print(err)
+		return
+	}
+	for _, found := range record.Detections {
+		fmt.Println(found.Name)
+	}
+	// Output:
+}
