@@ -197,13 +197,12 @@ func (o *inferOptions) warnOfIdleFlags(a *app, spec *family.Spec) {
 	if o.tile == 0 {
 		idle("there is no --tile", "overlap")
 	}
-	form := spec.Head.Form
-	if form == postprocess.Classes {
+	if spec.Task == result.Classify {
 		idle("a classifier reports its --top classes", "conf", "iou", "agnostic-nms", "max-det")
 		return
 	}
 	idle("the model is no classifier", "top")
-	if form != postprocess.Dense {
+	if !spec.Head.NeedsNMS() {
 		idle("the model chooses its own boxes", "iou")
 		if o.tile == 0 {
 			idle("the model chooses its own boxes", "agnostic-nms")

@@ -157,6 +157,13 @@ func (p *Predictor) inputsFor(pixels *tensor.Tensor, shape runShape) ([]*tensor.
 		switch in.Role {
 		case family.Pixels:
 			inputs[i] = pixels
+			if len(in.Shape) == 3 { // torchvision's detectors take one image, with no batch axis
+				inputs[i], err = pixels.Select(0, 0)
+			}
+		case family.ImageShape:
+			inputs[i], err = repeated(in, []int{n, 2}, int64(size.Y), int64(size.X))
+		case family.ScaleFactor:
+			inputs[i], err = repeated(in, []int{n, 2}, 1)
 		case family.ImageSize: // the input's own, so that boxes come in its pixels like any other's
 			inputs[i], err = repeated(in, []int{n, 2}, int64(size.X), int64(size.Y))
 		case family.PixelMask:

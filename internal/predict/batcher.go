@@ -41,7 +41,7 @@ type batcher struct {
 	device *semaphore.Weighted // bounds the runs in progress
 	weight int64               // how much of device one run holds
 
-	announced atomic.Int64 // images that are being decoded, and will soon join
+	announced atomic.Int64 // images that are being read, and will soon join
 	activity  atomic.Int64 // grows with each announcement and each image that joins
 
 	mu    sync.Mutex
@@ -178,7 +178,8 @@ func (b *batcher) awaitCompany(batch *batch) {
 			lastJoin, joined = time.Now(), batch.images
 		}
 		b.mu.Unlock()
-		idle := b.announced.Load() == 0 && b.activity.Load() == before
+		noneCanJoin := b.announced.Load() == 0 || len(b.places) == cap(b.places)
+		idle := noneCanJoin && b.activity.Load() == before
 		if idle || time.Since(lastJoin) > maxWait {
 			return
 		}

@@ -38,4 +38,10 @@ func Example() {
 		fmt.Println(found.Name)
 	}
 	// Output:
+	// circle
+	// square
+	// circle
+	// square
+	// triangle
+	// triangle
 }

@@ -54,7 +54,7 @@ func (p *Predictor) predict(ctx context.Context, img *imageio.Image, thresholds 
 // predictWhole takes one picture through the steps.
 func (p *Predictor) predictWhole(ctx context.Context, img *imageio.Image, thresholds postprocess.Options, trace *trace) (*result.Record, error) {
 	transform := p.Spec.Recipe.Plan(img.Size())
-	rec := &result.Record{Task: p.Spec.Task, Width: img.Width, Height: img.Height}
+	rec := &result.Record{Width: img.Width, Height: img.Height}
 
 	// A slot is this picture's place in the input and output memory of a run.
 	slot, err := p.batcher.join(ctx, transform.Input, trace)
@@ -77,9 +77,16 @@ func (p *Predictor) predictWhole(ctx context.Context, img *imageio.Image, thresh
 	// Postprocess: the output tensors become a record in the photo's own pixels.
 	slot.decoder.SetOptions(thresholds)
 	if err := slot.decoder.Decode(rec, outputs, slot.index, transform); err != nil {
-		return nil, hint.With(err, "it was read as %s: 'ortrun inspect' says why, --family sets another, and 'ortrun run' shows the raw outputs", p.Spec.Family)
+		return nil, p.withDecodingHint(err)
 	}
 	return rec, nil
+}
+
+func (p *Predictor) withDecodingHint(err error) error {
+	if hint.Of(err) != "" {
+		return err
+	}
+	return hint.With(err, "the model was read as %s: 'ortrun inspect' says why, --family chooses another family, and 'ortrun run' shows the raw outputs", p.Spec.Family)
 }
 
 // Options returns the options in force, with every default filled in.

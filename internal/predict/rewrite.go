@@ -50,7 +50,7 @@ func (p *Predictor) withSparseHead(device session.Device) (*onnx.Model, string) 
 	switch {
 	case opts.WholeGraph:
 		return nil, "the graph was asked for as it is written"
-	case head.Form != postprocess.Dense || head.Scoring != postprocess.Direct:
+	case !head.PlainTable():
 		return nil, "the model has no head like YOLOv8's"
 	case !device.IsCPU():
 		return nil, "it is for the CPU only"

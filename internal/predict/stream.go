@@ -48,6 +48,8 @@ type job struct {
 	Output
 	done     chan struct{}
 	frame    *imageio.Image // belongs to the stream, and is reused
+	arrived  func()         // tells the batcher to expect this image no longer
+	bytes    int64          // of the finished record
 	videoEnd bool           // a marker, with no answer
 }
 
@@ -58,6 +60,7 @@ type stream struct {
 	order   chan *job // every job, in input order; its capacity is the window
 	waiting chan *job // those that need a worker
 	frames  chan *imageio.Image
+	backlog *backlog
 }
 
 // Stream calls each, in input order, with the answer for every image and frame.
@@ -74,6 +77,7 @@ func (p *Predictor) StreamTo(ctx context.Context, items iter.Seq[source.Item], s
 		order:   make(chan *job, 2*busy+32), // room for the others to pass one slow image
 		waiting: make(chan *job, busy),
 		frames:  make(chan *imageio.Image, busy+2),
+		backlog: newBacklog(),
 	}
 	for range cap(s.frames) {
 		s.frames <- &imageio.Image{}
@@ -113,6 +117,7 @@ func (s *stream) deliver(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
+		s.backlog.add(-j.bytes)
 		if j.frame != nil {
 			s.frames <- j.frame
 		}
@@ -142,6 +147,10 @@ func (s *stream) feedVideo(ctx context.Context, item source.Item) error {
 		return err
 	}
 	defer frames.Close()
+	if !item.IsStream() { // a live camera's frames must not wait for later ones
+		ended := s.batcher.announce()
+		defer ended()
+	}
 	for err == nil {
 		j := newJob(item)
 		var ok bool
@@ -151,12 +160,7 @@ func (s *stream) feedVideo(ctx context.Context, item source.Item) error {
 		}
 		start := time.Now()
 		var at result.Frame
-		arrived := func() {}
-		if !item.IsStream() { // a live camera's frames must not wait for later ones
-			arrived = s.batcher.announce()
-		}
 		at, err = frames.Next(j.frame)
-		arrived()
 		if err != nil {
 			j.videoEnd = true
 			close(j.done)
@@ -178,7 +182,16 @@ func newJob(item source.Item) *job {
 }
 
 func (s *stream) submit(ctx context.Context, j *job) bool {
-	return send(ctx, s.order, j) && send(ctx, s.waiting, j)
+	if !send(ctx, s.order, j) {
+		return false
+	}
+	arrived := s.batcher.announce()
+	stop := context.AfterFunc(ctx, arrived) // the job may never be taken
+	j.arrived = func() {
+		stop()
+		arrived()
+	}
+	return send(ctx, s.waiting, j)
 }
 
 // send reports false if ctx ended first.

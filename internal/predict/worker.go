@@ -15,6 +15,7 @@ func (s *stream) work(ctx context.Context) error {
 		decoder.Rows = s.Spec.Recipe.Rows
 	}
 	for {
+		s.backlog.waitForRoom(ctx)
 		j, ok := receive(ctx, s.waiting)
 		if !ok {
 			return nil
@@ -22,6 +23,8 @@ func (s *stream) work(ctx context.Context) error {
 		if err := s.answer(ctx, j, decoder); err != nil {
 			return err
 		}
+		j.bytes = j.Record.Bytes()
+		s.backlog.add(j.bytes)
 		close(j.done)
 	}
 }
@@ -33,8 +36,7 @@ func (s *stream) needsPixelsAfterPreprocessing() bool {
 // answer fills in a job's record. An image that cannot be read gets an error
 // record, and any other error ends the stream.
 func (s *stream) answer(ctx context.Context, j *job, decoder *imageio.Decoder) error {
-	arrived := s.batcher.announce()
-	defer arrived()
+	defer j.arrived()
 	defer decoder.Release()
 
 	img := j.frame
@@ -49,7 +51,7 @@ func (s *stream) answer(ctx context.Context, j *job, decoder *imageio.Decoder) e
 		j.Timing.Decode = time.Since(start)
 	}
 
-	trace := &trace{joined: arrived, keepTensors: s.sink.Tensors && !s.isTiled(img), timing: j.Timing}
+	trace := &trace{joined: j.arrived, keepTensors: s.sink.Tensors && !s.isTiled(img), timing: j.Timing}
 	if !s.needsPixelsAfterPreprocessing() {
 		trace.filled = decoder.Release
 	}
