@@ -17,13 +17,15 @@ import (
 type Filler struct {
 	recipe Recipe
 	values [3][256]float32 // what each sample becomes, by the tensor's channel
+	source source
 	linear linear
 	pillow pillow
-	line   []uint8 // one RGB row of the input
+	line   []uint8 // one row of the input, at three bytes a pixel
 }
 
 // NewFiller returns a Filler for one recipe.
 func NewFiller(r Recipe) *Filler {
+	r.Pad = r.Padding()
 	f := &Filler{recipe: r}
 	for c := range f.values {
 		for v := range f.values[c] {
@@ -39,6 +41,9 @@ func NewFiller(r Recipe) *Filler {
 func (f *Filler) Fill(dst *tensor.Tensor, img *imageio.Image, t geom.Transform) error {
 	if want := f.recipe.Shape(t.Input); !slices.Equal(dst.Shape(), want) {
 		return fmt.Errorf("the input has shape %s, expected %s", tensor.FormatShape(dst.Shape()), tensor.FormatShape(want))
+	}
+	if err := f.recipe.checkBands(img); err != nil {
+		return err
 	}
 	switch dst.DType() {
 	case tensor.Float32:
@@ -63,34 +68,58 @@ func fill[T tensor.Element](f *Filler, dst *tensor.Tensor, img *imageio.Image, t
 		}
 	}
 
+	r := &f.recipe
 	visible := t.Content.Intersect(image.Rectangle{Max: t.Input})
-	resizeRow := f.resizer(img, t.Content.Size(), visible.Sub(t.Content.Min))
-	f.line = resized(f.line, 3*t.Input.X)
-	for y := range t.Input.Y {
-		if y == 0 || y == visible.Max.Y {
-			for i := range f.line {
-				f.line[i] = padding
+	for channel := 0; channel < r.Channels; channel += 3 { // only bands need more than one pass
+		f.source.start(img, r, channel)
+		f.eachLine(t, visible, func(y int) {
+			if r.TakesBands() {
+				storeBands(r, data, f.line, y, channel, &values[0])
+			} else {
+				store(r, data, f.line, y, &values)
 			}
-		}
-		if y >= visible.Min.Y && y < visible.Max.Y {
-			resizeRow(f.line[3*visible.Min.X:3*visible.Max.X], y-t.Content.Min.Y)
-		}
-		store(&f.recipe, data, f.line, y, &values)
+		})
+	}
+	if r.Pad == PadZero {
+		clearOutside(r, data, t.Input, visible)
 	}
 	return nil
 }
 
+// eachLine puts each row of the input into f.line in turn, and calls use. visible
+// is the part of the input that the photo covers.
+func (f *Filler) eachLine(t geom.Transform, visible image.Rectangle, use func(y int)) {
+	resizeRow := f.resizer(t.Content.Size(), visible.Sub(t.Content.Min))
+	f.line = resized(f.line, 3*t.Input.X)
+	left, inside, right := f.line[:3*visible.Min.X], f.line[3*visible.Min.X:3*visible.Max.X], f.line[3*visible.Max.X:]
+	colour, edge := f.recipe.padColour(), f.recipe.Pad == PadEdge
+	for y := range t.Input.Y {
+		if y == 0 || y == visible.Max.Y && !edge {
+			paint(f.line, colour[:])
+		}
+		// The rows above and below the photo leave the line as it is.
+		if y >= visible.Min.Y && y < visible.Max.Y || y == 0 && edge {
+			resizeRow(inside, max(y, visible.Min.Y)-t.Content.Min.Y)
+			if edge {
+				paint(left, inside[:3])
+				paint(right, inside[len(inside)-3:])
+			}
+		}
+		use(y)
+	}
+}
+
 // resizer returns a function that writes, for rising y, the part within window
-// of row y of img resized to size.
-func (f *Filler) resizer(img *imageio.Image, size image.Point, window image.Rectangle) func(dst []uint8, y int) {
+// of row y of the source resized to size.
+func (f *Filler) resizer(size image.Point, window image.Rectangle) func(dst []uint8, y int) {
 	switch {
-	case size == img.Size():
-		return func(dst []uint8, y int) { copy(dst, img.Pix[y*img.Stride+3*window.Min.X:]) }
+	case size == f.source.img.Size():
+		return func(dst []uint8, y int) { copy(dst, f.source.row(y)[3*window.Min.X:]) }
 	case f.recipe.Filter == Linear:
-		f.linear.start(img, size, window)
+		f.linear.start(&f.source, size, window)
 		return f.linear.row
 	default:
-		f.pillow.start(img, size, window, f.recipe.Filter)
+		f.pillow.start(&f.source, size, window, f.recipe.Filter)
 		return f.pillow.row
 	}
 }
@@ -106,7 +135,7 @@ func store[T any](r *Recipe, data []T, line []uint8, y int, values *[3][256]T) {
 	case r.Channels == 1:
 		row := data[y*width:][:width]
 		for x := range row {
-			row[x] = values[0][grey(line[3*x], line[3*x+1], line[3*x+2])]
+			row[x] = values[0][line[3*x]]
 		}
 	case r.ChannelsLast:
 		row := data[y*len(line):][:len(line)]
@@ -131,9 +160,18 @@ func store[T any](r *Recipe, data []T, line []uint8, y int, values *[3][256]T) {
 	}
 }
 
-// grey is BT.601 luma in OpenCV's fixed point.
-func grey(r, g, b uint8) uint8 {
-	return uint8((9798*int(r) + 19235*int(g) + 3735*int(b) + 1<<14) >> 15)
+// storeBands puts a line of up to three bands, from first on, into row y of the tensor.
+func storeBands[T any](r *Recipe, data []T, line []uint8, y, first int, values *[256]T) {
+	width := len(line) / 3
+	for band := first; band < min(first+3, r.Channels); band++ {
+		start, step := band*(len(data)/r.Channels)+y*width, 1
+		if r.ChannelsLast {
+			start, step = y*width*r.Channels+band, r.Channels
+		}
+		for x := range width {
+			data[start+x*step] = values[line[3*x+band-first]]
+		}
+	}
 }
 
 // resized returns a slice of length n with any content, in s's memory if it fits.

@@ -3,14 +3,12 @@ package preprocess
 import (
 	"image"
 	"math"
-
-	"ortrun/internal/media/imageio"
 )
 
 // linear is OpenCV's 8-bit INTER_LINEAR: two taps an axis with 11-bit weights,
 // and no antialiasing, so each output row reads two rows of the photo.
 type linear struct {
-	img     *imageio.Image
+	src     *source
 	height  int   // of the resized photo
 	columns []tap // with offsets in bytes
 	// The last two rows of the photo that were resized along x. Enlarging
@@ -41,27 +39,31 @@ func tapAt(i, m, n int, snap bool) tap {
 	return tap{[2]int32{clamp(left), clamp(left + 1)}, [2]int16{weight(1 - share), weight(share)}}
 }
 
-func (l *linear) start(img *imageio.Image, size image.Point, window image.Rectangle) {
-	l.img, l.height, l.columns = img, size.Y, l.columns[:0]
+func (l *linear) start(src *source, size image.Point, window image.Rectangle) {
+	l.src = src
+	l.height = size.Y
+	l.columns = l.columns[:0]
 	for x := window.Min.X; x < window.Max.X; x++ {
-		t := tapAt(x, size.X, img.Width, true)
+		t := tapAt(x, size.X, src.img.Width, true)
 		t.at = [2]int32{3 * t.at[0], 3 * t.at[1]}
 		l.columns = append(l.columns, t)
 	}
 	for i := range l.rows {
-		l.rows[i], l.rowAt[i] = resized(l.rows[i], 3*window.Dx()), -1
+		l.rows[i] = resized(l.rows[i], 3*window.Dx())
+		l.rowAt[i] = -1
 	}
 }
 
 func (l *linear) row(dst []uint8, y int) {
-	t := tapAt(y, l.height, l.img.Height, false)
+	t := tapAt(y, l.height, l.src.img.Height, false)
 	if l.rowAt[1] == int(t.at[0]) {
-		l.rows[0], l.rows[1], l.rowAt[0], l.rowAt[1] = l.rows[1], l.rows[0], l.rowAt[1], l.rowAt[0]
+		l.rows[0], l.rows[1] = l.rows[1], l.rows[0]
+		l.rowAt[0], l.rowAt[1] = l.rowAt[1], l.rowAt[0]
 	}
 	for i, at := range t.at {
 		if l.rowAt[i] != int(at) {
 			l.rowAt[i] = int(at)
-			blendColumns(l.rows[i], l.img.Pix[int(at)*l.img.Stride:][:3*l.img.Width], l.columns)
+			blendColumns(l.rows[i], l.src.row(int(at)), l.columns)
 		}
 	}
 	blendRows(dst, l.rows[0], l.rows[1], t.weight)

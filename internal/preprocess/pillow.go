@@ -3,14 +3,12 @@ package preprocess
 import (
 	"image"
 	"math"
-
-	"ortrun/internal/media/imageio"
 )
 
 // pillow is Pillow's 8-bit resize: a kernel that widens when shrinking, applied
 // along one axis and then the other, with a rounding to 8 bits after each.
 type pillow struct {
-	img           *imageio.Image
+	src           *source
 	columns, rows kernel
 	top           int // the first output row
 	// Pillow 13 starts with y where the height shrinks by over twice as many pixels
@@ -48,11 +46,42 @@ func cubic(x float64) float64 {
 	return 0
 }
 
+func lanczos(x float64) float64 {
+	switch {
+	case x == 0:
+		return 1
+	case x < -3 || x >= 3:
+		return 0
+	}
+	sinc := func(x float64) float64 { return math.Sin(x*math.Pi) / (x * math.Pi) }
+	return sinc(x) * sinc(x/3)
+}
+
+// setNearest gives each output sample one source sample. Pillow reaches it by
+// adding up steps, and the rounding errors of that sum decide ties.
+func (k *kernel) setNearest(from, to, m, n int) {
+	k.spans, k.weights = k.spans[:0], append(k.weights[:0], 1<<fractionBits)
+	step := float64(n) / float64(m)
+	position := step / 2
+	for i := range to {
+		if i >= from {
+			k.spans = append(k.spans, span{min(int(position), n-1), 0, 1})
+		}
+		position += step
+	}
+}
+
 // set computes the weights of output samples [from, to) of m, from n samples.
 func (k *kernel) set(filter Filter, from, to, m, n int) {
 	curve, radius := triangle, 1.0
-	if filter == Bicubic {
+	switch filter {
+	case Bicubic:
 		curve, radius = cubic, 2
+	case Lanczos:
+		curve, radius = lanczos, 3
+	case Nearest:
+		k.setNearest(from, to, m, n)
+		return
 	}
 	step := float64(n) / float64(m)
 	widen := max(step, 1)
@@ -64,7 +93,8 @@ func (k *kernel) set(filter Filter, from, to, m, n int) {
 		k.exact = k.exact[:0]
 		for at := first; at < end; at++ {
 			w := curve((float64(at) - centre + 0.5) / widen)
-			k.exact, total = append(k.exact, w), total+w
+			k.exact = append(k.exact, w)
+			total += w
 		}
 		k.spans = append(k.spans, span{first, len(k.weights), len(k.weights) + len(k.exact)})
 		for _, w := range k.exact {
@@ -73,11 +103,14 @@ func (k *kernel) set(filter Filter, from, to, m, n int) {
 	}
 }
 
-func (p *pillow) start(img *imageio.Image, size image.Point, window image.Rectangle, filter Filter) {
+func (p *pillow) start(src *source, size image.Point, window image.Rectangle, filter Filter) {
+	img := src.img
 	p.columns.set(filter, window.Min.X, window.Max.X, size.X, img.Width)
 	p.rows.set(filter, window.Min.Y, window.Max.Y, size.Y, img.Height)
 	shrink := img.Size().Sub(size)
-	p.img, p.top, p.yFirst = img, window.Min.Y, shrink.Y > max(2*shrink.X, 0)
+	p.src = src
+	p.top = window.Min.Y
+	p.yFirst = shrink.Y > max(2*shrink.X, 0)
 	if p.yFirst {
 		p.between = resized(p.between, 3*img.Width)
 		return
@@ -86,17 +119,17 @@ func (p *pillow) start(img *imageio.Image, size image.Point, window image.Rectan
 	rows := last.first + last.to - last.from - first
 	p.between = resized(p.between, rows*width)
 	for y := range rows {
-		p.alongX(p.between[y*width:], img.Row(first+y))
+		p.alongX(p.between[y*width:], src.row(first+y))
 	}
 }
 
 func (p *pillow) row(dst []uint8, y int) {
 	s := p.rows.spans[y-p.top]
 	if p.yFirst {
-		p.alongY(p.between, p.img.Pix[s.first*p.img.Stride:], p.img.Stride, s)
+		p.alongY(p.between, p.src.row, s)
 		p.alongX(dst, p.between)
 	} else {
-		p.alongY(dst, p.between[(s.first-p.rows.spans[0].first)*len(dst):], len(dst), s)
+		p.alongY(dst, func(y int) []uint8 { return p.between[(y-p.rows.spans[0].first)*len(dst):] }, s)
 	}
 }
 
@@ -111,12 +144,12 @@ func (p *pillow) alongX(dst, src []uint8) {
 	}
 }
 
-// alongY mixes the rows of a span, the first of which starts src.
-func (p *pillow) alongY(dst, src []uint8, stride int, s span) {
+// alongY mixes the rows of a span.
+func (p *pillow) alongY(dst []uint8, row func(y int) []uint8, s span) {
 	p.sums = resized(p.sums, len(dst))
 	clear(p.sums)
 	for i, w := range p.rows.weights[s.from:s.to] {
-		for x, v := range src[i*stride:][:len(dst)] {
+		for x, v := range row(s.first + i)[:len(dst)] {
 			p.sums[x] += w * int32(v)
 		}
 	}

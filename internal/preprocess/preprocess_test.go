@@ -68,8 +68,8 @@ func TestResizesEqualOpenCVAndPillow(t *testing.T) {
 	}
 	for line := range strings.Lines(string(table)) {
 		var from, to image.Point
-		var sums [3]uint32
-		if _, err := fmt.Sscan(line, &from.X, &from.Y, &to.X, &to.Y, &sums[0], &sums[1], &sums[2]); err != nil {
+		var sums [5]uint32
+		if _, err := fmt.Sscan(line, &from.X, &from.Y, &to.X, &to.Y, &sums[0], &sums[1], &sums[2], &sums[3], &sums[4]); err != nil {
 			t.Fatal(err)
 		}
 		for i, filter := range Filters {
@@ -97,6 +97,16 @@ func TestPlan(t *testing.T) {
 		{Crop, 0, image.Pt(224, 224), image.Pt(640, 480), image.Pt(224, 224), image.Rect(-37, 0, 261, 224)},
 		{Fit, 0, image.Pt(1333, 800), image.Pt(640, 480), image.Pt(1066, 800), image.Rect(0, 0, 1066, 800)},
 		{Fit, 0, image.Pt(1333, 800), image.Pt(300, 1000), image.Pt(400, 1333), image.Rect(0, 0, 400, 1333)},
+		{Fit, 32, image.Pt(640, 640), image.Pt(640, 427), image.Pt(640, 448), image.Rect(0, 0, 640, 427)},
+		{ShortSide, 32, image.Pt(736, 2000), image.Pt(640, 427), image.Pt(1088, 736), image.Rect(0, 0, 1088, 736)},
+		{ShortSide, 32, image.Pt(736, 2000), image.Pt(1000, 784), image.Pt(992, 768), image.Rect(0, 0, 992, 768)}, // half to even
+		{ShortSide, 32, image.Pt(736, 2000), image.Pt(4000, 10), image.Pt(1984, 32), image.Rect(0, 0, 1984, 32)},
+		{Closest, 14, image.Pt(518, 518), image.Pt(640, 427), image.Pt(518, 350), image.Rect(0, 0, 518, 350)},
+		{Height, 1, image.Pt(320, 48), image.Pt(100, 35), image.Pt(320, 48), image.Rect(0, 0, 138, 48)},
+		{Height, 1, image.Pt(320, 48), image.Pt(1000, 35), image.Pt(1371, 48), image.Rect(0, 0, 1371, 48)},
+		{Height, 0, image.Pt(320, 48), image.Pt(1000, 35), image.Pt(320, 48), image.Rect(0, 0, 320, 48)},
+		{Native, 8, image.Pt(1, 1), image.Pt(100, 35), image.Pt(104, 40), image.Rect(0, 0, 100, 35)},
+		{Border, 0, image.Pt(224, 224), image.Pt(640, 427), image.Pt(224, 224), image.Rect(0, 37, 224, 186)},
 	} {
 		r := Recipe{Resize: c.resize, Size: c.size, Stride: c.stride, Keep: 1}
 		if got := r.Plan(c.photo); got.Input != c.input || got.Content != c.content {
@@ -113,9 +123,14 @@ func TestFillEqualsSeparateSteps(t *testing.T) {
 		r := Recipe{
 			Resize: rapid.SampledFrom(Resizes).Draw(t, "resize"), Filter: rapid.SampledFrom(Filters).Draw(t, "filter"),
 			Size: image.Pt(side.Draw(t, "w"), side.Draw(t, "h")), Stride: rapid.SampledFrom([]int{0, 8}).Draw(t, "stride"),
-			Keep: rapid.SampledFrom([]float64{1, 0.875}).Draw(t, "keep"), Channels: rapid.SampledFrom([]int{3, 1}).Draw(t, "channels"),
+			Keep: rapid.SampledFrom([]float64{1, 0.875, 1.15}).Draw(t, "keep"), Channels: rapid.SampledFrom([]int{3, 1, 2, 7}).Draw(t, "channels"),
 			ChannelsLast: rapid.Bool().Draw(t, "last"), BGR: rapid.Bool().Draw(t, "bgr"),
 			Scale: rapid.SampledFrom([]float64{255, 1}).Draw(t, "scale"), Std: [3]float64{1, 1, 1},
+			Pad:       rapid.SampledFrom([]Padding{"", "7", PadGrey, PadBlack, PadMean, PadZero, PadEdge}).Draw(t, "pad"),
+			RoundDown: rapid.Bool().Draw(t, "round down"),
+		}
+		if rapid.Bool().Draw(t, "resize to another size") {
+			r.ResizeTo = image.Pt(side.Draw(t, "to w"), side.Draw(t, "to h"))
 		}
 		if rapid.Bool().Draw(t, "normalise") {
 			r.Mean, r.Std = [3]float64{0.485, 0.456, 0.406}, [3]float64{0.229, 0.224, 0.225}
@@ -124,6 +139,10 @@ func TestFillEqualsSeparateSteps(t *testing.T) {
 		f := NewFiller(r)
 		for range 2 {
 			img := picture(80, 80).Crop(image.Rect(3, 5, 3+side.Draw(t, "width"), 5+side.Draw(t, "height")))
+			for band := range r.Channels {
+				pix := picture(80, 80).Pix[band:]
+				img.Bands = append(img.Bands, &image.Gray{Pix: pix, Stride: 90, Rect: img.Bounds()})
+			}
 			got := filled(t, f, img, dtype)
 			if r.ChannelsLast {
 				got, _ = got.Permute(2, 0, 1)
@@ -138,26 +157,71 @@ func TestFillEqualsSeparateSteps(t *testing.T) {
 	})
 }
 
+// channelOf returns one channel of the input as a grey picture of the photo's size.
+func channelOf(r Recipe, img *imageio.Image, c int) *imageio.Image {
+	plane := imageio.New(img.Width, img.Height)
+	for i := range plane.Pix {
+		x, y := i/3%img.Width, i/3/img.Width
+		switch pixel := img.Row(y)[3*x:]; {
+		case r.TakesBands():
+			plane.Pix[i] = img.Bands[c].GrayAt(x, y).Y
+		case r.Channels == 1:
+			plane.Pix[i] = luma(pixel[0], pixel[1], pixel[2])
+		case r.BGR:
+			plane.Pix[i] = pixel[2-c]
+		default:
+			plane.Pix[i] = pixel[c]
+		}
+	}
+	return plane
+}
+
 func separateSteps(t failer, r Recipe, img *imageio.Image) (planes []float32) {
 	plan := r.Plan(img.Size())
-	small := stretched(t, img.Clone(), plan.Content.Size(), r.Filter)
+	content := plan.Content
 	for c := range r.Channels {
+		small := stretched(t, channelOf(r, img, c), content.Size(), r.Filter)
+		if r.TakesBands() {
+			c = 0
+		}
+		level := map[Padding]uint8{"7": 7, PadGrey: 114, PadMean: uint8(math.RoundToEven(r.Mean[c] * r.Scale))}[r.Padding()]
 		for i := range plan.Input.X * plan.Input.Y {
-			pixel := []byte{padding, padding, padding}
-			if p := image.Pt(i%plan.Input.X, i/plan.Input.X); p.In(plan.Content) {
-				p = p.Sub(plan.Content.Min)
-				pixel = small[3*(p.Y*plan.Content.Dx()+p.X):]
+			p := image.Pt(i%plan.Input.X, i/plan.Input.X)
+			v := level
+			if p.In(content) || r.Padding() == PadEdge {
+				x, y := min(max(p.X-content.Min.X, 0), content.Dx()-1), min(max(p.Y-content.Min.Y, 0), content.Dy()-1)
+				v = small[3*(y*content.Dx()+x)]
 			}
-			v := pixel[c]
-			if r.Channels == 1 {
-				v = grey(pixel[0], pixel[1], pixel[2])
-			} else if r.BGR {
-				v = pixel[2-c]
+			value := (float32(v)/float32(r.Scale) - float32(r.Mean[c])) / float32(r.Std[c])
+			if !p.In(content) && r.Padding() == PadZero {
+				value = 0
 			}
-			planes = append(planes, (float32(v)/float32(r.Scale)-float32(r.Mean[c]))/float32(r.Std[c]))
+			planes = append(planes, value)
 		}
 	}
 	return planes
+}
+
+func TestBandsAreCounted(t *testing.T) {
+	r := yolo()
+	r.Channels = 10
+	img := picture(4, 4)
+	dst, _ := tensor.New(tensor.Float32, r.Shape(r.Size)...)
+	if err := NewFiller(r).Fill(dst, img, r.Plan(img.Size())); err == nil || !strings.Contains(err.Error(), "takes 10 bands") {
+		t.Errorf("an RGB picture gave %v", err)
+	}
+}
+
+func TestMaskCoversThePhoto(t *testing.T) {
+	r := Recipe{Resize: TopLeft, Size: image.Pt(8, 8)}
+	for pad, want := range map[Padding][]int64{PadZero: {1, 1, 0, 0}, PadGrey: {1, 1, 1, 1}} {
+		r.Pad = pad
+		mask, _ := tensor.New(tensor.Int64, 2, 2)
+		err := r.FillMask(mask, r.Plan(image.Pt(20, 10)))
+		if got, _ := tensor.Data[int64](mask); err != nil || !slices.Equal(got, want) {
+			t.Errorf("%s: the mask is %v, %v; want %v", pad, got, err, want)
+		}
+	}
 }
 
 func TestOnlyTheNamedRowsAreRead(t *testing.T) {
@@ -187,6 +251,9 @@ func TestContentMapsBackToThePhoto(t *testing.T) {
 		photo := image.Pt(rapid.IntRange(1, 9000).Draw(t, "w"), rapid.IntRange(1, 9000).Draw(t, "h"))
 		plan := r.Plan(photo)
 		corner, gain := plan.Point(geom.Point{X: float64(plan.Content.Max.X), Y: float64(plan.Content.Max.Y)}), plan.Gain()
+		if plan.Content.Intersect(image.Rectangle{Max: plan.Input}).Empty() {
+			t.Fatalf("the photo lies outside the input: %+v", plan)
+		}
 		if math.Abs(corner.X-float64(photo.X))*gain.X > 1.001 || math.Abs(corner.Y-float64(photo.Y))*gain.Y > 1.001 {
 			t.Fatalf("the far corner maps to %v", corner)
 		}

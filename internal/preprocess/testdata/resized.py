@@ -23,5 +23,7 @@ for w, h, to_w, to_h in sizes:
         cv2.resize(source, (to_w, to_h), interpolation=cv2.INTER_LINEAR),
         Image.fromarray(source).resize((to_w, to_h), Image.Resampling.BILINEAR),
         Image.fromarray(source).resize((to_w, to_h), Image.Resampling.BICUBIC),
+        Image.fromarray(source).resize((to_w, to_h), Image.Resampling.NEAREST),
+        Image.fromarray(source).resize((to_w, to_h), Image.Resampling.LANCZOS),
     )
     print(w, h, to_w, to_h, *(zlib.crc32(r.tobytes()) for r in results))
