@@ -18,9 +18,11 @@ type whole = jsonread.Whole
 
 // modelConfig is what we read of a config.json, from transformers or timm.
 type modelConfig struct {
-	Type   string            `json:"model_type"`
-	Labels map[string]string `json:"id2label"`
-	Timm   *struct {
+	Type          string            `json:"model_type"`
+	Architectures []string          `json:"architectures"`
+	Problem       string            `json:"problem_type"`
+	Labels        map[string]string `json:"id2label"`
+	Timm          *struct {
 		Mean          *Triple           `json:"mean"`
 		Std           *Triple           `json:"std"`
 		Interpolation preprocess.Filter `json:"interpolation"`
@@ -63,6 +65,10 @@ func (e *edges) UnmarshalJSON(data []byte) error {
 // addConfigs adds the layers of the Hugging Face config files that lie beside the
 // model, or above its onnx folder as in a repository, and returns the config.json.
 func (r *resolver) addConfigs() (config modelConfig, err error) {
+	if r.config != nil {
+		return *r.config, nil
+	}
+	r.config = &config
 	if r.model.Path == "" || r.ultralytics() {
 		return config, nil
 	}

@@ -2,11 +2,9 @@ package family
 
 import (
 	"fmt"
-	"strings"
 
 	"ortrun/internal/base/text"
 	post "ortrun/internal/postprocess"
-	pre "ortrun/internal/preprocess"
 	"ortrun/internal/result"
 )
 
@@ -25,20 +23,12 @@ func (s *Spec) Settings() []Setting {
 			settings = append(settings, Setting{key, value, s.origins[key]})
 		}
 	}
-	r, h := &s.Recipe, &s.Head
+	h := &s.Head
 	add("family", s.Family, true)
 	add("task", s.Task, true)
 	add("labels", s.Labels, len(s.Labels) > 0)
 	add("kpt_shape", []int{h.Extra / max(h.KeypointSize, 1), h.KeypointSize}, s.Task == result.Pose)
-	add("imgsz", []int{r.Size.Y, r.Size.X}, true)
-	add("stride", r.Stride, r.Stride > 0)
-	add("resize", r.Resize, true)
-	add("filter", r.Filter, true)
-	add("crop", r.Keep, r.Resize == pre.Crop)
-	add("bgr", r.BGR, r.Channels == 3)
-	add("scale", r.Scale, true)
-	add("mean", r.Mean[:r.Channels], true)
-	add("std", r.Std[:r.Channels], true)
+	settings = append(settings, s.pixelSettings()...)
 	return append(settings, s.taskSettings()...)
 }
 
@@ -58,38 +48,6 @@ func (s *Spec) Cautions() (cautions []string) {
 		cautions = append(cautions, "quantisation covers the output, where boxes and scores share one scale, so every score may be zero")
 	}
 	return cautions
-}
-
-// Preprocessing says in plain words what infer does to a photo.
-func (s *Spec) Preprocessing() string {
-	r := &s.Recipe
-	size := fmt.Sprintf("%d wide and %d high", r.Size.X, r.Size.Y)
-	steps := []string{map[pre.Resize]string{
-		pre.Letterbox: "scale to fit " + size + " and centre on grey",
-		pre.TopLeft:   "scale to fit " + size + " and pad right and below with grey",
-		pre.Stretch:   "stretch to " + size,
-		pre.Crop:      "scale and crop the middle to " + size,
-		pre.Fit:       fmt.Sprintf("scale the short side to %d, or the long side to %d", min(r.Size.X, r.Size.Y), max(r.Size.X, r.Size.Y)),
-	}[r.Resize]}
-	if r.Stride > 0 {
-		steps[0] += fmt.Sprintf(", only up to a multiple of %d", r.Stride)
-	}
-	switch {
-	case r.Channels == 1:
-		steps = append(steps, "grey")
-	case r.BGR:
-		steps = append(steps, "BGR")
-	default:
-		steps = append(steps, "RGB")
-	}
-	steps[1] += fmt.Sprintf(" in 0..%g", 255/r.Scale)
-	if r.Mean != *defaults.Mean || r.Std != *defaults.Std {
-		steps = append(steps, "subtract the mean and divide by the std")
-	}
-	if r.ChannelsLast {
-		return strings.Join(append(steps, "NHWC"), "; ")
-	}
-	return strings.Join(append(steps, "NCHW"), "; ")
 }
 
 // Axes says in plain words what the outputs' axes mean.

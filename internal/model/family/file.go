@@ -13,6 +13,7 @@ func (s *Spec) Overrides() Overrides {
 		Family: s.Family, Task: s.Task, Size: Size{r.Size.Y, r.Size.X}, Stride: s.Stride,
 		Resize: r.Resize, Filter: r.Filter, Keep: r.Keep, BGR: new(r.BGR), IoU: s.IoU,
 	}
+	o.PixelOverrides = s.pixelOverrides()
 	if !s.IsDefault("scale") {
 		o.Scale = Scale(r.Scale)
 	}

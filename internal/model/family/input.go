@@ -2,12 +2,10 @@ package family
 
 import (
 	"cmp"
-	"fmt"
 	"image"
 	"slices"
 
 	"ortrun/internal/onnx"
-	"ortrun/internal/postprocess"
 	"ortrun/internal/preprocess"
 	"ortrun/internal/tensor"
 )
@@ -37,6 +35,10 @@ func asImage(info *onnx.ValueInfo) (in imageInput, ok bool) {
 		in.channels, in.size, in.channelsLast = shape[3], Size{shape[1], shape[2]}, true
 	case shape[1] < 0: // transformers frees every axis
 		in.channels, in.size = 3, Size{shape[2], shape[3]}
+	case isBands(shape[1], shape[2], shape[3]):
+		in.channels, in.size = shape[1], Size{shape[2], shape[3]}
+	case isBands(shape[3], shape[1], shape[2]):
+		in.channels, in.size, in.channelsLast = shape[3], Size{shape[1], shape[2]}, true
 	default:
 		return in, false
 	}
@@ -58,7 +60,7 @@ func (r *resolver) findInputs() error {
 		case numeric && len(shape) == 3 && (dtype == tensor.Int64 || dtype == tensor.Bool || info.Name == "pixel_mask"):
 			input.Role = PixelMask
 		default:
-			return r.unknown("its input %s %s is not an image of 1 or 3 channels in float32, float16 or uint8", info.Name, info.Type)
+			return r.unknown("its input %s %s is not an image in float32, float16 or uint8", info.Name, info.Type)
 		}
 		r.Inputs = append(r.Inputs, input)
 	}
@@ -80,7 +82,7 @@ func FreeImageShape(m *onnx.Model, input *onnx.ValueInfo) ([]int, bool) {
 	recipe := preprocess.Recipe{Channels: in.channels, ChannelsLast: in.channelsLast}
 	if spec, err := Resolve(m, Overrides{}); err == nil && ok {
 		recipe.Size = spec.Recipe.Plan(image.Pt(1, 1)).Input
-	} else if ok && (shape[1] > 0 || shape[3] > 0) { // with no axis fixed, it need not be an image
+	} else if ok && !recipe.TakesBands() && (shape[1] > 0 || shape[3] > 0) { // with no axis fixed, it need not be an image
 		r := &resolver{Spec: &Spec{origins: map[string]string{}}, model: m}
 		r.addMetadata()
 		size := cmp.Or(r.layers[0].Size, defaults.Size)
@@ -89,63 +91,4 @@ func FreeImageShape(m *onnx.Model, input *onnx.ValueInfo) ([]int, bool) {
 		return nil, false
 	}
 	return append([]int{max(shape[0], 1)}, recipe.Shape(recipe.Size)...), true
-}
-
-// chooseRecipe settles the preprocessing, once the family is known.
-func (r *resolver) chooseRecipe() error {
-	if r.image.dtype == tensor.Uint8 {
-		r.layers = append(r.layers, layer{Overrides: Overrides{Scale: 1, Mean: defaults.Mean, Std: defaults.Std}, origin: fromShape})
-	}
-	r.layers = append(r.layers, layer{Overrides: r.graph.builtIn(r.image.name), origin: fromGraph})
-	if !r.Head.HasRows() {
-		r.addTaskDefaults()
-	}
-	r.layers = append(r.layers, layer{Overrides: r.family.pixels, origin: fromFamily}, layer{Overrides: defaults, origin: fromFamily})
-
-	r.Stride = choose(r, "stride", func(o *Overrides) int { return o.Stride })
-	r.IoU = choose(r, "iou", func(o *Overrides) float64 { return o.IoU })
-	r.Recipe = preprocess.Recipe{
-		Channels:     r.image.channels,
-		ChannelsLast: r.image.channelsLast,
-		Resize:       choose(r, "resize", func(o *Overrides) preprocess.Resize { return o.Resize }),
-		Filter:       choose(r, "filter", func(o *Overrides) preprocess.Filter { return o.Filter }),
-		Keep:         choose(r, "crop", func(o *Overrides) float64 { return o.Keep }),
-		Scale:        float64(choose(r, "scale", func(o *Overrides) Scale { return o.Scale })),
-		Mean:         *choose(r, "mean", func(o *Overrides) *Triple { return o.Mean }),
-		Std:          *choose(r, "std", func(o *Overrides) *Triple { return o.Std }),
-		BGR:          *choose(r, "bgr", func(o *Overrides) *bool { return o.BGR }),
-	}
-	if r.origins["scale"] == fromFamily && r.stated("mean") && slices.Max(r.Recipe.Mean[:]) > 1 {
-		r.Recipe.Scale, r.origins["scale"] = 1, r.origins["mean"] // such a mean is in pixels of 0..255
-	}
-	return r.chooseSize()
-}
-
-func (r *resolver) chooseSize() error {
-	size, recipe := choose(r, "imgsz", func(o *Overrides) Size { return o.Size }), &r.Recipe
-	free := r.image.size == Size{-1, -1}
-	padded := recipe.Resize == preprocess.Letterbox || recipe.Resize == preprocess.TopLeft
-	for axis, fixed := range r.image.size {
-		switch {
-		case fixed > 0 && fixed != size[axis] && r.stated("imgsz"):
-			return r.fixedSize(size)
-		case fixed > 0:
-			size[axis] = fixed
-		case padded || r.Head.Form == postprocess.Dense:
-			size[axis] = (size[axis] + r.Stride - 1) / r.Stride * r.Stride
-		}
-	}
-	if min(r.image.size[0], r.image.size[1]) > 0 {
-		r.origins["imgsz"] = fromShape
-	}
-	recipe.Size = image.Pt(size[1], size[0])
-	switch {
-	case free && padded:
-		recipe.Stride = r.Stride
-	case !free && recipe.Resize == preprocess.Fit && r.stated("resize"):
-		return fmt.Errorf("resize is %q, which needs a model whose height and width are free", recipe.Resize)
-	case !free && recipe.Resize == preprocess.Fit:
-		recipe.Resize, r.origins["resize"] = preprocess.Stretch, fromShape
-	}
-	return nil
 }

@@ -30,6 +30,7 @@ type Overrides struct {
 	Std       *Triple           `json:"std,omitzero"`
 	BGR       *bool             `json:"bgr,omitzero"`
 	IoU       float64           `json:"iou,omitzero"` // the default of --iou
+	PixelOverrides
 	TaskOverrides
 
 	// Catalogue is the catalogue's overrides for the model, as JSON.
@@ -48,8 +49,8 @@ func (o *Overrides) Check() error {
 		return fmt.Errorf("kpt_shape is %v, expected a count and then 2 or 3", o.Keypoints)
 	case o.Stride < 0 || o.Stride > 1024:
 		return fmt.Errorf("stride is %d, expected 1 to 1024", o.Stride)
-	case o.Keep != 0 && !(o.Keep >= 0.1 && o.Keep <= 1):
-		return fmt.Errorf("crop is %g, expected 0.1 to 1", o.Keep)
+	case o.Keep != 0 && !(o.Keep >= 0.1 && o.Keep <= maxKeep):
+		return fmt.Errorf("crop is %g, expected 0.1 to %g", o.Keep, maxKeep)
 	case !(o.IoU >= 0 && o.IoU <= 1):
 		return fmt.Errorf("iou is %g, expected 0 to 1", o.IoU)
 	case o.Std != nil && slices.Contains(o.Std[:], 0):

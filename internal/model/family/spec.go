@@ -104,7 +104,8 @@ type resolver struct {
 	*Spec
 	model  *onnx.Model
 	graph  *graph
-	layers []layer // most trusted first
+	layers []layer      // most trusted first
+	config *modelConfig // nil until addConfigs has run
 	image  imageInput
 	parts  parts
 	tail   tail // of the main table, if there is one
