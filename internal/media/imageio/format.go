@@ -39,6 +39,16 @@ func IsImageName(path string) bool {
 	return false
 }
 
+// SignatureLen is the number of bytes that [IsStill] needs.
+const SignatureLen = 32
+
+// IsStill reports whether a file that starts so is a picture. GIF, which ffmpeg
+// can play, does not count. A JPEG may yet turn out to be a video: see [IsMJPEG].
+func IsStill(start []byte) bool {
+	format, err := sniff(start)
+	return err == nil && format.name != "GIF"
+}
+
 // head is a file's first bytes.
 type head string
 

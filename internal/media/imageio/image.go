@@ -18,6 +18,9 @@ type Image struct {
 	Pix           []uint8
 	Stride        int // bytes from one row to the next
 	Width, Height int
+	// PixelAspect is the ratio of a pixel's width to its height in a video's frame,
+	// such as 16/15 on a DVD. It is 0 in a picture.
+	PixelAspect float64
 	// Bands is nil unless [Decoder.Bands] asked for it. It then holds every band of
 	// the file, for a model with other channels than red, green and blue, and Pix
 	// is only a preview. Each has the picture's size, but its Rect may start anywhere.
@@ -62,6 +65,7 @@ func (m *Image) Clone() *Image {
 	for y := range m.Height {
 		copy(clone.Row(y), m.Row(y))
 	}
+	clone.PixelAspect = m.PixelAspect
 	clone.Bands = m.Bands // which nothing reuses or changes
 	return clone
 }

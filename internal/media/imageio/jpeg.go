@@ -46,3 +46,21 @@ func jpegSegments(data []byte) iter.Seq2[byte, []byte] {
 		}
 	}
 }
+
+// IsMJPEG reports whether data, which may be cut off, starts with a JPEG that another
+// follows at once. The second picture of an MPO file does not make it a video.
+func IsMJPEG(data []byte) bool {
+	const app2 = 0xe2
+	if !bytes.HasPrefix(data, []byte{0xff, startOfImage}) {
+		return false
+	}
+	var rest []byte // what follows the last segment
+	for marker, body := range jpegSegments(data) {
+		if marker == app2 && bytes.HasPrefix(body, []byte("MPF\x00")) {
+			return false
+		}
+		rest = data[cap(data)-cap(body)+len(body):]
+	}
+	_, after, _ := bytes.Cut(rest, []byte{0xff, endOfImage})
+	return bytes.Contains(after[:min(len(after), 64)], []byte{0xff, startOfImage, 0xff})
+}

@@ -2,9 +2,11 @@ package video
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
+	"strconv"
 	"strings"
 
 	"ortrun/internal/media/ffmpeg"
@@ -16,12 +18,23 @@ import (
 // filter prints only frames that have metadata.
 const stampFilters = `settb=AVTB,metadata=add:key=ortrun:value=1,metadata=print:key=ortrun:direct=1:file=pipe\\:2`
 
+// aspectFilter makes ffmpeg write the ratio of a pixel's width to its height, as a
+// warning that is only a number, before the first frame. 24 is the level of warnings.
+const aspectFilter = `setsar=print(sar\,24)`
+
+// stamp is what the log says of a frame.
+type stamp struct {
+	result.Frame
+	pixelAspect float64
+}
+
 // A log follows ffmpeg's stderr. Its strings may be read once it is drained.
 type log struct {
-	stamps chan result.Frame // one for each frame that ffmpeg sends
-	live   bool              // torn frames are a stream's weather, and only a broken connection is damage
-	first  string            // the first error of any kind
-	damage string            // the first sign that frames were lost or invented
+	stamps chan stamp // one for each frame that ffmpeg sends
+	live   bool       // torn frames are a stream's weather, and only a broken connection is damage
+	first  string     // the first error of any kind
+	damage string     // the first sign that frames were lost or invented
+	gap    string     // the first sign that packets are missing, which a join of two files gives too
 }
 
 // readLog reads stderr to its end. The input's name, which may hold a password,
@@ -29,11 +42,11 @@ type log struct {
 func readLog(stderr io.Reader, stride int, input string, live bool) *log {
 	// The channel is deeper than ffmpeg's own queues, or a stamp could hold up
 	// the frames before it.
-	l := &log{stamps: make(chan result.Frame, 256), live: live}
+	l := &log{stamps: make(chan stamp, 256), live: live}
 	unnamed := strings.NewReplacer(input+": ", "", input, "the input")
 	go func() {
 		defer close(l.stamps)
-		frame := result.Frame{Index: -1}
+		frame := stamp{Frame: result.Frame{Index: -1}}
 		lines := bufio.NewReader(stderr)
 		for {
 			line, err := lines.ReadString('\n')
@@ -42,7 +55,12 @@ func readLog(stderr io.Reader, stride int, input string, live bool) *log {
 			}
 			n, micros, ok := parseStamp(line)
 			if !ok {
-				l.note(ffmpeg.ParseMessage(unnamed.Replace(line)), frame.Index >= 0)
+				message := ffmpeg.ParseMessage(unnamed.Replace(line))
+				if aspect, err := strconv.ParseFloat(message.Text, 64); err == nil {
+					frame.pixelAspect = cmp.Or(frame.pixelAspect, aspect) // later frames are scaled to the first one's shape
+				} else {
+					l.note(message, frame.Index >= 0)
+				}
 				continue
 			}
 			// The filters count from 0 again when the size or format changes.
@@ -82,7 +100,10 @@ func (l *log) note(m ffmpeg.Message, started bool) {
 		l.first = m.Text
 	}
 	cutOff := containsAny(m.Text, "partial file", "prematurely", "timed out", "Connection reset")
-	torn := strings.Contains(m.Text, "Packet corrupt") || m.Error && started
+	if l.gap == "" && !l.live && strings.Contains(m.Text, "Packet corrupt") {
+		l.gap = m.Text
+	}
+	torn := started && (m.Error || strings.Contains(m.Text, "corrupt decoded frame"))
 	if l.damage == "" && (cutOff || torn && !l.live) {
 		l.damage = m.Text
 	}

@@ -3,38 +3,44 @@
 package video
 
 import (
-	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
-	"ortrun/internal/media/ffmpeg"
 	"ortrun/internal/media/imageio"
 	"ortrun/internal/result"
 )
 
 const (
-	containers = "mov,matroska,avi,mpegts,mpeg,mpegvideo,flv,asf,ogg,mxf,ivf,h264,hevc,m4v,mjpeg,jpeg_pipe,mpjpeg,yuv4mpegpipe,gif"
+	containers = "mov,matroska,avi,mpegts,mpeg,mpegvideo,flv,asf,ogg,mxf,ivf,h264,hevc,m4v,mjpeg,jpeg_pipe,mpjpeg,yuv4mpegpipe,gif,dhav,dv,nut"
 	// What a stream may be carried by or lead to. Local files are not among them.
 	protocols = "http,https,httpproxy,rtsp,rtsps,rtmp,rtmps,rtp,srtp,srt,udp,tcp,tls,crypto"
 	// A stream that stays silent this long has failed.
 	stallTimeout = 30 * time.Second
 )
 
+var (
+	extensions = strings.Fields(`.mp4 .m4v .mov .3gp .mkv .webm .avi .ts .mts .m2ts .mpg .mpeg .flv .wmv .asf .ogv .mxf
+		.h264 .h265 .hevc .mjpeg .mjpg .y4m`)
+	// laterExtensions were added after the first release, whose jobs have no records of them.
+	laterExtensions = strings.Fields(".264 .265 .dav .vob .m2v .m2t .f4v .3g2 .divx .dv .ivf")
+)
+
 // IsVideoName reports whether a file is to be taken for a video.
 func IsVideoName(path string) bool {
-	switch strings.ToLower(filepath.Ext(path)) {
-	case ".mp4", ".m4v", ".mov", ".3gp", ".mkv", ".webm", ".avi", ".ts", ".mts", ".m2ts", ".mpg", ".mpeg",
-		".flv", ".wmv", ".asf", ".ogv", ".mxf", ".h264", ".h265", ".hevc", ".mjpeg", ".mjpg", ".y4m":
-		return true
-	}
-	return false
+	return slices.Contains(extensions, strings.ToLower(filepath.Ext(path))) || IsLaterName(path)
+}
+
+// IsLaterName reports whether a file is a video by an extension that the first release did not know.
+func IsLaterName(path string) bool {
+	return slices.Contains(laterExtensions, strings.ToLower(filepath.Ext(path)))
 }
 
 // IsStream reports whether an argument is an address for [OpenStream].
@@ -51,13 +57,15 @@ func IsStream(arg string) bool {
 type Reader struct {
 	MaxPixels int // as in [imageio.Decoder]
 
-	ctx    context.Context
-	stop   context.CancelFunc
-	cmd    *exec.Cmd
-	pixels *bufio.Reader
-	log    *log
-	frames int   // returned so far
-	ended  error // what Next returns once ffmpeg has gone
+	ctx     context.Context
+	input   input
+	process *process // nil for a still picture
+	stride  int
+	// selects says that ffmpeg leaves out the frames between the strides, which
+	// is faster than dropping them here.
+	selects bool
+	wanted  int   // the index of the next frame to return
+	ended   error // what Next returns once there are no more frames
 }
 
 // Open starts to read every stride-th frame, from the first, of a local file,
@@ -68,113 +76,96 @@ func Open(ctx context.Context, path string, stride int) (*Reader, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the file: %w", errors.Unwrap(err))
 	}
-	if info.Mode().IsRegular() && info.Size() == 0 {
-		return nil, errors.New("not a video: the file is empty")
+	r := &Reader{ctx: ctx, input: input{source: path}, stride: max(stride, 1)}
+	if info.Mode().IsRegular() {
+		if info.Size() == 0 {
+			return nil, errors.New("not a video: the file is empty")
+		}
+		r.input.tsPacketSize = tsPacketSize(path)
+		r.selects = r.stride > 1 // only a file can be read again if ffmpeg loses count
 	}
-	return open(ctx, path, stride, false)
+	if err := r.start(); err != nil {
+		return nil, err
+	}
+	return r, nil
 }
 
-// OpenStream is [Open] for an address that the user typed.
+// OpenStream is [Open] for an address that the user typed. An HTTP address may
+// give a single picture: see [Reader.IsStill].
 func OpenStream(ctx context.Context, address string, stride int) (*Reader, error) {
 	if !IsStream(address) {
 		return nil, errors.New("not the address of a stream")
 	}
-	return open(ctx, address, stride, true)
-}
-
-// inputOptions ends with the name that ffmpeg knows source by.
-func inputOptions(program ffmpeg.Program, source string, live bool) []string {
-	// A packet that is cut short would decode to a partly invented picture.
-	options := []string{"-fflags", "+discardcorrupt"}
-	if !live {
-		return append(options, ffmpeg.Input(source, containers)...)
+	r := &Reader{ctx: ctx, input: input{source: address, live: true}, stride: max(stride, 1)}
+	var err error
+	if strings.HasPrefix(address, "http") {
+		r.input.answer, err = fetch(ctx, address)
 	}
-	if strings.HasPrefix(source, "rtsp") {
-		// Over UDP, a reader slower than the camera gets torn pictures.
-		options = append(options, "-rtsp_flags", "prefer_tcp")
+	if err == nil && !r.IsStill() {
+		err = r.start()
 	}
-	options = append(options, program.TimeoutOptions(source, stallTimeout)...)
-	return append(options, "-protocol_whitelist", protocols, "-i", source)
-}
-
-func open(ctx context.Context, source string, stride int, live bool) (*Reader, error) {
-	program, err := ffmpeg.Find(ctx, "video")
 	if err != nil {
+		r.Close()
 		return nil, err
 	}
-	stride = max(stride, 1)
-	r, input := new(Reader), inputOptions(program, source, live)
-	r.ctx, r.stop = context.WithCancel(ctx)
-	filters := fmt.Sprintf(`%s,select=not(mod(n\,%d))`, stampFilters, stride)
-	r.cmd = program.Command(r.ctx, input, []string{"-map", "0:V:0", "-vf", filters}, program.EveryFrame(), ffmpeg.ToStdout())
-	stdout, err1 := r.cmd.StdoutPipe()
-	stderr, err2 := r.cmd.StderrPipe()
-	err = errors.Join(err1, err2)
-	if err == nil {
-		err = r.cmd.Start()
-	}
-	if err != nil {
-		r.stop()
-		return nil, fmt.Errorf("cannot run ffmpeg: %w", err)
-	}
-	r.pixels = bufio.NewReader(stdout)
-	r.log = readLog(stderr, stride, input[len(input)-1], live)
 	return r, nil
 }
 
+// IsStill says that the address gave one picture, such as a camera's snapshot, and
+// not a video. [Reader.Next] returns it, decoded as an image file is.
+func (r *Reader) IsStill() bool { return r.input.answer.picture != nil }
+
+func (r *Reader) start() (err error) {
+	stride := 1
+	if r.selects {
+		stride = r.stride
+	}
+	r.process, err = start(r.ctx, r.input, stride)
+	return err
+}
+
 // Next puts the next frame into dst, whose memory it reuses. After the last it
-// returns io.EOF or, if the file is cut off or damaged, an error that says so.
+// returns io.EOF or, if the video is cut off or damaged, an error that says so.
 func (r *Reader) Next(dst *imageio.Image) (result.Frame, error) {
-	if r.ended != nil {
-		return result.Frame{}, r.ended
+	if r.ended == nil && r.IsStill() {
+		r.ended = io.EOF
+		return result.Frame{}, r.decodeStill(dst)
 	}
-	size, err := ffmpeg.ReadHeader(r.pixels)
-	if err == nil {
-		if err := imageio.CheckSize(size, r.MaxPixels); err != nil {
-			r.Close()
-			return result.Frame{}, err
-		}
-		dst.Reset(size.X, size.Y)
-		_, err = io.ReadFull(r.pixels, dst.Pix)
-	}
-	if err == nil {
-		// ffmpeg stamps a frame before it sends it.
-		if frame, ok := <-r.log.stamps; ok {
-			r.frames++
+	for r.ended == nil {
+		frame, err := r.process.next(dst, r.MaxPixels)
+		switch {
+		case err != nil:
+			r.ended = err
+		case frame.Index == r.wanted:
+			r.wanted += r.stride
 			return frame, nil
+		case r.selects:
+			// The frames' size has changed, and ffmpeg has lost its step. Start again,
+			// and pass over the frames here.
+			r.process.kill()
+			r.selects = false
+			r.ended = r.start()
 		}
 	}
-	r.ended = r.verdict(r.wait())
-	r.stop()
 	return result.Frame{}, r.ended
 }
 
-// Close ends ffmpeg. It may be called at any point, and again.
+func (r *Reader) decodeStill(dst *imageio.Image) error {
+	decoder := imageio.Decoder{MaxPixels: r.MaxPixels}
+	img, err := decoder.Decode(r.ctx, r.input.answer.picture)
+	if err == nil {
+		*dst = *img
+	}
+	return err
+}
+
+// Close ends ffmpeg and the connection. It may be called at any point, and again.
 func (r *Reader) Close() {
-	if r.ended == nil {
-		r.stop()
-		_ = r.wait() // it was killed
-		r.ended = os.ErrClosed
+	if r.ended == nil && r.process != nil {
+		r.process.kill()
 	}
-}
-
-func (r *Reader) wait() error {
-	r.log.drain()
-	return r.cmd.Wait()
-}
-
-// verdict says how the video ended, given how ffmpeg did.
-func (r *Reader) verdict(exit error) error {
-	cause := r.log.damage
-	switch {
-	case r.ctx.Err() != nil:
-		return r.ctx.Err()
-	case r.frames == 0:
-		return r.log.refusal()
-	case exit == nil && cause == "":
-		return io.EOF
-	case cause == "":
-		cause = exit.Error()
+	if body := r.input.answer.body; body != nil {
+		body.Close()
 	}
-	return fmt.Errorf("the video is cut off or damaged: ffmpeg: %s", cause)
+	r.ended = cmp.Or(r.ended, os.ErrClosed)
 }

@@ -9,6 +9,8 @@ import (
 	"image"
 	"io"
 	"math"
+	"os/exec"
+	"slices"
 	"strings"
 	"sync"
 
@@ -24,10 +26,19 @@ const Ext = ".mp4"
 // ticks, to a second, count 24, 25, 29.97, 30, 50 and 60 frames a second exactly.
 const ticks = 60_000
 
-// A Writer makes an MP4 file, without sound, whose frames keep their own times.
-// The file appears whole, on [Writer.Close], or not at all.
+// WriterOptions says what a [Writer] adds to the frames, and how it puts the file in place.
+type WriterOptions struct {
+	// SoundOf, if not "", is the video file that the frames come from. Its sound, if
+	// it has any, is carried over, and none of its metadata is.
+	SoundOf string
+	File    atomicfile.Options
+}
+
+// A Writer makes an MP4 file whose frames keep their own times and the shape of
+// their pixels. The file appears whole, on [Writer.Close], or not at all.
 type Writer struct {
 	abort context.CancelFunc
+	start func(pixelAspect, time float64) // runs ffmpeg, once the first frame is known
 	pipe  *io.PipeWriter
 	out   *bufio.Writer
 	wait  func() error // for ffmpeg's end, and the file's arrival
@@ -35,8 +46,13 @@ type Writer struct {
 	last  int64        // the last frame's time in ticks
 }
 
-// Create starts a video at path. Cancelling ctx is [Writer.Abort].
+// Create starts a video without sound at path. Cancelling ctx is [Writer.Abort].
 func Create(ctx context.Context, path string) (*Writer, error) {
+	return WriterOptions{}.Create(ctx, path)
+}
+
+// Create is [Create] with options.
+func (o WriterOptions) Create(ctx context.Context, path string) (*Writer, error) {
 	program, err := ffmpeg.Find(ctx, "saving a video")
 	if err != nil {
 		return nil, err
@@ -44,33 +60,66 @@ func Create(ctx context.Context, path string) (*Writer, error) {
 	ctx, abort := context.WithCancel(ctx)
 	frames, pipe := io.Pipe()
 	context.AfterFunc(ctx, func() { frames.CloseWithError(ctx.Err()) })
-	done := make(chan error, 1)
-	go func() {
-		done <- atomicfile.Make(path, func(temp string) error {
-			var log strings.Builder
-			cmd := program.Command(ctx, encoderOptions(), program.EveryFrame(), []string{"-f", "mp4", ffmpeg.File(temp)})
-			cmd.Stdin, cmd.Stderr = frames, &log
-			// Some versions exit with 0 after failing to write the index.
-			if err := cmd.Run(); err != nil || strings.Contains(log.String(), "[error]") {
-				return fmt.Errorf("cannot write %s: %w", path, ffmpeg.Failure(log.String(), err))
-			}
-			return ctx.Err()
-		})
-		abort()
-	}()
-	wait := sync.OnceValue(func() error { return <-done })
-	return &Writer{abort: abort, pipe: pipe, out: bufio.NewWriterSize(pipe, 64<<10), wait: wait, last: -1}, nil
+	w := &Writer{abort: abort, pipe: pipe, out: bufio.NewWriterSize(pipe, 64<<10), wait: func() error { return nil }, last: -1}
+	w.start = func(pixelAspect, time float64) {
+		done := make(chan error, 1)
+		w.wait = sync.OnceValue(func() error { return <-done })
+		go func() {
+			defer abort()
+			done <- o.File.Make(path, func(temp string) error {
+				cmd := program.Command(ctx, o.inputs(time), encoderOptions(pixelAspect), program.EveryFrame(), []string{"-y", "-f", "mp4", ffmpeg.File(temp)})
+				cmd.Stdin = frames
+				if err := o.run(cmd); err != nil {
+					return fmt.Errorf("cannot write %s: %w", path, err)
+				}
+				return ctx.Err()
+			})
+		}()
+	}
+	return w, nil
 }
 
-func encoderOptions() []string {
+func (o WriterOptions) run(cmd *exec.Cmd) error {
+	var log strings.Builder
+	cmd.Stderr = &log
+	err := cmd.Run()
+	// Some versions exit with 0 after failing to write the index. A flaw in the
+	// original's sound is logged as an error too, but spoils only a moment of it.
+	failed := strings.Contains(log.String(), "[error]")
+	if o.SoundOf != "" {
+		failed = containsAny(log.String(), "Error writing", "Error closing")
+	}
+	if err != nil || failed {
+		return ffmpeg.Failure(log.String(), err)
+	}
+	return nil
+}
+
+// inputs returns the options that read the frames, the first of which has this time, and the sound.
+func (o WriterOptions) inputs(time float64) []string {
+	// The encoder is told a frame rate, which ffmpeg estimates from the first frames.
+	frames := []string{"-f", "ivf", "-c:v", "ppm", "-probesize", "200M", "-fpsprobesize", "8", "-i", "pipe:0"}
+	if o.SoundOf == "" {
+		return frames
+	}
+	// ffmpeg starts each input at 0, but the picture may have started after the sound.
+	offset := []string{"-itsoffset", fmt.Sprintf("%.6f", time)}
+	// MP4 cannot hold the sound of every camera as it is, so it is encoded again.
+	sound := []string{"-map", "0:v", "-map", "1:a?", "-c:a", "aac", "-map_metadata", "-1", "-map_chapters", "-1"}
+	return slices.Concat(offset, frames, ffmpeg.Input(o.SoundOf, containers), sound)
+}
+
+func encoderOptions(pixelAspect float64) []string {
+	// Players want 4:2:0, and so even sides.
+	filters := "pad=ceil(iw/2)*2:ceil(ih/2)*2,scale=out_color_matrix=bt709,format=yuv420p"
+	if pixelAspect > 0 && pixelAspect != 1 {
+		filters += fmt.Sprintf(",setsar=%f:max=1000", pixelAspect) // which finds 16/15 again in 1.066667
+	}
 	return []string{
-		// The encoder is told a frame rate, which ffmpeg estimates from the first frames.
-		"-f", "ivf", "-c:v", "ppm", "-probesize", "200M", "-fpsprobesize", "8", "-i", "pipe:0",
-		// Players want 4:2:0, and so even sides.
-		"-vf", "pad=ceil(iw/2)*2:ceil(ih/2)*2,scale=out_color_matrix=bt709,format=yuv420p", "-colorspace", "bt709",
+		"-vf", filters, "-colorspace", "bt709",
 		// The first is for H.264, the second for the MPEG-4 of builds without it.
 		"-preset", "veryfast", "-q:v", "3",
-		"-enc_time_base", fmt.Sprint("1/", ticks),
+		"-enc_time_base:v", fmt.Sprint("1/", ticks),
 	}
 }
 
@@ -78,6 +127,7 @@ func encoderOptions() []string {
 func (w *Writer) Write(img *imageio.Image, frame result.Frame) error {
 	if w.size == (image.Point{}) {
 		w.size = img.Size()
+		w.start(img.PixelAspect, max(frame.Time, 0))
 		_, _ = w.out.Write(ivfHeader(w.size))
 	}
 	if img.Size() != w.size {

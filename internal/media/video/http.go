@@ -1,0 +1,194 @@
+package video
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"ortrun/internal/media/ffmpeg"
+	"ortrun/internal/media/imageio"
+)
+
+// An HTTP address is asked first by ortrun, and not by ffmpeg, for two reasons. It
+// may give one picture, as a camera's snapshot does. And ffmpeg takes a chunked
+// answer that breaks off between two chunks for a complete one.
+
+var (
+	errStalled      = fmt.Errorf("the server sent nothing for %.0f seconds", stallTimeout.Seconds())
+	errUnauthorised = errors.New("the server wants a password")
+)
+
+// answer is what an HTTP address turned out to give. With neither a picture nor a
+// body, ffmpeg is to open the address itself.
+type answer struct {
+	picture   []byte        // a whole image file
+	body      io.ReadCloser // a video that can only be read from start to end
+	multipart bool          // body is MJPEG, with a header before each frame
+}
+
+func fetch(ctx context.Context, address string) (answer, error) {
+	body, response, err := get(ctx, address)
+	switch {
+	case errors.Is(err, errStalled), ctx.Err() != nil:
+		return answer{}, fmt.Errorf("cannot read the stream: %w", cmp.Or(ctx.Err(), err))
+	case errors.Is(err, errUnauthorised), errors.As(err, new(*tls.CertificateVerificationError)):
+		// Cameras use Digest authentication and self-signed certificates, which ffmpeg accepts.
+		return answer{picture: snapshotByFFmpeg(ctx, address)}, nil
+	case err != nil:
+		return answer{}, nil // ffmpeg is more lenient about HTTP, and says why if it fails too
+	}
+	content := bufio.NewReader(body)
+	start, isPicture, err := readSnapshot(content, response.Request.URL.Path)
+	seekable := response.ContentLength >= 0 || response.Header.Get("Accept-Ranges") == "bytes"
+	switch {
+	case err != nil:
+		body.Close()
+		return answer{}, fmt.Errorf("cannot read the stream: %w", err)
+	case isPicture:
+		body.Close()
+		return answer{picture: start}, nil
+	case seekable || isPlaylist(content):
+		body.Close()
+		return answer{}, nil
+	}
+	whole := &responseBody{io.MultiReader(bytes.NewReader(start), content), body.cancel}
+	return answer{body: whole, multipart: strings.HasPrefix(response.Header.Get("Content-Type"), "multipart/")}, nil
+}
+
+// isPlaylist says whether the content is HLS, DASH or SDP, which name other addresses.
+func isPlaylist(content *bufio.Reader) bool {
+	start, _ := content.Peek(16) // less, if that is all
+	text := strings.TrimLeft(string(start), "\ufeff \t\r\n")
+	return strings.HasPrefix(text, "#EXT") || strings.HasPrefix(text, "<") || strings.HasPrefix(text, "v=0")
+}
+
+// readSnapshot reads a whole picture if that is what content is. Otherwise it
+// returns what it had to read to find that out.
+func readSnapshot(content *bufio.Reader, path string) (data []byte, isPicture bool, err error) {
+	start, _ := content.Peek(imageio.SignatureLen) // a broken answer fails again in the next read
+	if IsVideoName(path) || !imageio.IsStill(start) {
+		return nil, false, nil
+	}
+	// Raw MJPEG is one JPEG after another, and may never end.
+	const limit = 256 << 20
+	chunk := make([]byte, 64<<10)
+	for checked := 0; len(data) < limit; {
+		n, err := content.Read(chunk)
+		data = append(data, chunk[:n]...)
+		if err != nil || len(data) > checked+checked/2 {
+			checked = len(data)
+			if imageio.IsMJPEG(data) {
+				return data, false, nil
+			}
+		}
+		if errors.Is(err, io.EOF) {
+			return data, true, nil
+		}
+		if err != nil {
+			return nil, false, err
+		}
+	}
+	return nil, false, fmt.Errorf("the picture's size is %w of %d MiB", imageio.ErrTooLarge, limit>>20)
+}
+
+// snapshotByFFmpeg returns the picture that ffmpeg gets from the address, or nil.
+func snapshotByFFmpeg(ctx context.Context, address string) []byte {
+	program, err := ffmpeg.Find(ctx, "video")
+	if err != nil {
+		return nil
+	}
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	cmd := program.Command(ctx, program.TimeoutOptions(address, stallTimeout),
+		[]string{"-protocol_whitelist", protocols, "-f", "data", "-i", address, "-map", "0", "-c", "copy", "-f", "data", "pipe:1"})
+	stdout, err := cmd.StdoutPipe()
+	if err != nil || cmd.Start() != nil {
+		return nil
+	}
+	path, _, _ := strings.Cut(address, "?")
+	data, isPicture, _ := readSnapshot(bufio.NewReader(stdout), path)
+	stop()
+	_ = cmd.Wait() // a picture that was cut off fails to decode
+	if !isPicture {
+		return nil
+	}
+	return data
+}
+
+// responseBody ends its request when it is closed.
+type responseBody struct {
+	io.Reader
+	cancel context.CancelCauseFunc
+}
+
+func (b *responseBody) Close() error {
+	b.cancel(nil)
+	return nil
+}
+
+// watched gives up on a read that takes longer than stallTimeout. The time between
+// reads does not count, as the model may be slower than the camera.
+type watched struct {
+	ctx   context.Context
+	body  io.Reader
+	stall *time.Timer
+}
+
+func (w watched) Read(p []byte) (int, error) {
+	w.stall.Reset(stallTimeout)
+	defer w.stall.Stop()
+	n, err := w.body.Read(p)
+	switch {
+	case err != nil && w.ctx.Err() != nil:
+		err = context.Cause(w.ctx)
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		err = errors.New("the connection was closed before the end of the answer")
+	}
+	return n, err
+}
+
+// get makes the request. It sends a password only to a server that asks for Basic
+// authentication, since that shows the password to the network.
+func get(ctx context.Context, address string) (*responseBody, *http.Response, error) {
+	target, err := url.Parse(address)
+	if err != nil {
+		return nil, nil, err
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	stall := time.AfterFunc(stallTimeout, func() { cancel(errStalled) })
+	defer stall.Stop()
+	client := http.Client{Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true}}
+	ask := func(user *url.Userinfo) (*http.Response, error) {
+		target.User = user
+		request, err := http.NewRequestWithContext(ctx, http.MethodGet, target.String(), nil)
+		if err != nil {
+			return nil, err
+		}
+		return client.Do(request)
+	}
+	user := target.User
+	response, err := ask(nil) //nolint:bodyclose // cancel closes it
+	if err == nil && user != nil && strings.HasPrefix(strings.ToLower(response.Header.Get("WWW-Authenticate")), "basic") {
+		response, err = ask(user) //nolint:bodyclose // as above
+	}
+	if err == nil && response.StatusCode == http.StatusUnauthorized {
+		err = errUnauthorised
+	} else if err == nil && response.StatusCode != http.StatusOK {
+		err = errors.New(response.Status)
+	}
+	if err != nil {
+		err = cmp.Or(context.Cause(ctx), err)
+		cancel(nil)
+		return nil, nil, err
+	}
+	return &responseBody{watched{ctx, response.Body, stall}, cancel}, response, nil
+}

@@ -1,0 +1,222 @@
+package video
+
+import (
+	"bytes"
+	"crypto/md5"
+	"encoding/binary"
+	"fmt"
+	"image"
+	"math"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"ortrun/internal/base/testenv"
+	"ortrun/internal/media/imageio"
+)
+
+// content is [generate] for the file's bytes.
+func content(t *testing.T, args, name string) []byte {
+	t.Helper()
+	data, err := os.ReadFile(generate(t, args, name))
+	check(t, err)
+	return data
+}
+
+func fileOf(t *testing.T, name string, parts ...[]byte) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), name)
+	check(t, os.WriteFile(path, slices.Concat(parts...), 0o666))
+	return path
+}
+
+// serve starts a server, and returns its address.
+func serve(t *testing.T, handle http.HandlerFunc) string {
+	server := httptest.NewServer(handle)
+	t.Cleanup(server.Close)
+	t.Setenv("no_proxy", "*")
+	return server.URL
+}
+
+// chunked sends data with no length, and breaks the connection after it if cut is set.
+func chunked(data []byte, cut bool) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = w.Write(data)
+		w.(http.Flusher).Flush()
+		if cut {
+			panic(http.ErrAbortHandler)
+		}
+	}
+}
+
+func TestJoinedPartsLoseNoFrame(t *testing.T) {
+	for _, name := range []string{"a.ts", "a.m2ts"} {
+		part := content(t, clip+"-f lavfi -i sine=duration=3", name)
+		got := readAll(Open(t.Context(), fileOf(t, name, part, part, part), 1))
+		got.want(t, 90)
+		if !slices.Equal(got.pictures[29].Pix, got.pictures[89].Pix) || got.frames[89].Time < 8.5 {
+			t.Errorf("%s: the last frame, %v, differs from the first part's", name, got.frames[89])
+		}
+	}
+	part := content(t, clip, "a.ts")
+	readAll(OpenStream(t.Context(), serve(t, chunked(slices.Concat(part, part), false)), 1)).want(t, 60)
+}
+
+func TestLostPacketsAreNoJoin(t *testing.T) {
+	whole := content(t, clip+"-q:v 2", "a.ts")
+	middle := len(whole) / tsPacket / 2 * tsPacket
+	holed := fileOf(t, "a.ts", whole[:middle], whole[middle+5*tsPacket:])
+	if onlyJoins(holed, tsPacket) {
+		t.Error("a hole is taken for a join")
+	}
+	readAll(Open(t.Context(), holed, 1)).wantError(t, "damaged")
+}
+
+func TestStrideOutlastsAChangeOfSize(t *testing.T) {
+	large, small := content(t, clip+"-frames:v 5", "a.mjpeg"), content(t, clip+"-frames:v 5 -s 48x32", "a.mjpeg")
+	joined := slices.Concat(large, small, large)
+	for _, got := range []reading{
+		readAll(Open(t.Context(), fileOf(t, "a.mjpeg", joined), 3)),
+		readAll(OpenStream(t.Context(), serve(t, chunked(joined, false)), 3)),
+	} {
+		got.want(t, 5)
+		for i, frame := range got.frames {
+			if frame.Index != 3*i {
+				t.Fatalf("the frames are %v", got.frames)
+			}
+		}
+	}
+}
+
+func TestChunkedStreamThatIsCutFails(t *testing.T) {
+	data := content(t, clip, "a.ts")
+	got := readAll(OpenStream(t.Context(), serve(t, chunked(data[:len(data)/tsPacket/2*tsPacket], true)), 1))
+	got.wantError(t, "cut off")
+	if len(got.frames) < 5 {
+		t.Errorf("only %d frames", len(got.frames))
+	}
+}
+
+func TestMultipartStream(t *testing.T) {
+	data := content(t, clip+"-f mpjpeg", "a")
+	address := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "multipart/x-mixed-replace; boundary=ffmpeg")
+		chunked(data, false)(w, r)
+	})
+	readAll(OpenStream(t.Context(), address, 1)).want(t, 30)
+}
+
+func TestSnapshotIsAPicture(t *testing.T) {
+	photo, err := os.ReadFile(testenv.Root("testdata", "photos", "shapes.jpg"))
+	check(t, err)
+	want, err := new(imageio.Decoder).Decode(t.Context(), photo)
+	check(t, err)
+	address := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		given := r.Header.Get("Authorization")
+		_, password, _ := r.BasicAuth()
+		hash := func(s string) string { return fmt.Sprintf("%x", md5.Sum([]byte(s))) }
+		switch {
+		case r.URL.Path == "/basic" && password != "secret":
+			w.Header().Set("WWW-Authenticate", `Basic realm="r"`)
+			w.WriteHeader(http.StatusUnauthorized)
+		case r.URL.Path == "/digest" && !strings.Contains(given, hash(hash("me:r:secret")+":n:"+hash("GET:/digest"))):
+			if password != "" {
+				t.Error("the password was sent in the clear")
+			}
+			w.Header().Set("WWW-Authenticate", `Digest realm="r", nonce="n"`)
+			w.WriteHeader(http.StatusUnauthorized)
+		default:
+			_, _ = w.Write(photo)
+		}
+	})
+	testenv.Program(t, "ffmpeg")
+	for _, path := range []string{"/snapshot.cgi", "/basic", "/digest"} {
+		r, err := OpenStream(t.Context(), strings.Replace(address, "://", "://me:secret@", 1)+path, 1)
+		got := readAll(r, err)
+		got.want(t, 1)
+		if !r.IsStill() || !bytes.Equal(got.pictures[0].Pix, want.Pix) {
+			t.Errorf("%s does not give the file's pixels as a still picture", path)
+		}
+	}
+	readAll(OpenStream(t.Context(), serve(t, chunked(photo[:len(photo)/2], true)), 1)).wantError(t, "closed before the end")
+}
+
+// dahua wraps raw H.264 frames, each of which starts with a delimiter, as Dahua's recorders do.
+func dahua(h264 []byte) (file []byte) {
+	delimiter := []byte("\x00\x00\x00\x01\x09")
+	le := binary.LittleEndian
+	for i, frame := range bytes.Split(h264, delimiter)[1:] {
+		frame = slices.Concat(delimiter, frame)
+		extension := []byte{0x80, 0, 96 / 8, 64 / 8, 0x81, 0, 8, 10} // the size; the codec and the rate
+		length := uint32(24 + len(extension) + len(frame) + 8)
+		file = le.AppendUint32(le.AppendUint32(append(file, "DHAV\xfd\x00\x00\x00"...), uint32(i)), length)
+		file = le.AppendUint16(le.AppendUint32(file, 20<<26|1<<22|1<<17), uint16(100*i)) // the date, and milliseconds
+		file = slices.Concat(file, []byte{byte(len(extension)), 0}, extension, frame, le.AppendUint32([]byte("dhav"), length))
+	}
+	return file
+}
+
+func TestCCTVAndDVDFiles(t *testing.T) {
+	h264 := content(t, clip+"-g 1 -bsf:v h264_metadata=aud=insert -f h264", "a")
+	for name, data := range map[string][]byte{
+		"a.264": h264,
+		"a.265": content(t, clip+"-x265-params log-level=none -preset ultrafast -f hevc", "a"),
+		"a.VOB": content(t, clip+"-f vob", "a"),
+		"a.dav": dahua(h264),
+	} {
+		t.Run(name, func(t *testing.T) {
+			if !IsVideoName(name) {
+				t.Error("not taken for a video")
+			}
+			got := readAll(Open(t.Context(), fileOf(t, name, data), 1))
+			got.want(t, 30)
+			if span := got.frames[29].Time - got.frames[0].Time; math.Abs(span-2.9) > 0.11 {
+				t.Errorf("the frames span %g s, want 2.9", span)
+			}
+		})
+	}
+}
+
+// copied writes a video's frames to a new one, and returns what ffmpeg says of that.
+func copied(t *testing.T, from string, opts WriterOptions) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "copy.mp4")
+	w, err := opts.Create(t.Context(), path)
+	check(t, err)
+	original := readAll(Open(t.Context(), from, 1))
+	for i, img := range original.pictures {
+		check(t, w.Write(img, original.frames[i]))
+	}
+	check(t, w.Close())
+	got := readAll(Open(t.Context(), path, 1))
+	got.want(t, len(original.frames))
+	if got.pictures[0].Size() != image.Pt(96, 64) || math.Abs(got.frames[5].Time-original.frames[5].Time) > 0.03 {
+		t.Errorf("frame %v of %v, want %v", got.frames[5], got.pictures[0].Size(), original.frames[5])
+	}
+	description, _ := exec.Command("ffmpeg", "-hide_banner", "-i", path).CombinedOutput() // it fails for want of an output
+	return string(description)
+}
+
+func TestPixelsKeepTheirShape(t *testing.T) {
+	if got := copied(t, generate(t, clip+"-vf setsar=64/45", "a.mp4"), WriterOptions{}); !strings.Contains(got, "SAR 64:45") {
+		t.Error(got)
+	}
+}
+
+func TestSoundIsKeptAndMetadataIsNot(t *testing.T) {
+	const late = "-f lavfi -i sine=duration=2 -itsoffset 0.5 -f lavfi -i testsrc2=size=96x64:rate=30000/1001:duration=1 "
+	from := generate(t, late+"-c:a pcm_alaw -metadata location=+48.85+002.35/ -metadata title=Home -vsync passthrough", "a.mov")
+	got := copied(t, from, WriterOptions{SoundOf: from})
+	if !strings.Contains(got, "Audio: aac") || !strings.Contains(got, "29.97 fps") || containsAny(got, "48.85", "Home") {
+		t.Error(got)
+	}
+	silent := generate(t, clip, "a.mp4")
+	if got := copied(t, silent, WriterOptions{SoundOf: silent}); !strings.Contains(got, " 10 fps") || !strings.Contains(got, "00:00:03.00") {
+		t.Error(got)
+	}
+}
