@@ -68,6 +68,7 @@ It exits 1 if an --expect rule is broken, 3 if some inputs could not be read, an
 	flags.SortFlags, o.given = false, flags.Changed
 	o.model.add(flags)
 	o.thresholds.add(flags)
+	o.model.then.add(flags)
 	o.inputs.add(flags)
 	flags.IntVar(&o.maxPixels, "max-pixels", imageio.DefaultMaxPixels, "refuse an image of more than `n` pixels")
 	flags.IntVar(&o.maxErrors, "max-errors", -1, "stop with exit 4 once more than `n` inputs have failed; -1 never stops")
@@ -135,6 +136,9 @@ func (o *inferOptions) run(ctx context.Context, a *app, args []string) error {
 	}
 	output.Inputs = in.Options
 	output.Model.Files = []string{o.model.spec.labels}
+	if then := predictor.Options().Then; then != nil {
+		output.Model.Files = slices.Concat(output.Model.Files, then.Predictor.Files(), then.Predictor.Spec.Files)
+	}
 	console := o.newConsole(a, &output, in.total())
 	failed, err := inferjob.Run(ctx, predictor, inferjob.Options{
 		Output: output, Thresholds: o.reported, Track: o.track, SaveTensors: o.saveTensors, MaxErrors: o.maxErrors,
@@ -182,11 +186,11 @@ func (o *inferOptions) configure(a *app, spec *family.Spec, opts *predict.Option
 	opts.Tile, opts.Overlap = o.tile, o.overlap
 	opts.WholeGraph = opts.WholeGraph || o.saveTensors != ""
 	o.expectations, err = o.expect.open(a, spec, o.reported.Classes, most)
-	o.warnOfIdleFlags(a, spec)
+	o.warnOfIdleFlags(a, spec, opts.Then)
 	return err
 }
 
-func (o *inferOptions) warnOfIdleFlags(a *app, spec *family.Spec) {
+func (o *inferOptions) warnOfIdleFlags(a *app, spec *family.Spec, then *predict.Then) {
 	idle := func(why string, flags ...string) {
 		for _, flag := range flags {
 			if o.given(flag) {
@@ -201,7 +205,12 @@ func (o *inferOptions) warnOfIdleFlags(a *app, spec *family.Spec) {
 		idle("a classifier reports its --top classes", "conf", "iou", "agnostic-nms", "max-det")
 		return
 	}
-	idle("the model is no classifier", "top")
+	if then == nil || then.Predictor.Spec.Task != result.Classify {
+		idle("the model is not a classifier", "top")
+	}
+	if then != nil && !then.Predictor.Spec.Task.HasBoxes() {
+		idle("the second model is not a detector", "then-conf")
+	}
 	if !spec.Head.NeedsNMS() {
 		idle("the model chooses its own boxes", "iou")
 		if o.tile == 0 {

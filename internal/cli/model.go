@@ -87,6 +87,7 @@ type modelFlags struct {
 	ref            string
 	spec           specFlags
 	session        sessionFlags
+	then           thenFlags
 	workers, batch int
 	wholeGraph     bool
 	fixedShape     bool
@@ -129,10 +130,13 @@ func (f *modelFlags) options(a *app) (predict.Options, error) {
 }
 
 // loadPredictor loads the model of f. Once its Spec is known, configure, if not
-// nil, may change the options.
+// nil, may change the options, in which the model of --then is already loaded.
 func (a *app) loadPredictor(ctx context.Context, f *modelFlags, configure func(predict.Model, *predict.Options) error) (*predict.Predictor, error) {
 	opts, err := f.options(a)
 	if err != nil {
+		return nil, err
+	}
+	if err := f.then.check(); err != nil {
 		return nil, err
 	}
 	overrides, err := f.spec.read()
@@ -140,15 +144,33 @@ func (a *app) loadPredictor(ctx context.Context, f *modelFlags, configure func(p
 		return nil, err
 	}
 	predictor, err := predict.Load(ctx, f.ref, predict.LoadOptions{
-		Options: opts, Overrides: overrides, Configure: configure,
+		Options: opts, Overrides: overrides,
 		Hub: *a.hubClient(), Library: a.libraryOptions(f.session.device), Log: a.verbose,
+		Configure: func(m predict.Model, opts *predict.Options) error {
+			if f.then.ref != "" {
+				if err := f.then.load(ctx, a, m, opts); err != nil {
+					return err
+				}
+			}
+			if configure == nil {
+				return nil
+			}
+			return configure(m, opts)
+		},
 	})
 	if err == nil && a.verbose {
-		for _, line := range predictor.Plan().Lines() {
-			a.notef("plan: %s", line)
-		}
+		a.showPlan("plan", predictor)
 	}
 	return predictor, err
+}
+
+func (a *app) showPlan(title string, predictor *predict.Predictor) {
+	for _, line := range predictor.Plan().Lines() {
+		a.notef("%s: %s", title, line)
+	}
+	if then := predictor.Options().Then; then != nil {
+		a.showPlan("plan of --then", then.Predictor)
+	}
 }
 
 // showUsage says, with --verbose, how full the batches were.

@@ -118,6 +118,7 @@ func Open(file *onnx.Model, spec *family.Spec, opts Options) (*Predictor, error)
 		return nil, err
 	}
 	opts.shareCores(runtime.GOMAXPROCS(0))
+	opts.Session.Spin = opts.Session.Spin && opts.Then == nil // spinning would starve the second model
 	opts.FixedShape = opts.FixedShape || !device.IsCPU()
 	if opts.Decode.MaxDet == 0 {
 		opts.Decode = postprocess.Defaults()

@@ -32,6 +32,8 @@ type Options struct {
 	Tile    int     // if not 0, squares of this side are run as well as the whole picture
 	Overlap float64 // the share of a tile's side that its neighbour also covers
 
+	Then *Then // if not nil, a second model that runs on each detection
+
 	Reader *Reader                   // for a stream; nil reads with the default limits, and no stdin
 	Warn   func(postprocess.Warning) // is called once for each warning
 }

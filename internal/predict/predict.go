@@ -8,6 +8,7 @@ package predict
 
 import (
 	"context"
+	"errors"
 	"math"
 	"sync"
 
@@ -45,10 +46,18 @@ func (p *Predictor) predict(ctx context.Context, img *imageio.Image, thresholds 
 	if err := imageio.CheckSize(img.Size(), math.MaxInt); err != nil {
 		return nil, err
 	}
+	first := p.predictWhole
 	if p.isTiled(img) {
-		return p.predictTiles(ctx, img, thresholds, trace)
+		first = p.predictTiles
 	}
-	return p.predictWhole(ctx, img, thresholds, trace)
+	rec, err := first(ctx, img, thresholds, trace)
+	if err == nil && p.opts.Then != nil {
+		err = p.opts.Then.run(ctx, img, rec, thresholds.Top, trace)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return rec, nil
 }
 
 // predictWhole takes one picture through the steps.
@@ -98,8 +107,13 @@ func (p *Predictor) Plan() Plan { return p.plan }
 // Concurrency returns how many calls of Predict it takes to keep the device busy.
 func (p *Predictor) Concurrency() int { return cap(p.batcher.places) }
 
-// Close frees the session.
-func (p *Predictor) Close() error { return p.Session.Close() }
+// Close frees the session, and that of a second model.
+func (p *Predictor) Close() error {
+	if p.opts.Then == nil {
+		return p.Session.Close()
+	}
+	return errors.Join(p.Session.Close(), p.opts.Then.Predictor.Close())
+}
 
 // warn passes on each warning once.
 func (p *Predictor) warn(warning postprocess.Warning) {
