@@ -4,9 +4,11 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/spf13/pflag"
 
+	"ortrun/internal/base/hint"
 	"ortrun/internal/model/labels"
 	"ortrun/internal/postprocess"
 	"ortrun/internal/predict"
@@ -65,7 +67,7 @@ func (f *thenFlags) load(ctx context.Context, a *app, first predict.Model, opts 
 	batch := opts.Batch
 	running := predict.Options{
 		Session: opts.Session, Workers: opts.Workers, WholeGraph: opts.WholeGraph, FixedShape: opts.FixedShape,
-		Warn: func(warning postprocess.Warning) { a.notef("warning: --then: %s", warning) },
+		Warn: func(warning postprocess.Warning) { a.notef("warning: --then: %s", aboutSecondModel(string(warning))) },
 	}
 	second, err := predict.Load(ctx, f.ref, predict.LoadOptions{
 		Options: running, Hub: *a.hubClient(), Library: a.libraryOptions(opts.Session.Device), Log: a.verbose,
@@ -81,11 +83,24 @@ func (f *thenFlags) load(ctx context.Context, a *app, first predict.Model, opts 
 		},
 	})
 	if err != nil {
-		return fmt.Errorf("--then: %w", err)
+		err = fmt.Errorf("--then: %w", err)
+		if advice := hint.Of(err); advice != "" {
+			return hint.With(err, "%s", aboutSecondModel(advice))
+		}
+		return err
 	}
 	if first.Spec.Batch > 0 && second.Spec.Batch == 0 { // --batch can only have meant the crops
 		opts.Batch = 0
 	}
 	opts.Then = &predict.Then{Predictor: second, Classes: slices.Compact(slices.Sorted(slices.Values(classes))), Margin: f.margin, NoAlign: f.noAlign}
 	return nil
+}
+
+// aboutSecondModel corrects advice that names a flag, as the flags that describe a
+// model are for the first one.
+func aboutSecondModel(advice string) string {
+	if !strings.Contains(advice, "--") {
+		return advice
+	}
+	return advice + "; the second model takes such settings from its MODEL.ortrun.json, not from flags"
 }
