@@ -2,6 +2,7 @@ package predict
 
 import (
 	"context"
+	"image"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
@@ -11,12 +12,48 @@ import (
 	"ortrun/internal/result"
 )
 
-func (p *Predictor) isTiled(img *imageio.Image) bool {
-	return p.opts.Tile > 0 && max(img.Width, img.Height) > p.opts.Tile
+// A tiler runs a picture in parts, and joins their answers.
+type tiler func(*Predictor, context.Context, *imageio.Image, postprocess.Options, *trace) (*result.Record, error)
+
+// tilers has an entry for every task. It is nil where the answers for parts of a
+// picture cannot be joined: each tile's depths, for one, have a scale of their own.
+var tilers = map[result.Task]tiler{
+	result.Detect:    (*Predictor).mergeBoxes,
+	result.Segment:   (*Predictor).mergeBoxes,
+	result.Pose:      (*Predictor).mergeBoxes,
+	result.OBB:       (*Predictor).mergeBoxes,
+	result.Semantic:  (*Predictor).joinClassMaps,
+	result.Image:     (*Predictor).predictPicture,
+	result.Classify:  nil,
+	result.Depth:     nil,
+	result.Matte:     nil,
+	result.Embed:     nil,
+	result.Text:      nil,
+	result.Landmarks: nil,
 }
 
-// predictTiles runs each tile and then the whole picture, and merges what they found.
+// CanTile says whether [Options.Tile] has an effect on a model with this task.
+func CanTile(task result.Task) bool { return tilers[task] != nil }
+
+// mayTile says whether any picture could take the way through predictTiles.
+func (p *Predictor) mayTile() bool {
+	return p.opts.Tile > 0 && CanTile(p.Spec.Task) || p.Spec.Task == result.Image
+}
+
+// isTiled says whether img needs more than a single run and its decoding.
+func (p *Predictor) isTiled(img *imageio.Image) bool {
+	if p.Spec.Task == result.Image {
+		return !p.isPlainPicture(img)
+	}
+	return p.mayTile() && max(img.Width, img.Height) > p.opts.Tile
+}
+
 func (p *Predictor) predictTiles(ctx context.Context, img *imageio.Image, thresholds postprocess.Options, trace *trace) (*result.Record, error) {
+	return tilers[p.Spec.Task](p, ctx, img, thresholds, trace)
+}
+
+// mergeBoxes runs each tile and then the whole picture, and merges what they found.
+func (p *Predictor) mergeBoxes(ctx context.Context, img *imageio.Image, thresholds postprocess.Options, trace *trace) (*result.Record, error) {
 	views := append(postprocess.Tiles(img.Size(), p.opts.Tile, p.opts.Overlap), img.Bounds())
 	records := make([]*result.Record, len(views))
 	found := make([][]result.Detection, len(views))
@@ -34,7 +71,58 @@ func (p *Predictor) predictTiles(ctx context.Context, img *imageio.Image, thresh
 	whole := records[len(records)-1]
 	merger := postprocess.NewDecoder(p.Spec.Head, p.Spec.Labels, thresholds, p.warn)
 	whole.Detections = merger.Merge(slices.Concat(found...))
+	if p.Spec.Head.Form == postprocess.TextMap {
+		postprocess.SortForReading(whole.Detections)
+	}
 	return whole, nil
+}
+
+// joinClassMaps gives each pixel its class in the tile in which it lies furthest
+// from an edge, where the model has seen the most around it.
+func (p *Predictor) joinClassMaps(ctx context.Context, img *imageio.Image, thresholds postprocess.Options, trace *trace) (*result.Record, error) {
+	columns, rows := cutAxis(img.Width, p.opts.Tile, p.opts.Overlap), cutAxis(img.Height, p.opts.Tile, p.opts.Overlap)
+	classes := make([]uint16, img.Width*img.Height)
+	err := p.forEach(ctx, len(columns)*len(rows), func(ctx context.Context, i int) error {
+		column, row := columns[i%len(columns)], rows[i/len(columns)]
+		view := image.Rect(column.from, row.from, column.to, row.to)
+		tile, err := p.predictWhole(ctx, img.Crop(view), thresholds, trace)
+		if err != nil {
+			return err
+		}
+		for y := row.ownFrom; y < row.ownTo; y++ {
+			line := tile.ClassMap.Classes[(y-row.from)*view.Dx():]
+			copy(classes[y*img.Width+column.ownFrom:], line[column.ownFrom-column.from:column.ownTo-column.from])
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	rec := &result.Record{Width: img.Width, Height: img.Height, Task: result.Semantic}
+	rec.ClassMap = &result.ClassMap{Classes: classes, Rect: img.Bounds()}
+	rec.Areas = postprocess.NewDecoder(p.Spec.Head, p.Spec.Labels, thresholds, p.warn).Areas(classes)
+	return rec, nil
+}
+
+// cut is the extent of a row or column of tiles along one axis, in the photo's pixels.
+type cut struct {
+	from, to       int
+	shared         int // the pixels at its start that the one before it covers too
+	ownFrom, ownTo int // from the middle of one overlap to the middle of the next
+}
+
+func cutAxis(length, side int, overlap float64) []cut {
+	var cuts []cut
+	for i, tile := range postprocess.Tiles(image.Pt(length, 1), side, overlap) {
+		c := cut{from: tile.Min.X, to: tile.Max.X, ownTo: length}
+		if i > 0 {
+			c.shared = cuts[i-1].to - c.from
+			c.ownFrom = c.from + c.shared/2
+			cuts[i-1].ownTo = c.ownFrom
+		}
+		cuts = append(cuts, c)
+	}
+	return cuts
 }
 
 // forEach calls do for 0 to n-1, on enough goroutines to fill the batches. The

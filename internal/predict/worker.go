@@ -30,7 +30,7 @@ func (s *stream) work(ctx context.Context) error {
 }
 
 func (s *stream) needsPixelsAfterPreprocessing() bool {
-	return s.sink.Pixels || s.opts.Tile > 0 || s.opts.Then != nil
+	return s.sink.Pixels || s.mayTile() || s.opts.Then != nil
 }
 
 // answer fills in a job's record. An image that cannot be read gets an error

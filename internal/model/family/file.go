@@ -14,6 +14,7 @@ func (s *Spec) Overrides() Overrides {
 		Resize: r.Resize, Filter: r.Filter, Keep: r.Keep, BGR: new(r.BGR), IoU: s.IoU,
 	}
 	o.PixelOverrides = s.pixelOverrides()
+	o.TaskOverrides = s.taskOverrides()
 	if !s.IsDefault("scale") {
 		o.Scale = Scale(r.Scale)
 	}
@@ -23,7 +24,7 @@ func (s *Spec) Overrides() Overrides {
 	if !s.IsDefault("std") {
 		o.Std = new(Triple(r.Std))
 	}
-	if h := &s.Head; h.KeypointSize > 0 {
+	if h := &s.Head; h.KeypointSize > 0 && h.Extra > 0 {
 		o.Keypoints = [2]int{h.Extra / h.KeypointSize, h.KeypointSize}
 	}
 	return o

@@ -1,0 +1,43 @@
+package postprocess
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+
+	"ortrun/internal/result"
+	"ortrun/internal/result/geom"
+)
+
+// classify reports an image's best classes.
+func (d *Decoder) classify(rec *result.Record, in batch, _ geom.Transform) error {
+	output, err := in.list(d.head.Outputs.Main)
+	if err != nil {
+		return err
+	}
+	if d.head.Classes > 0 && len(output) != d.head.Classes {
+		return misread("found %d scores, expected %d", len(output), d.head.Classes)
+	}
+	if len(output) == 0 {
+		return errors.New("the model gave no scores")
+	}
+	if !slices.ContainsFunc(output, func(v float32) bool { return v != 0 }) {
+		d.warn(ZeroScores)
+	}
+	scores := slices.Clone(output)
+	activate(scores, d.head.Scoring)
+	d.candidates = d.candidates[:0]
+	for class, score := range scores {
+		if !finite(score) {
+			d.warn(NaNs)
+		} else if d.wants(class) {
+			d.candidates = append(d.candidates, candidate{score: score, class: class})
+		}
+	}
+	slices.SortFunc(d.candidates, func(a, b candidate) int { return cmp.Or(cmp.Compare(b.score, a.score), a.class-b.class) })
+	rec.Classes = make([]result.Label, min(len(d.candidates), d.opts.Top))
+	for i := range rec.Classes {
+		rec.Classes[i] = d.label(d.candidates[i].class, d.candidates[i].score)
+	}
+	return nil
+}
