@@ -56,7 +56,7 @@ func TestWhatIsAmbiguousOrUnknownIsRefused(t *testing.T) {
 		"--task detect, pose or obb":           {model: giving(1, 56, 8400)},
 		"--grid":                               {model: giving(1, 3, 80, 80, 85)},
 		"y float32[1,17,1000]: that is no":     {model: giving(1, 17, 1000)},
-		"semantic segmentation":                {model: giving(1, 21, 640, 640)},
+		"--task semantic or landmarks":         {model: giving(1, 17, 160, 160)},
 		"ids int64[1,7,7,7] is not an image":   {model: giving(1, 10).Input("ids", onnx.Int64, 1, 7, 7, 7)},
 		"fixed at [640,640]":                   {giving(1, 84, 8400), Overrides{Size: Size{320, 320}}},
 		"it has no task pose":                  {giving(1, 25200, 85), Overrides{Task: "pose"}},
