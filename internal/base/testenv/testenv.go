@@ -36,6 +36,14 @@ func Program(t testing.TB, name string) string {
 	return path
 }
 
+// NotApplicable skips a test that has no meaning on this system or in this build,
+// such as one of libjpeg in a build without it. Strict mode allows that. A test
+// that only lacks something that could be installed calls [Lacks] instead.
+func NotApplicable(t testing.TB, reason string) {
+	t.Helper()
+	t.Skipf("not applicable: %s", reason)
+}
+
 // Lacks skips a test for want of something, or fails it where
 // ORTRUN_TEST_STRICT is set, as it is in CI.
 func Lacks(t testing.TB, what string) {
