@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"ortrun/internal/base/hint"
+	"ortrun/internal/base/pyliteral"
 	"ortrun/internal/tensor"
 )
 
@@ -85,73 +86,40 @@ func decodeHeader(data []byte) (h header, body []byte, err error) {
 // parse reads a Python dictionary such as
 //
 //	{'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), }
-//
-// None of its values can hold a space or a quote, which keeps this short.
-func (h *header) parse(dict string) error {
-	malformed := fmt.Errorf("the header %.80q is not a dictionary of descr, fortran_order and shape", strings.TrimSpace(dict))
-	rest, ok := strings.CutPrefix(strings.ReplaceAll(strings.Join(strings.Fields(dict), ""), `"`, "'"), "{")
-	seen := map[string]bool{}
-	for ok && rest != "}" {
-		var key, value string
-		key, rest, _ = strings.Cut(rest, ":")
-		seen[key] = true
-		switch key {
-		case "'descr'":
-			if strings.HasPrefix(rest, "[") {
-				return errors.New("the array has a structured dtype: expected plain numbers or text")
-			}
-			value, rest, ok = enclosed(rest, "'", "'")
-			if ok {
-				if err := h.parseDescr(value); err != nil {
-					return err
-				}
-			}
-		case "'fortran_order'":
-			rest, h.fortran = strings.CutPrefix(rest, "True")
-			if !h.fortran {
-				rest, ok = strings.CutPrefix(rest, "False")
-			}
-		case "'shape'":
-			value, rest, ok = enclosed(rest, "(", ")")
-			ok = ok && h.parseShape(value)
-		default:
-			ok = false
-		}
-		rest = strings.TrimPrefix(rest, ",")
+func (h *header) parse(text string) error {
+	value, _ := pyliteral.Parse(text) // text that is no literal has none of the keys
+	dict, _ := value.(map[string]any)
+	if _, structured := dict["descr"].([]any); structured {
+		return errors.New("the array has a structured dtype: expected plain numbers or text")
 	}
-	if !ok || len(seen) != 3 {
-		return malformed
+	descr, hasDescr := dict["descr"].(string)
+	fortran, hasOrder := dict["fortran_order"].(bool)
+	shape, hasShape := integers(dict["shape"])
+	if !hasDescr || !hasOrder || !hasShape || len(dict) != 3 {
+		return fmt.Errorf("the header %.80q is not a dictionary of descr, fortran_order and shape", strings.TrimSpace(text))
 	}
-	return nil
+	h.fortran = fortran
+	h.shape = shape
+	return h.parseDescr(descr)
 }
 
-// enclosed cuts from the front of s what lies between two marks.
-func enclosed(s, opening, closing string) (inside, rest string, ok bool) {
-	s, ok = strings.CutPrefix(s, opening)
-	if !ok {
-		return "", "", false
-	}
-	return strings.Cut(s, closing)
-}
-
-func (h *header) parseShape(tuple string) bool {
-	h.shape = []int{}
-	if tuple == "" {
-		return true
-	}
-	for size := range strings.SplitSeq(strings.TrimSuffix(tuple, ","), ",") {
-		n, err := strconv.Atoi(strings.TrimSuffix(size, "L")) // Python 2 wrote 3L
-		if err != nil {
-			return false
+// integers reads a parsed tuple of integers.
+func integers(value any) ([]int, bool) {
+	tuple, ok := value.([]any)
+	sizes := make([]int, len(tuple))
+	for i, item := range tuple {
+		size, isInteger := item.(int64)
+		if !isInteger {
+			return nil, false
 		}
-		h.shape = append(h.shape, n)
+		sizes[i] = int(size)
 	}
-	return true
+	return sizes, ok
 }
 
 func (h *header) parseDescr(descr string) error {
 	code := strings.TrimLeft(descr, "<>|=")
-	h.bigEndian, h.chars = strings.HasPrefix(descr, ">"), 0
+	h.bigEndian = strings.HasPrefix(descr, ">")
 	for dt := tensor.Float32; dt <= tensor.Bool; dt++ {
 		if code == codes[dt] && descr != "|V2" { // which is any two bytes
 			h.dtype = dt

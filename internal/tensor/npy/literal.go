@@ -1,11 +1,11 @@
 package npy
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
 
+	"ortrun/internal/base/jsonread"
 	"ortrun/internal/tensor"
 )
 
@@ -45,12 +45,13 @@ func (p *literal) value(depth int) error {
 		return p.list(depth)
 	}
 	if strings.HasPrefix(p.rest, `"`) {
-		var value string
-		decoder := json.NewDecoder(strings.NewReader(p.rest))
-		if decoder.Decode(&value) != nil {
+		decoder := jsonread.NewDecoder(strings.NewReader(p.rest))
+		token, err := decoder.ReadToken()
+		if err != nil {
 			return p.expected("a JSON string")
 		}
-		p.strings, p.rest = append(p.strings, value), p.rest[decoder.InputOffset():]
+		p.strings = append(p.strings, token.String())
+		p.rest = p.rest[decoder.InputOffset():]
 		return p.reach(depth)
 	}
 	end := strings.IndexAny(p.rest, ",[] \t\r\n")

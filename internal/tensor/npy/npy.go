@@ -18,6 +18,9 @@ import (
 type Array struct {
 	Tensor  *tensor.Tensor
 	Strings Strings
+	// Image says that Tensor is the pixels of an image file: uint8, in the shape
+	// [height, width, 3] and the order red, green, blue.
+	Image bool
 }
 
 // Strings is an array of text.
