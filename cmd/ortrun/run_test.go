@@ -63,6 +63,8 @@ func runModels() map[string]*onnxtest.Builder {
 			Node("Shape", "pixels", "shape").Output("shape", onnx.Int64, 4).Output("ids", onnx.Int64, -1),
 		"fails": onnxtest.New().Input("x", f32, "n").Const("to", []int64{7}).
 			Node("Neg", "x", "before").Node("Reshape", "before to", "y").Output("y", f32, 7),
+		"cube": onnxtest.New().Input("x", f32, "n").Node("Shape", "x", "side").Node("Concat", "side side side", "cube", "axis", 0).
+			Node("Expand", "x cube", "big").Node("ReduceSum", "big", "y", "keepdims", 0).Output("y", f32),
 		"deep/outside": onnxtest.New().Input("x", f32).Const("w", float32(0)).External("w", "weights.bin").
 			Node("Mul", "x w", "product").Node("Neg", "product", "y").Output("y", f32),
 		"zipmap": zipMap, "containers": containers, "future": future, "endless": onnxtest.Endless(),

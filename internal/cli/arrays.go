@@ -2,13 +2,16 @@ package cli
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"os"
 	"strings"
 
 	"ortrun/internal/base/hint"
+	"ortrun/internal/media/imageio"
 	"ortrun/internal/onnx"
 	"ortrun/internal/tensor"
 	"ortrun/internal/tensor/npy"
@@ -16,13 +19,13 @@ import (
 
 // An array on the command line is one of
 //
-//	FILE.npy   FILE.pb   FILE.npz:NAME   FILE.npz   -   [[1,2],[3,4]]
+//	FILE.npy   FILE.pb   FILE.npz:NAME   FILE.npz   PHOTO.jpg   -   [[1,2],[3,4]]
 //
 // A file's format is known by its content, as it must be on stdin.
 
 // readArray reads one array. The numbers of a literal get dtype literal or, if
 // that is zero, the dtype that NumPy would give them.
-func (a *app) readArray(ref string, literal tensor.DType) (npy.Array, error) {
+func (o *tensorOptions) readArray(ref string, literal tensor.DType) (npy.Array, error) {
 	if isArrayLiteral(ref) {
 		array, err := npy.ParseLiteral(ref, literal)
 		if err != nil {
@@ -31,7 +34,7 @@ func (a *app) readArray(ref string, literal tensor.DType) (npy.Array, error) {
 		return array, err
 	}
 	var array npy.Array
-	err := a.withArrays(ref, func(names []string, read arrayReader) (err error) {
+	err := o.withArrays(ref, func(names []string, read arrayReader) (err error) {
 		if len(names) == 1 {
 			array, err = read(names[0])
 			return err
@@ -47,12 +50,12 @@ func (a *app) readArray(ref string, literal tensor.DType) (npy.Array, error) {
 
 // readArrays reads every array that ref stands for: all of a bare .npz, and
 // otherwise one. The name of an array that has none is "".
-func (a *app) readArrays(ref string) (names []string, arrays []npy.Array, err error) {
+func (o *tensorOptions) readArrays(ref string) (names []string, arrays []npy.Array, err error) {
 	if isArrayLiteral(ref) {
-		array, err := a.readArray(ref, 0)
+		array, err := o.readArray(ref, 0)
 		return []string{""}, []npy.Array{array}, err
 	}
-	err = a.withArrays(ref, func(found []string, read arrayReader) (err error) {
+	err = o.withArrays(ref, func(found []string, read arrayReader) (err error) {
 		names, arrays = found, make([]npy.Array, len(found))
 		for i := 0; i < len(names) && err == nil; i++ {
 			arrays[i], err = read(names[i])
@@ -65,9 +68,9 @@ func (a *app) readArrays(ref string) (names []string, arrays []npy.Array, err er
 type arrayReader func(name string) (npy.Array, error)
 
 // withArrays opens ref's file, and calls use with the names that ref stands for.
-func (a *app) withArrays(ref string, use func(names []string, read arrayReader) error) error {
+func (o *tensorOptions) withArrays(ref string, use func(names []string, read arrayReader) error) error {
 	path, member := arrayFile(ref)
-	source := a.stdin
+	source := o.stdin
 	if path != "-" {
 		file, err := os.Open(path)
 		if err != nil {
@@ -78,14 +81,14 @@ func (a *app) withArrays(ref string, use func(names []string, read arrayReader) 
 	} else if isTerminal(source) {
 		return usagef("- stands for an array on stdin, which is a terminal")
 	}
-	names, read, err := openArrays(source, path, member)
+	names, read, err := openArrays(o.cmd.Context(), source, path, member)
 	if err == nil {
 		err = use(names, read)
 	}
 	return inArray(path, err)
 }
 
-func openArrays(source io.Reader, path, member string) ([]string, arrayReader, error) {
+func openArrays(ctx context.Context, source io.Reader, path, member string) ([]string, arrayReader, error) {
 	var data bytes.Buffer
 	if file, ok := source.(*os.File); ok {
 		if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
@@ -105,7 +108,7 @@ func openArrays(source io.Reader, path, member string) ([]string, arrayReader, e
 	if npy.IsArchive(data.Bytes()) {
 		return openArchive(bytes.NewReader(data.Bytes()), int64(data.Len()), member)
 	}
-	name, array, err := decodeArray(data.Bytes(), path)
+	name, array, err := decodeArray(ctx, data.Bytes(), path)
 	if err == nil && member != "" && member != name {
 		err = fmt.Errorf("only a .npz has named arrays, and %q was asked for", member)
 	}
@@ -123,10 +126,10 @@ func openArchive(r io.ReaderAt, size int64, member string) ([]string, arrayReade
 	return archive.Names, archive.Read, nil
 }
 
-// decodeArray reads a .npy or a TensorProto. Only the second has a name.
-func decodeArray(data []byte, path string) (name string, array npy.Array, err error) {
+// decodeArray reads a .npy, a TensorProto or an image. Only a TensorProto has a name.
+func decodeArray(ctx context.Context, data []byte, path string) (name string, array npy.Array, err error) {
 	if len(data) == 0 {
-		return "", array, errors.New("it is empty: expected a .npy, .npz or TensorProto")
+		return "", array, errors.New("it is empty: expected a .npy, .npz, TensorProto or image")
 	}
 	if npy.IsArray(data) {
 		array, err = npy.Decode(data)
@@ -137,10 +140,29 @@ func decodeArray(data []byte, path string) (name string, array npy.Array, err er
 		array, err = protoArray(proto)
 		return proto.Name, array, err
 	}
-	if !strings.HasSuffix(strings.ToLower(path), ".pb") {
-		err = fmt.Errorf("it starts with %q: expected a .npy, .npz or TensorProto", data[:min(len(data), 8)])
+	array, imageErr := imageArray(ctx, data)
+	switch {
+	case imageErr == nil || imageio.IsImageName(path) || strings.HasPrefix(http.DetectContentType(data), "image/"):
+		err = imageErr
+	case !strings.HasSuffix(strings.ToLower(path), ".pb"):
+		err = fmt.Errorf("it starts with %q: expected a .npy, .npz, TensorProto or image", data[:min(len(data), 8)])
 	}
 	return "", array, err
+}
+
+// imageArray decodes an image file into the upright pixels that infer would see.
+func imageArray(ctx context.Context, data []byte) (npy.Array, error) {
+	var decoder imageio.Decoder
+	img, err := decoder.Decode(ctx, data)
+	if err != nil {
+		return npy.Array{}, err
+	}
+	pixels := make([]uint8, 0, 3*img.Width*img.Height)
+	for y := range img.Height {
+		pixels = append(pixels, img.Row(y)...)
+	}
+	t, err := tensor.From(pixels, img.Height, img.Width, 3)
+	return npy.Array{Tensor: t, Image: true}, err
 }
 
 func protoArray(proto *onnx.Tensor) (npy.Array, error) {

@@ -12,10 +12,12 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"ortrun/internal/base/atomicfile"
 	"ortrun/internal/onnx"
 	"ortrun/internal/run"
+	"ortrun/internal/session"
 	"ortrun/internal/tensor/npy"
 )
 
@@ -27,58 +29,78 @@ type runOptions struct {
 	fill   string
 	seed   uint64
 	dims   []string
+	spec   specFlags
 
 	outputs   []string
 	timeout   time.Duration
 	json, all bool
 
-	compare, testData string
-	tolerance         run.Tolerance
+	compare, against, testData string
+	tolerance                  run.Tolerance
 }
 
 func newRun(a *app) *cobra.Command {
 	o := &runOptions{tensorOptions: tensorOptions{app: a}}
 	cmd := &cobra.Command{
 		Use:   "run MODEL",
-		Short: "Run any model on arrays, and show, save or check what comes out",
-		Long: `Run any model on arrays, and show, save or check what comes out.
+		Short: "Run any model on arrays, and show, save or check its outputs",
+		Long: `Run any ONNX model on arrays, and show, save or check its outputs.
 
-An ARRAY is a .npy, a TensorProto .pb, FILE.npz:NAME, - for stdin, or a literal
-such as [[1,2],[3,4]]. Without NAME=, a .npz feeds each input by name. Nothing is
-preprocessed: for photos, see infer.
+An ARRAY is a .npy file, a TensorProto (.pb), FILE.npz:NAME, - for stdin, or a
+literal such as [[1,2],[3,4]]. Arrays reach the model unchanged. A .npz file
+without NAME= feeds each input from the array of the same name.
 
-A failed comparison names its worst element and exits with 1.`,
+An image file can be an input too. It is preprocessed as infer would do it, and
+the report says how.
+
+--compare checks the outputs against saved arrays. --against checks them against
+a second model, and finds the layer at which the two models start to differ. A
+check that fails names the worst element and exits with 1.`,
 		Example: `  ortrun run model.onnx --fill 0.5
-  ortrun run model.onnx --input images=x.npy -o out.npz
+  ortrun run model.onnx --input photo.jpg -o out.npz
   ortrun run model.onnx --input in.npz --compare want.npz --atol 1e-4
+  ortrun run int8.onnx --against float.onnx --input photo.jpg
   ortrun run model.onnx --fill random --dim batch=4 --outputs /model.9/Concat_output_0
   ortrun run model.onnx --test-data .`,
 		Args: arguments("MODEL"),
 		RunE: func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), args[0]) },
 	}
+	o.cmd = cmd
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	flags.StringArrayVarP(&o.inputs, "input", "i", nil, "feed `[NAME=]ARRAY` (repeatable)")
-	flags.StringVar(&o.fill, "fill", "", "make up the other inputs: a `number`, or random")
+	flags.StringVar(&o.fill, "fill", "", "generate the inputs that are not given: fill them with a `number`, or with random values for 'random'")
 	flags.Uint64Var(&o.seed, "seed", 0, "seed for --fill random")
-	flags.StringSliceVar(&o.dims, "dim", nil, "size a free dimension for --fill: `NAME=N` or INPUT:AXIS=N (default 1)")
-	flags.StringSliceVar(&o.outputs, "outputs", nil, "give only these `tensors`, which may be intermediate ones")
-	flags.DurationVar(&o.timeout, "timeout", 0, "give up on a run after this `time`, such as 100ms")
+	flags.StringSliceVar(&o.dims, "dim", nil, "set the size of a dynamic dimension for --fill: `NAME=N` or INPUT:AXIS=N (default 1)")
+	flags.StringSliceVar(&o.outputs, "outputs", nil, "return only these `tensors`, which may be intermediate ones")
+	flags.DurationVar(&o.timeout, "timeout", 0, "stop a run that takes longer than this `time`, such as 100ms")
 	flags.StringVarP(&o.output, "output", "o", "", "save the outputs in this .npz `file`; - is stdout")
 	flags.BoolVar(&o.json, "json", false, "print JSON")
-	flags.BoolVar(&o.all, "all", false, "print every value, not only the first few")
+	flags.BoolVar(&o.all, "all", false, "print every value, not only the first few; with --against, list every compared tensor")
 	flags.StringVar(&o.compare, "compare", "", "check the outputs against the arrays in this `file`")
+	flags.StringVar(&o.against, "against", "", "check the outputs against those of this reference `model`, and find where the two start to differ")
 	flags.StringVar(&o.testData, "test-data", "", "run and check each test_data_set_N in this `folder`")
 	flags.Float64Var(&o.tolerance.Abs, "atol", 1e-5, "absolute tolerance of a check")
 	flags.Float64Var(&o.tolerance.Rel, "rtol", 1e-3, "relative tolerance of a check, for floats")
 	o.session.add(flags)
-	for _, other := range []string{"input", "fill", "dim", "outputs", "output", "compare"} {
+	ofInfer := pflag.NewFlagSet("", pflag.ContinueOnError)
+	o.spec.add(ofInfer)
+	for _, name := range preprocessingFlags {
+		flag := ofInfer.Lookup(name)
+		flag.Usage = "for an image file: " + flag.Usage
+		flags.AddFlag(flag)
+	}
+	cmd.MarkFlagsMutuallyExclusive("compare", "against")
+	for _, other := range append([]string{"input", "fill", "dim", "outputs", "output", "compare", "against"}, preprocessingFlags...) {
 		cmd.MarkFlagsMutuallyExclusive("test-data", other)
 	}
 	return cmd
 }
 
 func (o *runOptions) check() error {
+	if err := o.spec.overrides.Check(); err != nil {
+		return usagef("--%w", err)
+	}
 	for _, tolerance := range []float64{o.tolerance.Abs, o.tolerance.Rel} {
 		if !(tolerance >= 0) || math.IsInf(tolerance, 0) {
 			return usagef("a tolerance is %v; expected a finite number, 0 or more", tolerance)
@@ -88,9 +110,9 @@ func (o *runOptions) check() error {
 	case o.timeout < 0:
 		return usagef("--timeout is %v; expected a positive time", o.timeout)
 	case o.output == "-" && (o.json || isTerminal(o.stdout)):
-		return usagef("-o - writes a .npz to stdout, which cannot be a terminal or take --json as well")
+		return usagef("-o - writes a .npz file to stdout, so stdout must not be a terminal, and --json cannot be used")
 	case extension != ".npz" && extension != "":
-		return usagef("-o writes a .npz, and %s is named otherwise", o.output)
+		return usagef("-o writes a .npz file, but %s has another extension", o.output)
 	}
 	return nil
 }
@@ -113,28 +135,38 @@ func (o *runOptions) run(ctx context.Context, ref string) error {
 	if err := run.CheckOutputs(model, o.outputs); err != nil {
 		return usageError{err}
 	}
-	if o.testData != "" {
+	o.spec.overrides.Catalogue = file.Spec
+	switch {
+	case o.testData != "":
 		return o.runTestData(ctx, model)
+	case o.against != "":
+		return o.runAgainst(ctx, model)
 	}
 	return o.runOnce(ctx, model)
 }
 
-func (o *runOptions) open(ctx context.Context, model *onnx.Model) (*run.Runner, error) {
+// sessionOptions starts ONNX Runtime, and returns the options that the flags ask for.
+func (o *runOptions) sessionOptions(ctx context.Context) (session.Options, error) {
 	opts, err := o.session.options()
-	if err == nil {
-		err = o.startRuntimeFor(ctx, opts.Device)
-	}
 	if err != nil {
-		return nil, err
+		return opts, err
 	}
 	opts.Spin = true
 	if len(o.outputs) > 0 {
 		opts.Outputs = o.outputs
 	}
+	return opts, o.startRuntimeFor(ctx, opts.Device)
+}
+
+func (o *runOptions) open(ctx context.Context, model *onnx.Model) (*run.Runner, error) {
+	opts, err := o.sessionOptions(ctx)
+	if err != nil {
+		return nil, err
+	}
 	return run.Open(ctx, model, opts)
 }
 
-func (o *runOptions) timed(ctx context.Context, runner *run.Runner, inputs []run.Input) ([]run.Output, error) {
+func (o *runOptions) runWithTimeout(ctx context.Context, runner *run.Runner, inputs []run.Input) ([]run.Output, error) {
 	if o.timeout > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, o.timeout, fmt.Errorf("the run did not end within the timeout of %v", o.timeout))
@@ -156,7 +188,7 @@ func (o *runOptions) runOnce(ctx context.Context, model *onnx.Model) error {
 			return err
 		}
 	}
-	if err := o.claimModel(model); err != nil {
+	if err := o.protectModels(model); err != nil {
 		return err
 	}
 	runner, err := o.open(ctx, model)
@@ -164,7 +196,7 @@ func (o *runOptions) runOnce(ctx context.Context, model *onnx.Model) error {
 		return err
 	}
 	defer runner.Close()
-	outputs, err := o.timed(ctx, runner, inputs)
+	outputs, err := o.runWithTimeout(ctx, runner, inputs)
 	if err != nil {
 		return err
 	}
@@ -187,12 +219,14 @@ func (o *runOptions) runOnce(ctx context.Context, model *onnx.Model) error {
 	return firstMismatch("", comparisons)
 }
 
-// claimModel refuses to save over the model or its weights.
-func (o *runOptions) claimModel(model *onnx.Model) error {
-	weights, _ := model.ExternalFiles() // opening the model reports any error
-	for _, path := range append(weights, model.Path) {
-		if err := o.checkOutput(path); err != nil {
-			return err
+// protectModels refuses to save over a model or its weights.
+func (o *runOptions) protectModels(models ...*onnx.Model) error {
+	for _, model := range models {
+		weights, _ := model.ExternalFiles() // opening the model reports any error
+		for _, path := range append(weights, model.Path) {
+			if err := o.checkOutput(path); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
@@ -227,7 +261,7 @@ func (o *runOptions) runTestData(ctx context.Context, model *onnx.Model) error {
 		if err != nil {
 			return err
 		}
-		outputs, err := o.timed(ctx, runner, inputs)
+		outputs, err := o.runWithTimeout(ctx, runner, inputs)
 		if err != nil {
 			return fmt.Errorf("%s: %w", dir, err)
 		}

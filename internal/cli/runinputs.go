@@ -12,6 +12,9 @@ import (
 	"ortrun/internal/tensor/npy"
 )
 
+// preprocessingFlags are those of infer's flags that say how an image becomes a tensor.
+var preprocessingFlags = []string{"imgsz", "resize", "scale", "mean", "std", "bgr", "family", "task"}
+
 // gatherInputs turns --input, --fill and --dim into checked inputs.
 func (o *runOptions) gatherInputs(model *onnx.Model) ([]run.Input, error) {
 	fill, err := o.parseFill()
@@ -19,10 +22,19 @@ func (o *runOptions) gatherInputs(model *onnx.Model) ([]run.Input, error) {
 		return nil, err
 	}
 	feed := run.NewFeed(model)
+	feed.Preprocessing = o.spec.overrides
 	for _, arg := range o.inputs {
 		if err := o.feedOne(feed, model, arg); err != nil {
 			return nil, err
 		}
+	}
+	for _, name := range preprocessingFlags {
+		if o.cmd.Flags().Changed(name) && !feed.HasImage {
+			return nil, usagef("--%s is for an image file, and no --input is one", name)
+		}
+	}
+	for _, warning := range feed.Warnings {
+		o.notef("warning: %s", warning)
 	}
 	if o.fill != "" {
 		if err := feed.Fill(fill); err != nil {
@@ -35,7 +47,7 @@ func (o *runOptions) gatherInputs(model *onnx.Model) ([]run.Input, error) {
 func (o *runOptions) parseFill() (run.Fill, error) {
 	fill := run.Fill{Random: o.fill == "random", Seed: o.seed, Dims: map[string]int{}}
 	if o.fill == "" && len(o.dims) > 0 {
-		return fill, usagef("--dim sizes the inputs that --fill makes up, and there is no --fill")
+		return fill, usagef("--dim sets the size of the inputs that --fill generates, so it needs --fill")
 	}
 	if o.fill != "" && !fill.Random {
 		var err error
@@ -89,13 +101,13 @@ func (o *runOptions) feedOne(feed *run.Feed, model *onnx.Model, arg string) erro
 	return asInputError(feed.SetArrays(name, arrays, inputOrigin(ref)))
 }
 
-// asInputError marks a value that does not suit the model as bad usage.
+// asInputError marks an error, or nil, as bad usage.
 func asInputError(err error) error {
 	_, err = asUsage(0, err)
 	return err
 }
 
-// splitInput parts NAME=ARRAY. Either may itself hold an =, and NAME may be absent.
+// splitInput splits NAME=ARRAY. Either may itself hold an =, and NAME may be absent.
 func splitInput(model *onnx.Model, arg string) (name, ref string) {
 	for _, input := range model.Graph.Inputs {
 		if strings.HasPrefix(arg, input.Name+"=") && len(input.Name) > len(name) {

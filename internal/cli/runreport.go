@@ -27,6 +27,7 @@ type (
 		Outputs     []valueReport    `json:"outputs"`
 		Passed      *bool            `json:"passed,omitempty"`
 		Comparisons []run.Comparison `json:"comparisons,omitempty"`
+		Against     *run.Divergence  `json:"against,omitempty"`
 	}
 	valueReport struct {
 		Name   string `json:"name,omitempty"`
@@ -101,7 +102,7 @@ func firstOf(v *onnx.Value, limit int) (values []any, truncated bool) {
 	return values, array.Tensor.Len() > limit
 }
 
-func (o *runOptions) printRun(inputs []run.Input, outputs []run.Output, comparisons []run.Comparison) error {
+func (o *runOptions) newRunReport(inputs []run.Input, outputs []run.Output, comparisons []run.Comparison) runReport {
 	limit := firstValues
 	if o.all {
 		limit = math.MaxInt
@@ -118,28 +119,47 @@ func (o *runOptions) printRun(inputs []run.Input, outputs []run.Output, comparis
 	if comparisons != nil {
 		report.Passed = new(firstMismatch("", comparisons) == nil)
 	}
+	return report
+}
+
+// reportStream is stdout, unless the outputs are written there.
+func (o *runOptions) reportStream() io.Writer {
+	if o.output == "-" {
+		return o.stderr
+	}
+	return o.stdout
+}
+
+func (o *runOptions) printRun(inputs []run.Input, outputs []run.Output, comparisons []run.Comparison) error {
+	report := o.newRunReport(inputs, outputs, comparisons)
 	if o.json {
 		return o.printJSON(report)
 	}
-	w := bufio.NewWriter(o.stdout)
-	if o.output == "-" {
-		w.Reset(o.stderr)
-	}
-	for _, r := range report.Inputs {
-		fmt.Fprintln(w, text.Printable(fmt.Sprintf("input  %s: %s (%s)", r.Name, r.heading(), r.Origin)))
-	}
+	w := bufio.NewWriter(o.reportStream())
+	printInputs(w, report)
 	for _, r := range report.Outputs {
 		r.print(w, "output "+text.Printable(r.Name), "  ")
 	}
-	printComparisons(w, "", comparisons)
 	if comparisons != nil {
-		for _, output := range run.Flatten(outputs) {
-			if !slices.ContainsFunc(comparisons, func(c run.Comparison) bool { return c.Name == output.Name }) {
-				fmt.Fprintf(w, "skip   %s: not in the file\n", text.Printable(output.Name))
-			}
-		}
+		printComparisons(w, "", comparisons)
+		printSkipped(w, outputs, comparisons, "not in the file")
 	}
 	return w.Flush()
+}
+
+func printInputs(w io.Writer, report runReport) {
+	for _, r := range report.Inputs {
+		fmt.Fprintln(w, text.Printable(fmt.Sprintf("input  %s: %s (%s)", r.Name, r.heading(), r.Origin)))
+	}
+}
+
+// printSkipped lists the outputs that were compared with nothing.
+func printSkipped(w io.Writer, outputs []run.Output, comparisons []run.Comparison, reason string) {
+	for _, output := range run.Flatten(outputs) {
+		if !slices.ContainsFunc(comparisons, func(c run.Comparison) bool { return c.Name == output.Name }) {
+			fmt.Fprintf(w, "skip   %s: %s\n", text.Printable(output.Name), reason)
+		}
+	}
 }
 
 func (r valueReport) heading() string {

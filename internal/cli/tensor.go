@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"io"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -13,8 +12,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"ortrun/internal/base/atomicfile"
-	"ortrun/internal/base/hint"
 	"ortrun/internal/base/text"
+	"ortrun/internal/media/source"
 	"ortrun/internal/onnx"
 	"ortrun/internal/tensor"
 	"ortrun/internal/tensor/npy"
@@ -56,6 +55,7 @@ type tensorVerb struct {
 
 type tensorOptions struct {
 	*app
+	cmd       *cobra.Command
 	output    string
 	axis      int
 	usedStdin bool
@@ -64,6 +64,7 @@ type tensorOptions struct {
 func newTensorVerb(a *app, verb tensorVerb) *cobra.Command {
 	o := &tensorOptions{app: a}
 	cmd := &cobra.Command{Use: verb.use, Short: verb.short, Long: verb.short + ".\n\n" + verb.long, Example: verb.example}
+	o.cmd = cmd
 	usage := "write to this `file`: .npy, .npz or .pb; - is stdout"
 	if verb.pieces != nil {
 		usage = "write the pieces to this .npz `file`; - is stdout"
@@ -171,7 +172,7 @@ func writeTensors(w io.Writer, format string, names []string, tensors []*tensor.
 	return err
 }
 
-// read returns an array of numbers; literal is as for [app.readArray].
+// read returns an array of numbers; literal is as for [tensorOptions.readArray].
 func (o *tensorOptions) read(ref string, literal tensor.DType) (*tensor.Tensor, error) {
 	if err := o.checkOutput(ref); err != nil {
 		return nil, err
@@ -186,19 +187,15 @@ func (o *tensorOptions) read(ref string, literal tensor.DType) (*tensor.Tensor, 
 
 // checkOutput refuses an input that the output would overwrite, or stdin a second time.
 func (o *tensorOptions) checkOutput(ref string) error {
-	path, _ := arrayFile(ref)
-	input, _ := os.Stat(path)
-	if ref == "-" {
+	if ref == source.Stdin {
 		if o.usedStdin {
-			return usagef("- is given twice, and stdin holds one array")
+			return usagef("- is given twice, but stdin holds only one array")
 		}
 		o.usedStdin = true
-		if file, ok := o.stdin.(*os.File); ok {
-			input, _ = file.Stat()
-		}
 	}
-	if output, err := os.Stat(o.output); err == nil && output.Mode().IsRegular() && os.SameFile(input, output) {
-		return hint.With(usagef("the output %s is also an input", o.output), "write to another file, then rename it")
+	if o.output == "-" {
+		return nil
 	}
-	return nil
+	path, _ := arrayFile(ref)
+	return asInputError(source.CheckOutput(o.output, path))
 }

@@ -35,6 +35,7 @@ bytes. The minimum, maximum and mean pass over NaNs.`,
 		Example: `  ortrun tensor show out.npz
   ortrun tensor sub got.npy want.npy | ortrun tensor show - --json`,
 	}
+	o.cmd = cmd
 	cmd.Flags().BoolVar(&o.json, "json", false, "print JSON")
 	cmd.Flags().BoolVar(&o.all, "all", false, fmt.Sprintf("print every value, also of an array with more than %d", defaultShowLimit))
 	runWithNumbers(cmd, 1, 0, o.run)

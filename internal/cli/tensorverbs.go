@@ -39,6 +39,14 @@ and cast to ARRAY's dtype. The file ARRAY is left as it is.`,
 		example: `  ortrun tensor set x.npy '[:,0]' 0 -o zeroed.npy
   ortrun tensor set x.npy '[mask.npy]' nan -o masked.npy`,
 	}, {
+		use: "argmax ARRAY", min: 1, max: 1, hasAxis: true, one: (*tensorOptions).argmax,
+		short: "Find the index of the largest value",
+		long: `With --axis, the result has the index along that axis for each position on the
+others. Without it, the result is one index into the flattened array, as in NumPy.
+The first of equal values wins, and NaN counts as the largest value.`,
+		example: `  ortrun tensor argmax out.npz:logits --axis -1
+  ortrun tensor argmax scores.npy --axis 1 -o classes.npy`,
+	}, {
 		use: "cast ARRAY DTYPE", min: 2, max: 2, one: (*tensorOptions).cast,
 		short: "Convert to another dtype",
 		long: `DTYPE is float16, bfloat16, float32, float64, int8 to int64, uint8 to uint64 or
@@ -175,6 +183,17 @@ func (o *tensorOptions) cast(args []string) (*tensor.Tensor, error) {
 		return nil, err
 	}
 	return t.Cast(dt), nil
+}
+
+func (o *tensorOptions) argmax(args []string) (*tensor.Tensor, error) {
+	t, err := o.read(args[0], 0)
+	if err == nil && !o.cmd.Flags().Changed("axis") {
+		t, err = t.Reshape(t.Len())
+	}
+	if err != nil {
+		return nil, err
+	}
+	return asUsage(t.ArgMax(o.axis))
 }
 
 // withIntegers makes a verb of a method that takes a shape or axes.

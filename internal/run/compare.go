@@ -22,7 +22,7 @@ type Tolerance struct {
 	SameType bool // or else numbers are compared by value, whatever their dtypes
 }
 
-// Comparison is one output held against what was expected.
+// Comparison is one output compared with what was expected.
 type Comparison struct {
 	Name   string `json:"name"`
 	Passed bool   `json:"passed"`
@@ -54,8 +54,8 @@ func (c Comparison) String() string {
 	return fmt.Sprintf("%s; the worst, at %s, is %s and should be %s", verdict, tensor.FormatShape(c.Worst.Index), c.Worst.Got, c.Worst.Want)
 }
 
-// CompareArrays holds outputs against the arrays of a file, by the names of
-// [Flatten]. It passes over the arrays that ignore accepts.
+// CompareArrays compares outputs with the arrays of a file, by the names of
+// [Flatten]. It skips the arrays that ignore accepts.
 func (t Tolerance) CompareArrays(outputs []Output, names []string, arrays []npy.Array, ignore func(name string) bool) ([]Comparison, error) {
 	flat, values := Flatten(outputs), map[string]*onnx.Value{}
 	have := make([]string, len(flat))
@@ -79,7 +79,7 @@ func (t Tolerance) CompareArrays(outputs []Output, names []string, arrays []npy.
 	return comparisons, nil
 }
 
-// CompareOutputs holds each of want against the output of its name.
+// CompareOutputs compares each of want with the output of its name.
 func (t Tolerance) CompareOutputs(outputs, want []Output) []Comparison {
 	var comparisons []Comparison
 	for _, w := range want {

@@ -1,5 +1,5 @@
 // Package run is the logic of `ortrun run`: it gathers any model's inputs, picks
-// its outputs, and holds them against the values that were expected.
+// its outputs, and compares them with the values that were expected.
 package run
 
 import (
@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"ortrun/internal/base/hint"
+	"ortrun/internal/model/family"
 	"ortrun/internal/onnx"
 	"ortrun/internal/tensor"
 	"ortrun/internal/tensor/npy"
@@ -23,12 +24,18 @@ type Input struct {
 
 // Feed gathers the inputs of one run, and checks each against the model.
 type Feed struct {
+	// Preprocessing overrides how an image file becomes a tensor.
+	Preprocessing family.Overrides
+	// HasImage says whether an image file was fed, and Warnings what was assumed about it.
+	HasImage bool
+	Warnings []string
+
 	model *onnx.Model
 	given map[string]Input
 }
 
 // NewFeed returns a feed with nothing in it.
-func NewFeed(m *onnx.Model) *Feed { return &Feed{m, map[string]Input{}} }
+func NewFeed(m *onnx.Model) *Feed { return &Feed{model: m, given: map[string]Input{}} }
 
 // Declared returns the type of an input, less any optional around it. The
 // initializers that a graph lists among its inputs count, as they may be overridden.
@@ -69,6 +76,9 @@ func (f *Feed) SetArrays(name string, arrays []npy.Array, origin string) error {
 		if len(arrays) != 1 {
 			return fmt.Errorf("the input %q takes one array, and %s holds %d", name, origin, len(arrays))
 		}
+		if arrays[0].Image {
+			return f.setImage(name, declared, arrays[0].Tensor, origin)
+		}
 		return f.Set(name, FromArray(arrays[0]), origin)
 	}
 	sequence := &onnx.Value{Kind: onnx.KindSequence}
@@ -83,8 +93,11 @@ func (f *Feed) SetArrays(name string, arrays []npy.Array, origin string) error {
 }
 
 // SetByName feeds each array to the input of its name. Arrays named after
-// outputs are passed over, so that one file can hold both.
+// outputs are ignored, so that one file can hold both.
 func (f *Feed) SetByName(names []string, arrays []npy.Array, origin string) error {
+	if candidates := imageInputs(f.model); len(arrays) == 1 && arrays[0].Image && len(candidates) == 1 {
+		return f.SetArrays(candidates[0], arrays, origin)
+	}
 	inputs, fed := f.model.Inputs(), false
 	for i, name := range matchNames(names, namesOf(inputs)) {
 		if find(f.model.Graph.Inputs, name) == nil && find(f.model.Graph.Outputs, name) != nil {
@@ -123,7 +136,7 @@ func matchNames(names, targets []string) []string {
 func (f *Feed) Inputs() ([]Input, error) {
 	if missing := f.missing(); len(missing) > 0 {
 		err := fmt.Errorf("no value is given for the input %s", describe(missing))
-		return nil, hint.With(err, "give --input %s=FILE.npy, or make one up with --fill 0.5 or --fill random", missing[0].Name)
+		return nil, hint.With(err, "give --input %s=FILE.npy, or generate it with --fill 0.5 or --fill random", missing[0].Name)
 	}
 	var inputs []Input
 	for _, declared := range f.model.Graph.Inputs {

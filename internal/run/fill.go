@@ -2,7 +2,6 @@ package run
 
 import (
 	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -12,27 +11,30 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"ortrun/internal/base/hint"
+	"ortrun/internal/base/jsonread"
 	"ortrun/internal/model/family"
 	"ortrun/internal/onnx"
 	"ortrun/internal/tensor"
 	"ortrun/internal/tensor/npy"
 )
 
-// maxFill is the most elements that are made up for one input.
+// maxFill is the most elements that are generated for one input.
 const maxFill = 1 << 29
 
-// Fill says how to make up the inputs that were not given.
+// Fill says how to generate the inputs that were not given.
 type Fill struct {
 	Random bool
 	Seed   uint64  // if Random
 	Value  float64 // if not
 
-	// Dims sizes free dimensions, by their name or as "INPUT:AXIS".
+	// Dims sizes dynamic dimensions, by their name or as "INPUT:AXIS".
 	Dims map[string]int
 }
 
-// Fill makes up every input that is still missing. A free dimension takes its
+// Fill generates every input that is still missing. A dynamic dimension takes its
 // size from fill.Dims, or from a given input with a dimension of the same name.
 // Failing those, an image gets the size that infer would use, and the rest are 1.
 func (f *Feed) Fill(fill Fill) error {
@@ -83,15 +85,15 @@ func dimKey(input *onnx.ValueInfo, axis int) string {
 // knownSizes checks dims, and adds the sizes that the given inputs settle.
 func (f *Feed) knownSizes(dims map[string]int) (map[string]int, error) {
 	sizes, unused := map[string]int{}, maps.Clone(dims)
-	var free []string
+	var dynamic []string
 	for _, input := range f.model.Inputs() {
 		for axis, dim := range input.Type.Shape {
 			if dim.Size >= 0 {
 				continue
 			}
 			key, given := dimKey(input, axis), f.given[input.Name]
-			if !slices.Contains(free, key) {
-				free = append(free, key)
+			if !slices.Contains(dynamic, key) {
+				dynamic = append(dynamic, key)
 			}
 			delete(unused, key)
 			delete(unused, axisKey(input, axis))
@@ -107,10 +109,10 @@ func (f *Feed) knownSizes(dims map[string]int) (map[string]int, error) {
 	}
 	if len(unused) > 0 {
 		name := slices.Min(slices.Collect(maps.Keys(unused)))
-		if free == nil {
-			return nil, fmt.Errorf("there is no free dimension %q: the model's inputs are all fixed", name)
+		if dynamic == nil {
+			return nil, fmt.Errorf("there is no dynamic dimension %q: the model's inputs are all fixed", name)
 		}
-		return nil, fmt.Errorf("there is no free dimension %q; the model has %s", name, npy.List(free))
+		return nil, fmt.Errorf("there is no dynamic dimension %q; the model has %s", name, npy.List(dynamic))
 	}
 	maps.Copy(sizes, dims)
 	return sizes, nil
@@ -130,7 +132,7 @@ func (fill Fill) value(input *onnx.ValueInfo, sizes map[string]int) (*onnx.Value
 		item, err := fill.value(&onnx.ValueInfo{Name: input.Name, Type: *t.Inner}, sizes)
 		return &onnx.Value{Kind: onnx.KindSequence, Items: []*onnx.Value{item}}, err
 	case t.Kind != onnx.KindTensor:
-		return nil, errors.New("only tensors and sequences of them can be made up")
+		return nil, errors.New("only tensors and sequences of them can be generated")
 	case t.Shape == nil:
 		return nil, errors.New("the model does not state its rank")
 	}
@@ -152,7 +154,7 @@ func (fill Fill) value(input *onnx.ValueInfo, sizes map[string]int) (*onnx.Value
 	}
 	dtype, ok := input.Type.Elem.DType()
 	if !ok {
-		return nil, fmt.Errorf("ortrun cannot make up %s", input.Type.Elem)
+		return nil, fmt.Errorf("ortrun cannot generate values of the type %s", input.Type.Elem)
 	}
 	array, err := tensor.New(dtype, shape...)
 	if err == nil && fill.Random {
@@ -207,8 +209,8 @@ func (fill Fill) random(array *tensor.Tensor, name string) error {
 // ParseMap reads a JSON object as a value of a map type, such as the input of
 // scikit-learn's DictVectorizer.
 func ParseMap(literal string, declared onnx.Type) (*onnx.Value, error) {
-	var object map[string]json.RawMessage
-	if err := json.Unmarshal([]byte(literal), &object); err != nil || len(object) == 0 {
+	var object map[string]jsontext.Value
+	if err := jsonread.Unmarshal([]byte(literal), &object); err != nil || len(object) == 0 {
 		return nil, fmt.Errorf(`%.40s is not a %s; expected a JSON object such as {"a":1.5}`, literal, declared)
 	}
 	keys := slices.Sorted(maps.Keys(object))

@@ -28,19 +28,18 @@ type Runner struct {
 	outputs []string
 }
 
-// Open readies m to give the outputs that opts names, which may be any values
+// Open prepares m to give the outputs that opts names, which may be any values
 // of its main graph. Loading cannot be stopped, so when ctx ends it is abandoned.
 func Open(ctx context.Context, m *onnx.Model, opts session.Options) (*Runner, error) {
 	if opts.Outputs == nil {
 		opts.Outputs = namesOf(m.Graph.Outputs)
 	}
 	if slices.ContainsFunc(opts.Outputs, func(name string) bool { return find(m.Graph.Outputs, name) == nil }) {
-		var err error
-		m, err = onnx.Load(m.Path)
+		whole, err := onnx.Load(m.Path)
 		if err != nil {
 			return nil, err
 		}
-		cutAt(m.Graph, opts.Outputs)
+		m = cutAt(whole, opts.Outputs)
 	}
 	s, err := await(ctx, func() (*session.Session, error) { return session.Open(m, opts) })
 	if err != nil {
@@ -103,16 +102,20 @@ func CheckOutputs(m *onnx.Model, names []string) error {
 			}
 		}
 		if similar != nil {
-			err = hint.With(err, "within the graph there is %s", npy.List(similar))
+			err = hint.With(err, "these tensors have a similar name: %s", npy.List(similar))
 		}
 		return err
 	}
 	return nil
 }
 
-// cutAt makes the named values a graph's outputs, and drops the nodes that they
-// do not need, so that a model can be looked at up to the node where it fails.
-func cutAt(g *onnx.Graph, names []string) {
+// cutAt returns a model whose outputs are the named values of m. It lacks the nodes
+// that they do not need, so that a model can be examined up to the node where it fails.
+func cutAt(m *onnx.Model, names []string) *onnx.Model {
+	cut, g := new(*m), new(*m.Graph)
+	cut.Graph = g
+	g.Initializers = slices.Clone(g.Initializers)
+	g.ValueInfo = slices.Clone(g.ValueInfo)
 	outputs := make([]*onnx.ValueInfo, len(names))
 	for i, name := range names {
 		// ONNX Runtime infers a type that is not given.
@@ -120,6 +123,7 @@ func cutAt(g *onnx.Graph, names []string) {
 	}
 	g.Outputs = outputs
 	graph.Prune(g)
+	return cut
 }
 
 // Flatten takes outputs apart into tensors, as a .npz needs them: a sequence

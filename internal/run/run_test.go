@@ -115,11 +115,11 @@ func TestCutKeepsWhatSubgraphsRead(t *testing.T) {
 	branch := func(op string) *onnx.Graph {
 		return onnxtest.New().Node(op, "captured", op).Output(op, onnx.Float32).Model.Graph
 	}
-	g := onnxtest.New().Input("x", onnx.Float32).Input("c", onnx.Bool).
+	m := onnxtest.New().Input("x", onnx.Float32).Input("c", onnx.Bool).
 		Node("Sin", "x", "captured").Node("Cos", "x", "unused").
 		Node("If", "c", "chosen", "then_branch", branch("Neg"), "else_branch", branch("Abs")).
-		Node("Add", "chosen unused", "y").Output("y", onnx.Float32).Model.Graph
-	cutAt(g, []string{"chosen"})
+		Node("Add", "chosen unused", "y").Output("y", onnx.Float32).Model
+	g := cutAt(m, []string{"chosen"}).Graph
 	if len(g.Nodes) != 2 || g.Nodes[0].Op != "Sin" || g.Nodes[1].Op != "If" || !slices.Equal(namesOf(g.Outputs), []string{"chosen"}) {
 		t.Errorf("got the nodes %v and the outputs %v", g.Nodes, namesOf(g.Outputs))
 	}
