@@ -4,27 +4,21 @@ import (
 	"cmp"
 	"context"
 	"os"
-	"path/filepath"
 	"slices"
 
 	"github.com/spf13/cobra"
 
-	"ortrun/internal/analyze/eval"
-	"ortrun/internal/base/atomicfile"
 	"ortrun/internal/base/hint"
+	"ortrun/internal/dataset"
 	"ortrun/internal/media/source"
 	"ortrun/internal/model/family"
-	"ortrun/internal/onnx"
 	"ortrun/internal/optimize"
+	"ortrun/internal/predict"
 )
-
-// checkedByDefault bounds the images that are checked where the user names none.
-const checkedByDefault = 200
 
 type optimizeOptions struct {
 	optimize.Options
 	spec               specFlags
-	output             string
 	int8, json         bool
 	calibrate, check   []string
 	calibrationSize    int
@@ -36,15 +30,21 @@ func newOptimize(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "optimize MODEL -o OUT.onnx",
 		Aliases: []string{"optimise"},
-		Short:   "Rewrite a model to run faster on the CPU, and prove the result",
-		Long: `Free the batch, height and width of a static export, so that a photo is padded
-only to the stride, and turn float16 into float32. With --int8, quantise it too.
+		Short:   "Rewrite a model to run faster on the CPU, and check the result",
+		Long: `Rewrite a model to run faster on the CPU, and check the result.
+
+It makes the batch, height and width of a static export dynamic, so that a photo
+is padded only to a multiple of the stride, and converts float16 to float32. With
+--int8, it also quantises the model.
 
 The result is a standard ONNX file with the same metadata. It is written only if
-it passes: the float graph must give the original's outputs, and on images kept
-out of the calibration the detections must agree, or with --annotations the mAP
-must hold. Speed and agreement are printed before and after.`,
-		Example: `  ortrun optimize yolov8n.onnx -o free.onnx
+it passes two checks. The float graph must give the original's outputs. And on
+images that were not used for calibration, the results must agree with the
+original's or, with --annotations, the mAP must not fall too far.
+
+The speed and the agreement are measured on the saved file, as any program that
+uses ONNX Runtime will run it.`,
+		Example: `  ortrun optimize yolov8n.onnx -o dynamic.onnx
   ortrun optimize yolov8n.onnx -o fast.onnx --int8 --calibrate photos/
   ortrun optimize best.onnx -o fast.onnx --int8 --calibrate train/images --annotations data.yaml`,
 		Args: func(cmd *cobra.Command, args []string) error {
@@ -62,43 +62,45 @@ must hold. Speed and agreement are printed before and after.`,
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVarP(&o.output, "output", "o", "", "write the model to this `file`")
+	flags.StringVarP(&o.Output, "output", "o", "", "write the model to this `file`")
 	flags.BoolVar(&o.KeepShape, "keep-shape", false, "leave the batch, height and width as they are")
 	flags.BoolVar(&o.int8, "int8", false, "quantise to 8 bits; needs --calibrate")
-	flags.StringArrayVar(&o.calibrate, "calibrate", nil, "take int8's ranges from these `images`: a file, folder or glob (repeatable)")
+	flags.StringArrayVar(&o.calibrate, "calibrate", nil, "calibrate the quantisation on these `images`: a file, folder or glob (repeatable)")
 	flags.IntVar(&o.calibrationSize, "calibration-size", 32, "calibrate on at most `n` of them, evenly spaced")
 	flags.StringArrayVar(&o.check, "check", nil, "compare the models on these `images` (default: those of --annotations, or the rest of --calibrate)")
-	flags.StringVar(&o.annotations, "annotations", "", "judge by mAP or top-1 against this `path`, as 'ortrun eval' takes it")
+	flags.StringVar(&o.annotations, "annotations", "", "judge by mAP or top-1 accuracy, against the annotations at this `path`, in any form that 'ortrun eval' reads")
 	flags.StringVar(&o.split, "split", "", "the `part` of a data.yaml to use (default val)")
-	flags.Float64Var(&o.MinAgreement, "min-agreement", 0.8, "refuse a result whose detections agree less than this `fraction`")
-	flags.Float64Var(&o.MaxLoss, "max-loss", 0.02, "with --annotations, refuse a result whose mAP falls by more than this `fraction`")
+	flags.Float64Var(&o.MinAgreement, "min-agreement", 0.8, "refuse a model whose results agree with the original's in less than this `fraction` of cases")
+	flags.Float64Var(&o.MaxLoss, "max-loss", 0.02, "with --annotations, refuse a model whose mAP falls by more than this `fraction`")
+	flags.IntVar(&o.Threads, "threads", 0, "give each run of the model `n` threads, also when it is timed (default: share out the cores)")
 	flags.BoolVar(&o.json, "json", false, "print the report as JSON")
 	o.spec.add(flags)
 	return cmd
 }
 
 func (o *optimizeOptions) validate(given func(flag string) bool) error {
-	switch info, err := os.Stat(o.output); {
-	case o.output == "" || o.output == "-":
-		return usagef("found no file for -o, expected one such as fast.onnx")
-	case err == nil && info.IsDir() || os.IsPathSeparator(o.output[len(o.output)-1]):
-		return usagef("-o: %s is a folder, expected a file such as fast.onnx", o.output)
-	case source.IsMediaName(o.output):
-		return usagef("-o: %s names a picture or video, expected a file such as fast.onnx", o.output)
+	switch info, err := os.Stat(o.Output); {
+	case o.Output == "" || o.Output == "-":
+		return usagef("-o must name the file to write, such as fast.onnx")
+	case err == nil && info.IsDir() || os.IsPathSeparator(o.Output[len(o.Output)-1]):
+		return usagef("-o: %s is a folder, expected a file such as fast.onnx", o.Output)
+	case source.IsMediaName(o.Output):
+		return usagef("-o: %s names a picture or video, expected a file such as fast.onnx", o.Output)
 	case o.int8 && o.calibrate == nil:
 		return usagef("--int8 needs --calibrate IMAGES: a few dozen photos like those that the model will see")
 	case !o.int8 && (o.calibrate != nil || given("calibration-size")):
-		return usagef("calibration is for --int8; to compare the models without it, give --check")
+		return usagef("calibration is only for --int8; to compare the models without quantising, give --check")
 	case o.calibrationSize < 1:
 		return usagef("--calibration-size is %d, expected 1 or more", o.calibrationSize)
 	case o.annotations == "" && (given("max-loss") || given("split")):
 		return usagef("--max-loss and --split need --annotations")
 	case given("min-agreement") && o.annotations != "":
-		return usagef("with --annotations it is --max-loss that decides, not --min-agreement")
+		return usagef("--min-agreement has no effect with --annotations; use --max-loss")
 	case given("min-agreement") && o.calibrate == nil && o.check == nil:
 		return usagef("--min-agreement needs images: give --check")
 	}
-	return cmp.Or(checkFraction("min-agreement", o.MinAgreement), checkFraction("max-loss", o.MaxLoss))
+	_, badThreads := (&sessionFlags{threads: o.Threads}).options()
+	return cmp.Or(badThreads, checkFraction("min-agreement", o.MinAgreement), checkFraction("max-loss", o.MaxLoss))
 }
 
 func (o *optimizeOptions) run(ctx context.Context, a *app, ref string) error {
@@ -120,20 +122,22 @@ func (o *optimizeOptions) run(ctx context.Context, a *app, ref string) error {
 		a.notef("warning: %s", note)
 	}
 	bar := &stageBar{a: a}
-	o.Advance, o.Failed = bar.advance, func(name, reason string) { bar.Clear(); images.fail(name, reason) }
-	result, report, err := optimize.Run(ctx, m.file, m.spec, o.Options)
+	o.Advance = bar.advance
+	o.Failed = func(name, reason string) {
+		bar.Clear()
+		images.fail(name, reason)
+	}
+	report, err := optimize.Run(ctx, predict.Model{File: m.file, Spec: m.spec}, o.Options)
 	bar.Clear()
 	if err != nil {
 		return err
 	}
 
 	var refused error
-	if result == nil {
-		refused = checkFailedf("%s was not written: %s", o.output, report.Refusal)
-	} else if err := writeModel(o.output, result); err != nil {
-		return err
-	} else if sidecar := family.Sidecar(o.output); sidecar != "" {
-		a.notef("warning: %s will override the settings with which %s was checked", sidecar, o.output)
+	if report.Refusal != "" {
+		refused = checkFailedf("%s was not written: %s", o.Output, report.Refusal)
+	} else if sidecar := family.Sidecar(o.Output); sidecar != "" {
+		a.notef("warning: %s will override the settings with which %s was checked", sidecar, o.Output)
 	}
 	if o.json {
 		err = a.printJSON(report)
@@ -146,19 +150,11 @@ func (o *optimizeOptions) run(ctx context.Context, a *app, ref string) error {
 	return cmp.Or(err, images.outcome(refused))
 }
 
-func writeModel(path string, m *onnx.Model) error {
-	data, err := m.Marshal()
-	if err != nil {
-		return err
-	}
-	return atomicfile.WriteBytes(path, data)
-}
-
-// chooseImages settles which images calibrate and which check. None does both.
+// chooseImages lists the images that the flags name, and splits them between calibration and the check.
 func (o *optimizeOptions) chooseImages(ctx context.Context, images *stills) (err error) {
 	check := o.check
 	if o.annotations != "" {
-		o.Annotations, err = eval.Open(o.annotations, o.split)
+		o.Annotations, err = dataset.Open(o.annotations, o.split)
 		if err != nil {
 			return err
 		}
@@ -180,37 +176,14 @@ func (o *optimizeOptions) chooseImages(ctx context.Context, images *stills) (err
 			return err
 		}
 	}
-	o.Calibrate = optimize.Spread(offered, o.calibrationSize)
-	o.Check = without(pool, o.Calibrate)
-	if 2*len(o.Check) < len(pool) { // at least half are kept back
-		half := min(o.calibrationSize, len(offered)) / 2
-		o.Calibrate = optimize.Spread(without(offered, pool), o.calibrationSize)
-		if len(o.Calibrate) < max(half, 1) {
-			o.Calibrate = optimize.Spread(offered, half)
-		}
-		o.Check = without(pool, o.Calibrate)
-	}
+	o.Images = optimize.SplitImages(offered, pool, o.calibrationSize)
 	if o.int8 && (len(o.Calibrate) == 0 || len(o.Check) == 0) {
 		return usagef("found too few images: --int8 needs some to calibrate on, and others to check")
 	}
 	if check == nil && o.Annotations == nil {
-		o.Check = optimize.Spread(o.Check, checkedByDefault)
+		o.LimitChecks(optimize.DefaultChecks)
 	}
 	return nil
-}
-
-// without returns the items that are not among others, by whatever path.
-func without(items, others []source.Item) []source.Item {
-	place := func(item source.Item) string {
-		path, _ := filepath.Abs(item.Path)
-		path, _ = filepath.EvalSymlinks(path)
-		return cmp.Or(path, item.Path)
-	}
-	taken := map[string]bool{}
-	for _, item := range others {
-		taken[place(item)] = true
-	}
-	return slices.DeleteFunc(slices.Clone(items), func(item source.Item) bool { return taken[place(item)] })
 }
 
 // protect refuses an output that is one of the inputs.
@@ -219,10 +192,8 @@ func (o *optimizeOptions) protect(m model) error {
 	if o.Annotations != nil {
 		others = append(others, o.Annotations.Sources()...)
 	}
-	if source.NewGuard(source.Options{Args: slices.Concat(o.calibrate, o.check)}, others).Covers(o.output) {
-		return usagef("-o: %s is an input, and would be overwritten", o.output)
-	}
-	return nil
+	guard := source.NewGuard(source.Options{Args: slices.Concat(o.calibrate, o.check)}, others)
+	return asInputError(guard.Check(o.Output))
 }
 
 // stageBar is a progress bar that starts afresh with each stage of some work.
@@ -236,7 +207,9 @@ type stageBar struct {
 func (b *stageBar) advance(stage string, done, total int) {
 	if stage != b.stage {
 		b.Clear()
-		b.progressBar, b.stage, b.done = b.a.progress(stage, int64(total), "images"), stage, 0
+		b.progressBar = b.a.progress(stage, int64(total), "images")
+		b.stage = stage
+		b.done = 0
 	}
 	b.Add(int64(done - b.done))
 	b.done = done

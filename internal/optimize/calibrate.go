@@ -30,7 +30,7 @@ type statistics struct {
 
 // calibrate measures the values that p holds in 8 bits. The graph reduces each
 // itself, so no image's activations ever leave the runtime.
-func calibrate(ctx context.Context, m *onnx.Model, p *plan, images iter.Seq2[feed, error]) (*statistics, error) {
+func calibrate(ctx context.Context, m *onnx.Model, p *plan, images iter.Seq2[feed, error], threads int) (*statistics, error) {
 	e, s := graph.Edit(m), &statistics{typical: map[string]interval{}, extreme: map[string]interval{}, means: map[string][]float64{}}
 	flat, first := e.Ints(-1), e.Ints(0)
 	var vectors, averaged []string
@@ -45,7 +45,7 @@ func calibrate(ctx context.Context, m *onnx.Model, p *plan, images iter.Seq2[fee
 			averaged, vectors = append(averaged, name), append(vectors, e.Op("Reshape", e.Op("Gather", e.Op("GlobalAveragePool", name), first), flat))
 		}
 	}
-	r, err := tap(e, onnx.Float32, vectors)
+	r, err := openProbe(e, onnx.Float32, vectors, threads)
 	if err != nil {
 		return nil, err
 	}
@@ -64,7 +64,7 @@ func calibrate(ctx context.Context, m *onnx.Model, p *plan, images iter.Seq2[fee
 			return nil, err
 		}
 		if i := slices.IndexFunc(figures[:2*len(p.values)], func(v float64) bool { return math.IsNaN(v) || math.IsInf(v, 0) }); i >= 0 {
-			return nil, fmt.Errorf("the model's value %q reaches %v, which no scale can hold", p.values[i/2], figures[i])
+			return nil, fmt.Errorf("the model's value %q reaches %v, so it cannot be quantised", p.values[i/2], figures[i])
 		}
 		s.add(figures, p.values, averaged)
 	}

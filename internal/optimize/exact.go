@@ -13,14 +13,14 @@ import (
 type exact struct {
 	model       *onnx.Model
 	widened     bool    // from float16
-	softmaxes   int     // that were spelt out
-	batch, size bool    // which were freed
+	softmaxes   int     // that were replaced
+	batch, size bool    // which were made dynamic
 	stride      int     // if size
 	difference  float64 // the largest from the original
-	refusals    []string
+	skipped     []string
 }
 
-// dynamicAxes says what should be freed.
+// dynamicAxes says what should become dynamic.
 type dynamicAxes struct {
 	batch bool
 	size  []int // the axes of the input's height and width, or nil
@@ -28,33 +28,33 @@ type dynamicAxes struct {
 
 // rewriteExactly makes every change that leaves the answers as they are, and
 // proves each by running it. inputs are two images at the exported size.
-func rewriteExactly(ctx context.Context, original *onnx.Model, inputs [2]feed, w dynamicAxes) (*exact, error) {
+func rewriteExactly(ctx context.Context, original *onnx.Model, inputs [2]feed, w dynamicAxes, threads int) (*exact, error) {
 	m, widened, err := load(original.Path)
 	if err != nil {
 		return nil, err
 	}
 	x := &exact{model: graph.Edit(m).Done(), widened: widened}
 	if widened {
-		x.difference, err = proveWidening(ctx, original.Path, x.model, inputs)
+		x.difference, err = proveWidening(ctx, original.Path, x.model, inputs, threads)
 		if err != nil {
-			return nil, fmt.Errorf("the model does not survive the change to float32: %w", err)
+			return nil, fmt.Errorf("the model cannot be converted to float32: %w", err)
 		}
 		original = x.model // from here on, it is the one to equal
 	}
-	p, err := newProver(ctx, original, inputs, tolerance)
+	p, err := newProver(ctx, original, inputs, tolerance, threads)
 	if err != nil {
 		return nil, err
 	}
-	if err := x.restate(ctx, p, w); ctx.Err() != nil {
+	if err := x.rewrite(ctx, p, w); ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	} else if err != nil {
-		x.refusals = append(x.refusals, fmt.Sprintf("the graph cannot be rewritten: %v", err))
+		x.skipped = append(x.skipped, fmt.Sprintf("the graph cannot be rewritten: %v", err))
 	}
 	return x, nil
 }
 
-func (x *exact) restate(ctx context.Context, p *prover, w dynamicAxes) error {
-	shapes, err := probeShapes(ctx, x.model, p.inputs[0])
+func (x *exact) rewrite(ctx context.Context, p *prover, w dynamicAxes) error {
+	shapes, err := probeShapes(ctx, x.model, p.inputs[0], p.threads)
 	if err != nil {
 		return err
 	}
@@ -64,7 +64,7 @@ func (x *exact) restate(ctx context.Context, p *prover, w dynamicAxes) error {
 			err = x.adopt(ctx, p, raised)
 		}
 		if err == nil {
-			shapes, err = probeShapes(ctx, raised, p.inputs[0])
+			shapes, err = probeShapes(ctx, raised, p.inputs[0], p.threads)
 		}
 		if err != nil {
 			return fmt.Errorf("raising opset %d to %d: %w", from, leastOpset, err)
@@ -72,7 +72,7 @@ func (x *exact) restate(ctx context.Context, p *prover, w dynamicAxes) error {
 	}
 	x.makeMostDynamic(ctx, p, shapes, w)
 	// In a quantised graph the last bit of a sum can tip a rounding.
-	if spelt, count := replaceSoftmax(x.model, shapes); count > 0 && !alreadyQuantised(spelt) && x.adopt(ctx, p, spelt) == nil {
+	if replaced, count := replaceSoftmax(x.model, shapes); count > 0 && !alreadyQuantised(replaced) && x.adopt(ctx, p, replaced) == nil {
 		x.softmaxes = count
 	}
 	return nil
@@ -81,7 +81,7 @@ func (x *exact) restate(ctx context.Context, p *prover, w dynamicAxes) error {
 // adopt takes m as the model if it gives the same outputs, and passes any
 // further checks.
 func (x *exact) adopt(ctx context.Context, p *prover, m *onnx.Model, checks ...func(*runner) error) error {
-	r, err := newRunner(m)
+	r, err := newRunner(m, p.threads)
 	if err != nil {
 		return err
 	}
@@ -98,35 +98,35 @@ func (x *exact) adopt(ctx context.Context, p *prover, m *onnx.Model, checks ...f
 	return err
 }
 
-// makeMostDynamic frees all that is wished for, or else the size alone, or else the
-// batch alone, and notes why not the rest.
+// makeMostDynamic makes all the wanted axes dynamic, or else the size alone, or else
+// the batch alone, and notes why the others stay fixed.
 func (x *exact) makeMostDynamic(ctx context.Context, p *prover, shapes shapes, w dynamicAxes) {
 	var both error
 	if w.batch && w.size != nil {
-		both = x.free(ctx, p, shapes, w)
+		both = x.makeDynamic(ctx, p, shapes, w)
 		if both == nil {
 			return
 		}
 	}
 	if w.size != nil {
-		if err := x.free(ctx, p, shapes, dynamicAxes{size: w.size}); err != nil {
-			x.refusals = append(x.refusals, fmt.Sprintf("the height and width cannot be freed: %v", err))
+		if err := x.makeDynamic(ctx, p, shapes, dynamicAxes{size: w.size}); err != nil {
+			x.skipped = append(x.skipped, fmt.Sprintf("the height and width cannot be made dynamic: %v", err))
 		}
 	}
 	if w.batch && !x.size {
-		both = x.free(ctx, p, shapes, dynamicAxes{batch: true})
+		both = x.makeDynamic(ctx, p, shapes, dynamicAxes{batch: true})
 	}
 	if both != nil {
-		x.refusals = append(x.refusals, fmt.Sprintf("the batch cannot be freed: %v", both))
+		x.skipped = append(x.skipped, fmt.Sprintf("the batch cannot be made dynamic: %v", both))
 	}
 }
 
-func (x *exact) free(ctx context.Context, p *prover, shapes shapes, w dynamicAxes) error {
+func (x *exact) makeDynamic(ctx context.Context, p *prover, shapes shapes, w dynamicAxes) error {
 	inputs := x.model.Inputs()
 	if len(inputs) != 1 {
-		return errors.New("the model has more inputs than the image")
+		return errors.New("the model has other inputs besides the image")
 	}
-	// A batch that was free already must be followed too, or a Reshape would fix it.
+	// A batch that was dynamic already must be followed too, or a Reshape would fix it.
 	w.batch = w.batch || inputs[0].Type.Shape[0].Size < 0
 	kinds := make([]kind, len(inputs[0].Type.Shape))
 	if w.batch {
@@ -135,11 +135,11 @@ func (x *exact) free(ctx context.Context, p *prover, shapes shapes, w dynamicAxe
 	if w.size != nil {
 		kinds[w.size[0]], kinds[w.size[1]] = rows, columns
 	}
-	freed, stride, err := free(x.model, shapes, kinds)
+	dynamic, stride, err := withDynamicAxes(x.model, shapes, kinds)
 	if err != nil {
 		return err
 	}
-	err = x.adopt(ctx, p, freed, func(r *runner) (err error) {
+	err = x.adopt(ctx, p, dynamic, func(r *runner) (err error) {
 		stride, err = p.leastStride(ctx, r, w.size, stride)
 		if err == nil && w.batch {
 			err = p.batches(ctx, r)

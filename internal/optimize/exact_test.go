@@ -37,7 +37,7 @@ func noise(seed uint64, shape ...int) *tensor.Tensor {
 
 func runOn(t rapid.TB, m *onnx.Model, input *tensor.Tensor) *tensor.Tensor {
 	t.Helper()
-	r, err := newRunner(m)
+	r, err := newRunner(m, 0)
 	check(t, err)
 	defer r.Close()
 	outputs, err := r.run(context.Background(), feed{input})
@@ -50,7 +50,7 @@ func rewritten(t *testing.T, m *onnx.Model, w dynamicAxes) *exact {
 	check(t, session.Start(ortlibtest.Library(t), false))
 	shape, _ := m.Inputs()[0].Type.Sizes()
 	shape[0] = 1
-	x, err := rewriteExactly(t.Context(), m, [2]feed{{noise(1, shape...)}, {noise(2, shape...)}}, w)
+	x, err := rewriteExactly(t.Context(), m, [2]feed{{noise(1, shape...)}, {noise(2, shape...)}}, w, 0)
 	check(t, err)
 	return x
 }
@@ -66,16 +66,16 @@ func wantClose(t rapid.TB, got, want *tensor.Tensor, tolerance float64) {
 }
 
 // The oracle is the same model exported at the other size.
-func TestFreedModelEqualsAnExportOfAnySize(t *testing.T) {
+func TestDynamicModelEqualsAnExportOfAnySize(t *testing.T) {
 	for name, head := range map[string]optimizetest.Head{"v8": optimizetest.V8, "v5": optimizetest.V5, "end to end": optimizetest.EndToEnd} {
 		t.Run(name, func(t *testing.T) {
 			x := rewritten(t, optimizetest.YOLO(head, 64, 64).Open(t), everything)
 			if !x.batch || !x.size || x.stride != optimizetest.Stride {
-				t.Fatalf("got %+v, want all freed at stride %d", x, optimizetest.Stride)
+				t.Fatalf("got %+v, want all dynamic at stride %d", x, optimizetest.Stride)
 			}
-			freed, err := newRunner(x.model)
+			dynamic, err := newRunner(x.model, 0)
 			check(t, err)
-			defer freed.Close()
+			defer dynamic.Close()
 			testenv.Check(t, func(t *rapid.T) {
 				side := rapid.IntRange(1, 10)
 				h, w := optimizetest.Stride*side.Draw(t, "rows"), optimizetest.Stride*side.Draw(t, "columns")
@@ -83,7 +83,7 @@ func TestFreedModelEqualsAnExportOfAnySize(t *testing.T) {
 				last := images.Shape()[0] - 1
 				image, err := images.Narrow(0, last, 1)
 				check(t, err)
-				outputs, err := freed.run(t.Context(), feed{images})
+				outputs, err := dynamic.run(t.Context(), feed{images})
 				check(t, err)
 				got, err := outputs[0].Narrow(0, last, 1)
 				check(t, err)
@@ -93,7 +93,7 @@ func TestFreedModelEqualsAnExportOfAnySize(t *testing.T) {
 	}
 }
 
-func TestFreedYOLO11EqualsItsDynamicExport(t *testing.T) {
+func TestDynamicYOLO11EqualsItsDynamicExport(t *testing.T) {
 	static, err := onnx.Open(testenv.Shared(t, "data", "models", "yolo11n.onnx"))
 	check(t, err)
 	dynamic, err := onnx.Open(testenv.Shared(t, "data", "models", "yolo11n_dynamic.onnx"))
@@ -121,25 +121,25 @@ func TestRoundedGridIsCroppedAndContinued(t *testing.T) {
 	wantClose(t, got, onnxtest.Array([]float32{0, 1.125, 2, 3.125, 4, 5.125, 6, 7.125, 8, 9}, 1, 1, 1, 10), 0)
 }
 
-func TestWhatCannotBeFreedIsReportedAndTheRestIsFreed(t *testing.T) {
+func TestAnAxisThatMustStayFixedIsReported(t *testing.T) {
 	image := func() *onnxtest.Builder { return onnxtest.New().Input("x", onnx.Float32, 1, 1, 8, 8) }
 	for name, c := range map[string]struct {
 		model       *onnxtest.Builder
 		batch, size bool
 		refusal     string
 	}{
-		"position code":   {plus(func(x, y int) float32 { return float32(x * y % 5) }), true, false, "no grid of cells"},
-		"normalised grid": {plus(func(x, _ int) float32 { return float32(x) / 32 }), true, false, "no grid of cells"},
+		"position code":   {plus(func(x, y int) float32 { return float32(x * y % 5) }), true, false, "not a grid"},
+		"normalised grid": {plus(func(x, _ int) float32 { return float32(x) / 32 }), true, false, "not a grid"},
 		"windows": {image().Const("shape", []int64{1, 2, 4, 2, 4}).Node("Reshape", "x shape", "y").
 			Output("y", onnx.Float32, 1, 2, 4, 2, 4), true, false, "cuts the image into pieces"},
 		"no padding": {image().Node("MaxPool", "x", "y", "kernel_shape", []int{3, 3}).
 			Output("y", onnx.Float32, 1, 1, 6, 6), true, false, "a side of 8 into 6"},
 		"images that mix": {image().Node("ReduceMax", "x", "most").Node("Sub", "x most", "y").
-			Output("y", onnx.Float32, 1, 1, 8, 8), false, true, "the batch cannot be freed: y differs"},
+			Output("y", onnx.Float32, 1, 1, 8, 8), false, true, "the batch cannot be made dynamic: y differs"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			x := rewritten(t, c.model.Open(t), everything)
-			if x.batch != c.batch || x.size != c.size || len(x.refusals) != 1 || !strings.Contains(x.refusals[0], c.refusal) {
+			if x.batch != c.batch || x.size != c.size || len(x.skipped) != 1 || !strings.Contains(x.skipped[0], c.refusal) {
 				t.Errorf("got %+v, want batch %v, size %v and a refusal with %q", x, c.batch, c.size, c.refusal)
 			}
 		})
@@ -196,7 +196,7 @@ func TestHalfMayBreakItsTiesAnotherWay(t *testing.T) {
 	}
 }
 
-func TestSpeltSoftmaxSurvivesLargeLogits(t *testing.T) {
+func TestReplacedSoftmaxSurvivesLargeLogits(t *testing.T) {
 	for _, opset := range []int{13, 18} {
 		b := onnxtest.New().Input("x", onnx.Float32, 1, 3, 16, 16).Output("y", onnx.Float32, 1, 16, 16, 3).Const("gain", float32(500)).
 			Node("Mul", "x gain", "logits").Node("Transpose", "logits", "last", "perm", []int{0, 2, 3, 1}).Node("Softmax", "last", "y")

@@ -13,9 +13,9 @@ import (
 
 // makeGridsDynamic replaces each constant operand of n that has a value for every cell
 // of the image (anchor points, strides, anchor sizes) with nodes that compute it.
-func (f *dynamicRewriter) makeGridsDynamic(n *onnx.Node, out layout) error {
+func (d *dynamicRewriter) makeGridsDynamic(n *onnx.Node, out layout) error {
 	for i, name := range n.Inputs {
-		t := f.Constants[name]
+		t := d.Constants[name]
 		if t == nil {
 			continue
 		}
@@ -29,27 +29,27 @@ func (f *dynamicRewriter) makeGridsDynamic(n *onnx.Node, out layout) error {
 			continue
 		}
 		key := fmt.Sprint("grid", name, l)
-		if f.made[key] == "" {
+		if d.made[key] == "" {
 			values, err := t.Array()
 			if err != nil {
 				return err
 			}
-			f.made[key], err = f.grid(values, l)
+			d.made[key], err = d.grid(values, l)
 			if err != nil {
 				return err
 			}
 		}
-		n.Inputs[i] = f.made[key]
+		n.Inputs[i] = d.made[key]
 	}
 	return nil
 }
 
 // grid returns a value that equals values at the exported size, and continues
 // their pattern at any other. Each level of a joined axis has its own pattern.
-func (f *dynamicRewriter) grid(values *tensor.Tensor, l layout) (string, error) {
+func (d *dynamicRewriter) grid(values *tensor.Tensor, l layout) (string, error) {
 	axis := slices.IndexFunc(l, func(x extent) bool { return x.kind == joined })
 	if axis < 0 {
-		return f.level(values, l)
+		return d.level(values, l)
 	}
 	var pieces []string
 	start := 0
@@ -58,17 +58,17 @@ func (f *dynamicRewriter) grid(values *tensor.Tensor, l layout) (string, error) 
 		if err != nil {
 			return "", err
 		}
-		piece, err := f.grid(part, slices.Concat(l[:axis], layout{level}, l[axis+1:]))
+		piece, err := d.grid(part, slices.Concat(l[:axis], layout{level}, l[axis+1:]))
 		if err != nil {
 			return "", err
 		}
 		pieces, start = append(pieces, piece), start+level.size
 	}
-	return f.Concat(axis, pieces...), nil
+	return d.Concat(axis, pieces...), nil
 }
 
 // level returns a value that computes one level of a grid as a [ramp].
-func (f *dynamicRewriter) level(values *tensor.Tensor, l layout) (string, error) {
+func (d *dynamicRewriter) level(values *tensor.Tensor, l layout) (string, error) {
 	data, err := tensor.Data[float32](values.Contiguous())
 	if err != nil {
 		return "", err
@@ -78,7 +78,7 @@ func (f *dynamicRewriter) level(values *tensor.Tensor, l layout) (string, error)
 	for _, axis := range l {
 		for _, x := range axis.factors() {
 			if x.kind == joined {
-				return "", errors.New("its constant mixes the levels with another axis")
+				return "", errors.New("its constant mixes the feature levels with another axis")
 			}
 			factors, whole, shape = append(factors, x), append(whole, x.size), append(shape, x.size)
 			if x.varies() {
@@ -88,22 +88,22 @@ func (f *dynamicRewriter) level(values *tensor.Tensor, l layout) (string, error)
 	}
 	r := fitRamp(data, factors)
 	if !r.isGrid() {
-		return "", errors.New("its constant is no grid of cells; it may be a learnt position code")
+		return "", errors.New("its constant is not a grid of cell positions; it may be a learned position embedding")
 	}
-	sum := graph.Constant(f.Editor, r.base, shape...)
+	sum := graph.Constant(d.Editor, r.base, shape...)
 	for i, x := range factors {
 		if x.varies() {
-			steps := f.once("steps of "+f.length(x), func() string {
-				return f.Node("Cast", f.count(x)).SetAttr("to", int(onnx.Float32)).Outputs[0]
+			steps := d.once("steps of "+d.length(x), func() string {
+				return d.Node("Cast", d.count(x)).SetAttr("to", int(onnx.Float32)).Outputs[0]
 			})
-			sum = f.Op("Add", sum, f.Op("Mul", f.along(steps, i, len(shape)), graph.Constant(f.Editor, r.slopes[i], shape...)))
+			sum = d.Op("Add", sum, d.Op("Mul", d.along(steps, i, len(shape)), graph.Constant(d.Editor, r.slopes[i], shape...)))
 		}
 	}
 	if r.worst > 0 { // Pad crops the rest to a smaller input, and adds zeros for a larger
-		pads := f.Concat(0, f.Ints(make([]int, len(whole))...), f.Op("Sub", f.shape(factors), f.Ints(whole...)))
-		sum = f.Op("Add", sum, f.Op("Pad", graph.Constant(f.Editor, r.rest, whole...), pads))
+		pads := d.Concat(0, d.Ints(make([]int, len(whole))...), d.Op("Sub", d.shape(factors), d.Ints(whole...)))
+		sum = d.Op("Add", sum, d.Op("Pad", graph.Constant(d.Editor, r.rest, whole...), pads))
 	}
-	return f.Op("Reshape", sum, f.target(fixedLayout(shape), l)), nil
+	return d.Op("Reshape", sum, d.target(fixedLayout(shape), l)), nil
 }
 
 // A ramp gives values as base + row*slope + column*slope + rest. The base and the

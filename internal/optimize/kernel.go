@@ -57,7 +57,7 @@ func (k kernel) round(inputScale float32, means []float64) roundedKernel {
 		seen := means[o/(k.outputs/k.groups)*k.inputs:]
 		bias := float64(k.bias[o])
 		// A filter that has died away must still leave its bias room in 32 bits.
-		scale := float32(max(k.reach(filter)/127, math.Abs(bias)/float64(inputScale)/(1<<30), 1e-12))
+		scale := float32(max(k.bound(filter)/127, math.Abs(bias)/float64(inputScale)/(1<<30), 1e-12))
 		for i, w := range filter {
 			steps := math.Round(float64(w) / float64(scale))
 			r.weights = append(r.weights, int8(steps))
@@ -69,25 +69,25 @@ func (k kernel) round(inputScale float32, means []float64) roundedKernel {
 	return r
 }
 
-// reach returns the magnitude that becomes 127.
+// bound returns the magnitude that becomes 127.
 //
 // An x86 without VNNI multiplies bytes with VPMADDUBSW, which adds neighbouring
 // products in 16 bits and saturates. That cannot happen while two neighbouring
 // weights sum to at most 128, as 255*128 < 2^15. Bounding each pair, in the
 // channels-last order in which kernels take them, costs less precision than the
-// usual cure of 7-bit weights. Depthwise kernels widen first, and are safe.
-func (k kernel) reach(filter []float32) float64 {
-	taps, reach, previous := k.height*k.width, 0.0, 0.0
+// usual remedy of 7-bit weights. Depthwise kernels widen first, and are safe.
+func (k kernel) bound(filter []float32) float64 {
+	taps, bound, previous := k.height*k.width, 0.0, 0.0
 	depthwise := k.inputs == 1 && k.groups == k.outputs && k.groups > 1
 	for i := range filter {
 		w := float64(filter[i%k.inputs*taps+i/k.inputs])
-		reach = max(reach, math.Abs(w))
+		bound = max(bound, math.Abs(w))
 		if i%2 == 1 && !depthwise {
-			reach = max(reach, math.Abs(w+previous))
+			bound = max(bound, math.Abs(w+previous))
 		}
 		previous = w
 	}
-	return reach
+	return bound
 }
 
 // floats returns the values of a float32 constant, which are read-only.

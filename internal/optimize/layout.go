@@ -51,7 +51,7 @@ func (x extent) factors() []extent {
 	return []extent{x}
 }
 
-// tracer follows the input's free axes through a graph. It has the true shape
+// tracer follows the input's dynamic axes through a graph. It has the true shape
 // of every value at the exported size, so it need not know how an operator
 // sizes its output, only which axis ends up where.
 type tracer struct {
@@ -165,7 +165,7 @@ func concatenated(inputs []layout, axis int, shape []int) layout {
 	return out
 }
 
-// regroup deals the factors of a reshape's input out to the axes of its output.
+// regroup distributes the factors of a reshape's input over the axes of its output.
 // Only a fixed factor can be cut in two.
 func regroup(in layout, shape []int) (layout, error) {
 	queue := factorsOf(in)

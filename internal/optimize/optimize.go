@@ -1,74 +1,84 @@
-// Package optimize rewrites a model so that it does less work, and proves the
-// result before anything is written.
+// Package optimize rewrites a model so that it does less work, and checks the
+// result before it is written.
 //
-// There are two stages. The exact one widens float16, frees the batch, height
-// and width of a static export, and spells out a slow Softmax; each change is
-// kept only if it reproduces the original's outputs. The other, on request,
-// quantises to 8 bits, and is judged by its detections on real images. Only
-// standard ONNX operators are written.
+// There are two stages. The exact stage converts float16 to float32, makes the
+// batch, height and width of a static export dynamic, and replaces a slow Softmax.
+// Each change is kept only if it reproduces the original's outputs. The second
+// stage, on request, quantises to 8 bits, and is judged by its results on real
+// images. Only standard ONNX operators are written.
+//
+// What is measured is what other tools will get. Each candidate is saved, opened
+// from its file with no flags, and run without ortrun's rewrites or kernels. The
+// output is a copy of the file that passed.
 package optimize
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"iter"
+	"os"
+	"path/filepath"
 
 	"ortrun/internal/analyze/eval"
+	"ortrun/internal/base/atomicfile"
 	"ortrun/internal/base/hint"
 	"ortrun/internal/bench"
+	"ortrun/internal/dataset"
 	"ortrun/internal/media/imageio"
-	"ortrun/internal/media/source"
 	"ortrun/internal/model/family"
 	"ortrun/internal/onnx"
-	"ortrun/internal/postprocess"
 	"ortrun/internal/predict"
 	"ortrun/internal/preprocess"
+	"ortrun/internal/session"
 )
 
 // Options says what to do, and what a result must reach.
 type Options struct {
+	Output    string // the file to write
 	KeepShape bool
-	Calibrate []source.Item // quantise, with ranges from these images
-	Check     []source.Item // compare the models on these
+	Threads   int // of each run; 0 shares out the cores as infer does
+	Images
 
-	Annotations  *eval.Dataset // if set, the loss of mAP decides, and otherwise the agreement
+	Annotations  *dataset.Dataset // if set, the loss of mAP decides, and otherwise the agreement
 	MinAgreement float64
 	MaxLoss      float64
 
-	Failed  func(name, reason string)           // an image cannot be read; it may be told twice
+	Failed  func(name, reason string)           // an image cannot be read; it may be reported twice
 	Advance func(stage string, done, total int) // total is 0 where it is not known
 }
 
 // job is one call of [Run].
 type job struct {
 	Options
-	report *Report
-	tried  []*candidate // the original first
+	report  *Report
+	scratch string       // the folder of the candidates' files
+	tried   []*candidate // the original first
 }
 
-// candidate is a model that is being measured.
+// candidate is a model's file that is being measured.
 type candidate struct {
-	bench.Model
+	*predict.Predictor
 	*Result
 	answers
 }
 
-// Run rewrites m, which was opened from a file, for the CPU. The model that it
-// returns is nil if the report has a Refusal.
-func Run(ctx context.Context, m *onnx.Model, spec *family.Spec, o Options) (*onnx.Model, *Report, error) {
-	j := &job{Options: o, report: &Report{Notes: []string{}}}
-	defer func() {
-		for _, c := range j.tried {
-			c.Close()
-		}
-	}()
-	if o.Calibrate != nil && alreadyQuantised(m) {
-		return nil, nil, hint.With(errors.New("the model is quantised already"), "give its float export, or leave out --int8 to only free it")
+// Run rewrites a model for the CPU, and writes it to o.Output unless the report
+// has a Refusal.
+func Run(ctx context.Context, m predict.Model, o Options) (*Report, error) {
+	if o.Calibrate != nil && alreadyQuantised(m.File) {
+		return nil, hint.With(errors.New("the model is already quantised"), "give its float export, or leave out --int8 to only make its shape dynamic")
 	}
-	original, err := j.try(ctx, "original", m, spec)
+	scratch, err := os.MkdirTemp("", "ortrun-optimize-")
 	if err != nil {
-		return nil, nil, err
+		return nil, err
+	}
+	j := &job{Options: o, report: &Report{Notes: []string{}}, scratch: scratch}
+	defer j.close()
+	original, err := j.measure(ctx, "original", m)
+	if err != nil {
+		return nil, err
 	}
 	best, err := j.rewrite(ctx, original)
 	if err == nil && o.Calibrate != nil {
@@ -78,27 +88,71 @@ func Run(ctx context.Context, m *onnx.Model, spec *family.Spec, o Options) (*onn
 		err = j.time(ctx)
 	}
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	j.report.conclude(best.Result, j.refusal(best))
 	if j.report.Refusal != "" {
-		return nil, j.report, nil
+		return j.report, nil
 	}
-	return best.File, j.report, nil
+	return j.report, copyFile(o.Output, best.File.Path)
 }
 
-// try opens a model and compares its answers with the original's.
-func (j *job) try(ctx context.Context, name string, m *onnx.Model, spec *family.Spec) (*candidate, error) {
-	opts := predict.Options{Decode: postprocess.Defaults()}
-	if j.Annotations != nil {
-		opts.Decode.Conf, opts.Decode.IoU, opts.Decode.MultiLabel = eval.Confidence, eval.IoU, true
+func (j *job) close() {
+	for _, c := range j.tried {
+		c.Close()
 	}
-	p, err := predict.Open(m, spec, opts)
+	_ = os.RemoveAll(j.scratch) // the system clears its temporary folder in time
+}
+
+func copyFile(to, from string) error {
+	file, err := os.Open(from)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return atomicfile.Write(to, func(w io.Writer) error {
+		_, err := io.Copy(w, file)
+		return err
+	})
+}
+
+// try saves a rewritten model, and measures that file.
+func (j *job) try(ctx context.Context, name string, m *onnx.Model) (*candidate, error) {
+	data, err := m.Marshal()
 	if err != nil {
 		return nil, err
 	}
-	c := &candidate{Model: bench.Model{Predictor: p, File: m}, Result: &Result{Name: name}}
-	j.tried, j.report.Results = append(j.tried, c), append(j.report.Results, c.Result)
+	path := filepath.Join(j.scratch, name+".onnx")
+	if err := os.WriteFile(path, data, 0o600); err != nil {
+		return nil, hint.With(err, "set TMPDIR to a folder with room for three copies of the model")
+	}
+	file, err := onnx.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	spec, err := family.Resolve(file, family.Overrides{})
+	if err != nil {
+		return nil, fmt.Errorf("the %s model cannot be read as the original is: %w", name, err)
+	}
+	return j.measure(ctx, name, predict.Model{File: file, Spec: spec})
+}
+
+// measure opens a model's file as it is written, and compares its answers with the original's.
+func (j *job) measure(ctx context.Context, name string, m predict.Model) (*candidate, error) {
+	opts := predict.Options{Decode: m.Spec.Thresholds(), WholeGraph: true, Session: session.Options{Threads: j.Threads}}
+	if j.Annotations != nil {
+		opts.Decode.Conf = eval.Confidence
+		opts.Decode.IoU = eval.IoU
+		opts.Decode.MultiLabel = true
+	}
+	p, err := predict.Open(m.File, m.Spec, opts)
+	if err != nil {
+		return nil, err
+	}
+	c := &candidate{Predictor: p, Result: &Result{Name: name}}
+	j.tried = append(j.tried, c)
+	j.report.Results = append(j.report.Results, c.Result)
+	j.report.Threads = p.Options().Session.Threads
 	return c, j.compare(ctx, c)
 }
 
@@ -109,16 +163,28 @@ func (j *job) rewrite(ctx context.Context, original *candidate) (*candidate, err
 	if err != nil {
 		return nil, err
 	}
-	x, err := rewriteExactly(ctx, original.File, inputs, j.dynamicAxes(original))
-	if err != nil {
-		return nil, err
+	// The new graph may compute the right numbers, and yet have shapes from which
+	// its head can no longer be laid out. Then fewer of its axes become dynamic.
+	for wanted := j.dynamicAxes(original); ; {
+		x, err := rewriteExactly(ctx, original.File, inputs, wanted, j.Threads)
+		if err != nil {
+			return nil, err
+		}
+		err = storeSpec(x, original.Spec)
+		switch {
+		case err == nil:
+			j.report.describe(x)
+			return j.try(ctx, "float", x.model)
+		case x.size:
+			wanted.size = nil
+			j.report.notef("the height and width cannot be made dynamic: %v", err)
+		case x.batch:
+			wanted.batch = false
+			j.report.notef("the batch cannot be made dynamic: %v", err)
+		default:
+			return nil, err
+		}
 	}
-	j.report.describe(x)
-	spec, err := label(x.model, original.Spec, x)
-	if err != nil {
-		return nil, err
-	}
-	return j.try(ctx, "float", x.model, spec)
 }
 
 func (j *job) dynamicAxes(original *candidate) (w dynamicAxes) {
@@ -127,7 +193,7 @@ func (j *job) dynamicAxes(original *candidate) (w dynamicAxes) {
 	if recipe.ChannelsLast {
 		axes = []int{1, 2}
 	}
-	// Where a side is free already, so is all that depends on it, and no run at
+	// Where a side is dynamic already, so is all that depends on it, and no run at
 	// one size could tell which those values are.
 	if j.KeepShape || len(shape) != 4 || shape[axes[0]].Size < 0 || shape[axes[1]].Size < 0 {
 		return w
@@ -139,7 +205,7 @@ func (j *job) dynamicAxes(original *candidate) (w dynamicAxes) {
 	return w
 }
 
-// proofInputs returns two photos that could be read, or else made-up pictures.
+// proofInputs returns two photos that could be read, or else synthetic pictures.
 func (j *job) proofInputs(ctx context.Context, original *candidate) (inputs [2]feed, err error) {
 	var decoder imageio.Decoder
 	for i := range inputs {
@@ -160,7 +226,10 @@ func (j *job) proofInputs(ctx context.Context, original *candidate) (inputs [2]f
 
 // quantise returns the first int8 model that passes, or else the last one tried.
 func (j *job) quantise(ctx context.Context, float *candidate) (best *candidate, err error) {
-	m := float.File
+	m, err := onnx.Load(float.File.Path)
+	if err != nil {
+		return nil, err
+	}
 	if m.Opset() < leastOpset {
 		return nil, hint.With(fmt.Errorf("int8 needs opset %d, and the model's %d could not be raised", leastOpset, m.Opset()),
 			"export it again with a later opset")
@@ -173,7 +242,7 @@ func (j *job) quantise(ctx context.Context, float *candidate) (best *candidate, 
 		if i > 0 && (j.refusal(best) == "" || len(p.convs) == 0 || j.report.Detections == 0) {
 			break
 		}
-		stats, err := calibrate(ctx, m, p, j.calibrationInputs(ctx, float))
+		stats, err := calibrate(ctx, m, p, j.calibrationInputs(ctx, float), j.Threads)
 		if err != nil {
 			return nil, err
 		}
@@ -182,7 +251,7 @@ func (j *job) quantise(ctx context.Context, float *candidate) (best *candidate, 
 			return nil, err
 		}
 		j.report.Int8 = &Int8{Convolutions: len(p.convs), Cautious: i > 0, Images: stats.images}
-		best, err = j.try(ctx, []string{"int8", "cautious int8"}[i], rounded, float.Spec)
+		best, err = j.try(ctx, []string{"int8", "cautious int8"}[i], rounded)
 		if err != nil {
 			return nil, err
 		}

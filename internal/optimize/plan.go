@@ -9,7 +9,7 @@ import (
 
 // A plan says which parts of a graph run in 8 bits.
 //
-// Those are the convolutions that feed another learnt layer, and the operators
+// Those are the convolutions that feed another learned layer, and the operators
 // between them for which ONNX Runtime has 8-bit kernels. The last convolutions
 // and the decoding after them stay in float: there pixels and probabilities
 // share a tensor, and one scale for both rounds every score to zero.
@@ -28,9 +28,9 @@ type plan struct {
 func planInt8(m *onnx.Model, cautious bool) *plan {
 	p := &plan{convs: map[string]bool{}, held: map[string]bool{}, sameScale: map[string]string{}, index: graph.NewIndex(m.Graph)}
 	constants := m.Graph.Constants()
-	// The body is the values that some layer with learnt weights depends on.
+	// The body is the values that some layer with learned weights depends on.
 	body := p.index.Upstream(
-		func(n *onnx.Node) bool { return learnt(n, constants) },
+		func(n *onnx.Node) bool { return learned(n, constants) },
 		func(n *onnx.Node) bool { return n.Op != "Shape" })
 	convs := 0
 	fused := map[string]bool{} // the outputs of convolutions that are quantised after their activation
@@ -70,7 +70,7 @@ func planInt8(m *onnx.Model, cautious bool) *plan {
 	return p
 }
 
-func learnt(n *onnx.Node, constants map[string]*onnx.Tensor) bool {
+func learned(n *onnx.Node, constants map[string]*onnx.Tensor) bool {
 	if !slices.Contains([]string{"Conv", "ConvTranspose", "Gemm", "MatMul"}, n.Op) {
 		return false
 	}
@@ -99,7 +99,8 @@ func quantisable(conv *onnx.Node, constants map[string]*onnx.Tensor) bool {
 
 func (p *plan) hold(name string) {
 	if !p.held[name] {
-		p.held[name], p.values = true, append(p.values, name)
+		p.held[name] = true
+		p.values = append(p.values, name)
 	}
 }
 

@@ -19,8 +19,8 @@ type runner struct {
 	model *onnx.Model
 }
 
-func newRunner(m *onnx.Model) (*runner, error) {
-	s, err := session.Open(m, session.Options{})
+func newRunner(m *onnx.Model, threads int) (*runner, error) {
+	s, err := session.Open(m, session.Options{Threads: threads})
 	return &runner{s, m}, err
 }
 
@@ -37,10 +37,10 @@ func (r *runner) run(ctx context.Context, inputs feed) ([]*tensor.Tensor, error)
 	return outputs, r.Run(ctx, inputs, outputs)
 }
 
-// tap finishes e as a model whose one output is the given vectors, end to end.
-func tap(e *graph.Editor, elem onnx.ElemType, vectors []string) (*runner, error) {
+// openProbe finishes e as a model whose one output is the given vectors, concatenated.
+func openProbe(e *graph.Editor, elem onnx.ElemType, vectors []string, threads int) (*runner, error) {
 	e.Graph.Outputs = []*onnx.ValueInfo{{Name: e.Concat(0, vectors...), Type: onnx.TensorType(elem, -1)}}
-	return newRunner(e.Done())
+	return newRunner(e.Done(), threads)
 }
 
 // shapes has the shape of every value of a graph, for one input.
@@ -48,7 +48,7 @@ type shapes map[string][]int
 
 // probeShapes asks the runtime for the shapes. That covers every operator that
 // it can run, where inferring them would need a rule for each.
-func probeShapes(ctx context.Context, m *onnx.Model, inputs feed) (shapes, error) {
+func probeShapes(ctx context.Context, m *onnx.Model, inputs feed, threads int) (shapes, error) {
 	e, found := graph.Edit(m), shapes{}
 	for name, t := range e.Constants {
 		found[name] = t.Dims
@@ -65,7 +65,7 @@ func probeShapes(ctx context.Context, m *onnx.Model, inputs feed) (shapes, error
 	for _, name := range names {
 		vectors = append(vectors, e.Op("Shape", name), end)
 	}
-	r, err := tap(e, onnx.Int64, vectors)
+	r, err := openProbe(e, onnx.Int64, vectors, threads)
 	if err != nil {
 		return nil, err
 	}

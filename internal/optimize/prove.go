@@ -19,20 +19,21 @@ const (
 	halfTolerance = 5e-2
 )
 
-// prover holds rewritten graphs against the original, by running both.
+// prover compares rewritten graphs with the original, by running both.
 type prover struct {
 	inputs    [2]feed             // two different images at the exported size
 	outputs   [2][]*tensor.Tensor // the original's
 	tolerance float64
+	threads   int // of each run
 }
 
-func newProver(ctx context.Context, original *onnx.Model, inputs [2]feed, tolerance float64) (*prover, error) {
-	r, err := newRunner(original)
+func newProver(ctx context.Context, original *onnx.Model, inputs [2]feed, tolerance float64, threads int) (*prover, error) {
+	r, err := newRunner(original, threads)
 	if err != nil {
 		return nil, err
 	}
 	defer r.Close()
-	p := &prover{inputs: inputs, tolerance: tolerance}
+	p := &prover{inputs: inputs, tolerance: tolerance, threads: threads}
 	for i := range inputs {
 		p.outputs[i], err = r.run(ctx, inputs[i])
 		if err != nil {
@@ -45,7 +46,7 @@ func newProver(ctx context.Context, original *onnx.Model, inputs [2]feed, tolera
 // proveWidening returns how far wide's outputs lie from those of the float16
 // model at path. Rounding reorders near ties, so a graph that chooses its best
 // boxes is compared by the scores that it chooses from.
-func proveWidening(ctx context.Context, path string, wide *onnx.Model, inputs [2]feed) (float64, error) {
+func proveWidening(ctx context.Context, path string, wide *onnx.Model, inputs [2]feed, threads int) (float64, error) {
 	half, err := onnx.Open(path)
 	if at := slices.IndexFunc(wide.Graph.Nodes, chooses); at >= 0 {
 		half, err = onnx.Load(path)
@@ -57,11 +58,11 @@ func proveWidening(ctx context.Context, path string, wide *onnx.Model, inputs [2
 	if err != nil {
 		return 0, err
 	}
-	p, err := newProver(ctx, half, inputs, halfTolerance)
+	p, err := newProver(ctx, half, inputs, halfTolerance, threads)
 	if err != nil {
 		return 0, err
 	}
-	r, err := newRunner(wide)
+	r, err := newRunner(wide, threads)
 	if err != nil {
 		return 0, err
 	}
@@ -170,7 +171,7 @@ func largestDifference(got, want *tensor.Tensor) (worst float64) {
 // stack lays b after a along their first axis.
 func stack(a, b *tensor.Tensor) (*tensor.Tensor, error) {
 	if a.Rank() == 0 || !slices.Equal(a.Shape(), b.Shape()) {
-		return nil, fmt.Errorf("the shapes %s and %s make no batch", tensor.FormatShape(a.Shape()), tensor.FormatShape(b.Shape()))
+		return nil, fmt.Errorf("the shapes %s and %s cannot be joined into a batch", tensor.FormatShape(a.Shape()), tensor.FormatShape(b.Shape()))
 	}
 	first, _ := a.Contiguous().Bytes() // fails only if not contiguous
 	second, _ := b.Contiguous().Bytes()

@@ -12,17 +12,17 @@ import (
 // far lower, and clipping them here leaves more steps for the rest.
 const siluFloor = -8
 
-// coding is how a value is held in a byte: value = (byte - zero) * scale.
-type coding struct {
+// quantParams is how a value is held in a byte: value = (byte - zero) * scale.
+type quantParams struct {
 	scale float32
 	zero  uint8
 }
 
-// codingFor spans an interval, widened to hold 0 exactly as padding needs.
-func codingFor(span interval) coding {
+// paramsFor spans an interval, widened to hold 0 exactly as padding needs.
+func paramsFor(span interval) quantParams {
 	low, high := min(span.low, 0), max(span.high, 0)
 	scale := max((high-low)/255, 1e-8)
-	return coding{float32(scale), uint8(math.Round(-low / scale))}
+	return quantParams{float32(scale), uint8(math.Round(-low / scale))}
 }
 
 // quantiser writes a plan into a graph in QDQ form: each 8-bit value passes
@@ -32,20 +32,19 @@ type quantiser struct {
 	*graph.Editor
 	*plan
 	stats           *statistics
-	producers       map[string]*onnx.Node
-	codings         map[string]coding // by the scale's owner
-	bytes, restored map[string]string // a value after QuantizeLinear, and after both
+	params          map[string]quantParams // by the scale's owner
+	bytes, restored map[string]string      // a value after QuantizeLinear, and after both
 }
 
 func quantise(m *onnx.Model, p *plan, stats *statistics) (*onnx.Model, error) {
-	q := &quantiser{Editor: graph.Edit(m), plan: p, stats: stats, producers: m.Graph.Producers(), bytes: map[string]string{}, restored: map[string]string{}}
-	q.chooseCodings()
+	q := &quantiser{Editor: graph.Edit(m), plan: p, stats: stats, bytes: map[string]string{}, restored: map[string]string{}}
+	q.chooseParams()
 	err := q.Each(func(n *onnx.Node) error {
 		if p.convs[n.Outputs[0]] {
 			return q.conv(n)
 		}
 		for i, name := range n.Inputs {
-			if !p.held[name] || n.Op == "Shape" && q.producers[name] == nil {
+			if !p.held[name] || n.Op == "Shape" && q.index.Producer(name) == nil {
 				continue
 			}
 			n.Inputs[i] = q.rounded(name)
@@ -56,15 +55,15 @@ func quantise(m *onnx.Model, p *plan, stats *statistics) (*onnx.Model, error) {
 		return nil
 	})
 	rounded := q.Done()
-	rounded.SetMeta(session.BoundedWeightsKey, "true") // see kernel.reach
+	rounded.SetMeta(session.BoundedWeightsKey, "true") // see kernel.bound
 	return rounded, err
 }
 
-func (q *quantiser) chooseCodings() {
+func (q *quantiser) chooseParams() {
 	spans := map[string]interval{}
 	for _, name := range q.values {
 		span := q.stats.typical[name]
-		switch from := q.producers[name]; {
+		switch from := q.index.Producer(name); {
 		case from == nil: // pixels, of which none is an outlier
 			span = q.stats.extreme[name]
 		case from.Op == "Sigmoid":
@@ -75,21 +74,21 @@ func (q *quantiser) chooseCodings() {
 		owner := q.scaleOwner(name)
 		spans[owner] = spans[owner].union(span)
 	}
-	q.codings = map[string]coding{}
+	q.params = map[string]quantParams{}
 	for owner, span := range spans {
-		q.codings[owner] = codingFor(span)
+		q.params[owner] = paramsFor(span)
 	}
 }
 
 // rounded returns an 8-bit value as its readers see it.
 func (q *quantiser) rounded(name string) string {
 	if q.restored[name] == "" {
-		q.bytes[name], q.restored[name] = q.roundTrip(name, q.codings[q.scaleOwner(name)])
+		q.bytes[name], q.restored[name] = q.roundTrip(name, q.params[q.scaleOwner(name)])
 	}
 	return q.restored[name]
 }
 
-func (q *quantiser) roundTrip(name string, c coding) (bytes, restored string) {
+func (q *quantiser) roundTrip(name string, c quantParams) (bytes, restored string) {
 	scale, zero := graph.Scalar(q.Editor, c.scale), graph.Scalar(q.Editor, c.zero)
 	bytes = q.Op("QuantizeLinear", name, scale, zero)
 	return bytes, q.Op("DequantizeLinear", bytes, scale, zero)
@@ -101,7 +100,7 @@ func (q *quantiser) conv(n *onnx.Node) error {
 		return err
 	}
 	input := n.Inputs[0]
-	c, means := q.codings[q.scaleOwner(input)], q.stats.means[input]
+	c, means := q.params[q.scaleOwner(input)], q.stats.means[input]
 	x := q.rounded(input)
 	// ONNX Runtime's direct kernel takes channels in fours. With a fourth of
 	// zeros, the convolution of an RGB image takes half the time.

@@ -30,7 +30,7 @@ func feeds(images ...*tensor.Tensor) func(func(feed, error) bool) {
 func TestInt8KeepsTheScoresAndLeavesTheTailInFloat(t *testing.T) {
 	x := rewritten(t, optimizetest.YOLO(optimizetest.V8, 64, 64).Open(t), everything)
 	p := planInt8(x.model, false)
-	stats, err := calibrate(t.Context(), x.model, p, feeds(noise(1, 1, 3, 64, 64), noise(2, 1, 3, 32, 64)))
+	stats, err := calibrate(t.Context(), x.model, p, feeds(noise(1, 1, 3, 64, 64), noise(2, 1, 3, 32, 64)), 0)
 	check(t, err)
 	m, err := quantise(x.model, p, stats)
 	check(t, err)
@@ -79,12 +79,12 @@ func TestCalibration(t *testing.T) {
 		Const("w", []float32{2, 0, 0, -1}, 2, 2, 1, 1).Node("Conv", "x w", "a").Node("Conv", "a w", "y")
 	image := func(values ...float32) *tensor.Tensor { return onnxtest.Array(values, 1, 2, 1, 2) }
 	p := planInt8(b.Model, false)
-	s, err := calibrate(t.Context(), b.Model, p, feeds(image(0, 1, 1, 3), image(1, 4, 5, 1)))
+	s, err := calibrate(t.Context(), b.Model, p, feeds(image(0, 1, 1, 3), image(1, 4, 5, 1)), 0)
 	check(t, err)
 	if s.typical["a"] != (interval{-4, 5}) || s.extreme["a"] != (interval{-5, 8}) || !slices.Equal(s.means["x"], []float64{1.5, 2.5}) {
 		t.Errorf("got %+v", s)
 	}
-	_, err = calibrate(t.Context(), b.Model, p, feeds(image(0, 3e38, 0, 0)))
+	_, err = calibrate(t.Context(), b.Model, p, feeds(image(0, 3e38, 0, 0)), 0)
 	if err == nil || !strings.Contains(err.Error(), `"a" reaches +Inf`) {
 		t.Errorf("an overflow gave %v", err)
 	}

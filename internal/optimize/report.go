@@ -13,17 +13,18 @@ import (
 // gain is within the noise of so short a timing.
 const leastGain = 1.05
 
-// Report says what was done and how it fared. Its JSON form is a public contract
+// Report says what was done and what was measured. Its JSON form is a public contract
 // (docs/optimize.md).
 type Report struct {
-	Widened    bool    `json:"widened"`
-	FreedBatch bool    `json:"freed_batch"`
-	FreedSize  bool    `json:"freed_size"`
-	Stride     int     `json:"stride,omitzero"`
-	Softmaxes  int     `json:"softmaxes"`
-	Difference float64 `json:"difference"` // of the float model's outputs from the original's
-	Int8       *Int8   `json:"int8,omitzero"`
+	Widened      bool    `json:"widened"`
+	DynamicBatch bool    `json:"freed_batch"`
+	DynamicSize  bool    `json:"freed_size"`
+	Stride       int     `json:"stride,omitzero"`
+	Softmaxes    int     `json:"softmaxes"`
+	Difference   float64 `json:"difference"` // of the float model's outputs from the original's
+	Int8         *Int8   `json:"int8,omitzero"`
 
+	Threads    int       `json:"threads"`          // of each timed run
 	Images     int       `json:"images"`           // that were checked
 	Detections int       `json:"detections"`       // of the original's in those, or its classes
 	Measure    string    `json:"measure,omitzero"` // what Accuracy is
@@ -50,53 +51,72 @@ type Result struct {
 	Accuracy  *float64           `json:"accuracy,omitzero"`
 }
 
+func (r *Report) notef(format string, args ...any) {
+	r.Notes = append(r.Notes, fmt.Sprintf(format, args...))
+}
+
 func (r *Report) describe(x *exact) {
-	r.Widened, r.FreedBatch, r.FreedSize, r.Softmaxes, r.Difference = x.widened, x.batch, x.size, x.softmaxes, x.difference
+	r.Widened = x.widened
+	r.DynamicBatch, r.DynamicSize = x.batch, x.size
+	r.Softmaxes = x.softmaxes
+	r.Difference = x.difference
 	if x.size {
 		r.Stride = x.stride
 	}
-	r.Notes = append(r.Notes, x.refusals...)
+	r.Notes = append(r.Notes, x.skipped...)
 }
 
 func (r *Report) conclude(best *Result, refusal string) {
 	const fewImages = 8
 	r.Faster, r.Refusal = best.Speed >= leastGain, refusal
 	if r.Int8 != nil && r.Int8.Images < fewImages {
-		r.Notes = append(r.Notes, fmt.Sprintf("it was calibrated on only %s; others may pass the ranges that they set", text.Count(r.Int8.Images, "image")))
+		r.Notes = append(r.Notes, fmt.Sprintf("the model was calibrated on only %s, so other images may give values outside the calibrated ranges", text.Count(r.Int8.Images, "image")))
 	}
 	switch float := r.Results[1]; {
 	case !r.Faster:
 		r.Notes = append(r.Notes, "the result is no faster than the original on this processor")
 	case best != float && best.Speed < leastGain*float.Speed:
-		r.Notes = append(r.Notes, "int8 is no faster than float on this processor: leave out --int8")
+		r.Notes = append(r.Notes, "int8 is no faster than float on this processor, so leave out --int8")
 	}
+}
+
+// changes says in sentences what was done and checked.
+func (r *Report) changes() (lines []string) {
+	add := func(format string, args ...any) { lines = append(lines, fmt.Sprintf(format, args...)) }
+	if r.Widened {
+		add("Converted float16 to float32.")
+	}
+	switch {
+	case r.DynamicBatch && r.DynamicSize:
+		add("Made the batch, height and width dynamic. Each side must be a multiple of %d.", r.Stride)
+	case r.DynamicSize:
+		add("Made the height and width dynamic. Each side must be a multiple of %d.", r.Stride)
+	case r.DynamicBatch:
+		add("Made the batch dynamic.")
+	}
+	if r.Softmaxes > 0 {
+		add("Replaced %d Softmax with a faster equivalent.", r.Softmaxes)
+	}
+	if r.Difference == 0 {
+		add("At the original input size, the float outputs equal the original's.")
+	} else {
+		add("At the original input size, the float outputs are within %.1g of the original's.", r.Difference)
+	}
+	if q := r.Int8; q != nil {
+		add("Quantised %s to int8, calibrated on %s.", text.Count(q.Convolutions, "convolution"), text.Count(q.Images, "image"))
+	}
+	if r.Images > 0 {
+		add("Checked on %s, for which the original gives %s.", text.Count(r.Images, "image"), text.Count(r.Detections, "result"))
+	}
+	return lines
 }
 
 // WriteText writes the changes and the figures for people, but not the notes.
 func (r *Report) WriteText(w io.Writer) error {
 	out := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	if r.Widened {
-		fmt.Fprintln(out, "widened\tfloat16 to float32")
+	for _, line := range r.changes() {
+		fmt.Fprintln(out, line)
 	}
-	switch size := fmt.Sprintf("height and width, in steps of %d", r.Stride); {
-	case r.FreedBatch && r.FreedSize:
-		fmt.Fprintln(out, "freed\tbatch, "+size)
-	case r.FreedSize:
-		fmt.Fprintln(out, "freed\t"+size)
-	case r.FreedBatch:
-		fmt.Fprintln(out, "freed\tbatch")
-	}
-	if r.Softmaxes > 0 {
-		fmt.Fprintf(out, "spelt out\t%d Softmax over short rows\n", r.Softmaxes)
-	}
-	fmt.Fprintf(out, "proved\tfloat outputs within %.1g of the original's, at its size\n", r.Difference)
-	if q := r.Int8; q != nil {
-		fmt.Fprintf(out, "quantised\t%s, calibrated on %s\n", text.Count(q.Convolutions, "convolution"), text.Count(q.Images, "image"))
-	}
-	if r.Images > 0 {
-		fmt.Fprintf(out, "checked\t%s, with %s\n", text.Count(r.Images, "image"), text.Count(r.Detections, "answer"))
-	}
-
 	fmt.Fprintf(out, "\nmodel\t%8s%8s", "run ms", "speed")
 	if r.Images > 0 {
 		fmt.Fprintf(out, "%11s", "agreement")

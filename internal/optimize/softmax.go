@@ -6,8 +6,8 @@ import (
 )
 
 // ONNX Runtime's Softmax takes one row at a time, which for the 33,600 rows of
-// 16 in a YOLO head costs 5 ms: an eighth of an int8 run. Spelt out, the same
-// sums run along the long axis and cost a fifth of that.
+// 16 in a YOLO head costs 5 ms: an eighth of an int8 run. Written as Exp, ReduceSum
+// and Div, the same sums run along the long axis and cost a fifth of that.
 const (
 	shortRow = 32  // at most this many values are summed
 	longAxis = 256 // and at least this many such sums lie side by side
@@ -17,7 +17,7 @@ const (
 // and says how many it found.
 func replaceSoftmax(m *onnx.Model, shapes shapes) (*onnx.Model, int) {
 	e, count := graph.Edit(m), 0
-	producers := e.Graph.Producers()
+	index := graph.NewIndex(e.Graph)
 	_ = e.Each(func(n *onnx.Node) error { // never fails
 		if n.Op != "Softmax" {
 			return nil
@@ -25,7 +25,7 @@ func replaceSoftmax(m *onnx.Model, shapes shapes) (*onnx.Model, int) {
 		x, axis := n.Inputs[0], axisOf(n, -1, len(shapes[n.Outputs[0]]))
 		// Exporters often move the axis to the end first; look behind that.
 		var order []int64
-		if before := producers[x]; before != nil && before.Op == "Transpose" && before.Ints("perm") != nil {
+		if before := index.ProducerOp(x, "Transpose"); before != nil && before.Ints("perm") != nil {
 			order = before.Ints("perm")
 			x, axis = before.Inputs[0], int(order[axis])
 		}

@@ -84,7 +84,7 @@ func movedAttributes(op string) []string {
 	return nil
 }
 
-// raiseOpset restates an older model in opset 13. It knows the operators of
+// raiseOpset rewrites an older model in opset 13. It knows the operators of
 // vision models; if another has changed, the result fails its proof.
 func raiseOpset(m *onnx.Model, shapes shapes) (*onnx.Model, error) {
 	from, e := m.Opset(), graph.Edit(m)

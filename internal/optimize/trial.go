@@ -48,7 +48,8 @@ func (j *job) compare(ctx context.Context, c *candidate) (err error) {
 		if scorer != nil {
 			err = scorer.Add(out.Record)
 		}
-		c.readable, c.records = append(c.readable, out.Item), append(c.records, confident(out.Record))
+		c.readable = append(c.readable, out.Item)
+		c.records = append(c.records, confident(out.Record))
 		return err
 	})
 	if err == nil && len(c.records) == 0 {
@@ -62,7 +63,8 @@ func (j *job) compare(ctx context.Context, c *candidate) (err error) {
 		if err != nil {
 			return err
 		}
-		c.Accuracy, j.report.Measure = new(scores.MAP()), scores.Scores[0].Figures[0].Title
+		c.Accuracy = new(scores.MAP())
+		j.report.Measure = scores.Scores[0].Figures[0].Title
 		if c == j.tried[0] {
 			j.report.Notes = append(j.report.Notes, scores.Warnings...)
 		}
@@ -106,20 +108,20 @@ func (j *job) refusal(c *candidate) string {
 	case c.Accuracy == nil:
 		return ""
 	case *original.Accuracy <= 0:
-		return fmt.Sprintf("the original's %s is no more than 0, so the annotations prove nothing", j.report.Measure)
+		return fmt.Sprintf("the original's %s is 0, so the annotations prove nothing", j.report.Measure)
 	case *original.Accuracy-*c.Accuracy > j.MaxLoss:
 		return fmt.Sprintf("its %s falls by %.3f, more than --max-loss %g", j.report.Measure, *original.Accuracy-*c.Accuracy, j.MaxLoss)
 	}
 	return ""
 }
 
-// time gives each candidate the mean time of a bare run on one thread, over the
+// time gives each candidate the mean time of a bare run, over the
 // inputs that some of the checked photos get. The candidates take turns, and each
 // input counts its best run, so that a busy machine favours none of them.
 func (j *job) time(ctx context.Context) error {
 	const sample, turns = 12, 3
 	var photos []image.Point
-	for _, rec := range Spread(j.tried[0].records, sample) {
+	for _, rec := range spread(j.tried[0].records, sample) {
 		photos = append(photos, rec.Size())
 	}
 	if photos == nil {
@@ -136,7 +138,7 @@ func (j *job) time(ctx context.Context) error {
 		for _, photo := range photos {
 			size := c.Spec.Recipe.Plan(photo).Input
 			if byInput[size] == nil {
-				bare, err := bench.NewBare(ctx, c.Model, photo)
+				bare, err := bench.NewBare(ctx, bench.Model{Predictor: c.Predictor, File: c.File}, photo)
 				if err != nil {
 					return err
 				}
@@ -164,17 +166,4 @@ func (j *job) time(ctx context.Context) error {
 		c.Speed = float64(j.tried[0].Time / c.Time)
 	}
 	return nil
-}
-
-// Spread returns at most n of items, evenly spaced, so that a folder in order of
-// time or subject is sampled all through.
-func Spread[T any](items []T, n int) []T {
-	if len(items) <= n {
-		return items
-	}
-	chosen := make([]T, n)
-	for i := range chosen {
-		chosen[i] = items[i*len(items)/n]
-	}
-	return chosen
 }

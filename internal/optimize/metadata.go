@@ -1,0 +1,59 @@
+package optimize
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	"ortrun/internal/model/family"
+	"ortrun/internal/onnx"
+)
+
+// storeSpec writes into the new model's metadata how it is to be fed and read.
+// The shapes and the graph that were evidence of that have changed, and flags, the
+// catalogue and the files beside the original do not follow the new file.
+//
+// It fails unless infer would then treat the new model as it treats the original.
+func storeSpec(x *exact, old *family.Spec) error {
+	m, settings := x.model, old.Overrides()
+	if x.size { // these three are how Ultralytics learns to pad only to the stride
+		settings.Stride = x.stride
+		m.SetMeta("imgsz", fmt.Sprintf("[%d, %d]", old.Recipe.Size.Y, old.Recipe.Size.X))
+		m.SetMeta("stride", strconv.Itoa(x.stride))
+		if args, ok := m.Meta("args"); ok {
+			m.SetMeta("args", strings.Replace(args, "'dynamic': False", "'dynamic': True", 1))
+		}
+	}
+	spec, err := storeSettings(m, settings)
+	if err == nil && !slices.Equal(spec.Labels, old.Labels) {
+		settings.Labels = old.Labels
+		spec, err = storeSettings(m, settings)
+	}
+	if err != nil {
+		return fmt.Errorf("the rewritten model cannot be read as the original is: %v", err) //nolint:errorlint // its hint is about flags that cannot help
+	}
+	recipe := spec.Recipe
+	if x.size {
+		recipe.Stride = old.Recipe.Stride
+	}
+	switch {
+	case !reflect.DeepEqual(recipe, old.Recipe):
+		return errors.New("the rewritten model would not get the same preprocessing as the original")
+	case spec.Task != old.Task || !reflect.DeepEqual(spec.Head, old.Head):
+		return errors.New("the rewritten model's outputs would not be decoded as the original's are")
+	}
+	return nil
+}
+
+// storeSettings returns the Spec that m has once the settings are in its metadata.
+func storeSettings(m *onnx.Model, settings family.Overrides) (*family.Spec, error) {
+	data, err := settings.JSON()
+	if err != nil {
+		return nil, err
+	}
+	m.SetMeta(family.MetadataKey, string(data))
+	return family.Resolve(m, family.Overrides{})
+}
