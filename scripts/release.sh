@@ -67,6 +67,7 @@ found=$(env -i ORTRUN_CACHE="$work/empty" "$ortrun" infer --offline -m demo "$ou
 
 chmod -R u+w,go+rX "$out"
 mkdir -p dist
-tar -czf "dist/$name.tar.gz" --owner=0 --group=0 --numeric-owner -C "$work" "$name"
+# The tar of macOS lacks --owner, and Homebrew installs GNU tar as gtar.
+"$(command -v gtar || echo tar)" -czf "dist/$name.tar.gz" --owner=0 --group=0 --numeric-owner -C "$work" "$name"
 (cd dist && shasum -a 256 "$name.tar.gz" >"$name.tar.gz.sha256")
 echo "dist/$name.tar.gz"
