@@ -6,6 +6,7 @@ import (
 	"ortrun/internal/analyze/expect"
 	"ortrun/internal/base/text"
 	"ortrun/internal/model/family"
+	"ortrun/internal/predict"
 	"ortrun/internal/report/junit"
 	"ortrun/internal/result"
 )
@@ -17,19 +18,24 @@ type expectFlags struct {
 }
 
 func (f *expectFlags) add(flags *pflag.FlagSet) {
-	flags.StringArrayVar(&f.rules, "expect", nil, "exit 1 unless each image keeps this `rule`: 'person>=2', '*<=20', 'top1==tabby' (repeatable)")
+	flags.StringArrayVar(&f.rules, "expect", nil, "exit with code 1 unless this `rule` holds for every image, such as 'person>=2', 'top1==tabby', 'road>=0.2' or 'then.text~^AB'; may be repeated")
 	flags.StringVar(&f.junit, "junit", "", "write a JUnit report, with a case for each image, to this `file`")
 }
 
 // open reads the rules for a model whose answers are filtered by --classes, and
 // which reports at most so many objects.
-func (f *expectFlags) open(a *app, spec *family.Spec, classes []int, most int) (*expectations, error) {
+func (f *expectFlags) open(a *app, spec *family.Spec, then *predict.Then, classes []int, most int) (*expectations, error) {
 	if err := checkJUnitPath(f.junit); err != nil {
 		return nil, err
 	}
+	model := expect.Model{Task: spec.Task, Names: spec.Names()}
+	if then != nil {
+		second := then.Predictor.Spec
+		model.Then = &expect.Model{Task: second.Task, Names: second.Names()}
+	}
 	e := &expectations{app: a, junit: f.junit, suite: junit.Suite{Name: "ortrun.infer"}}
 	for _, written := range f.rules {
-		rule, err := expect.Parse(written, spec.Names(), spec.Task)
+		rule, err := expect.Parse(written, model)
 		if err != nil {
 			return nil, usageError{err}
 		}

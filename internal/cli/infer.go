@@ -18,7 +18,6 @@ import (
 	"ortrun/internal/postprocess"
 	"ortrun/internal/predict"
 	"ortrun/internal/report/inferjob"
-	"ortrun/internal/result"
 	"ortrun/internal/result/track"
 )
 
@@ -166,8 +165,8 @@ func (o *inferOptions) resumeSettings() map[string]string {
 
 // configure checks the flags against the model, and sets the thresholds.
 func (o *inferOptions) configure(a *app, spec *family.Spec, opts *predict.Options) (err error) {
-	if spec.Task == result.Classify && (o.tile != 0 || o.track) {
-		return usagef("--tile and --track need boxes, and this model classifies whole images")
+	if err := o.checkTask(spec.Task); err != nil {
+		return err
 	}
 	o.reported, err = o.thresholds.options(spec)
 	if err != nil {
@@ -185,38 +184,9 @@ func (o *inferOptions) configure(a *app, spec *family.Spec, opts *predict.Option
 	}
 	opts.Tile, opts.Overlap = o.tile, o.overlap
 	opts.WholeGraph = opts.WholeGraph || o.saveTensors != ""
-	o.expectations, err = o.expect.open(a, spec, o.reported.Classes, most)
+	o.expectations, err = o.expect.open(a, spec, opts.Then, o.reported.Classes, most)
 	o.warnOfIdleFlags(a, spec, opts.Then)
 	return err
-}
-
-func (o *inferOptions) warnOfIdleFlags(a *app, spec *family.Spec, then *predict.Then) {
-	idle := func(why string, flags ...string) {
-		for _, flag := range flags {
-			if o.given(flag) {
-				a.notef("warning: --%s has no effect, as %s", flag, why)
-			}
-		}
-	}
-	if o.tile == 0 {
-		idle("there is no --tile", "overlap")
-	}
-	if spec.Task == result.Classify {
-		idle("a classifier reports its --top classes", "conf", "iou", "agnostic-nms", "max-det")
-		return
-	}
-	if then == nil || then.Predictor.Spec.Task != result.Classify {
-		idle("the model is not a classifier", "top")
-	}
-	if then != nil && !then.Predictor.Spec.Task.HasBoxes() {
-		idle("the second model is not a detector", "then-conf")
-	}
-	if !spec.Head.NeedsNMS() {
-		idle("the model chooses its own boxes", "iou")
-		if o.tile == 0 {
-			idle("the model chooses its own boxes", "agnostic-nms")
-		}
-	}
 }
 
 // countImages returns how many images there are if the arguments simply list a

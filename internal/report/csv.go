@@ -2,6 +2,7 @@ package report
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/csv"
 	"strconv"
 	"strings"
@@ -10,27 +11,32 @@ import (
 	"ortrun/internal/result"
 )
 
-func csvHeader(task result.Task) string {
-	shape := "x1,y1,x2,y2,track_id,"
-	switch task {
-	case result.Classify:
-		shape = ""
-	case result.OBB:
-		shape = "x1,y1,x2,y2,x3,y3,x4,y4,track_id,"
-	case result.Segment:
-		shape += "mask_area,segments,"
-	case result.Pose:
-		shape += "keypoints,"
+// thenPrefix starts the names of the columns of a second model's answer.
+const thenPrefix = "then_"
+
+func csvColumns(model Model) []string {
+	columns := strings.Split("source,frame,time,width,height,"+layouts[cmp.Or(model.Task, result.Detect)].columns, ",")
+	if model.ThenTask.HasBoxes() {
+		columns = append(columns, thenPrefix+"count")
 	}
-	return "source,frame,time,width,height,name,class,confidence," + shape + "error"
+	if model.ThenTask != "" {
+		for column := range strings.SplitSeq(strings.Replace(layouts[model.ThenTask].columns, ",track_id", "", 1), ",") {
+			columns = append(columns, thenPrefix+column)
+		}
+	}
+	return append(columns, "error")
 }
 
-// newCSV writes a row for each object or class, and one for a record with none.
-func newCSV(task result.Task) encoder {
-	columns := strings.Split(csvHeader(task), ",")
-	return encoder{head: csvHeader(task) + "\n", record: func(b *bytes.Buffer, rec *result.Record) error {
+// newCSV writes a row for each object, class or area, and one for any other record.
+func newCSV(model Model) encoder {
+	columns := csvColumns(model)
+	return encoder{head: strings.Join(columns, ",") + "\n", record: func(b *bytes.Buffer, rec *result.Record) error {
+		answers := csvRows(rec)
+		for i, d := range rec.Detections {
+			answers[i].setThen(d.Then)
+		}
 		var rows [][]string
-		for _, cells := range csvRows(rec) {
+		for _, cells := range answers {
 			cells.setRecord(rec)
 			row := make([]string, len(columns))
 			for i, column := range columns {
@@ -45,17 +51,26 @@ func newCSV(task result.Task) encoder {
 // csvRow holds cells by column.
 type csvRow map[string]string
 
+// csvRows returns at least one row.
 func csvRows(rec *result.Record) (rows []csvRow) {
-	for _, label := range rec.Classes {
-		rows = append(rows, labelRow(label))
-	}
-	for _, d := range rec.Detections {
-		rows = append(rows, detectionRow(d))
+	if l, ok := layouts[rec.Kind()]; ok {
+		rows = l.csvRows(rec)
 	}
 	if rows == nil {
 		return []csvRow{{}}
 	}
 	return rows
+}
+
+// setThen adds the first row of a second model's answer: its best class or object.
+func (r csvRow) setThen(then *result.Record) {
+	if then == nil {
+		return
+	}
+	for column, value := range csvRows(then)[0] {
+		r[thenPrefix+column] = value
+	}
+	r[thenPrefix+"count"] = strconv.Itoa(len(then.Detections))
 }
 
 func (r csvRow) setRecord(rec *result.Record) {
@@ -70,6 +85,13 @@ func (r csvRow) setRecord(rec *result.Record) {
 
 func labelRow(l result.Label) csvRow {
 	return csvRow{"name": CSVText(l.Name), "class": strconv.Itoa(l.Class), "confidence": decimal(result.RoundScore(l.Confidence))}
+}
+
+func detectionsCSV(rec *result.Record) (rows []csvRow) {
+	for _, d := range rec.Detections {
+		rows = append(rows, detectionRow(d))
+	}
+	return rows
 }
 
 func detectionRow(d result.Detection) csvRow {
@@ -111,3 +133,5 @@ func csvList(numbers []float64) string {
 }
 
 func decimal(v float64) string { return strconv.FormatFloat(v, 'f', -1, 64) }
+
+func decimal32(v float32) string { return strconv.FormatFloat(float64(v), 'f', -1, 32) }

@@ -47,7 +47,7 @@ func newEncoder(opts Options) encoder {
 	case Table:
 		return newTable(opts.Model.Names, opts.Colour)
 	case CSV:
-		return newCSV(opts.Model.Task)
+		return newCSV(opts.Model)
 	case COCO:
 		return newCOCO(opts.Model.Names)
 	}

@@ -35,6 +35,7 @@ type Options struct {
 // Model is what the outputs need to know of the model.
 type Model struct {
 	Task         result.Task
+	ThenTask     result.Task // the second model's, or ""
 	Names        []string
 	KeypointDims int      // 2 where keypoints have no visibility
 	Files        []string // the model, its labels and the like, never to be overwritten

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -11,6 +12,7 @@ import (
 
 	"ortrun/internal/base/text"
 	"ortrun/internal/result"
+	"ortrun/internal/result/geom"
 )
 
 const maxNameWidth = 32 // columns; a longer name pushes its own row out
@@ -51,27 +53,26 @@ func (t *table) record(b *bytes.Buffer, rec *result.Record) error {
 		b.WriteByte('\n')
 	}
 	t.started = true
-	fmt.Fprintf(b, "%s  %s\n", t.paint(bold, text.Printable(rec.Source)), t.summary(rec))
-
 	var rows []row
-	for _, label := range rec.Classes {
-		rows = append(rows, row{label.Name, labelCells(label)})
+	if l, ok := layouts[rec.Kind()]; ok && rec.Error == "" {
+		rows = l.tableRows(rec)
 	}
-	for _, d := range rec.Detections {
-		rows = append(rows, row{d.Name, detectionCells(d, isTracked(rec))})
-	}
-	if len(rows) > 0 {
-		heads := rows[0].join(func(c cell) string { return c.head })
-		fmt.Fprintf(b, "  %s\n", t.paint(dim, t.pad("name")+heads))
-	}
-	for _, r := range rows {
-		values := r.join(func(c cell) string { return c.value })
-		fmt.Fprintf(b, "  %s%s\n", t.paint(cyan, t.pad(text.Printable(r.name))), values)
+	fmt.Fprintf(b, "%s  %s\n", t.paint(bold, text.Printable(rec.Source)), t.summary(rec, len(rows)))
+	for i, r := range rows {
+		var head, name string
+		if r.name != nil {
+			head = t.pad("name")
+			name = t.paint(cyan, t.pad(text.Printable(*r.name)))
+		}
+		if i == 0 {
+			fmt.Fprintf(b, "  %s\n", t.paint(dim, head+r.join(func(c cell) string { return c.head })))
+		}
+		fmt.Fprintf(b, "  %s%s\n", name, r.join(func(c cell) string { return c.value }))
 	}
 	return nil
 }
 
-func (t *table) summary(rec *result.Record) string {
+func (t *table) summary(rec *result.Record, rows int) string {
 	var parts []string
 	if rec.Frame != nil {
 		parts = append(parts, fmt.Sprintf("frame %d at %.2f s", rec.Frame.Index, rec.Frame.Time))
@@ -82,7 +83,7 @@ func (t *table) summary(rec *result.Record) string {
 	parts = append(parts, fmt.Sprintf("%dx%d", rec.Width, rec.Height))
 	if len(rec.Detections) > 0 {
 		parts = append(parts, text.Count(len(rec.Detections), "object"))
-	} else if len(rec.Classes) == 0 {
+	} else if rows == 0 {
 		parts = append(parts, "nothing found")
 	}
 	return t.paint(dim, strings.Join(parts, ", "))
@@ -93,8 +94,9 @@ func (t *table) pad(name string) string {
 }
 
 type row struct {
-	name  string
-	cells []cell
+	name  *string // of the class; nil for a task with no classes
+	cells []cell  // numbers, each set to the right of a column as wide as its head
+	last  cell    // text of any length, if it has a head
 }
 
 type cell struct{ head, value string }
@@ -104,6 +106,9 @@ func (r row) join(part func(cell) string) string {
 	for _, c := range r.cells {
 		fmt.Fprintf(&b, " %*s", max(len(c.head)+1, 6), part(c))
 	}
+	if r.last.head != "" {
+		b.WriteString("  " + text.Printable(part(r.last)))
+	}
 	return b.String()
 }
 
@@ -111,27 +116,36 @@ func labelCells(l result.Label) []cell {
 	return []cell{{"class", strconv.Itoa(l.Class)}, {"conf", fmt.Sprintf("%.3f", l.Confidence)}}
 }
 
+func detectionRows(rec *result.Record) (rows []row) {
+	tracked := slices.ContainsFunc(rec.Detections, func(d result.Detection) bool { return d.TrackID != 0 })
+	chained := slices.ContainsFunc(rec.Detections, func(d result.Detection) bool { return d.Then != nil })
+	for _, d := range rec.Detections {
+		r := row{name: &d.Name, cells: detectionCells(d, tracked)}
+		switch {
+		case d.Then != nil:
+			r.last = cell{"then", d.Then.Brief()}
+		case chained:
+			r.last = cell{"then", "-"}
+		}
+		rows = append(rows, r)
+	}
+	return rows
+}
+
 func detectionCells(d result.Detection, tracked bool) []cell {
-	whole := func(head string, v float64) cell { return cell{head, strconv.Itoa(int(math.Round(v)))} }
 	cells := labelCells(d.Label)
 	if d.Corners != nil {
 		r := d.Corners.Rotated()
-		cells = append(cells, whole("cx", r.Centre.X), whole("cy", r.Centre.Y), whole("w", r.W), whole("h", r.H),
-			whole("degrees", r.Angle*180/math.Pi))
+		cells = append(cells, wholeCell("cx", r.Centre.X), wholeCell("cy", r.Centre.Y), wholeCell("w", r.W), wholeCell("h", r.H),
+			wholeCell("degrees", r.Angle*180/math.Pi))
 	} else {
-		cells = append(cells, whole("x1", d.Box.X1), whole("y1", d.Box.Y1), whole("x2", d.Box.X2), whole("y2", d.Box.Y2))
+		cells = append(cells, boxCells(d.Box)...)
 	}
 	if d.Mask != nil {
 		cells = append(cells, cell{"mask area", strconv.Itoa(d.Mask.Area)})
 	}
 	if d.Keypoints != nil {
-		seen := 0
-		for _, k := range d.Keypoints {
-			if k.Visible >= 0.5 {
-				seen++
-			}
-		}
-		cells = append(cells, cell{"keypoints", fmt.Sprintf("%d/%d", seen, len(d.Keypoints))})
+		cells = append(cells, keypointsCell(d.Keypoints))
 	}
 	switch {
 	case d.TrackID != 0:
@@ -142,11 +156,19 @@ func detectionCells(d result.Detection, tracked bool) []cell {
 	return cells
 }
 
-func isTracked(rec *result.Record) bool {
-	for _, d := range rec.Detections {
-		if d.TrackID != 0 {
-			return true
+func wholeCell(head string, v float64) cell { return cell{head, strconv.Itoa(int(math.Round(v)))} }
+
+func boxCells(b geom.Box) []cell {
+	return []cell{wholeCell("x1", b.X1), wholeCell("y1", b.Y1), wholeCell("x2", b.X2), wholeCell("y2", b.Y2)}
+}
+
+// keypointsCell says how many of the keypoints are visible.
+func keypointsCell(keypoints []result.Keypoint) cell {
+	seen := 0
+	for _, k := range keypoints {
+		if k.Visible >= 0.5 {
+			seen++
 		}
 	}
-	return false
+	return cell{"keypoints", fmt.Sprintf("%d/%d", seen, len(keypoints))}
 }

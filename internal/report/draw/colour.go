@@ -1,5 +1,7 @@
 package draw
 
+import "ortrun/internal/result"
+
 // colour is 0xRRGGBB.
 type colour uint32
 
@@ -16,6 +18,23 @@ var palette = [...]colour{
 }
 
 func classColour(class int) colour { return palette[uint(class)%uint(len(palette))] }
+
+// instanceColours gives each mask a colour, so that neighbours of one class can be
+// told apart. A tracked object keeps its colour from frame to frame. Otherwise the
+// first object of a class has the class's colour, and the others take those after it.
+func instanceColours(found []result.Detection) []colour {
+	colours := make([]colour, len(found))
+	seen := map[int]int{}
+	for i, d := range found {
+		if d.TrackID != 0 {
+			colours[i] = classColour(d.TrackID - 1)
+		} else {
+			colours[i] = classColour(d.Class + seen[d.Class])
+			seen[d.Class]++
+		}
+	}
+	return colours
+}
 
 func (c colour) rgb() (r, g, b uint32) {
 	return uint32(c >> 16), uint32(c >> 8 & 0xff), uint32(c & 0xff)

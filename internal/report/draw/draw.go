@@ -21,8 +21,9 @@ type canvas struct {
 	letters float64 // the font's size
 }
 
+const smallestLegible = 9 // the font's size, in pixels
+
 func newCanvas(img *imageio.Image) canvas {
-	const smallestLegible = 9
 	side, short := math.Sqrt(float64(img.Width)*float64(img.Height)), float64(min(img.Width, img.Height))
 	return canvas{
 		Image:   img,
@@ -31,19 +32,78 @@ func newCanvas(img *imageio.Image) canvas {
 	}
 }
 
-// Record draws rec on img, in place. Calls for different pictures may run at once.
-func Record(img *imageio.Image, rec *result.Record) {
+// Record returns the picture that shows rec. For most tasks that is img, on which
+// it has drawn. For the task image it is the model's new picture, which may have
+// another size. Calls for different pictures may run at once.
+func Record(img *imageio.Image, rec *result.Record) *imageio.Image {
+	if out := rec.Output; out != nil && out.Pix != nil {
+		return &imageio.Image{Pix: out.Pix, Stride: 3 * out.Width, Width: out.Width, Height: out.Height}
+	}
 	c := newCanvas(img)
-	// Each layer lies above the last, and within it the most confident lies on top.
-	for _, layer := range []func(*result.Detection){c.mask, c.frame, c.pose} {
-		for i := range slices.Backward(rec.Detections) {
-			layer(&rec.Detections[i])
+	c.paint(rec)
+	if caption := styleOf(rec).caption; caption != nil {
+		caption(newWriter(c), rec)
+	}
+	return img
+}
+
+// style is how one task's answer is drawn. Either part may be nil.
+type style struct {
+	// paint marks the photo's own pixels. It also draws a second model's answer
+	// within its detection.
+	paint func(canvas, *result.Record)
+	// caption adds the text, on top of everything else.
+	caption func(*writer, *result.Record)
+}
+
+// styles has an entry for every task.
+var styles map[result.Task]style
+
+// The table is filled here because painting a detection may paint another record.
+func init() {
+	objects := style{canvas.objects, (*writer).tags}
+	styles = map[result.Task]style{
+		result.Detect:    objects,
+		result.Segment:   objects,
+		result.Pose:      objects,
+		result.OBB:       objects,
+		result.Classify:  {nil, (*writer).ranking},
+		result.Semantic:  {canvas.classMap, (*writer).areas},
+		result.Depth:     {canvas.depthMap, (*writer).depthScale},
+		result.Matte:     {canvas.matte, nil},
+		result.Image:     {nil, nil}, // the new picture takes the photo's place
+		result.Embed:     {nil, (*writer).barcode},
+		result.Text:      {nil, (*writer).reading},
+		result.Landmarks: {canvas.landmarks, nil},
+	}
+}
+
+func styleOf(rec *result.Record) style { return styles[rec.Kind()] }
+
+func (c canvas) paint(rec *result.Record) {
+	if paint := styleOf(rec).paint; paint != nil {
+		paint(c, rec)
+	}
+}
+
+// objects draws detections in layers. Each layer lies above the last, and within
+// it the first detection lies on top.
+func (c canvas) objects(rec *result.Record) {
+	found := rec.Detections
+	colours := instanceColours(found)
+	for i := range slices.Backward(found) {
+		c.mask(&found[i], colours[i])
+	}
+	for _, layer := range []func(*result.Detection){c.then, c.frame, c.pose} {
+		for i := range slices.Backward(found) {
+			layer(&found[i])
 		}
 	}
-	if len(rec.Detections)+len(rec.Classes) > 0 {
-		w := newWriter(c)
-		w.tags(rec.Detections)
-		w.ranking(rec.Classes)
+}
+
+func (c canvas) then(d *result.Detection) {
+	if d.Then != nil {
+		c.paint(d.Then)
 	}
 }
 

@@ -107,8 +107,9 @@ func TestRankingShowsConfidenceAsLength(t *testing.T) {
 	}
 }
 
-func TestNames(t *testing.T) {
+func TestNamesWithNoSystemFonts(t *testing.T) {
 	w := newWriter(newCanvas(imageio.New(640, 480)))
+	w.fonts = newFontSet
 	for name, want := range map[string]string{
 		"кошка":                 "кошка",
 		"cafe\u0301":            "café",
@@ -135,8 +136,10 @@ func TestTagsAvoidEachOther(t *testing.T) {
 		t.Fatalf("tags %v", tags)
 	}
 	for i, tag := range tags {
-		if overlap(tag.place, tags[:i]) > 0 {
-			t.Errorf("tag %d covers another: %v", i, tags)
+		for _, other := range tags[:i] {
+			if tag.place.Overlaps(other.place) {
+				t.Errorf("tag %d covers another: %v", i, tags)
+			}
 		}
 	}
 }

@@ -12,7 +12,7 @@ import (
 const tint = 96 // of 255: enough to tell masks apart, little enough to see through
 
 // mask tints an object and outlines each of its parts and holes.
-func (c canvas) mask(d *result.Detection) {
+func (c canvas) mask(d *result.Detection, hue colour) {
 	if d.Mask == nil {
 		return
 	}
@@ -54,7 +54,7 @@ func (c canvas) mask(d *result.Detection) {
 		}
 		above = row
 	}
-	c.stencil(ink, classColour(d.Class))
+	c.stencil(ink, hue)
 }
 
 // spot adds a disc to ink. Discs that overlap do not darken each other's soft edges.

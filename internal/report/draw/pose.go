@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"ortrun/internal/result"
+	"ortrun/internal/result/geom"
 )
 
 const (
@@ -32,6 +33,51 @@ func sideColour(keypoint int) colour {
 		return leftSide
 	}
 	return rightSide
+}
+
+// faceContours are the lines of the 68-point scheme of iBUG 300-W: the jaw, the
+// brows, the nose's bridge and base, and then the closed eyes and lips.
+var faceContours = []struct {
+	first, last int
+	closed      bool
+}{
+	{0, 16, false}, {17, 21, false}, {22, 26, false}, {27, 30, false}, {31, 35, false},
+	{36, 41, true}, {42, 47, true}, {48, 59, true}, {60, 67, true},
+}
+
+const faceLandmarks = 68
+
+// landmarks draws a body's skeleton, a face's contours, or any other points as dots.
+func (c canvas) landmarks(rec *result.Record) {
+	points := rec.Keypoints
+	if len(points) == 0 {
+		return
+	}
+	hull := geom.Centred(points[0].X, points[0].Y, 0, 0)
+	for _, p := range points {
+		hull = hull.Union(geom.Centred(p.X, p.Y, 0, 0))
+	}
+	if len(points) <= cocoKeypoints {
+		c.pose(&result.Detection{Box: hull, Keypoints: points})
+		return
+	}
+	// The dots must leave room between them, however small the face is.
+	radius := max(min(math.Sqrt(hull.Area()/float64(len(points)))/7, 1.2*float64(c.line)), 0.8)
+	if len(points) == faceLandmarks {
+		for _, contour := range faceContours {
+			for i := contour.first; i < contour.last; i++ {
+				c.stroke(points[i].Point, points[i+1].Point, 0.7*radius, leftSide)
+			}
+			if contour.closed {
+				c.stroke(points[contour.last].Point, points[contour.first].Point, 0.7*radius, leftSide)
+			}
+		}
+	}
+	for _, p := range points {
+		if p.Visible >= minVisible {
+			c.dot(p.Point, radius, leftSide)
+		}
+	}
 }
 
 // pose draws a person's skeleton, or any other set of keypoints as dots.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"image"
 	"math"
+	"math/bits"
 	"slices"
 	"strings"
 
@@ -19,33 +20,68 @@ type tag struct {
 	ink   colour
 }
 
-func (w *writer) tags(detections []result.Detection) {
-	for _, t := range slices.Backward(w.layOut(detections)) {
+// tags labels the detections, and those that a second model found within them.
+func (w *writer) tags(rec *result.Record) {
+	if len(rec.Detections) == 0 {
+		return
+	}
+	found := slices.Clip(rec.Detections)
+	for _, d := range rec.Detections {
+		if d.Then != nil {
+			found = append(found, d.Then.Detections...)
+		}
+	}
+	if letters := readingSize(found); letters < w.letters {
+		smaller := w.canvas
+		smaller.letters = letters
+		w = newWriter(smaller)
+	}
+	for _, t := range slices.Backward(w.layOut(found)) {
 		w.plate(t.place, float64(w.line), t.ink, 1)
 		w.write(t.text, t.place.Min, t.ink.lettering())
 	}
 }
 
-// layOut gives the most confident detections first choice of place. One that
-// finds no free place loses its score, and then takes the least crowded. Where
-// the picture is too small for any text, there are no tags.
+// readingSize returns the largest font size at which the text that was read in
+// the boxes takes little more room than the boxes do, or infinity if none was read.
+func readingSize(found []result.Detection) float64 {
+	var heights []float64
+	for _, d := range found {
+		if d.Then != nil && d.Then.Text != nil && d.Corners != nil {
+			box := d.Corners.Rotated()
+			heights = append(heights, min(box.W, box.H))
+		}
+	}
+	if heights == nil {
+		return math.Inf(1)
+	}
+	slices.Sort(heights)
+	return max(smallestLegible, math.Round(0.5*heights[len(heights)/2]))
+}
+
+// layOut gives the first detections the first choice of place. One that finds no
+// free place loses its score, and then takes the least crowded. Where the picture
+// is too small for any text, there are no tags.
 func (w *writer) layOut(detections []result.Detection) (tags []tag) {
+	taken := newOccupancy(w.Size())
 	for i := range detections {
 		d := &detections[i]
 		anchor := w.anchor(d)
 		best, least := tag{ink: classColour(d.Class)}, math.MaxInt
 		for _, text := range w.wordings(d) {
 			for _, place := range w.places(anchor, w.width(text)) {
-				if least == 0 {
-					break
+				if least == 0 || !place.In(w.Bounds()) {
+					continue
 				}
-				if covered := overlap(place, tags); covered < least && place.In(w.Bounds()) {
-					best.text, best.place, least = text, place, covered
+				if covered := taken.count(place); covered < least {
+					best.text, best.place = text, place
+					least = covered
 				}
 			}
 		}
 		if best.text != "" && !anchor.Empty() {
 			tags = append(tags, best)
+			taken.add(best.place)
 		}
 	}
 	return tags
@@ -53,25 +89,50 @@ func (w *writer) layOut(detections []result.Detection) (tags []tag) {
 
 // wordings returns what a tag may say, fullest first.
 func (w *writer) wordings(d *result.Detection) []string {
-	id, name := "", w.name(d.Label)
+	id := ""
 	if d.TrackID != 0 {
 		id = fmt.Sprintf("#%d ", d.TrackID)
 	}
+	name := w.name(d.Label)
 	full := fmt.Sprintf("%s%s %.2f", id, name, d.Confidence)
-	switch short := cmp.Or(w.fit(id, name, "", w.Width), strings.TrimSpace(id)); {
+	if answer := w.answer(d.Then); answer != "" {
+		full = id + name + ": " + answer
+		name = answer
+		if d.Then.Text != nil { // what was read says more than the class does
+			full = id + answer
+		}
+	}
+	switch short := cmp.Or(w.fit(id, name, w.Width), strings.TrimSpace(id)); {
 	case short == "":
 		return nil
-	case w.Width*w.Height < 128*128: // scores would hide a thumbnail
+	case short == full, w.Width*w.Height < 128*128: // scores would hide a thumbnail
 		return []string{short}
 	default:
 		return []string{full, short}
 	}
 }
 
+// answer returns a second model's answer in words, or "" if it is painted, or says
+// nothing that the eye can use.
+func (w *writer) answer(then *result.Record) string {
+	switch {
+	case then == nil:
+		return ""
+	case then.Text != nil:
+		return w.spell(then.Text.Text)
+	case len(then.Classes) > 0:
+		return fmt.Sprintf("%s %.2f", w.name(then.Classes[0]), then.Classes[0].Confidence)
+	}
+	return ""
+}
+
 // anchor returns what a tag is set against: the box, or a rotated box's top corner.
 func (w *writer) anchor(d *result.Detection) image.Rectangle {
 	if d.Corners == nil {
 		return w.snap(d.Box)
+	}
+	if box := d.Corners.Rotated(); d.Then != nil && d.Then.Text != nil && math.Abs(box.Angle) < 0.1 {
+		return w.snap(d.Box) // a level line of text has its reading along it
 	}
 	top := slices.MinFunc(d.Corners[:], func(a, b geom.Point) int { return cmp.Or(cmp.Compare(a.Y, b.Y), cmp.Compare(a.X, b.X)) })
 	return w.snap(geom.Centred(top.X, top.Y, 0, 0))
@@ -95,40 +156,40 @@ func (w *writer) places(box image.Rectangle, width int) (places []image.Rectangl
 	return places
 }
 
-// overlap returns the area of tags that place would cover.
-func overlap(place image.Rectangle, tags []tag) (area int) {
-	for _, t := range tags {
-		shared := place.Intersect(t.place)
-		area += shared.Dx() * shared.Dy()
-	}
-	return area
+// occupancy has a bit for each pixel that a tag covers. With it, finding a place
+// for a tag costs the same however many are placed already.
+type occupancy struct {
+	rows  [][]uint64 // each is made when a tag first touches it
+	words int
 }
 
-// ranking lists the top classes in the picture's corner, each over a bar as long
-// as its confidence. It takes at most half the height, once the first is shown.
-func (w *writer) ranking(classes []result.Label) {
-	const most = 5
-	margin := w.padding
-	if w.Height < w.height+margin {
-		return
-	}
-	classes = classes[:min(len(classes), most, max(w.Height/2/w.height, 1))]
-	var lines []string
-	width, room := 0, w.Width-2*margin
-	for _, l := range classes {
-		name := w.name(l)
-		line := cmp.Or(w.fit(fmt.Sprintf("%.2f  ", l.Confidence), name, "", room), w.fit("", name, "", room))
-		if line == "" {
-			break
+func newOccupancy(size image.Point) occupancy {
+	return occupancy{rows: make([][]uint64, size.Y), words: (size.X + 63) / 64}
+}
+
+// columnBits returns the bits of one word of a row that lie within r.
+func columnBits(r image.Rectangle, word int) uint64 {
+	from, to := max(r.Min.X-64*word, 0), min(r.Max.X-64*word, 64)
+	return math.MaxUint64 >> (64 - (to - from)) << from
+}
+
+// count returns how many pixels of r are covered. r must lie in the picture.
+func (o occupancy) count(r image.Rectangle) (pixels int) {
+	for _, row := range o.rows[r.Min.Y:r.Max.Y] {
+		for word := r.Min.X / 64; row != nil && 64*word < r.Max.X; word++ {
+			pixels += bits.OnesCount64(row[word] & columnBits(r, word))
 		}
-		lines, width = append(lines, line), max(width, w.width(line))
 	}
-	radius := float64(w.line)
-	w.plate(image.Rect(0, 0, width, len(lines)*w.height).Add(image.Pt(margin, margin)), radius, black, 0.8)
-	for i, line := range lines {
-		at := image.Pt(margin, margin+i*w.height)
-		_, bar := span(0, classes[i].Confidence*float64(width)-1, width)
-		w.plate(image.Rect(0, 0, bar, w.height).Add(at), radius, palette[0], 0.9)
-		w.write(line, at, white)
+	return pixels
+}
+
+func (o occupancy) add(r image.Rectangle) {
+	for y := r.Min.Y; y < r.Max.Y; y++ {
+		if o.rows[y] == nil {
+			o.rows[y] = make([]uint64, o.words)
+		}
+		for word := r.Min.X / 64; 64*word < r.Max.X; word++ {
+			o.rows[y][word] |= columnBits(r, word)
+		}
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 	"unicode"
+	"unicode/utf8"
 
 	"golang.org/x/image/font"
 	"golang.org/x/image/font/gofont/gomedium"
@@ -17,7 +18,11 @@ import (
 	"ortrun/internal/result"
 )
 
-const longestName = 32 // letters; ImageNet's names run to more than a hundred
+// The most letters that are drawn. ImageNet's names run to more than a hundred.
+const (
+	longestName = 32
+	longestText = 160
+)
 
 // typeface has Latin, Greek and Cyrillic.
 var typeface = sync.OnceValue(func() *opentype.Font {
@@ -32,25 +37,36 @@ var typeface = sync.OnceValue(func() *opentype.Font {
 type writer struct {
 	canvas
 	face     font.Face
-	height   int // of a line with its padding
-	baseline int // from the line's top
-	padding  int // on either side
+	fonts    func() *fontSet // is called only for a letter that face lacks
+	height   int             // of a line with its padding
+	baseline int             // from the line's top
+	padding  int             // on either side
 }
 
 func newWriter(c canvas) *writer {
 	face, _ := opentype.NewFace(typeface(), &opentype.FaceOptions{Size: c.letters, DPI: 72}) // never fails
 	ems := func(n float64) int { return int(math.Round(n * c.letters)) }
-	return &writer{canvas: c, face: face, height: ems(1.35), baseline: ems(1.02), padding: ems(0.33)}
+	return &writer{canvas: c, face: face, fonts: systemFonts, height: ems(1.35), baseline: ems(1.02), padding: ems(0.33)}
 }
 
 // width includes the padding.
 func (w *writer) width(text string) int {
+	if line := w.shaped(text); line != nil {
+		return line.width + 2*w.padding
+	}
 	return font.MeasureString(w.face, text).Ceil() + 2*w.padding
 }
 
 // write sets a line whose padded top-left corner is at.
 func (w *writer) write(text string, at image.Point, ink colour) {
-	pen := fixed.P(at.X+w.padding, at.Y+w.baseline)
+	start := at.Add(image.Pt(w.padding, w.baseline))
+	if line := w.shaped(text); line != nil {
+		moved := *line.ink
+		moved.Rect = moved.Rect.Add(start)
+		w.stencil(&moved, ink)
+		return
+	}
+	pen := fixed.P(start.X, start.Y)
 	for _, r := range text {
 		bounds, glyph, _, advance, ok := w.face.Glyph(pen, r)
 		if alpha, isAlpha := glyph.(*image.Alpha); ok && isAlpha {
@@ -60,43 +76,70 @@ func (w *writer) write(text string, at image.Point, ink colour) {
 	}
 }
 
-// name spells a label with the letters at hand. An accent or symbol that the
-// font lacks is left out, and a name in a script that it lacks gives way to the
-// class's number.
-func (w *writer) name(l result.Label) string {
-	number := fmt.Sprint("class ", l.Class)
-	var kept []rune
-	for _, r := range norm.NFC.String(l.Name) {
-		base := []rune(norm.NFKD.String(string(r)))[0]
-		switch {
-		case unicode.IsSpace(r):
-			kept = append(kept, ' ')
-		case w.has(r):
-			kept = append(kept, r)
-		case w.has(base):
-			kept = append(kept, base)
-		case unicode.IsLetter(r):
-			return number
-		}
+// shaped returns a line that is set in the system's fonts, or nil if the built-in
+// font has all its letters.
+func (w *writer) shaped(text string) *shapedLine {
+	if !strings.ContainsFunc(text, func(r rune) bool { return !w.builtIn(r) }) {
+		return nil
 	}
-	name := strings.Join(strings.Fields(string(kept)), " ")
-	if name == "" {
-		return number
-	}
-	return shorten(name, longestName)
+	return w.fonts().shape(text, w.letters)
 }
 
-func (w *writer) has(r rune) bool {
+// builtIn says whether the built-in font has a character.
+func (w *writer) builtIn(r rune) bool {
+	if r >= ' ' && r <= '~' {
+		return true
+	}
 	_, ok := w.face.GlyphAdvance(r)
 	return ok && unicode.IsGraphic(r)
 }
 
-// fit shortens name until it fits in room between prefix and suffix, and
-// returns "" if too little of it would be left.
-func (w *writer) fit(prefix, name, suffix string, room int) string {
-	for n := longestName; n >= 3; n-- {
-		if text := prefix + shorten(name, n) + suffix; w.width(text) <= room {
-			return text
+// canDraw says whether any font has a character. The joiners have no shape, but
+// they change how Persian and Indic letters connect.
+func (w *writer) canDraw(r rune) bool {
+	return w.builtIn(r) || (unicode.IsGraphic(r) || unicode.Is(unicode.Join_Control, r)) && w.fonts().has(r)
+}
+
+// missingLetter stands for a letter that no font has.
+const missingLetter = "□"
+
+// spell returns text on one line, in characters that some font has. An accent or
+// a symbol that every font lacks is left out.
+func (w *writer) spell(text string) string {
+	var kept strings.Builder
+	for _, r := range norm.NFC.String(shorten(text, 2*longestText)) {
+		switch {
+		case unicode.IsSpace(r):
+			kept.WriteByte(' ')
+		case w.canDraw(r):
+			kept.WriteRune(r)
+		case w.builtIn(withoutAccent(r)):
+			kept.WriteRune(withoutAccent(r))
+		case unicode.IsLetter(r):
+			kept.WriteString(missingLetter)
+		}
+	}
+	return shorten(strings.Join(strings.Fields(kept.String()), " "), longestText)
+}
+
+func withoutAccent(r rune) rune { return []rune(norm.NFKD.String(string(r)))[0] }
+
+// name spells a label. If no font has its script, the class's number takes its place.
+func (w *writer) name(l result.Label) string {
+	name := w.spell(l.Name)
+	if name == "" || strings.Contains(name, missingLetter) {
+		return fmt.Sprint("class ", l.Class)
+	}
+	return shorten(name, longestName)
+}
+
+// fit shortens text until it fits in room after prefix. It returns "" if too
+// little of the text would be left.
+func (w *writer) fit(prefix, text string, room int) string {
+	const shortest = 3
+	for n := max(utf8.RuneCountInString(text), shortest); n >= shortest; n -= 1 + n/longestName {
+		if line := prefix + shorten(text, n); w.width(line) <= room {
+			return line
 		}
 	}
 	return ""

@@ -61,6 +61,9 @@ func Run(ctx context.Context, p *predict.Predictor, opts Options) (failed int, e
 		Task: spec.Task, Names: spec.Names(), KeypointDims: spec.Head.KeypointSize,
 		Files: slices.Concat(p.Files(), spec.Files, opts.Output.Model.Files), Settings: j.settings,
 	}
+	if then := p.Options().Then; then != nil {
+		j.Output.Model.ThenTask = then.Predictor.Spec.Task
+	}
 	j.out, err = report.Open(j.Output)
 	if err != nil {
 		return 0, err

@@ -1,0 +1,129 @@
+package draw
+
+import (
+	"cmp"
+	"fmt"
+	"image"
+	"math"
+
+	"ortrun/internal/result"
+)
+
+// This file has the captions that belong to a whole picture.
+
+// entry is one line of a panel.
+type entry struct {
+	figure, name string
+	bar          float64 // the share of the panel's width that lies on colour
+	colour       colour
+}
+
+// panel lists entries in the picture's top left corner. It takes at most half the
+// height, once the first is shown.
+func (w *writer) panel(entries []entry) {
+	margin := w.padding
+	if w.Height < w.height+margin {
+		return
+	}
+	var lines []string
+	width, room := 0, w.Width-2*margin
+	for _, e := range entries[:min(len(entries), max(w.Height/2/w.height, 1))] {
+		line := cmp.Or(w.fit(e.figure, e.name, room), w.fit("", e.name, room))
+		if line == "" {
+			break
+		}
+		lines = append(lines, line)
+		width = max(width, w.width(line))
+	}
+	radius := float64(w.line)
+	w.plate(image.Rect(0, 0, width, len(lines)*w.height).Add(image.Pt(margin, margin)), radius, black, 0.8)
+	for i, line := range lines {
+		e, at := entries[i], image.Pt(margin, margin+i*w.height)
+		_, bar := span(0, e.bar*float64(width)-1, width)
+		w.plate(image.Rect(0, 0, bar, w.height).Add(at), radius, e.colour, 0.9)
+		ink := white
+		if bar == width {
+			ink = e.colour.lettering()
+		}
+		w.write(line, at, ink)
+	}
+}
+
+// ranking lists the top classes, each over a bar as long as its confidence.
+func (w *writer) ranking(rec *result.Record) {
+	const most = 5
+	var entries []entry
+	for _, l := range rec.Classes[:min(len(rec.Classes), most)] {
+		entries = append(entries, entry{fmt.Sprintf("%.2f  ", l.Confidence), w.name(l), l.Confidence, palette[0]})
+	}
+	w.panel(entries)
+}
+
+// areas is the legend of a class map. It leaves out the specks.
+func (w *writer) areas(rec *result.Record) {
+	const smallest = 0.005
+	var entries []entry
+	for i, a := range rec.Areas {
+		if a.Share < smallest && i > 0 {
+			break
+		}
+		e := entry{figure: fmt.Sprintf("%.0f%%  ", 100*a.Share), name: w.name(result.Label{Name: a.Name, Class: a.Class})}
+		if !isBackground(a) {
+			e.bar, e.colour = 1, classColour(a.Class)
+		}
+		entries = append(entries, e)
+	}
+	w.panel(entries)
+}
+
+// reading shows a line of text along the picture's lower edge.
+func (w *writer) reading(rec *result.Record) {
+	line := w.fit(fmt.Sprintf("%.2f  ", rec.Text.Confidence), w.spell(rec.Text.Text), w.Width)
+	if line == "" {
+		return
+	}
+	place := image.Rect(0, w.Height-w.height, w.width(line), w.Height)
+	w.plate(place, float64(w.line), black, 0.8)
+	w.write(line, place.Min, white)
+}
+
+// depthScale shows which colours stand for the map's least and greatest value.
+func (w *writer) depthScale(rec *result.Record) {
+	low, high := fmt.Sprintf("%.3g", rec.Map.Min), fmt.Sprintf("%.3g", rec.Map.Max)
+	length := 6 * w.height
+	place := image.Rect(0, 0, w.width(low)+length+w.width(high), w.height).Add(image.Pt(w.padding, w.Height-w.height-w.padding))
+	if !place.In(w.Bounds()) {
+		return
+	}
+	w.plate(place, float64(w.line), black, 0.8)
+	w.write(low, place.Min, white)
+	start := place.Min.Add(image.Pt(w.width(low), 0))
+	for x := range length {
+		w.plate(image.Rect(x, w.height/4, x+1, w.height-w.height/4).Add(start), 0, heat()[x*255/(length-1)], 1)
+	}
+	w.write(high, start.Add(image.Pt(length, 0)), white)
+}
+
+// barcode shows an embedding as a band of stripes along the picture's lower edge:
+// orange for a positive value, and blue for a negative one. Similar pictures get
+// similar bands.
+func (w *writer) barcode(rec *result.Record) {
+	squares := 0.0
+	for _, v := range rec.Embedding {
+		squares += float64(v) * float64(v)
+	}
+	full := 2 * math.Sqrt(squares/float64(len(rec.Embedding))) // the value that gets the full colour
+	if !(full > 0) {
+		return
+	}
+	band := image.Rect(0, w.Height-min(2*w.height, w.Height/4), w.Width, w.Height)
+	w.plate(band, 0, black, 1)
+	for x := range w.Width {
+		v := float64(rec.Embedding[x*len(rec.Embedding)/w.Width])
+		ink := palette[1]
+		if v < 0 {
+			ink = palette[0]
+		}
+		w.plate(image.Rect(x, band.Min.Y, x+1, band.Max.Y), 0, ink, min(math.Abs(v)/full, 1))
+	}
+}
