@@ -1,0 +1,121 @@
+package serve
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	"ortrun/internal/media/ffmpeg"
+	"ortrun/internal/media/imageio"
+	"ortrun/internal/model/inspect"
+	"ortrun/internal/postprocess"
+	"ortrun/internal/predict"
+	"ortrun/internal/result"
+)
+
+// A Model is a predictor, and the name that clients ask for it by.
+type Model struct {
+	Name       string
+	Predictor  *predict.Predictor
+	Thresholds postprocess.Options // for a request that gives none
+}
+
+// served is a Model with its queue.
+type served struct {
+	Model
+	classes []string
+	report  *inspect.Report
+
+	places chan struct{} // one for each request that is waiting or being worked on
+	// decoders are the idle workers. There is one more than the predictor can
+	// take, so that a picture is ready when a run ends.
+	decoders chan *imageio.Decoder
+}
+
+func newServed(ctx context.Context, m Model, opts Options, pixels *imageio.Budget) (*served, error) {
+	p := m.Predictor
+	report, err := inspect.Describe(p.File, p.Spec, nil)
+	if err != nil {
+		return nil, err
+	}
+	const warmUpSide = 256
+	if _, err := p.Predict(ctx, imageio.New(warmUpSide, warmUpSide), m.Thresholds); err != nil {
+		return nil, err
+	}
+	s := &served{
+		Model: m, classes: p.Spec.Names(), report: report,
+		places:   make(chan struct{}, p.Concurrency()+opts.Queue),
+		decoders: make(chan *imageio.Decoder, p.Concurrency()+1),
+	}
+	for range cap(s.decoders) {
+		s.decoders <- &imageio.Decoder{MaxPixels: opts.MaxPixels, Budget: pixels}
+	}
+	return s, nil
+}
+
+// timing is where a request's time went, after its upload.
+type timing struct{ queue, decode, predict time.Duration }
+
+// answer returns the record for an image file. The work is dropped when ctx ends.
+func (s *served) answer(ctx context.Context, file []byte, thresholds postprocess.Options) (rec *result.Record, t timing, err error) {
+	select {
+	case s.places <- struct{}{}:
+		defer func() { <-s.places }()
+	default:
+		return nil, t, refuse(http.StatusServiceUnavailable, "the queue of %s is full", s.Name)
+	}
+
+	start := time.Now()
+	var decoder *imageio.Decoder
+	select {
+	case decoder = <-s.decoders:
+	case <-ctx.Done():
+		return nil, t, context.Cause(ctx)
+	}
+	defer func() {
+		decoder.Release()
+		s.decoders <- decoder
+	}()
+	t.queue = time.Since(start)
+
+	img, err := decoder.Decode(ctx, file)
+	if err != nil {
+		return nil, t, &refusal{decodingStatus(err), err}
+	}
+	t.decode = time.Since(start) - t.queue
+
+	rec, err = s.Predictor.Predict(ctx, img, thresholds)
+	t.predict = time.Since(start) - t.queue - t.decode
+	return rec, t, err
+}
+
+func decodingStatus(err error) int {
+	switch {
+	case errors.Is(err, imageio.ErrTooLarge):
+		return http.StatusRequestEntityTooLarge
+	case errors.Is(err, imageio.ErrFormat), errors.Is(err, ffmpeg.ErrMissing):
+		return http.StatusUnsupportedMediaType
+	}
+	return http.StatusBadRequest
+}
+
+// model returns the model of that name, or for "" the first.
+func (s *Server) model(name string) (*served, error) {
+	var names []string
+	for _, m := range s.models {
+		if name == "" || name == m.Name {
+			return m, nil
+		}
+		names = append(names, m.Name)
+	}
+	for _, m := range s.models {
+		if name == m.Name+".onnx" { // as it was typed after -m
+			return m, nil
+		}
+	}
+	err := fmt.Errorf("there is no model %.80q; this server has %s", name, strings.Join(names, ", "))
+	return nil, &refusal{http.StatusNotFound, err}
+}
