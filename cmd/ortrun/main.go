@@ -11,13 +11,9 @@ import (
 	"ortrun/internal/cli"
 )
 
-const (
-	// echo is how long a repeated signal counts as the same one: timeout(1)
-	// signals its child, and then the child's group.
-	echo = time.Second
-	// grace is how long a command has to stop. One that is blocked on a pipe never would.
-	grace = 10 * time.Second
-)
+// echo is how long a repeated signal counts as the same one: timeout(1) signals
+// its child, and then the child's group.
+const echo = time.Second
 
 func main() {
 	ctx, cancel := context.WithCancelCause(context.Background())
@@ -30,7 +26,7 @@ func main() {
 		number, _ := (<-stop).(syscall.Signal)
 		cancel(cli.Interrupt(number))
 		time.AfterFunc(echo, func() { signal.Stop(stop) }) // the next one kills
-		time.AfterFunc(grace, func() { os.Exit(cli.Interrupt(number).ExitCode()) })
+		time.AfterFunc(cli.Grace(os.Args[1:]), func() { os.Exit(cli.Interrupt(number).ExitCode()) })
 	}()
 	// With SIGPIPE caught, a closed stdout is an ordinary write error, so that
 	// half-written files are cleaned up.

@@ -74,7 +74,7 @@ func newRoot(a *app) *cobra.Command {
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Run a model:", []*cobra.Command{newInfer(a), newInspect(a), newRun(a), newTensor(a)}},
+		{"Run a model:", []*cobra.Command{newInfer(a), newServe(a), newInspect(a), newRun(a), newTensor(a)}},
 		{"Use the results:", []*cobra.Command{newTracks(a)}},
 		{"Check and tune it:", []*cobra.Command{newDiff(a), newEval(a), newBench(a), newOptimize(a)}},
 		{"Set up:", []*cobra.Command{newPull(a), newSetup(a), newDoctor(a), newVersion(a)}},
