@@ -97,7 +97,7 @@ func keysOf(t *testing.T, line []byte) (keys map[string]any) {
 // With no network, the library and the models are found where the first release put them.
 func TestReleasedCacheIsUsed(t *testing.T) {
 	if runtime.GOOS != "linux" {
-		t.Skip("the recorded cache is that of Linux") // meant: the library has another name elsewhere
+		testenv.NotApplicable(t, "the recorded cache is that of Linux")
 	}
 	library, err := os.ReadFile(ortlibtest.Library(t))
 	if err != nil {

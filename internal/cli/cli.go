@@ -46,9 +46,11 @@ func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io
 		if err := cmd.ValidateRequiredFlags(); err != nil {
 			return err
 		}
-		err := cmd.ValidateFlagGroups()
-		started = err == nil
-		return err
+		if err := cmd.ValidateFlagGroups(); err != nil {
+			return err
+		}
+		started = true
+		return a.warnOfRepeatedFlags(cmd, args)
 	}
 	cmd, err := root.ExecuteContextC(ctx)
 	if err != nil && !started {
@@ -60,7 +62,7 @@ func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io
 func newRoot(a *app) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "ortrun",
-		Short: "Run ONNX models from the shell, with Python's answers and no Python",
+		Short: "Run ONNX models from the shell, with the same answers as Python and no Python to install",
 		Example: `  ortrun infer -m yolo11n.onnx photo.jpg
   ortrun inspect yolo11n.onnx`,
 		SilenceErrors: true,
@@ -76,7 +78,7 @@ func newRoot(a *app) *cobra.Command {
 	}{
 		{"Run a model:", []*cobra.Command{newInfer(a), newServe(a), newInspect(a), newRun(a), newTensor(a)}},
 		{"Use the results:", []*cobra.Command{newTracks(a)}},
-		{"Check and tune it:", []*cobra.Command{newDiff(a), newEval(a), newBench(a), newOptimize(a)}},
+		{"Check and tune a model:", []*cobra.Command{newDiff(a), newEval(a), newBench(a), newOptimize(a)}},
 		{"Set up:", []*cobra.Command{newPull(a), newSetup(a), newDoctor(a), newVersion(a)}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})

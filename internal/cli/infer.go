@@ -47,20 +47,24 @@ func newInfer(a *app) *cobra.Command {
 	var o inferOptions
 	cmd := &cobra.Command{
 		Use:   "infer [-m MODEL] INPUT...",
-		Short: "Find objects in images and videos, or classify them",
-		Long: `Run a detector, segmenter, pose model or classifier on images and videos.
+		Short: "Run a model on images and videos",
+		Long: `Run a vision model on images and videos. The model can find boxes, masks or
+keypoints, classify, segment, estimate depth, enlarge, embed or read text. ortrun
+works out from the model's file how to prepare the pixels and decode the outputs.
 
 An INPUT is a file, a folder, a glob, a stream's address, or - for an image on
-stdin. The model's family is recognised from its content. Results are a table on
-a terminal and JSON Lines elsewhere, one record for each image, in input order.
+stdin. There is one record for each image or frame, in the order of the inputs.
+A terminal gets a table, and a pipe or a file gets JSON Lines.
 
-It exits 1 if an --expect rule is broken, 3 if some inputs could not be read, and
-4 if it could not run.`,
+The exit code is 1 if an --expect rule is broken, 2 if the command line is wrong,
+3 if some inputs could not be read, and 4 if the model could not run.`,
 		Example: `  ortrun infer photo.jpg
   ortrun infer -m yolo11n.onnx photos/ --save out/
   ortrun infer -m yolo11n.onnx 'shots/**/*.png' --conf 0.25,person=0.5 -o found.csv
   ortrun infer -m yolo11n.onnx street.mp4 --track --classes car,bus
-  ortrun infer -m yolo11n.onnx gate.jpg --expect 'person>=2'`,
+  ortrun infer -m yolo11n.onnx gate.jpg --expect 'person>=2'
+  ortrun infer -m yunet.onnx photos/ --blur --save out/
+  ortrun infer -m ppocrv4_det.onnx --then ppocrv4_rec.onnx label.png`,
 		RunE: func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), a, args) },
 	}
 	flags := cmd.Flags()
@@ -70,15 +74,26 @@ It exits 1 if an --expect rule is broken, 3 if some inputs could not be read, an
 	o.model.then.add(flags)
 	o.inputs.add(flags)
 	flags.IntVar(&o.maxPixels, "max-pixels", imageio.DefaultMaxPixels, "refuse an image of more than `n` pixels")
-	flags.IntVar(&o.maxErrors, "max-errors", -1, "stop with exit 4 once more than `n` inputs have failed; -1 never stops")
-	flags.IntVar(&o.tile, "tile", 0, "to find small objects, also run tiles of this `side`, in pixels")
-	flags.Float64Var(&o.overlap, "overlap", 0.2, "let neighbouring tiles have this `share` in common")
-	flags.IntVar(&o.stride, "stride", 1, "take every `n`th frame of a video")
+	flags.IntVar(&o.maxErrors, "max-errors", -1, "stop with exit code 4 when more than `n` inputs have failed; -1 means no limit")
+	flags.IntVar(&o.tile, "tile", 0, "cut large images into tiles of this `size` in pixels, to find small objects or to enlarge a picture")
+	flags.Float64Var(&o.overlap, "overlap", 0.2, "make neighbouring tiles overlap by this `fraction`")
+	flags.IntVar(&o.stride, "stride", 1, "use only every `n`th frame of a video")
 	flags.BoolVar(&o.track, "track", false, "give each object in a video a track_id")
 	o.outputs.add(flags)
 	flags.StringVar(&o.saveTensors, "save-tensors", "", "write each image's exact input and raw outputs, as .npz, to this `folder`")
 	o.expect.add(flags)
+	groupFlags(cmd, inferGroups...)
 	return cmd
+}
+
+var inferGroups = []flagGroup{
+	{"Everyday flags", []string{"model", "conf", "classes", "output", "save"}},
+	thresholdGroup,
+	{"Inputs", []string{"from", "null", "shard", "max-pixels", "max-errors", "tile", "overlap"}},
+	{"Video", []string{"track", "stride", "reconnect", "drop-frames"}},
+	{"Results", []string{"format", "json", "resume", "retry-failed", "expect", "junit"}},
+	{"Pictures and other files", []string{"blur", "save-txt", "save-crop", "save-map", "cutout", "skip-empty", "save-tensors"}},
+	thenGroup, readingGroup, speedGroup,
 }
 
 // minTile keeps the count of tiles, which grows with the inverse square, within reason.

@@ -15,6 +15,7 @@ import (
 	"ortrun/internal/onnx"
 	"ortrun/internal/postprocess"
 	"ortrun/internal/predict"
+	"ortrun/internal/preprocess"
 )
 
 // specFlags override what a model says of itself.
@@ -32,14 +33,14 @@ func (f *specFlags) add(flags *pflag.FlagSet) {
 		}
 	}
 	flags.StringVar(&o.Family, "family", "", "read the model as this `family`: "+strings.Join(family.Names(), ", "))
-	flags.StringVar((*string)(&o.Task), "task", "", "read the model for this `task`: detect, segment, pose, obb or classify")
-	flags.StringVar(&f.labels, "labels", "", "take class names from this `file`: lines, JSON or data.yaml")
-	flags.Func("imgsz", "where the model leaves it free, use this input `size`: 640, or height and width as 480x640", o.Size.Set)
-	flags.StringVar((*string)(&o.Resize), "resize", "", "fit images to the input this `way`: letterbox, top-left, stretch, crop or fit")
+	flags.StringVar((*string)(&o.Task), "task", "", "read the model for this `task`: "+text.Choices(family.Tasks()))
+	flags.StringVar(&f.labels, "labels", "", "take class names from this `file`: one name on each line, JSON, or a data.yaml")
+	flags.Func("imgsz", "use this input `size` if the model's size is dynamic: 640, or height and width as 480x640", o.Size.Set)
+	flags.StringVar((*string)(&o.Resize), "resize", "", "resize images to the input with this `method`: "+text.Choices(preprocess.Resizes))
 	flags.Func("scale", "divide pixels by this `number`: 255 (or 1/255) for 0..1, 1 for 0..255", o.Scale.Set)
-	flags.Func("mean", "then subtract these `values`, one or three", triple(&o.Mean))
-	flags.Func("std", "then divide by these `values`, one or three", triple(&o.Std))
-	flags.BoolFunc("bgr", "feed channels as BGR; --bgr=false feeds RGB", func(s string) error {
+	flags.Func("mean", "after --scale, subtract these `values` (one for all channels, or one for each)", triple(&o.Mean))
+	flags.Func("std", "after --mean, divide by these `values` (one for all channels, or one for each)", triple(&o.Std))
+	flags.BoolFunc("bgr", "give the model its channels in BGR order; --bgr=false gives RGB", func(s string) error {
 		bgr, err := strconv.ParseBool(s)
 		o.BGR = &bgr
 		return err
@@ -109,7 +110,7 @@ func (f *modelFlags) addSettings(flags *pflag.FlagSet) {
 	f.spec.add(flags)
 	f.session.add(flags)
 	flags.IntVar(&f.workers, "workers", 0, "work on `n` images at once (default: one for each core)")
-	flags.IntVar(&f.batch, "batch", 0, "run up to `n` images together, where the model's batch is free (default 1, or 8 on a GPU)")
+	flags.IntVar(&f.batch, "batch", 0, "run up to `n` images together if the model's batch size is dynamic (default 1, or 8 on a GPU)")
 	flags.BoolVar(&f.wholeGraph, "whole-graph", false, "compute every box of a YOLO, even where no score passes --conf")
 	flags.BoolVar(&f.fixedShape, "fixed-shape", false, "pad every image to the full input size and every batch to --batch, as is always done on a GPU")
 }

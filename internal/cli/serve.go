@@ -78,6 +78,8 @@ server answers the requests that it has accepted, and exits 0.`,
 	o.thresholds.add(flags)
 	o.model.addSettings(flags)
 	o.model.then.add(flags)
+	server := flagGroup{"The server", []string{"model", "listen", "token-file", "no-token", "max-body", "max-pixels", "queue", "timeout"}}
+	groupFlags(cmd, server, thresholdGroup, thenGroup, readingGroup, speedGroup)
 	return cmd
 }
 

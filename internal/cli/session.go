@@ -33,7 +33,7 @@ type sessionFlags struct {
 }
 
 func (f *sessionFlags) add(flags *pflag.FlagSet) {
-	flags.IntVar(&f.threads, "threads", 0, "give each run of the model `n` threads (default: share out the cores)")
+	flags.IntVar(&f.threads, "threads", 0, "give each run of the model `n` threads (default: the cores are divided among the workers)")
 	flags.StringVar(&f.device, "device", "cpu", "run on this `device`: "+strings.Join(session.DeviceNames(), ", ")+"; cuda:1 is the second card")
 	flags.StringArrayVar(&f.providerOptions, "provider-option", nil, "pass `key=value` to the device's execution provider (repeatable)")
 	flags.BoolVar(&f.noCache, "no-cache", false, "neither read nor write the cache of optimised graphs")

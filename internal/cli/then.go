@@ -31,8 +31,8 @@ func (f *thenFlags) add(flags *pflag.FlagSet) {
 	f.given = flags.Changed
 	flags.StringVar(&f.ref, "then", "", "run this second `model` on the crop of each detection")
 	flags.StringArrayVar(&f.classes, "then-classes", nil, "run the second model only on detections of these `classes`")
-	flags.Float64Var(&f.margin, "then-margin", 0, "add this `share` of a box's width and height to each side of its crop")
-	flags.Float64Var(&f.conf, "then-conf", postprocess.Defaults().Conf, "if the second model is a detector, report what scores above this `threshold`")
+	flags.Float64Var(&f.margin, "then-margin", 0, "add this `fraction` of a box's width and height to each side of its crop")
+	flags.Float64Var(&f.conf, "then-conf", postprocess.Defaults().Conf, "if the second model is a detector, report its detections that score above this `threshold`")
 	flags.BoolVar(&f.noAlign, "then-no-align", false, "crop a face by its box, and do not align it by its five keypoints")
 }
 

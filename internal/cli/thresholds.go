@@ -21,10 +21,10 @@ func (f *thresholdFlags) add(flags *pflag.FlagSet) {
 		return func(value string) error { return f.given.Set(name, value) }
 	}
 	defaults := postprocess.Defaults()
-	flags.Func("conf", "report what scores above this `threshold`; 0.25,person=0.5 sets another for one class (default 0.25)", setter("conf"))
-	flags.Func("iou", "drop a box that overlaps a better one by more than this `share` (default 0.7, or the model family's own)", setter("iou"))
+	flags.Func("conf", "report detections that score above this `threshold`; 0.25,person=0.5 gives one class its own (default 0.25)", setter("conf"))
+	flags.Func("iou", "in NMS, drop a box whose IoU with a better one is above this `threshold` (default 0.7, or the model family's own)", setter("iou"))
 	flags.StringArrayVar(&f.classes, "classes", nil, "report only these `classes`, by name or id: person,2")
-	flags.BoolVar(&f.agnostic, "agnostic-nms", false, "let a box drop the overlapping boxes of other classes too")
+	flags.BoolVar(&f.agnostic, "agnostic-nms", false, "apply NMS across classes, not within each class")
 	flags.IntVar(&f.maxDet, "max-det", defaults.MaxDet, "report at most `n` objects in an image")
 	flags.IntVar(&f.top, "top", defaults.Top, "report a classifier's best `n` classes")
 }
