@@ -1,16 +1,22 @@
 package main
 
 import (
+	"bytes"
 	"errors"
 	"os"
 	"path/filepath"
+	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"ortrun/internal/base/atomicfile"
+	"ortrun/internal/base/testenv"
+	"ortrun/internal/cli"
 	"ortrun/internal/onnx"
 	"ortrun/internal/onnx/onnxtest"
+	"ortrun/internal/session/ortlib/ortlibtest"
 	"ortrun/internal/tensor"
 	"ortrun/internal/tensor/npy"
 )
@@ -32,6 +38,26 @@ func TestRun(t *testing.T) {
 		arrays := []*tensor.Tensor{onnxtest.Array([]float32{1, 2}, 1, 2), onnxtest.Array([]float32{3, 4}, 1, 2)}
 		return errors.Join(append(errs, npy.WriteArchive(file, []string{"arr_0", "arr_1"}, arrays), file.Close())...)
 	})
+}
+
+// The manual's recipe must give a BERT what its tokenizer would: a mask of ones,
+// and token types of zero.
+func TestBERTRecipe(t *testing.T) {
+	page, err := os.ReadFile(testenv.Root("docs", "run.md"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	recipe := regexp.MustCompile(`-i 'input_ids=.*--fill \d`).Find(page)
+	bert := onnxtest.New().Node("Concat", "attention_mask token_type_ids", "fed", "axis", 1).Output("fed", onnx.Int64, "batch", -1)
+	for _, name := range []string{"input_ids", "attention_mask", "token_type_ids"} {
+		bert.Input(name, onnx.Int64, "batch", "sequence")
+	}
+	args := []string{"run", bert.Save(t), "--no-cache", "--ort-lib", ortlibtest.Library(t), "--compare", "[[1,1,1,0,0,0]]"}
+	args = append(args, strings.Fields(strings.ReplaceAll(string(recipe), "'", ""))...)
+	var output bytes.Buffer
+	if code := cli.Main(t.Context(), args, nil, &output, &output); code != 0 {
+		t.Errorf("the recipe %q gives exit code %d:\n%s", recipe, code, &output)
+	}
 }
 
 func runModels() map[string]*onnxtest.Builder {

@@ -51,13 +51,15 @@ func codingNode(op, tensor, from, to string) *onnx.Node {
 }
 
 // tensors returns, in the graph's order, the tensors that lie between the inputs
-// and the given outputs. Constants are left out: exporters number them as they please.
+// and the given outputs. Constants and the arithmetic on shapes are left out,
+// because two exports of one model give the same names to different ones.
 func (t *traced) tensors(outputs []string) (names []string) {
+	readsValues := func(n *onnx.Node) bool { return !graph.Is(n, "Shape", "Size") }
 	needed, varying := map[*onnx.Node]bool{}, map[*onnx.Node]bool{}
 	for _, n := range t.index.Ancestors(nil, outputs...) {
 		needed[n] = true
 	}
-	for _, n := range t.index.Descendants(nil, namesOf(t.Graph.Inputs)...) {
+	for _, n := range t.index.Descendants(readsValues, namesOf(t.Graph.Inputs)...) {
 		varying[n] = true
 	}
 	for _, n := range t.index.Nodes {
