@@ -28,13 +28,12 @@ type inferOptions struct {
 	outputs    outputFlags
 	expect     expectFlags
 
-	tile        int
-	overlap     float64
-	stride      int
-	track       bool
-	maxPixels   int
-	maxErrors   int
-	saveTensors string
+	tile      int
+	overlap   float64
+	stride    int
+	track     bool
+	maxPixels int
+	maxErrors int
 
 	given func(flag string) bool
 
@@ -80,7 +79,6 @@ The exit code is 1 if an --expect rule is broken, 2 if the command line is wrong
 	flags.IntVar(&o.stride, "stride", 1, "use only every `n`th frame of a video")
 	flags.BoolVar(&o.track, "track", false, "give each object in a video a track_id")
 	o.outputs.add(flags)
-	flags.StringVar(&o.saveTensors, "save-tensors", "", "write each image's exact input and raw outputs, as .npz, to this `folder`")
 	o.expect.add(flags)
 	groupFlags(cmd, inferGroups...)
 	return cmd
@@ -108,7 +106,7 @@ func (o *inferOptions) check(args []string) error {
 		return usagef("--tile is %d; expected %d or more", o.tile, minTile)
 	case !(o.overlap >= 0 && o.overlap <= 0.9):
 		return usagef("--overlap is %g; expected 0 to 0.9", o.overlap)
-	case o.tile != 0 && o.saveTensors != "":
+	case o.tile != 0 && o.outputs.opts.Tensors != "":
 		return usagef("--save-tensors writes one run for each image, and --tile makes several")
 	case o.stride < 1:
 		return usagef("--stride is %d; expected 1 or more", o.stride)
@@ -125,7 +123,7 @@ func (o *inferOptions) run(ctx context.Context, a *app, args []string) error {
 	if err != nil {
 		return err
 	}
-	output, err := o.outputs.options(a)
+	output, err := o.outputs.options(a, o.stride)
 	err = cmp.Or(err, o.check(args))
 	if err != nil {
 		return err
@@ -145,7 +143,7 @@ func (o *inferOptions) run(ctx context.Context, a *app, args []string) error {
 	}
 	// The session is left to the process's end: freeing it would only take time.
 
-	if err := o.outputs.checkTask(&output, predictor.Spec.Task); err != nil {
+	if err := checkOutputs(&output, predictor); err != nil {
 		return err
 	}
 	output.Inputs = in.Options
@@ -155,7 +153,7 @@ func (o *inferOptions) run(ctx context.Context, a *app, args []string) error {
 	}
 	console := o.newConsole(a, &output, in.total())
 	failed, err := inferjob.Run(ctx, predictor, inferjob.Options{
-		Output: output, Thresholds: o.reported, Track: o.track, SaveTensors: o.saveTensors, MaxErrors: o.maxErrors,
+		Output: output, Thresholds: o.reported, Track: o.track, MaxErrors: o.maxErrors,
 		Settings: o.resumeSettings(),
 		Warn:     console.warn, BeforeWrite: console.beforeWrite, Written: console.written, Counted: console.counted,
 	})
@@ -198,7 +196,7 @@ func (o *inferOptions) configure(a *app, spec *family.Spec, opts *predict.Option
 		opts.Decode = opts.Decode.AtMost(max(track.LowConfidence, spec.Floor))
 	}
 	opts.Tile, opts.Overlap = o.tile, o.overlap
-	opts.WholeGraph = opts.WholeGraph || o.saveTensors != ""
+	opts.WholeGraph = opts.WholeGraph || o.outputs.opts.Tensors != ""
 	o.expectations, err = o.expect.open(a, spec, opts.Then, o.reported.Classes, most)
 	o.warnOfIdleFlags(a, spec, opts.Then)
 	return err

@@ -2,40 +2,50 @@ package cli
 
 import (
 	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/spf13/pflag"
 
 	"ortrun/internal/base/hint"
 	"ortrun/internal/media/source"
+	"ortrun/internal/predict"
 	"ortrun/internal/report"
 	"ortrun/internal/result"
 )
 
 // outputFlags say what infer writes, and where.
 type outputFlags struct {
-	format                  string
-	json, resume            bool
-	file                    string
-	save, saveTxt, saveCrop string
+	format string
+	json   bool
+	file   string
+	opts   report.Options // the flags that need no interpreting
 }
 
 func (f *outputFlags) add(flags *pflag.FlagSet) {
+	o := &f.opts
 	flags.StringVar(&f.format, "format", "auto", "write the results in this `format`: auto, table, jsonl, csv or coco")
 	flags.BoolVar(&f.json, "json", false, "the same as --format jsonl")
-	flags.StringVarP(&f.file, "output", "o", "", "write the results to this `file` (.jsonl, .csv, .json for COCO, .txt)")
-	flags.BoolVar(&f.resume, "resume", false, "continue the JSON Lines file of -o where an earlier run stopped")
-	flags.StringVar(&f.save, "save", "", "write annotated pictures and videos to this `folder`")
-	flags.StringVar(&f.saveTxt, "save-txt", "", "write labels in YOLO's format to this `folder`")
-	flags.StringVar(&f.saveCrop, "save-crop", "", "write a picture of each object to this `folder`")
+	flags.StringVarP(&f.file, "output", "o", "", "write the results to this `file`: .jsonl, .csv, .json (COCO), .txt, or .npy (embeddings)")
+	flags.BoolVar(&o.Resume, "resume", false, "continue the .jsonl or .npy file of -o from where an earlier run stopped")
+	flags.BoolVar(&o.RetryFailed, "retry-failed", false, "with --resume, also try the inputs that failed again")
+	flags.StringVar(&o.Pictures, "save", "", "write annotated pictures and videos to this `folder`")
+	flags.BoolVar(&o.Blur, "blur", false, "with --save, hide each object that is found instead of marking it")
+	flags.StringVar(&o.Labels, "save-txt", "", "write labels in YOLO's format to this `folder`")
+	flags.StringVar(&o.Crops, "save-crop", "", "write a picture of each object to this `folder`")
+	flags.StringVar(&o.Maps, "save-map", "", "write each class map, depth map or matte as a grey PNG to this `folder`")
+	flags.StringVar(&o.Cutouts, "cutout", "", "write the subject on a transparent background, as a PNG, to this `folder`")
+	flags.BoolVar(&o.SkipEmpty, "skip-empty", false, "save pictures and labels only for images in which something is found")
+	flags.StringVar(&o.Tensors, "save-tensors", "", "write each image's exact input and raw outputs, as .npz, to this `folder`")
 }
 
 // options checks the flags. It touches no file, so call it before costly work.
-func (f *outputFlags) options(a *app) (report.Options, error) {
-	opts := report.Options{
-		Stdout: a.stdout, Colour: wantsColour(a.stdout), Resume: f.resume,
-		Pictures: f.save, Labels: f.saveTxt, Crops: f.saveCrop,
-	}
+// stride is the value of --stride.
+func (f *outputFlags) options(a *app, stride int) (report.Options, error) {
+	opts := f.opts
+	opts.Stdout = a.stdout
+	opts.Colour = wantsColour(a.stdout)
 	if f.file != "-" && f.file != "/dev/stdout" { // to open it anew would empty a file that >> adds to
 		opts.File = f.file
 	}
@@ -45,12 +55,25 @@ func (f *outputFlags) options(a *app) (report.Options, error) {
 			"--save FOLDER writes annotated pictures and videos")
 	}
 	var err error
-	opts.Format, err = f.chooseFormat(a, opts.File)
-	if err != nil {
-		return opts, err
+	opts.Matrix = strings.EqualFold(filepath.Ext(opts.File), ".npy") && f.format == "auto" && !f.json
+	if opts.Matrix {
+		opts.Format = report.JSONL
+	} else {
+		opts.Format, err = f.chooseFormat(a, opts.File)
 	}
-	if f.resume && (opts.File == "" || opts.Format != report.JSONL) {
+	switch {
+	case err != nil:
+		return opts, err
+	case opts.Resume && (opts.File == "" || opts.Format != report.JSONL):
 		return opts, usagef("--resume needs a JSON Lines file, such as -o results.jsonl")
+	case opts.RetryFailed && !opts.Resume:
+		return opts, usagef("--retry-failed continues an earlier job, so it needs --resume")
+	case opts.Blur && opts.Pictures == "":
+		return opts, usagef("--blur needs --save FOLDER, for the blurred pictures and videos")
+	case opts.Blur && stride > 1:
+		return opts, usagef("--blur must see every frame, so it cannot be used with --stride")
+	case opts.SkipEmpty && opts.Pictures+opts.Labels+opts.Crops+opts.Cutouts == "":
+		return opts, usagef("--skip-empty chooses which files are saved, so it needs --save, --save-txt or --cutout")
 	}
 	return opts, nil
 }
@@ -71,19 +94,35 @@ func (f *outputFlags) chooseFormat(a *app, file string) (report.Format, error) {
 	}
 	format = report.FormatOf(file)
 	if format == "" {
-		return "", hint.With(usagef("the name %s tells no format", file), "end it in .jsonl, .csv, .json (COCO) or .txt, or give --format")
+		return "", hint.With(usagef("the name %s tells no format", file), "end it in .jsonl, .csv, .json (COCO), .txt or .npy, or give --format")
 	}
 	return format, nil
 }
 
-// checkTask refuses the outputs that a model's task cannot fill.
-func (f *outputFlags) checkTask(opts *report.Options, task result.Task) error {
-	if task == result.Classify && (opts.Format == report.COCO || opts.Crops != "") {
-		what := "the COCO format"
-		if opts.Crops != "" {
-			what = "--save-crop"
+// checkOutputs refuses the outputs that the predictor's answers cannot fill.
+func checkOutputs(opts *report.Options, p *predict.Predictor) error {
+	task, then := p.Spec.Task, p.Options().Then
+	embeds := task == result.Embed || then != nil && then.Predictor.Spec.Task == result.Embed
+	gives := flagsByTask[task].gives
+	if task.HasBoxes() {
+		gives = "gives boxes (its task is " + string(task) + ")"
+	}
+	for _, output := range []struct {
+		name, needs   string
+		given, suited bool
+	}{
+		{"the COCO format", "boxes", opts.Format == report.COCO, task.HasBoxes()},
+		{"--save-crop", "boxes", opts.Crops != "", task.HasBoxes()},
+		{"--blur", "boxes", opts.Blur, task.HasBoxes()},
+		{"--skip-empty", "boxes or text", opts.SkipEmpty, task.HasBoxes() || task == result.Text},
+		{"--save-txt", "boxes or classes", opts.Labels != "", task.HasBoxes() || task == result.Classify},
+		{"--save-map", "a class map, a depth map or a matte", opts.Maps != "", task == result.Semantic || task == result.Depth || task == result.Matte},
+		{"--cutout", "a matte or masks", opts.Cutouts != "", task == result.Matte || task == result.Segment},
+		{"a .npy file", "embeddings", opts.Matrix, embeds},
+	} {
+		if output.given && !output.suited {
+			return usagef("%s needs %s, and this model %s", output.name, output.needs, gives)
 		}
-		return usagef("%s needs boxes, and this model classifies whole images", what)
 	}
 	return nil
 }

@@ -10,82 +10,103 @@ import (
 	"strings"
 	"unicode"
 
-	"ortrun/internal/base/atomicfile"
+	"ortrun/internal/base/hint"
 	"ortrun/internal/media/imageio"
 	"ortrun/internal/media/source"
+	"ortrun/internal/media/video"
+	"ortrun/internal/report/blur"
 	"ortrun/internal/report/draw"
 	"ortrun/internal/result"
 )
 
-// makeFolders finds a folder that cannot be used before any work is done.
-func (o *Output) makeFolders() error {
-	for _, dir := range []string{o.opts.Pictures, o.opts.Labels, o.opts.Crops} {
-		if dir == "" {
-			continue
+// openFolders makes the save folders, so that one that cannot be used is found
+// before any work is done.
+func (o *Output) openFolders() error {
+	opts := &o.opts
+	o.pictures = o.newSaveFolder("--save", opts.Pictures, opts.SkipEmpty)
+	o.labels = o.newSaveFolder("--save-txt", opts.Labels, opts.SkipEmpty)
+	o.crops = o.newSaveFolder("--save-crop", opts.Crops, true)
+	o.maps = o.newSaveFolder("--save-map", opts.Maps, false)
+	o.cutouts = o.newSaveFolder("--cutout", opts.Cutouts, opts.SkipEmpty)
+	o.tensors = o.newSaveFolder("--save-tensors", opts.Tensors, false)
+	for _, f := range o.folders {
+		if err := os.MkdirAll(f.dir, 0o777); err != nil {
+			return fmt.Errorf("cannot make the folder %s: %w", f.dir, err)
 		}
-		if err := os.MkdirAll(dir, 0o777); err != nil {
-			return fmt.Errorf("cannot make the folder %s: %w", dir, err)
+	}
+	for _, pair := range [][2]*saveFolder{{o.pictures, o.maps}, {o.pictures, o.cutouts}, {o.maps, o.cutouts}} {
+		if a, b := pair[0], pair[1]; a != nil && b != nil && source.SameFile(a.dir, b.dir) {
+			return hint.With(fmt.Errorf("%s and %s would write files of the same name to %s", a.flag, b.flag, b.dir), "give each a folder of its own")
 		}
 	}
 	return o.guard.CheckFolders()
 }
 
 // NeedsPixels says whether [Output.Files] uses its image.
-func (o *Output) NeedsPixels() bool { return o.opts.Pictures != "" || o.opts.Crops != "" }
+func (o *Output) NeedsPixels() bool { return o.pictures != nil || o.crops != nil || o.cutouts != nil }
 
-// Path returns where in the tree dir an output of item belongs, or of one of its
-// frames if frame is not nil. It refuses a path that is an input.
-func (o *Output) Path(dir string, item source.Item, frame *result.Frame, ext string) (string, error) {
-	if frame != nil {
-		return o.safe(item, dir, item.FrameStem(frame.Index)+ext)
-	}
-	return o.safe(item, dir, item.WithExt(ext))
-}
-
-func (o *Output) safe(item source.Item, dir, rel string) (string, error) {
-	path := filepath.Join(dir, rel)
-	if source.SameFile(path, item.Path) || o.guard.Covers(path) {
-		return "", source.Overwrites(path)
-	}
-	if o.opts.File != "" && source.SameFile(path, o.opts.File) {
-		return "", fmt.Errorf("cannot write %s: it holds the results", path)
-	}
-	return path, nil
-}
-
-// Files writes a record's labels, its crops and, unless it is a video's frame,
-// the annotated picture, for which it draws on img. Workers may call it at once.
+// Files writes a record's labels, crops, map and cutout. Unless the record is of a
+// video's frame it also writes the annotated picture, for which it draws on img.
+// Workers may call it at once, but a video's frames must come in order.
 func (o *Output) Files(item source.Item, rec *result.Record, img *imageio.Image) error {
 	if rec.Error != "" {
 		return nil
 	}
-	if o.opts.Labels != "" {
-		path, err := o.Path(o.opts.Labels, item, rec.Frame, ".txt")
-		if err != nil {
-			return err
-		}
-		if err := atomicfile.WriteBytes(path, YOLOText(rec, o.opts.Model.KeypointDims)); err != nil {
-			return err
+	if rec.Frame == nil || rec.Frame.Index == 0 {
+		for _, f := range o.folders {
+			if err := f.removeEarlier(item); err != nil {
+				return err
+			}
 		}
 	}
-	if o.opts.Crops != "" {
-		if err := o.saveCrops(item, rec, img); err != nil {
-			return err
-		}
-	}
-	if o.opts.Pictures == "" || rec.Frame != nil {
+	if o.Skips(rec) {
 		return nil
 	}
-	ext := filepath.Ext(item.Rel)
-	if !imageio.CanEncode(ext) {
-		ext = ".jpg"
+	for _, output := range []struct {
+		folder *saveFolder
+		save   func(source.Item, *result.Record, *imageio.Image) error
+	}{
+		{o.labels, o.saveLabels}, {o.crops, o.saveCrops}, {o.maps, o.saveMap}, {o.cutouts, o.saveCutout},
+		{o.pictures, o.savePicture}, // last, as it draws on img
+	} {
+		if output.folder == nil {
+			continue
+		}
+		if err := output.save(item, rec, img); err != nil {
+			return err
+		}
 	}
-	path, err := o.Path(o.opts.Pictures, item, nil, ext)
-	if err != nil {
+	return nil
+}
+
+// Skips says whether the record gets no files, because nothing was found and SkipEmpty is set.
+func (o *Output) Skips(rec *result.Record) bool {
+	hasText := rec.Text != nil && rec.Text.Text != ""
+	return o.opts.SkipEmpty && len(rec.Detections) == 0 && !hasText
+}
+
+// VideoTarget returns the place for the annotated copy of a video.
+func (o *Output) VideoTarget(item source.Item) (Target, error) {
+	return o.pictures.target(item, item.WithExt(video.Ext))
+}
+
+// WriteTensors writes the .npz file of an image or, if frame is not nil, of a frame.
+func (o *Output) WriteTensors(item source.Item, frame *result.Frame, fill func(io.Writer) error) error {
+	return o.tensors.write(item, outputName(item, frame, ".npz"), fill)
+}
+
+func outputName(item source.Item, frame *result.Frame, ext string) string {
+	if frame != nil {
+		return item.FrameStem(frame.Index) + ext
+	}
+	return item.WithExt(ext)
+}
+
+func (o *Output) saveLabels(item source.Item, rec *result.Record, _ *imageio.Image) error {
+	return o.labels.write(item, outputName(item, rec.Frame, ".txt"), func(w io.Writer) error {
+		_, err := w.Write(YOLOText(rec, o.opts.Model.KeypointDims))
 		return err
-	}
-	draw.Record(img, rec)
-	return savePicture(path, img)
+	})
 }
 
 // saveCrops numbers each crop by its detection's place in the record.
@@ -99,19 +120,67 @@ func (o *Output) saveCrops(item source.Item, rec *result.Record, img *imageio.Im
 		if area.Empty() {
 			continue
 		}
-		path, err := o.safe(item, o.opts.Crops, filepath.Join(folderName(d.Label), stem+"_"+strconv.Itoa(i)+".jpg"))
-		if err != nil {
-			return err
-		}
-		if err := savePicture(path, img.Crop(area)); err != nil {
+		name := filepath.Join(folderName(d.Label), stem+"_"+strconv.Itoa(i)+".jpg")
+		if err := o.crops.write(item, name, func(w io.Writer) error { return imageio.Encode(w, img.Crop(area), ".jpg") }); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func savePicture(path string, img *imageio.Image) error {
-	return atomicfile.Write(path, func(w io.Writer) error { return imageio.Encode(w, img, filepath.Ext(path)) })
+func (o *Output) saveMap(item source.Item, rec *result.Record, _ *imageio.Image) error {
+	grey := rec.MapImage()
+	if grey == nil {
+		return fmt.Errorf("cannot save the map of %s: its record has none", rec.Name())
+	}
+	return o.maps.write(item, outputName(item, rec.Frame, ".png"), func(w io.Writer) error { return imageio.EncodePNG(w, grey) })
+}
+
+func (o *Output) saveCutout(item source.Item, rec *result.Record, img *imageio.Image) error {
+	return o.cutouts.write(item, outputName(item, rec.Frame, ".png"), func(w io.Writer) error { return imageio.EncodePNG(w, cutout(img, rec)) })
+}
+
+// cutout returns the subject of a matte, or all the objects with masks, on a
+// transparent ground. What is wholly transparent is black, and not merely hidden.
+func cutout(img *imageio.Image, rec *result.Record) *image.NRGBA {
+	var alpha *image.Alpha
+	if rec.Map != nil {
+		alpha = rec.Map.Alpha()
+	} else {
+		alpha = image.NewAlpha(img.Bounds())
+	}
+	for _, d := range rec.Detections {
+		if d.Mask != nil {
+			d.Mask.Pixels.Paint(alpha)
+		}
+	}
+	subject := image.NewNRGBA(img.Bounds())
+	for y := range img.Height {
+		colours, out := img.Row(y), subject.Pix[y*subject.Stride:]
+		for x, opacity := range alpha.Pix[y*alpha.Stride:][:img.Width] {
+			if opacity > 0 {
+				copy(out[4*x:], colours[3*x:3*x+3])
+				out[4*x+3] = opacity
+			}
+		}
+	}
+	return subject
+}
+
+func (o *Output) savePicture(item source.Item, rec *result.Record, img *imageio.Image) error {
+	if rec.Frame != nil {
+		return nil
+	}
+	ext := filepath.Ext(item.Rel)
+	if !imageio.CanEncode(ext) {
+		ext = ".jpg"
+	}
+	if o.opts.Blur {
+		blur.Hide(img, blur.Targets(rec))
+	} else {
+		img = draw.Record(img, rec)
+	}
+	return o.pictures.write(item, item.WithExt(ext), func(w io.Writer) error { return imageio.Encode(w, img, ext) })
 }
 
 // folderName makes of a label one visible folder that every system allows. Two

@@ -14,6 +14,7 @@ import (
 
 	"ortrun/internal/base/atomicfile"
 	"ortrun/internal/base/hint"
+	"ortrun/internal/base/jsonread"
 	"ortrun/internal/base/text"
 )
 
@@ -33,6 +34,7 @@ type job struct {
 type savedJob struct {
 	Schema   int               `json:"schema"`
 	Settings map[string]string `json:"settings"`
+	Stopped  bool              `json:"stopped_by_errors,omitzero"`
 }
 
 // lockJob makes this process the one writer of path. The lock is a file of its
@@ -43,7 +45,7 @@ func lockJob(path string, resume bool) (*job, error) {
 		target = resolved
 	}
 	dir, name := filepath.Split(target)
-	j := &job{target + ".resume", flock.New(dir+"."+name+".lock", flock.SetFlag(os.O_CREATE|os.O_RDWR), flock.SetPermissions(0o666))}
+	j := &job{fitPath(target + ".resume"), flock.New(fitPath(dir+"."+name+".lock"), flock.SetFlag(os.O_CREATE|os.O_RDWR), flock.SetPermissions(0o666))}
 	locked, err := j.lock.TryLock()
 	switch {
 	case err != nil && resume && !errors.Is(err, errors.ErrUnsupported):
@@ -83,9 +85,12 @@ func (j *job) forget() error {
 func (o *Output) settings() (map[string]string, error) {
 	ofModel, err := o.opts.Model.Settings()
 	settings := map[string]string{"--shard": o.opts.Inputs.Shard.String()}
-	for name, dir := range map[string]string{"--save": o.opts.Pictures, "--save-txt": o.opts.Labels, "--save-crop": o.opts.Crops} {
-		if dir != "" {
-			settings[name] = filepath.Clean(dir)
+	for _, f := range o.folders {
+		settings[f.flag] = filepath.Clean(f.dir)
+	}
+	for flag, set := range map[string]bool{"--blur": o.opts.Blur, "--skip-empty": o.opts.SkipEmpty} {
+		if set {
+			settings[flag] = "true"
 		}
 	}
 	maps.Copy(settings, ofModel)
@@ -97,7 +102,7 @@ func (o *Output) saveSettings() error {
 	if err != nil {
 		return err
 	}
-	data, err := json.MarshalIndent(savedJob{jobSchema, settings}, "", "  ")
+	data, err := json.MarshalIndent(savedJob{jobSchema, settings, o.stopped}, "", "  ")
 	if err != nil {
 		return err
 	}
@@ -106,9 +111,11 @@ func (o *Output) saveSettings() error {
 
 // checkSettings refuses to continue results that were made in another way.
 func (o *Output) checkSettings() error {
-	if info, err := o.file.Stat(); err != nil {
+	info, err := o.file.Stat()
+	switch {
+	case err != nil:
 		return err
-	} else if info.Size() == 0 {
+	case info.Size() == 0:
 		return o.saveSettings()
 	}
 	data, err := text.ReadFile(o.job.settings, 64<<20)
@@ -118,11 +125,12 @@ func (o *Output) checkSettings() error {
 		return o.cannotResume("its job finished or was started without --resume, so there is no %s", filepath.Base(o.job.settings))
 	case err != nil:
 		return err
-	case json.Unmarshal(data, &saved) != nil || saved.Schema < 1:
+	case jsonread.Unmarshal(data, &saved) != nil || saved.Schema < 1:
 		return o.cannotResume("%s is damaged", o.job.settings)
 	case saved.Schema > jobSchema:
 		return o.cannotResume("its settings have schema %d, and this ortrun reads up to %d", saved.Schema, jobSchema)
 	}
+	o.stopped = saved.Stopped
 	now, err := o.settings()
 	if err != nil {
 		return err

@@ -8,11 +8,13 @@ package report
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"sync"
 
 	"ortrun/internal/media/source"
 	"ortrun/internal/result"
@@ -25,8 +27,17 @@ type Options struct {
 	Stdout io.Writer
 	Colour bool // for a table on Stdout
 	Resume bool // continue File, which is JSON Lines
+	// RetryFailed makes Resume try the inputs with an error record again.
+	RetryFailed bool
+	// Matrix says that File is a .npy file, for the embeddings. Format is then JSONL.
+	Matrix bool
 
-	Pictures, Labels, Crops string // folders; "" for none
+	Pictures, Labels, Crops, Maps, Cutouts, Tensors string // folders; "" for none
+
+	Blur      bool // Pictures hide the detections, and do not mark them
+	SkipEmpty bool // an image in which nothing was found gets no files
+
+	Warn func(message string) // may be nil; workers may call it at once
 
 	Inputs source.Options
 	Model  Model
@@ -56,21 +67,41 @@ type Output struct {
 	to      io.Writer
 	file    *os.File // nil for Stdout
 	job     *job     // nil unless file is a regular file
+	matrix  string   // the .npy file that is made of file at the end, or ""
 	whole   int64    // bytes of file that hold whole records
 	records int      // written by this run
 	buffer  bytes.Buffer
+
+	started bool    // Remaining has accepted the file
+	stopped bool    // too many failed inputs stopped this run, or the last
+	gaps    []gap   // found by Remaining
+	merger  *merger // takes the records while the gaps are being filled
+
+	pictures, labels, crops, maps, cutouts, tensors *saveFolder // nil where not asked for
+
+	folders  []*saveFolder // those that are not nil
+	renaming sync.Mutex
+	kept     int // files of the user's that were renamed; renaming guards it
 }
 
 // Open creates the outputs. Without Resume it empties an existing File.
 func Open(opts Options) (*Output, error) {
-	for _, dir := range []string{opts.Pictures, opts.Crops} {
+	for _, dir := range []string{opts.Pictures, opts.Crops, opts.Maps, opts.Cutouts} {
 		if dir != "" {
 			opts.Inputs.Skip = append(opts.Inputs.Skip, dir)
 		}
 	}
+	opts.Inputs.Ignored = new(source.Ignored)
 	o := &Output{opts: opts, guard: source.NewGuard(opts.Inputs, opts.Model.Files), to: opts.Stdout}
-	if err := o.makeFolders(); err != nil {
+	if err := o.openFolders(); err != nil {
 		return nil, err
+	}
+	if opts.Matrix {
+		if err := cmp.Or(o.guard.Check(opts.File), o.guard.Check(SourcesOfMatrix(opts.File))); err != nil {
+			return nil, err
+		}
+		o.matrix = opts.File
+		o.opts.File = recordsOfMatrix(opts.File)
 	}
 	if opts.File != "" {
 		if err := o.openFile(); err != nil {
@@ -83,6 +114,12 @@ func Open(opts Options) (*Output, error) {
 		return nil, errors.Join(err, o.release())
 	}
 	return o, nil
+}
+
+func (o Options) warn(format string, args ...any) {
+	if o.Warn != nil {
+		o.Warn(fmt.Sprintf(format, args...))
+	}
 }
 
 func (o *Output) openFile() (err error) {
@@ -127,6 +164,9 @@ func (o *Output) Write(rec *result.Record) error {
 	if err := o.encoder.record(&o.buffer, rec); err != nil {
 		return fmt.Errorf("cannot write the record of %s: %w", rec.Source, err)
 	}
+	if o.merger != nil {
+		return o.merger.write(rec, o.buffer.Bytes())
+	}
 	if err := o.put(o.buffer.Bytes()); err != nil {
 		return err
 	}
@@ -162,14 +202,48 @@ func (o *Output) cut(size int64) error {
 	return err
 }
 
+// StopForErrors notes that failed inputs are stopping the job, so that resuming it
+// tries them again. Such a job can be resumed even if it was not started with Resume.
+func (o *Output) StopForErrors() error {
+	o.stopped = true
+	if o.job == nil || o.opts.Format != JSONL {
+		return nil
+	}
+	return o.saveSettings()
+}
+
 // Close leaves what was written whole, however the job ended. finished says that
 // every input has its record, so that there is nothing to resume.
 func (o *Output) Close(finished bool) error {
 	err := o.put([]byte(o.encoder.tail))
-	if finished && o.job != nil && !o.opts.Resume {
-		err = errors.Join(err, o.job.forget())
+	if o.matrix != "" && o.started && (finished || o.whole > 0) {
+		err = errors.Join(err, writeMatrix(o.matrix, o.opts.File))
 	}
-	return errors.Join(err, o.release())
+	done := finished && err == nil && o.job != nil
+	switch {
+	case done && !o.opts.Resume:
+		err = o.job.forget()
+	case done && o.stopped:
+		o.stopped = false
+		err = o.saveSettings()
+	}
+	err = errors.Join(err, o.release())
+	// The records of a matrix stay only for as long as they may be resumed.
+	if o.matrix != "" && o.job != nil && !exists(o.job.settings) {
+		err = errors.Join(err, os.Remove(o.opts.File))
+	}
+	o.summarise(finished)
+	return err
+}
+
+// summarise gives the warnings that wait for the end of a job.
+func (o *Output) summarise(finished bool) {
+	if o.kept > keptWarnings {
+		o.opts.warn("in all, %d files that were in the way of outputs were renamed to end in .orig", o.kept)
+	}
+	if ignored := o.opts.Inputs.Ignored.Warning(); ignored != "" && finished {
+		o.opts.warn("%s", ignored)
+	}
 }
 
 func (o *Output) release() (err error) {

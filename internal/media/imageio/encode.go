@@ -2,6 +2,7 @@ package imageio
 
 import (
 	"fmt"
+	"image"
 	"image/png"
 	"io"
 	"strings"
@@ -24,6 +25,11 @@ func Encode(w io.Writer, img *Image, ext string) error {
 	return encode(w, img)
 }
 
+// EncodePNG writes any picture, such as a grey or a transparent one, as a PNG.
+func EncodePNG(w io.Writer, img image.Image) error {
+	return (&png.Encoder{CompressionLevel: png.BestSpeed}).Encode(w, img)
+}
+
 // CanEncode reports whether [Encode] knows an extension.
 func CanEncode(ext string) bool { return encoder(ext) != nil }
 
@@ -32,9 +38,7 @@ func encoder(ext string) func(io.Writer, *Image) error {
 	case "jpg", "jpeg", "jpe", "jfif":
 		return encodeJPEG
 	case "png":
-		return func(w io.Writer, img *Image) error {
-			return (&png.Encoder{CompressionLevel: png.BestSpeed}).Encode(w, img.RGBA())
-		}
+		return func(w io.Writer, img *Image) error { return EncodePNG(w, img.RGBA()) }
 	case "bmp":
 		return func(w io.Writer, img *Image) error { return bmp.Encode(w, img.RGBA()) }
 	case "tif", "tiff":

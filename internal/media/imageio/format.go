@@ -10,6 +10,7 @@ import (
 	"image/png"
 	"io"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"golang.org/x/image/bmp"
@@ -30,13 +31,20 @@ type format struct {
 	open func(data []byte) (*picture, error)
 }
 
+var (
+	extensions = strings.Fields(".jpg .jpeg .jpe .jfif .mpo .png .webp .tif .tiff .bmp .gif .avif .heic .heif")
+	// laterExtensions were added after the first release, whose jobs have no records of them.
+	laterExtensions = strings.Fields(".jp2 .j2k .j2c .jpf .jpx .btf .tf8 .dng")
+)
+
 // IsImageName reports whether a file in a folder is to be taken for an image.
 func IsImageName(path string) bool {
-	switch strings.ToLower(filepath.Ext(path)) {
-	case ".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp", ".tif", ".tiff", ".bmp", ".gif", ".avif", ".heic", ".heif":
-		return true
-	}
-	return false
+	return slices.Contains(extensions, strings.ToLower(filepath.Ext(path))) || IsLaterName(path)
+}
+
+// IsLaterName reports whether a file is an image by an extension that the first release did not know.
+func IsLaterName(path string) bool {
+	return slices.Contains(laterExtensions, strings.ToLower(filepath.Ext(path)))
 }
 
 // SignatureLen is the number of bytes that [IsStill] needs.

@@ -119,6 +119,9 @@ func below(dir, path string) (string, bool) {
 var (
 	imageExtensions = []string{".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff", ".gif", ".avif", ".heic", ".mpo"}
 	videoExtensions = []string{".mp4", ".mov", ".mkv", ".avi", ".webm", ".m4v", ".mpg", ".mpeg", ".ts", ".wmv"}
+	// A JPEG 2000 file gives way to all of those, which do not give way to it in turn,
+	// so that their outputs keep the names that the first release gave them.
+	allImageExtensions = append(slices.Clone(imageExtensions), ".jp2")
 )
 
 // Stem is Rel without its extension, as other tools name an image's labels.
@@ -145,15 +148,18 @@ func (it Item) WithExt(ext string) string {
 // there is an image called clip_7.
 func (it Item) FrameStem(index int) string {
 	stem := it.Stem() + "_" + strconv.Itoa(index)
-	if !it.IsStream() && taken(join(filepath.Dir(it.Path), filepath.Base(stem)), imageExtensions, it.Path) {
+	if !it.IsStream() && taken(join(filepath.Dir(it.Path), filepath.Base(stem)), allImageExtensions, it.Path) {
 		return filepath.Join(it.Rel, strconv.Itoa(index))
 	}
 	return stem
 }
 
 func (it Item) extensions() []string {
-	if it.Video {
+	switch {
+	case it.Video:
 		return videoExtensions
+	case strings.EqualFold(filepath.Ext(it.Rel), ".jp2"):
+		return allImageExtensions
 	}
 	return imageExtensions
 }

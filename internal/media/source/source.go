@@ -34,6 +34,9 @@ type Item struct {
 	Rel   string // a local path that no other input has, for trees of outputs
 	Video bool
 	Err   error // why there is nothing to open; it does not repeat Name
+	// Later says that the first release passed over this input in a folder, so that
+	// a job which it began has no record of it.
+	Later bool
 }
 
 // IsStream reports whether the item is a stream's address.

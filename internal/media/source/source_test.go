@@ -160,7 +160,7 @@ func TestOutputsNeverCollide(t *testing.T) {
 	file := rapid.Custom(func(t *rapid.T) string {
 		return part("", "a/", "a/b/", "../", "../a/", "_root/").Draw(t, "folder") +
 			part("1", "1_0", "1.jpg", "1.webp", "1.mp4_0", "..").Draw(t, "stem") +
-			part(".jpg", ".JPG", ".Jpg", ".png", ".webp", ".mp4", ".mov", ".dat", "x").Draw(t, "ext")
+			part(".jpg", ".JPG", ".Jpg", ".png", ".webp", ".mp4", ".mov", ".jp2", ".264", ".dat", "x").Draw(t, "ext")
 	})
 	testenv.Check(t, func(t *rapid.T) {
 		dir, _ := os.MkdirTemp(top, "")

@@ -9,6 +9,9 @@ import (
 	"slices"
 	"strings"
 
+	"ortrun/internal/media/imageio"
+	"ortrun/internal/media/video"
+
 	"github.com/bmatcuk/doublestar/v4"
 )
 
@@ -69,10 +72,17 @@ func (t *treeWalk) folder(dir, rel string, linked bool) bool {
 	return true
 }
 
-// lost reports a folder whose inputs, if it has any, cannot be listed.
-func (t *treeWalk) lost(dir string, err error) bool {
+// lost reports something in a walk that cannot be listed or read. What every shard
+// sees alike is reported by one. Anything else, such as a folder that has vanished,
+// is reported by each shard that meets it, as the others may have found no fault.
+func (t *treeWalk) lost(name string, err error) bool {
 	t.found = true
-	return t.fail(dir, err)
+	_, fromSystem := errors.AsType[*fs.PathError](err)
+	seenByAll := !fromSystem || errors.Is(err, fs.ErrPermission)
+	if seenByAll && !t.Shard.Has(name) {
+		return true
+	}
+	return t.yield(Item{Name: name, Path: name, Rel: t.place.rel(name), Err: bare(err), Later: true})
 }
 
 func (t *treeWalk) entry(file, rel string, mode fs.FileMode, linked bool) bool {
@@ -107,7 +117,13 @@ func (t *treeWalk) entry(file, rel string, mode fs.FileMode, linked bool) bool {
 		}
 		return true
 	}
-	return !t.Shard.Has(file) || t.yield(t.file(file, nil))
+	return !t.Shard.Has(file) || t.yield(t.listed(file, nil))
+}
+
+func (t *treeWalk) listed(file string, err error) Item {
+	item := t.file(file, err)
+	item.Later = imageio.IsLaterName(file) || video.IsLaterName(file)
+	return item
 }
 
 // brokenLink reports a link that leads nowhere, unless its name shows that it was
@@ -117,7 +133,7 @@ func (t *treeWalk) brokenLink(file, rel string) bool {
 	switch {
 	case t.arg.takes(rel):
 		t.found = true
-		return !t.Shard.Has(file) || t.yield(t.file(file, checkFile(file)))
+		return !t.Shard.Has(file) || t.yield(t.listed(file, checkFile(file)))
 	case t.arg.enters(rel) && !IsMediaName(rel) && !slices.Contains(sidecars, strings.ToLower(path.Ext(rel))):
 		return t.lost(file, checkFile(file))
 	}

@@ -8,11 +8,13 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"iter"
 	"slices"
 	"sync"
 
-	"ortrun/internal/base/atomicfile"
+	"ortrun/internal/base/hint"
 	"ortrun/internal/base/text"
+	"ortrun/internal/media/source"
 	"ortrun/internal/postprocess"
 	"ortrun/internal/predict"
 	"ortrun/internal/report"
@@ -28,9 +30,8 @@ type Options struct {
 	// Thresholds are the user's. For tracking, the predictor's are lower.
 	Thresholds postprocess.Options
 
-	Track       bool
-	SaveTensors string // a folder, or ""
-	MaxErrors   int    // the job stops once more inputs than this have failed; -1 never stops
+	Track     bool
+	MaxErrors int // the job stops once more inputs than this have failed; -1 never stops
 
 	// Settings holds, by flag, whatever else the records depend on. The names and
 	// values are stored in the .resume file. An absent one counts as "".
@@ -64,25 +65,41 @@ func Run(ctx context.Context, p *predict.Predictor, opts Options) (failed int, e
 	if then := p.Options().Then; then != nil {
 		j.Output.Model.ThenTask = then.Predictor.Spec.Task
 	}
+	j.Output.Warn = j.Warn
 	j.out, err = report.Open(j.Output)
 	if err != nil {
 		return 0, err
 	}
-	items, err := j.out.Remaining(ctx, j.count)
-	if err == nil {
-		err = p.StreamTo(ctx, items, predict.Sink{
-			Ready: j.writeFiles, Pixels: j.out.NeedsPixels(), Tensors: j.SaveTensors != "",
+	err = j.run(ctx)
+	return j.failed, cmp.Or(err, j.out.Close(err == nil))
+}
+
+// run does the inputs that have no record yet, or are to be tried again.
+func (j *job) run(ctx context.Context) error {
+	if err := j.out.RetryIfStopped(j.MaxErrors); err != nil {
+		return err
+	}
+	remaining, err := j.out.Remaining(ctx, j.count)
+	if err != nil {
+		return err
+	}
+	stream := func(items iter.Seq[source.Item]) error {
+		err := j.predictor.StreamTo(ctx, items, predict.Sink{
+			Ready: j.writeFiles, Pixels: j.out.NeedsPixels(), Tensors: j.Output.Tensors != "",
 			Each:     func(o *predict.Output) error { return j.writeRecord(ctx, o) },
 			VideoEnd: j.endVideo,
 		})
+		return cmp.Or(err, j.stopVideo())
 	}
-	err = cmp.Or(err, j.stopVideo())
-	return j.failed, cmp.Or(err, j.out.Close(err == nil))
+	if err := j.out.FillGaps(stream); err != nil {
+		return err
+	}
+	return stream(remaining)
 }
 
 // writeFiles writes the files that need no order. It runs on a worker.
 func (j *job) writeFiles(o *predict.Output) error {
-	if j.SaveTensors != "" {
+	if j.Output.Tensors != "" {
 		if err := j.saveTensors(o); err != nil {
 			return err
 		}
@@ -121,21 +138,23 @@ func (j *job) count(rec *result.Record) error {
 		return nil
 	}
 	j.failed++
-	if j.MaxErrors >= 0 && j.failed > j.MaxErrors {
-		return fmt.Errorf("stopped, as %s failed and --max-errors is %d", text.Count(j.failed, "input"), j.MaxErrors)
+	if j.MaxErrors < 0 || j.failed <= j.MaxErrors {
+		return nil
 	}
-	return nil
+	err := fmt.Errorf("stopped, as %s failed and --max-errors is %d", text.Count(j.failed, "input"), j.MaxErrors)
+	if j.Output.File != "" && j.Output.Format == report.JSONL {
+		err = hint.With(err, "once the cause is mended, the same command with --resume tries the failed inputs again and goes on")
+	}
+	return cmp.Or(j.out.StopForErrors(), err)
 }
 
 func (j *job) saveTensors(o *predict.Output) error {
-	path, err := j.out.Path(j.SaveTensors, o.Item, o.Record.Frame, ".npz")
-	if err != nil {
-		return err
-	}
 	file := j.predictor.File
 	var names []string
 	for _, info := range slices.Concat(file.Inputs(), file.Graph.Outputs) {
 		names = append(names, info.Name)
 	}
-	return atomicfile.Write(path, func(w io.Writer) error { return npy.WriteArchive(w, names, slices.Concat(o.Inputs, o.Outputs)) })
+	return j.out.WriteTensors(o.Item, o.Record.Frame, func(w io.Writer) error {
+		return npy.WriteArchive(w, names, slices.Concat(o.Inputs, o.Outputs))
+	})
 }

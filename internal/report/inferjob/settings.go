@@ -7,7 +7,6 @@ import (
 	"io"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 
 	"ortrun/internal/predict"
@@ -33,8 +32,18 @@ func (j *job) settings() (map[string]string, error) {
 	if running.Tile != 0 && t.MaxMerged != 0 {
 		settings["--max-det of all tiles"] = fmt.Sprint(t.MaxMerged)
 	}
-	if j.SaveTensors != "" {
-		settings["--save-tensors"] = filepath.Clean(j.SaveTensors)
+	if then := running.Then; then != nil {
+		second, err := modelSettings(then.Predictor.Model)
+		if err != nil {
+			return nil, err
+		}
+		for name, value := range second {
+			settings["--then "+name] = value
+		}
+		settings["--then-classes"] = fmt.Sprint(then.Classes)
+		settings["--then-margin"] = fmt.Sprint(then.Margin)
+		settings["--then-no-align"] = fmt.Sprint(then.NoAlign)
+		settings["--then-conf"] = fmt.Sprint(then.Predictor.Options().Decode.Conf)
 	}
 	return settings, nil
 }

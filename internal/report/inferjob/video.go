@@ -2,18 +2,23 @@ package inferjob
 
 import (
 	"context"
+	"os"
 
+	"ortrun/internal/media/imageio"
 	"ortrun/internal/media/video"
 	"ortrun/internal/predict"
+	"ortrun/internal/report/blur"
 	"ortrun/internal/report/draw"
 	"ortrun/internal/result/track"
 )
 
 // currentVideo is the state of the video whose frames are being written.
 type currentVideo struct {
-	tracker *track.Tracker
-	writer  *video.Writer
-	live    bool
+	tracker      *track.Tracker
+	writer       *video.Writer
+	live         bool
+	worthKeeping bool // a frame was not skipped as empty
+	hidden       blur.Memory
 }
 
 // frame tracks and saves one frame of a video.
@@ -36,31 +41,59 @@ func (j *job) frame(ctx context.Context, o *predict.Output) error {
 			return err
 		}
 	}
-	draw.Record(o.Image, o.Record)
-	return v.writer.Write(o.Image, *o.Record.Frame)
+	v.worthKeeping = v.worthKeeping || !j.out.Skips(o.Record)
+	return v.writer.Write(j.annotate(o), *o.Record.Frame)
+}
+
+// annotate marks or hides what was found in a frame, and returns the picture to save.
+func (j *job) annotate(o *predict.Output) *imageio.Image {
+	if !j.Output.Blur {
+		drawn := draw.Record(o.Image, o.Record)
+		drawn.PixelAspect = o.Image.PixelAspect // it may be a new picture
+		return drawn
+	}
+	targets := blur.Targets(o.Record)
+	if j.Track {
+		targets = j.video.hidden.Cover(targets)
+	}
+	blur.Hide(o.Image, targets)
+	return o.Image
 }
 
 func (j *job) startVideo(ctx context.Context, o *predict.Output) error {
-	path, err := j.out.Path(j.Output.Pictures, o.Item, nil, video.Ext)
+	target, err := j.out.VideoTarget(o.Item)
 	if err != nil {
 		return err
 	}
+	opts := video.WriterOptions{File: target.Options}
 	j.video.live = o.Item.IsStream()
 	if j.video.live { // an interrupt is how a live stream ends, so it must not discard the video
 		ctx = context.WithoutCancel(ctx)
 	}
-	j.video.writer, err = video.Create(ctx, path)
+	if j.Output.Blur {
+		// The sound is read apart from the frames, which a stream or a pipe does not allow.
+		if info, err := os.Stat(o.Item.Path); err == nil && info.Mode().IsRegular() {
+			opts.SoundOf = o.Item.Path
+		} else {
+			j.Warn(o.Item.Name + " is not a file, so its blurred copy has no sound")
+		}
+	}
+	j.video.writer, err = opts.Create(ctx, target.Path)
 	return err
 }
 
 // endVideo finishes the current video after its last frame.
 func (j *job) endVideo() error {
-	writer := j.video.writer
+	v := j.video
 	j.video = currentVideo{}
-	if writer == nil {
+	switch {
+	case v.writer == nil:
+		return nil
+	case !v.worthKeeping:
+		v.writer.Abort()
 		return nil
 	}
-	return writer.Close()
+	return v.writer.Close()
 }
 
 // stopVideo deals with a video that the job's end cut short. A live stream's is
