@@ -1,6 +1,7 @@
 package dataset
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -19,29 +20,29 @@ import (
 	"ortrun/internal/result/mask"
 )
 
-// cocoObject is an element of COCO's annotations or of its results.
+// COCOObject is an element of COCO's annotations or of its results.
 type COCOObject struct {
-	ID           *ImageID        `json:"id"`
-	Image        *ImageID        `json:"image_id"`
-	Category     *jsonread.Whole `json:"category_id"`
-	Box          []float64       `json:"bbox"`
-	Area         *float64        `json:"area"`
-	Score        *float64        `json:"score"`
-	Crowd        jsonread.Whole  `json:"iscrowd"`
-	Segmentation jsontext.Value  `json:"segmentation"`
-	Keypoints    []float64       `json:"keypoints"`
-	Labelled     *jsonread.Whole `json:"num_keypoints"`
-	File         string          `json:"file_name"` // this and Corners are in the results of ortrun and Ultralytics
-	Corners      []float64       `json:"poly"`
+	ID           *ImageID       `json:"id"`
+	Image        *ImageID       `json:"image_id"`
+	Category     *whole         `json:"category_id"`
+	Box          numbers        `json:"bbox"`
+	Area         *number        `json:"area"`
+	Score        *number        `json:"score"`
+	Crowd        whole          `json:"iscrowd"`
+	Segmentation jsontext.Value `json:"segmentation"`
+	Keypoints    numbers        `json:"keypoints"`
+	Labelled     *whole         `json:"num_keypoints"`
+	File         string         `json:"file_name"` // this and Corners are in the results of ortrun and Ultralytics
+	Corners      numbers        `json:"poly"`
 }
 
-// object converts what annotations and results have in common. Without a box,
+// Object converts what annotations and results have in common. Without a box,
 // the mask or else the keypoints give one, and the area too.
 func (c *COCOObject) Object(size image.Point) (o Object, err error) {
 	if len(c.Keypoints)%3 != 0 {
 		return o, fmt.Errorf(`"keypoints" has %d numbers, expected x, y and visibility for each`, len(c.Keypoints))
 	}
-	if len(c.Segmentation) <= len("null") { // or an empty list, as tools write for a plain box
+	if !bytes.ContainsAny(c.Segmentation, "0123456789") { // tools write null, [], [[]] or {} for a plain box
 		c.Segmentation = nil
 	}
 	if c.Segmentation != nil || len(c.Keypoints) > 0 || c.Corners != nil {
@@ -66,41 +67,49 @@ func (c *COCOObject) Object(size image.Point) (o Object, err error) {
 
 func decodeSegmentation(value jsontext.Value, size image.Point) (mask.Mask, error) {
 	if value.Kind() == '[' {
-		var polygons [][]float64
-		if err := json.Unmarshal(value, &polygons); err != nil {
-			return nil, errors.New(`"segmentation" is a list, but not one of polygons`)
+		var lists []numbers
+		if err := jsonread.Unmarshal(value, &lists); err != nil {
+			return nil, fmt.Errorf(`"segmentation" is not a list of polygons: %w`, err)
+		}
+		polygons := make([][]float64, len(lists))
+		for i, list := range lists {
+			polygons[i] = list
 		}
 		return mask.FromPolygons(polygons, size), nil
 	}
 	var rle struct {
-		Size   [2]int         `json:"size"`
+		Size   [2]whole       `json:"size"`
 		Counts jsontext.Value `json:"counts"`
 	}
 	var compressed string
-	var counts []int
+	var counts numbers
 	switch {
 	case json.Unmarshal(value, &rle) != nil:
-	case rle.Size != [2]int{size.Y, size.X}:
+	case rle.Size != [2]whole{whole(size.Y), whole(size.X)}:
 		return nil, fmt.Errorf("the mask is %dx%d, and its image is %dx%d", rle.Size[1], rle.Size[0], size.X, size.Y)
 	case json.Unmarshal(rle.Counts, &compressed) == nil:
 		return mask.FromString(compressed, size)
 	case json.Unmarshal(rle.Counts, &counts) == nil:
-		return mask.FromCounts(counts, size)
+		lengths := make([]int, len(counts))
+		for i, count := range counts {
+			lengths[i] = int(count)
+		}
+		return mask.FromCounts(lengths, size)
 	}
 	return nil, errors.New(`expected "segmentation" to be polygons, or an RLE with "size" and "counts"`)
 }
 
 type cocoFile struct {
 	Images []struct {
-		ID     ImageID        `json:"id"`
-		File   string         `json:"file_name"`
-		URL    string         `json:"coco_url"` // LVIS has no other name
-		Width  jsonread.Whole `json:"width"`
-		Height jsonread.Whole `json:"height"`
+		ID     *ImageID `json:"id"`
+		File   string   `json:"file_name"`
+		URL    string   `json:"coco_url"` // LVIS has no other name
+		Width  whole    `json:"width"`
+		Height whole    `json:"height"`
 	} `json:"images"`
 	Categories []struct {
-		ID   jsonread.Whole `json:"id"`
-		Name string         `json:"name"`
+		ID   *whole `json:"id"`
+		Name word   `json:"name"`
 	} `json:"categories"`
 	Annotations []COCOObject `json:"annotations"`
 }
@@ -111,13 +120,19 @@ func readCOCO(name string) (*Dataset, error) {
 		return nil, err
 	}
 	defer file.Close()
-	return ReadCOCO(text.NewReader(file))
+	d, err := ReadCOCO(text.NewReader(file))
+	if err != nil {
+		return nil, err
+	}
+	d.file = name
+	return d, nil
 }
 
+// ReadCOCO reads COCO's annotations. It does not look for the images.
 func ReadCOCO(r io.Reader) (*Dataset, error) {
 	var f cocoFile
-	decoder := jsonread.NewDecoder(r)
-	const advice = "--annotations takes COCO's instances JSON, a YOLO data.yaml, or a dataset's folder"
+	decoder := jsonread.NewDecoder(jsonread.NonFiniteAsNull(r))
+	const advice = "--annotations takes a COCO instances file, a YOLO data.yaml, or the folder of a dataset"
 	if err := json.UnmarshalDecode(decoder, &f); err != nil {
 		return nil, hint.With(jsonread.Explain(err), advice)
 	}
@@ -129,18 +144,26 @@ func ReadCOCO(r io.Reader) (*Dataset, error) {
 	}
 
 	d := &Dataset{Format: COCO}
-	for _, c := range f.Categories {
-		d.Classes = append(d.Classes, Class{ID: int(c.ID), Name: cmp.Or(strings.TrimSpace(c.Name), fmt.Sprint("category ", c.ID)), Number: -1})
+	for i, c := range f.Categories {
+		if c.ID == nil {
+			return nil, fmt.Errorf(`category %d has no "id"`, i+1)
+		}
+		name := cmp.Or(strings.TrimSpace(string(c.Name)), fmt.Sprint("category ", *c.ID))
+		d.Classes = append(d.Classes, Class{ID: int(*c.ID), Name: name, Number: -1})
 	}
 	slices.SortStableFunc(d.Classes, func(a, b Class) int { return cmp.Compare(a.ID, b.ID) })
 	d.Classes = slices.CompactFunc(d.Classes, func(a, b Class) bool { return a.ID == b.ID })
 	images := map[ImageID]*Image{}
-	for _, im := range f.Images {
-		p := &Image{ID: im.ID, File: cmp.Or(im.File, im.URL, im.ID.String()), Size: image.Pt(int(im.Width), int(im.Height))}
+	for i, im := range f.Images {
+		if im.ID == nil {
+			return nil, fmt.Errorf(`image %d has no "id"`, i+1)
+		}
+		p := &Image{ID: *im.ID, File: cmp.Or(im.File, im.URL, im.ID.String()), Size: image.Pt(int(im.Width), int(im.Height))}
 		if other := images[p.ID]; other != nil {
 			return nil, fmt.Errorf("the images %s and %s both have the id %s", other.File, p.File, p.ID)
 		}
-		images[p.ID], d.Images = p, append(d.Images, p)
+		images[p.ID] = p
+		d.Images = append(d.Images, p)
 	}
 	slices.SortFunc(d.Images, func(a, b *Image) int { return a.ID.compare(b.ID) })
 	if err := d.annotate(f.Annotations, images); err != nil {
@@ -157,6 +180,9 @@ func (d *Dataset) annotate(annotations []COCOObject, images map[ImageID]*Image) 
 		}
 		class, known := classes[int(*a.Category)]
 		p := images[*a.Image]
+		if p == nil {
+			p = images[a.Image.otherSpelling()]
+		}
 		if p == nil || !known {
 			strays++
 			continue
@@ -165,9 +191,10 @@ func (d *Dataset) annotate(annotations []COCOObject, images map[ImageID]*Image) 
 		if err != nil {
 			return fmt.Errorf("annotation %d: %w", i+1, err)
 		}
-		o.Class, o.Crowd = int32(class), a.Crowd != 0
+		o.Class = int32(class)
+		o.Crowd = a.Crowd != 0
 		if a.Area != nil {
-			o.Area = *a.Area
+			o.Area = float64(*a.Area)
 		}
 		if a.Labelled != nil && o.Shape != nil {
 			o.Shape.Labelled = int(*a.Labelled)
@@ -183,13 +210,7 @@ func (d *Dataset) annotate(annotations []COCOObject, images map[ImageID]*Image) 
 	return nil
 }
 
-func (d *Dataset) add(p *Image, o Object) {
-	p.Objects = append(p.Objects, o)
-	for k := range Parts {
-		d.Has[k] = d.Has[k] || o.Has(k)
-	}
-}
-
+// ClassByID returns the index of each class by its category id.
 func (d *Dataset) ClassByID() map[int]int {
 	byID := make(map[int]int, len(d.Classes))
 	for i, c := range d.Classes {
@@ -198,10 +219,10 @@ func (d *Dataset) ClassByID() map[int]int {
 	return byID
 }
 
-// readResults calls each for every element of COCO results, which may be several
+// ReadResults calls each for every element of COCO results, which may be several
 // lists one after another, as the files of shards are once concatenated.
 func ReadResults(r io.Reader, each func(*COCOObject) error) error {
-	decoder := jsonread.NewDecoder(r)
+	decoder := jsonread.NewDecoder(jsonread.NonFiniteAsNull(r))
 	var c COCOObject
 	for n := 1; ; {
 		token, err := decoder.ReadToken()
@@ -219,7 +240,7 @@ func ReadResults(r io.Reader, each func(*COCOObject) error) error {
 				return jsonread.Explain(err)
 			}
 			if c.Image == nil || c.Category == nil || c.Score == nil {
-				return fmt.Errorf(`result %d lacks one of "image_id", "category_id" and "score"`, n)
+				return fmt.Errorf(`result %d lacks one of "image_id", "category_id" and "score", or has null or NaN for it`, n)
 			}
 			if err := each(&c); err != nil {
 				return fmt.Errorf("result %d: %w", n, err)
@@ -229,12 +250,4 @@ func ReadResults(r io.Reader, each func(*COCOObject) error) error {
 			return jsonread.Explain(err)
 		}
 	}
-}
-
-// UnmarshalJSONFrom implements [json.UnmarshalerFrom].
-func (id *ImageID) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
-	if decoder.PeekKind() == '"' {
-		return json.UnmarshalDecode(decoder, &id.text)
-	}
-	return (*jsonread.Whole)(&id.number).UnmarshalJSONFrom(decoder)
 }
