@@ -3,33 +3,27 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"io"
-	"strings"
+	"os"
+	"slices"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"ortrun/internal/analyze/eval"
-	"ortrun/internal/base/text"
-	"ortrun/internal/dataset"
 	"ortrun/internal/media/source"
-	"ortrun/internal/report/junit"
 )
 
 type evalOptions struct {
-	annotations, split, predictions string
-	subset                          bool
-	minimums                        []minimum
-	validation                      validationFlags
-	gateFlags
-}
+	annotations, split    string
+	predictions, baseline string
+	subset                bool
+	maxPerClass           int
+	validation            validationFlags
+	limits                limitFlags
+	outputs               evalOutputs
 
-// minimum is a flag that holds the main figure of one kind of scores.
-type minimum struct {
-	flag, kind, figure string
-	value              float64
+	precision  *float64
+	thresholds limitsValue
 }
 
 func newEval(a *app) *cobra.Command {
@@ -37,40 +31,43 @@ func newEval(a *app) *cobra.Command {
 	modelOnly := pflag.NewFlagSet("model", pflag.ContinueOnError)
 	modelOnly.SortFlags = false
 	o.validation.add(modelOnly)
-	minimums := []minimum{
-		{flag: "min-map", kind: "boxes", figure: "box mAP"},
-		{flag: "min-mask-map", kind: "masks", figure: "mask mAP"},
-		{flag: "min-keypoint-map", kind: "keypoints", figure: "keypoint mAP"},
-		{flag: "min-top1", kind: "classes", figure: "top-1 accuracy"},
-	}
+	var precision float64
 	cmd := &cobra.Command{
 		Use:   "eval --annotations PATH (-m MODEL | --predictions FILE) [IMAGES...]",
 		Short: "Score a model, or its predictions, against annotations",
-		Long: `Compute COCO's figures for boxes, masks and keypoints as pycocotools does, or a
-classifier's top-1 and top-5, with a table by class and the confidence threshold
-that has the best F1.
+		Long: `Score a model against annotations, overall and for each class. A detector gets
+COCO's mAP for boxes, masks and keypoints, exactly as pycocotools computes it. A
+classifier gets top-1 and top-5 accuracy, and semantic segmentation gets mIoU.
 
-The annotations are a COCO JSON file, a YOLO dataset (data.yaml, or images/ beside
-labels/), or a folder of images for each class. Only COCO's need IMAGES.
+The annotations can be a COCO JSON file, a YOLO data.yaml, or the folder of a
+dataset: COCO, YOLO, Pascal VOC, a folder for each class, or PNG masks. Give IMAGES
+if the dataset does not hold them, or to score only some of them.
 
-A model runs with validation settings: a low --conf, and several labels to a box.
-With --predictions, IMAGES only supplies the pictures for --report.`,
-		Example: `  ortrun eval -m yolo11n.onnx --annotations instances.json val2017 --min-map 0.35
-  ortrun eval -m best.onnx --annotations data.yaml --report eval.html
+A model runs with the settings that published figures use: a low --conf, and
+several labels for one box. With --predictions no model is run, and IMAGES only
+supplies the pictures for --report.
+
+A limit can be given for single classes too: --min-map 0.3,person=0.5. The name *
+stands for every class that has no limit of its own.`,
+		Example: `  ortrun eval -m best.onnx --annotations data.yaml --report eval.html
+  ortrun eval -m new.onnx --baseline old.onnx --annotations data.yaml --max-drop 0.02
+  ortrun eval -m best.onnx --annotations data.yaml --mistakes mistakes.csv
+  ortrun eval -m yolo11n.onnx --annotations instances.json val2017 --min-map 0.35
   cat shard-*.jsonl | ortrun eval --annotations instances.json --predictions - --json`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			for _, m := range minimums {
-				if cmd.Flags().Changed(m.flag) {
-					o.minimums = append(o.minimums, m)
-				}
+			if cmd.Flags().Changed("precision") {
+				o.precision = &precision
 			}
-			var misuse error
+			// An unset variable must not switch a gate off.
+			if cmd.Flags().Changed("baseline") && o.baseline == "" {
+				return usagef("--baseline is empty, expected a model or a file of predictions")
+			}
 			modelOnly.VisitAll(func(f *pflag.Flag) {
-				if f.Changed && o.predictions != "" {
-					misuse = usagef("--%s is for running a model, and with --predictions none is run", f.Name)
+				if f.Changed {
+					o.validation.given = append(o.validation.given, f.Name)
 				}
 			})
-			if err := cmp.Or(misuse, o.checkUsage()); err != nil {
+			if err := o.checkUsage(); err != nil {
 				return err
 			}
 			return o.run(cmd.Context(), a, args)
@@ -78,130 +75,122 @@ With --predictions, IMAGES only supplies the pictures for --report.`,
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
-	flags.StringVar(&o.annotations, "annotations", "", "the ground truth: a COCO JSON file, a data.yaml or a dataset's folder")
-	flags.StringVar(&o.split, "split", "", "the `part` of a dataset to use (default val)")
-	flags.StringVar(&o.predictions, "predictions", "", "score this `file` of COCO results or JSON Lines (- for stdin) and run no model")
-	flags.BoolVar(&o.subset, "subset", false, "leave out the annotated images that --predictions lacks, rather than count them as missed")
-	for i, m := range minimums {
-		flags.Float64Var(&minimums[i].value, m.flag, 0, "exit 1 if the "+m.figure+" is below this `fraction`")
-	}
-	o.add(flags)
+	flags.StringVar(&o.annotations, "annotations", "", "the ground truth, at this `path`: a COCO JSON file, a data.yaml or a dataset's folder")
+	flags.StringVar(&o.split, "split", "", "use this `split` of the dataset, such as train or test (default val)")
+	flags.StringVar(&o.predictions, "predictions", "", "score this `file` of JSON Lines or COCO results (- for stdin), or a folder from 'infer --save-map'")
+	flags.StringVar(&o.baseline, "baseline", "", "compare with this `model`, or with this file of predictions, on the same images")
+	flags.BoolVar(&o.subset, "subset", false, "leave out the annotated images that have no predictions, rather than count their objects as missed")
+	flags.IntVar(&o.maxPerClass, "max-per-class", 0, "count up to `n` predictions of one class in one image (default 100, or 20 for keypoints, as COCO does)")
+	o.limits.add(flags)
+	flags.Float64Var(&precision, "precision", 0, "find, for each class, the confidence threshold that reaches this `precision`")
+	flags.Var(&o.thresholds, "at-conf", "count right and wrong predictions for --per-image and --report at this `threshold` (default: the one with the best F1)")
+	o.outputs.add(flags)
 	flags.AddFlagSet(modelOnly)
 	return cmd
 }
 
 func (o *evalOptions) checkUsage() error {
-	switch {
+	switch given := o.validation.given; {
 	case o.annotations == "":
 		return usagef("found no --annotations, expected a COCO JSON file, a data.yaml or a dataset's folder")
 	case o.predictions == "" && o.validation.model.ref == "":
 		return usagef("found nothing to score, expected -m MODEL or --predictions FILE")
+	case o.predictions != "" && slices.Contains(given, "model"):
+		return usagef("--model and --predictions both give what is to be scored; to compare the two, give one as --baseline")
+	case o.predictions != "" && given != nil && (o.baseline == "" || isPredictions(o.baseline)):
+		return usagef("--%s is for running a model, and with --predictions none is run", given[0])
+	case o.predictions == source.Stdin && o.baseline == source.Stdin:
+		return usagef("stdin (-) is named twice, and can be read only once")
+	case o.limits.maxDrop.IsSet() && o.baseline == "":
+		return usagef("--max-drop needs a --baseline to compare with")
+	case o.maxPerClass != 0 && o.maxPerClass < 100:
+		return usagef("--max-per-class is %d, expected 100 or more", o.maxPerClass)
+	case o.precision != nil && o.thresholds.IsSet():
+		return usagef("--precision and --at-conf both choose the thresholds, so give only one of them")
 	}
-	for _, m := range o.minimums {
-		if err := checkFraction(m.flag, m.value); err != nil {
-			return err
-		}
-	}
-	return cmp.Or(o.validation.check(), o.check())
+	return cmp.Or(checkFraction("precision", *cmp.Or(o.precision, new(0.0))), o.validation.check(), o.outputs.check())
 }
 
 func (o *evalOptions) run(ctx context.Context, a *app, images []string) error {
-	data, err := dataset.Open(o.annotations, o.split)
+	if _, err := os.Stat(o.annotations); err != nil {
+		return err
+	}
+	// All that can be checked quickly is checked before any model is run.
+	current, baseline, err := o.candidates(ctx, a)
 	if err != nil {
 		return err
 	}
-	gather := o.runModel
-	if o.predictions != "" {
-		gather = o.readPredictions
-	}
-	scorer, err := gather(ctx, a, data, images)
+	data, err := eval.OpenFor(current.task, o.annotations, o.split)
 	if err != nil {
 		return err
 	}
-	report, err := scorer.Report(ctx)
+	if len(images) == 0 {
+		data.LookForImages()
+	}
+	if err := o.outputs.spare(data); err != nil {
+		return err
+	}
+	for _, c := range []*candidate{current, baseline} {
+		if err := o.prepare(ctx, a, c, data); err != nil {
+			return err
+		}
+	}
+	if err := o.limits.checkNames(current.scorer); err != nil {
+		return err
+	}
+	if err := o.runModels(ctx, a, data, images, current, baseline); err != nil {
+		return err
+	}
+	report, err := o.conclude(ctx, current, baseline)
 	if err != nil {
 		return err
 	}
-	return o.finish(ctx, a, scorer, report)
+	return o.finish(ctx, a, current, report)
 }
 
-func (o *evalOptions) readPredictions(ctx context.Context, a *app, data *dataset.Dataset, images []string) (*eval.Scorer, error) {
-	scorer, err := eval.NewScorer(data, eval.Options{Subset: o.subset})
-	if err == nil {
-		err = a.readInput(o.predictions, func(r io.Reader) error { return scorer.Read(ctx, r) })
-	}
+// conclude ends the runs, and adds to the report what the flags ask for.
+func (o *evalOptions) conclude(ctx context.Context, current, baseline *candidate) (*eval.Report, error) {
+	report, err := current.scorer.Report(ctx)
 	if err != nil {
 		return nil, err
 	}
-	for item := range source.Walk(source.Options{Args: images}) {
-		if item.Err != nil {
-			a.notef("%s: %v", item.Name, item.Err)
-		} else {
-			scorer.Locate(item.Path)
+	if baseline != nil {
+		if _, err := baseline.scorer.Report(ctx); err != nil {
+			return nil, baseline.explain(err)
+		}
+		if err := current.scorer.Compare(ctx, baseline.scorer); err != nil {
+			return nil, err
 		}
 	}
-	return scorer, nil
+	for _, c := range []*candidate{baseline, current} {
+		switch {
+		case c == nil:
+		case o.precision != nil:
+			if err := c.scorer.SeekPrecision(*o.precision); err != nil {
+				return nil, usagef("--precision: %w", err)
+			}
+		case o.thresholds.IsSet():
+			if err := c.scorer.SetThresholds(o.thresholds.Limits); err != nil {
+				return nil, usagef("--at-conf: %w", err)
+			}
+		}
+	}
+	return report, nil
 }
 
 // finish writes every output, and then lets the checks decide how to end.
-func (o *evalOptions) finish(ctx context.Context, a *app, scorer *eval.Scorer, report *eval.Report) (err error) {
-	suite, failures, misuse := o.hold(report)
-	if o.junit != "" {
-		err = suite.WriteFile(o.junit)
+func (o *evalOptions) finish(ctx context.Context, a *app, current *candidate, report *eval.Report) error {
+	subject := current.name + " against " + o.annotations
+	if o.baseline != "" {
+		subject += ", with " + o.baseline + " as the baseline"
 	}
-	if o.report != "" {
-		page := scorer.Page(report)
-		page.Facts = append([]string{cmp.Or(o.predictions, o.validation.model.ref) + " against " + o.annotations}, page.Facts...)
-		page.Failures = failures
-		err = cmp.Or(err, page.WriteFile(ctx, o.report))
-	}
-	if o.json {
-		err = cmp.Or(err, a.printJSON(report))
-	} else {
-		err = cmp.Or(err, report.WriteText(a.stdout))
-	}
+	checks, misuse := o.limits.hold(report)
+	err := o.outputs.write(ctx, a, evalResult{subject, current.scorer, report, checks, misuse})
 	for _, warning := range report.Warnings {
 		a.notef("%s", warning)
 	}
 	for _, f := range report.Failures {
 		a.notef("%s: %s", f.Source, f.Error)
 	}
-	switch {
-	case err != nil || misuse != nil:
-		return cmp.Or(err, misuse)
-	case len(report.Failures) > 0:
-		return inputsError{errors.New(strings.Join(append(failures, text.Count(len(report.Failures), "input")+" failed"), "; "))}
-	case failures != nil:
-		return checkFailedf("%s", strings.Join(failures, "; "))
-	}
-	return nil
-}
-
-// hold checks the report against the minimums. One for a figure that the report
-// lacks is misuse, so that it cannot pass unnoticed.
-func (o *evalOptions) hold(report *eval.Report) (suite *junit.Suite, failures []string, misuse error) {
-	suite = &junit.Suite{Name: "ortrun.eval"}
-	for _, m := range o.minimums {
-		name := fmt.Sprintf("%s >= %g", m.figure, m.value)
-		switch figure, ok := report.Main(m.kind); {
-		case !ok:
-			misuse = usagef("--%s: these annotations and predictions give no %s", m.flag, m.figure)
-			suite.Error(name, misuse.Error())
-		case figure.Value == eval.Undefined:
-			failures = append(failures, fmt.Sprintf("there is no %s, as no object counts for it", m.figure))
-			suite.Check(name, failures[len(failures)-1])
-		case figure.Value < m.value-1e-12: // a perfect mAP is a rounding short of 1
-			failures = append(failures, fmt.Sprintf("the %s is %.6g, below --%s %g", m.figure, figure.Value, m.flag, m.value))
-			suite.Check(name, failures[len(failures)-1])
-		default:
-			suite.Check(name)
-		}
-	}
-	if o.minimums == nil { // CI servers take a report with no case for a fault
-		suite.Check("scored")
-	}
-	for _, f := range report.Failures {
-		suite.Error(f.Source, f.Error)
-	}
-	return suite, failures, misuse
+	return outcome(cmp.Or(err, misuse, failedChecks(checks)), len(report.Failures))
 }

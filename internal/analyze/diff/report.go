@@ -193,7 +193,8 @@ func (r *Report) Page() *page.Page {
 			}
 		}
 	}
-	p.Curves, p.Pictures = eval.Curves(records), worst.Pictures()
+	p.Curves = eval.Curves(records)
+	p.Galleries = []page.Gallery{{Title: "The worst images", Sides: p.Sides, Pictures: worst.Pictures()}}
 	if r.Differences() > 0 {
 		p.Failures = []string{r.Verdict()}
 		p.Tables = []page.Table{{Title: fmt.Sprintf("Differences (%d of %d)", len(rows)-1, r.Differences()), Rows: rows}}

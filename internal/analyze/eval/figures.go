@@ -2,6 +2,7 @@ package eval
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"sort"
 
@@ -30,7 +31,9 @@ type definition struct {
 
 const allLevels = -1
 
-func definitions(k dataset.Part) []definition {
+// definitions lists COCO's figures, where limit predictions count for a class in an
+// image. A recall whose name holds a limit keeps that limit.
+func definitions(k dataset.Part, limit int) []definition {
 	all := []definition{
 		{"map", "mAP", anySize, allLevels, 0, true},
 		{"map50", "mAP50", anySize, at50, 0, true},
@@ -41,17 +44,20 @@ func definitions(k dataset.Part) []definition {
 		{"ar1", "AR1", anySize, allLevels, 1, false},
 		{"ar10", "AR10", anySize, allLevels, 10, false},
 		{"ar100", "AR100", anySize, allLevels, 100, true},
-		{"ar_small", "AR small", small, allLevels, 100, false},
-		{"ar_medium", "AR medium", medium, allLevels, 100, false},
-		{"ar_large", "AR large", large, allLevels, 100, false},
+		{"ar_small", "AR small", small, allLevels, limit, false},
+		{"ar_medium", "AR medium", medium, allLevels, limit, false},
+		{"ar_large", "AR large", large, allLevels, limit, false},
 	}
 	if k != dataset.Keypoints {
+		if limit != cocoLimit {
+			all = append(all, definition{fmt.Sprint("ar", limit), fmt.Sprint("AR", limit), anySize, allLevels, limit, false})
+		}
 		return all
 	}
 	return slices.Concat(all[:3], all[4:6], []definition{
-		{"ar", "AR", anySize, allLevels, 20, true},
-		{"ar50", "AR50", anySize, at50, 20, false},
-		{"ar75", "AR75", anySize, at75, 20, false},
+		{"ar", "AR", anySize, allLevels, limit, true},
+		{"ar50", "AR50", anySize, at50, limit, false},
+		{"ar75", "AR75", anySize, at75, limit, false},
 	}, all[10:])
 }
 
@@ -73,29 +79,50 @@ func (t *tally) sort() {
 // curve is precision at the recalls 0, 0.01 and so on up to 1.
 type curve [101]float64
 
-// curve gives, for each recall, the best precision at that recall or above.
-func (t *tally) curve(size, level int) (c curve) {
+// curveBuilder makes a curve from the hits of one class, by falling score.
+type curveBuilder struct {
+	objects float64
+	step    int
+	curve   curve
+}
+
+// add takes the number of hits so far, and of predictions that count.
+func (b *curveBuilder) add(hits, counted float64) {
+	recall := hits / b.objects
+	for b.step < 100 && float64(b.step+1)*0.01 <= recall {
+		b.step++
+	}
+	if precision := hits / (counted + epsilon); precision > b.curve[b.step] {
+		b.curve[b.step] = precision
+	}
+}
+
+// finish gives, for each recall, the best precision at that recall or above.
+func (b *curveBuilder) finish() []float64 {
+	for i := b.step - 1; i >= 0; i-- {
+		if b.curve[i+1] > b.curve[i] {
+			b.curve[i] = b.curve[i+1]
+		}
+	}
+	return b.curve[:]
+}
+
+func (t *tally) curve(size, level int) []float64 {
 	bit := setting(size, level)
-	hits, counted, step := 0.0, 0.0, 0
+	builder := curveBuilder{objects: float64(t.objects[size])}
+	var hits, counted float64
 	for i := range t.outcomes {
 		o := &t.outcomes[i]
 		if o.ignored&bit != 0 {
 			continue
 		}
 		counted++
-		if o.hit&bit == 0 {
-			continue
+		if o.hit&bit != 0 {
+			hits++
+			builder.add(hits, counted)
 		}
-		hits++
-		for recall := hits / float64(t.objects[size]); step < 100 && float64(step+1)*0.01 <= recall; {
-			step++
-		}
-		c[step] = max(c[step], hits/(counted+epsilon))
 	}
-	for i := len(c) - 2; i >= 0; i-- {
-		c[i] = max(c[i], c[i+1])
-	}
-	return c
+	return builder.finish()
 }
 
 func (t *tally) recall(size, level, limit int) float64 {
@@ -119,8 +146,7 @@ func (t *tally) figure(d definition) float64 {
 		case d.recallOf > 0:
 			values = append(values, t.recall(d.size, level, d.recallOf))
 		default:
-			c := t.curve(d.size, level)
-			values = append(values, mean(c[:]))
+			values = append(values, mean(t.curve(d.size, level)))
 		}
 	}
 	return mean(values)
@@ -131,7 +157,8 @@ func mean(values []float64) float64 {
 	sum, n := 0.0, 0.0
 	for _, v := range values {
 		if v != Undefined {
-			sum, n = sum+v, n+1
+			sum += v
+			n++
 		}
 	}
 	if n == 0 {
@@ -141,14 +168,14 @@ func mean(values []float64) float64 {
 }
 
 // summarise turns the tallies of all classes into figures.
-func summarise(k dataset.Part, classes []dataset.Class, tallies []tally) Scores {
-	scores := Scores{Kind: kindNames[k]}
-	defs := definitions(k)
+func summarise(k dataset.Part, limit int, classes []dataset.Class, tallies []tally) Scores {
+	scores := Scores{Kind: kindNames[k], unit: "object"}
+	defs := definitions(k, limit)
 	values := make([][]float64, len(defs))
 	for i := range tallies {
 		t := &tallies[i]
 		t.sort()
-		row := ClassScores{ID: classes[i].ID, Name: classes[i].Name, Objects: t.objects[anySize]}
+		row := ClassScores{ID: classes[i].ID, Name: classes[i].Name, Objects: t.objects[anySize], index: i}
 		for j, d := range defs {
 			value := t.figure(d)
 			values[j] = append(values[j], value)

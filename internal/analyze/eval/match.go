@@ -8,11 +8,7 @@ import (
 	"ortrun/internal/result/mask"
 )
 
-var (
-	kindNames = [dataset.Parts]string{"boxes", "masks", "keypoints"}
-	// limits are the most predictions that count, for a class in an image.
-	limits = [dataset.Parts]int{100, 100, 20}
-)
+var kindNames = [dataset.Parts]string{"boxes", "masks", "keypoints"}
 
 // The ranges of area. Both ends belong to a range.
 const (
@@ -56,12 +52,13 @@ type outcome struct {
 
 // matcher pairs the predictions of one class in one image with its annotations.
 type matcher struct {
-	kind  dataset.Part
-	size  image.Point
-	truth []dataset.Object
-	masks []mask.Mask // of truth
-	taken []settings  // for each of truth
-	near  []candidate
+	sigmas []float64 // of the keypoints, or nil for the usual ones
+	kind   dataset.Part
+	size   image.Point
+	truth  []dataset.Object
+	masks  []mask.Mask // of truth
+	taken  []settings  // for each of truth
+	near   []candidate
 }
 
 // candidate is an annotation that a prediction reaches at the lowest threshold.
@@ -71,7 +68,10 @@ type candidate struct {
 }
 
 func (m *matcher) reset(k dataset.Part, size image.Point, truth []dataset.Object) error {
-	m.kind, m.size, m.truth, m.masks = k, size, truth, m.masks[:0]
+	m.kind = k
+	m.size = size
+	m.truth = truth
+	m.masks = m.masks[:0]
 	m.taken = append(m.taken[:0], make([]settings, len(truth))...)
 	for i := 0; k == dataset.Masks && i < len(truth); i++ {
 		pixels, err := truth[i].Pixels(size)
@@ -148,7 +148,10 @@ func (m *matcher) findNear(found *dataset.Object) (err error) {
 			if got, want := len(found.Keypoints())/3, len(truth.Keypoints())/3; want > 0 && got > 0 && got != want {
 				return fmt.Errorf("a prediction has %d keypoints, and an annotation has %d", got, want)
 			}
-			overlap = oks(found, truth)
+			if count := len(found.Keypoints()) / 3; len(m.sigmas) > 0 && count > 0 && count != len(m.sigmas) {
+				return fmt.Errorf("a prediction has %d keypoints, and kpt_oks_sigmas has %d numbers", count, len(m.sigmas))
+			}
+			overlap = oks(found, truth, m.sigmas)
 		}
 		if overlap >= thresholds[0] {
 			m.near = append(m.near, candidate{i, overlap})

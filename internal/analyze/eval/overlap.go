@@ -32,7 +32,7 @@ const epsilon = 0x1p-52
 
 // oks is COCO's object keypoint similarity. Where truth has no visible keypoint,
 // distances are to a box three times its size.
-func oks(found, truth *dataset.Object) float64 {
+func oks(found, truth *dataset.Object, sigmas []float64) float64 {
 	got, want, b := found.Keypoints(), truth.Keypoints(), truth.Box
 	blind := dataset.Visible(want) == 0
 	sum, n, count := 0.0, 0, len(got)/3
@@ -48,7 +48,9 @@ func oks(found, truth *dataset.Object) float64 {
 			continue
 		}
 		sigma := 1 / float64(count) // as Ultralytics has it for other skeletons
-		if count == len(cocoSigmas) {
+		if len(sigmas) > 0 {
+			sigma = sigmas[i]
+		} else if count == len(cocoSigmas) {
 			sigma = cocoSigmas[i] / 10
 		}
 		sum += math.Exp(-(dx*dx + dy*dy) / (4 * sigma * sigma) / (truth.Area + epsilon) / 2)
@@ -59,7 +61,7 @@ func oks(found, truth *dataset.Object) float64 {
 
 // ignored says whether an annotation counts neither when found nor when missed.
 func ignored(o *dataset.Object, k dataset.Part) bool {
-	return o.Crowd || k == dataset.Keypoints && (o.Shape == nil || o.Shape.Labelled == 0)
+	return o.Crowd || o.Difficult || k == dataset.Keypoints && (o.Shape == nil || o.Shape.Labelled == 0)
 }
 
 // objectOf converts a detection. An oriented box is its hull as a box, and itself

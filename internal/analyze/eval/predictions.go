@@ -54,9 +54,10 @@ func (s *Scorer) mayGoOn(ctx context.Context) error {
 // readCOCO gathers all results before it matches any, as those of one image need
 // not be together.
 func (s *Scorer) readCOCO(ctx context.Context, r io.Reader) error {
-	if err := s.data.Takes(false); err != nil {
+	if err := checkTask(s.data, result.Detect); err != nil {
 		return err
 	}
+	s.fromCOCO = true
 	classes := s.data.ClassByID()
 	i, lastID, lastFile := -1, dataset.ImageID{}, ""
 	err := dataset.ReadResults(r, func(c *dataset.COCOObject) (err error) {
@@ -78,7 +79,8 @@ func (s *Scorer) readCOCO(ctx context.Context, r io.Reader) error {
 		r.seen = true
 		s.predictions++
 		if class, ok := classes[int(*c.Category)]; ok {
-			o.Class, o.Score = int32(class), *c.Score
+			o.Class = int32(class)
+			o.Score = float64(*c.Score)
 			r.found = append(r.found, o)
 			s.classes.Used[class] = true
 		} else {

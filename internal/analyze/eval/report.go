@@ -2,17 +2,14 @@ package eval
 
 import (
 	"errors"
-	"fmt"
-	"io"
 	"slices"
 	"strconv"
-	"strings"
-	"text/tabwriter"
+
+	"ortrun/internal/dataset"
+	"ortrun/internal/result"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-
-	"ortrun/internal/base/text"
 )
 
 // Report is the result of a run. Its JSON form is a public contract (docs/eval.md).
@@ -24,6 +21,11 @@ type Report struct {
 	BestF1                       *Threshold // nil for a classifier, and where nothing was found
 	Warnings                     []string
 	Failures                     []Failure
+
+	Precision *PrecisionReport // set by [Scorer.SeekPrecision]
+	Baseline  *Comparison      // set by [Scorer.Compare]
+
+	classes []dataset.Class // also those with no objects
 }
 
 // Failure is an input that could not be run.
@@ -34,9 +36,12 @@ type Failure struct {
 
 // Scores are the figures for one kind of answer.
 type Scores struct {
-	Kind    string // "boxes", "masks", "keypoints" or "classes"
+	Kind    string // "boxes", "masks", "keypoints", "classes" or "pixels"
 	Figures []Figure
 	Classes []ClassScores // those with annotations
+
+	unit      string           // what ClassScores.Objects counts: "object" or "pixel"
+	statistic func() statistic // prepares to work the first figures out again, for the bootstrap
 }
 
 // ClassScores are the main figures for one class.
@@ -45,19 +50,19 @@ type ClassScores struct {
 	Name    string
 	Objects int
 	Figures []Figure
+
+	index int // among the dataset's classes
 }
 
-// Main returns the first figure of a kind: its mAP, or top-1 for "classes".
+// Main returns the first figure of a kind: its mAP, top-1 or mIoU.
 func (r *Report) Main(kind string) (Figure, bool) {
-	for _, s := range r.Scores {
-		if s.Kind == kind {
-			return s.Figures[0], true
-		}
+	if s := r.scores(kind); s != nil {
+		return s.Figures[0], true
 	}
 	return Figure{}, false
 }
 
-// MAP returns the mAP of the boxes, or a classifier's top-1 accuracy.
+// MAP returns the mAP of the boxes, a classifier's top-1 accuracy, or the mIoU.
 func (r *Report) MAP() float64 { return r.Scores[0].Figures[0].Value }
 
 // String gives three decimals, as pycocotools prints.
@@ -95,7 +100,7 @@ func (m members) with(figures []Figure) members {
 func (s *Scores) classMembers() member {
 	var classes []members
 	for _, c := range s.Classes {
-		classes = append(classes, members{{"id", c.ID}, {"name", c.Name}, {"objects", c.Objects}}.with(c.Figures))
+		classes = append(classes, members{{"id", c.ID}, {"name", c.Name}, {s.unit + "s", c.Objects}}.with(c.Figures))
 	}
 	return member{"classes", classes}
 }
@@ -103,66 +108,25 @@ func (s *Scores) classMembers() member {
 // MarshalJSON puts the first of the Scores at the top level.
 func (r *Report) MarshalJSON() ([]byte, error) {
 	m := append(members{}.with(r.Scores[0].Figures), members{
-		{"images", r.Images}, {"objects", r.Objects}, {"predictions", r.Predictions}, {"best_f1", r.BestF1},
-		{"warnings", r.Warnings}, {"errors", r.Failures}, r.Scores[0].classMembers(),
+		{"images", r.Images}, {r.Scores[0].unit + "s", r.Objects}, {"predictions", r.Predictions}, {"best_f1", r.BestF1},
+		{"warnings", r.Warnings}, {"errors", r.escapedFailures()}, r.Scores[0].classMembers(),
 	}...)
 	for _, s := range r.Scores[1:] {
 		m = append(m, member{s.Kind, append(members{}.with(s.Figures), s.classMembers())})
 	}
+	if r.Precision != nil {
+		m = append(m, member{"precision", r.Precision})
+	}
+	if r.Baseline != nil {
+		m = append(m, member{"baseline", r.Baseline.members()})
+	}
 	return json.Marshal(m, jsontext.AllowInvalidUTF8(true))
 }
 
-// table has a row for each class, under a row of titles.
-func (s *Scores) table() (rows [][]string) {
-	for i, c := range s.Classes {
-		titles, row := []string{"class", "objects"}, []string{text.Printable(c.Name), strconv.Itoa(c.Objects)}
-		for _, f := range c.Figures {
-			titles, row = append(titles, f.Title), append(row, f.String())
-		}
-		if i == 0 {
-			rows = append(rows, titles)
-		}
-		rows = append(rows, row)
+func (r *Report) escapedFailures() []Failure {
+	failures := slices.Clone(r.Failures)
+	for i := range failures {
+		failures[i].Source = result.EscapeSource(failures[i].Source)
 	}
-	return rows
-}
-
-func (r *Report) totals() string {
-	return fmt.Sprintf("%s, %s, %s", text.Count(r.Images, "image"), text.Count(r.Objects, "object"), text.Count(r.Predictions, "prediction"))
-}
-
-func (t *Threshold) String() string {
-	return fmt.Sprintf("best F1 %.3f at confidence %.3f (precision %.3f, recall %.3f, IoU 0.5)", t.F1, t.Confidence, t.Precision, t.Recall)
-}
-
-// WriteText writes the tables by class first, so that the figures are what stays
-// on the screen.
-func (r *Report) WriteText(w io.Writer) error {
-	const figuresToALine = 3
-	columns := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	for _, s := range r.Scores {
-		for i, row := range s.table() {
-			if i == 0 && len(r.Scores) > 1 {
-				row[0] += " (" + s.Kind + ")"
-			}
-			fmt.Fprintln(columns, strings.Join(row, "\t"))
-		}
-		fmt.Fprintln(columns)
-	}
-	for _, s := range r.Scores {
-		title := s.Kind
-		for line := range slices.Chunk(s.Figures, figuresToALine) {
-			for _, f := range line {
-				title += "\t  " + f.Title + "\t" + f.String()
-			}
-			fmt.Fprintln(columns, title)
-			title = ""
-		}
-		fmt.Fprintln(columns)
-	}
-	fmt.Fprintln(columns, r.totals())
-	if r.BestF1 != nil {
-		fmt.Fprintln(columns, r.BestF1)
-	}
-	return columns.Flush()
+	return failures
 }

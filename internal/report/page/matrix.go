@@ -17,15 +17,19 @@ const (
 // Matrix counts how the classes of one side come out on the other.
 type Matrix struct {
 	Caption string
+	Shares  bool // show each count as a percentage of its row, as pixels are too many to read
 	counts  map[[2]string]int
 }
 
 // Add counts one object.
-func (m *Matrix) Add(want, got string) {
+func (m *Matrix) Add(want, got string) { m.AddMany(want, got, 1) }
+
+// AddMany counts several objects, or pixels.
+func (m *Matrix) AddMany(want, got string, count int) {
 	if m.counts == nil {
 		m.counts = map[[2]string]int{}
 	}
-	m.counts[[2]string{want, got}]++
+	m.counts[[2]string{want, got}] += count
 }
 
 // Row is a line of the matrix as it is shown.
@@ -41,6 +45,9 @@ type Cell struct {
 	Share  float64
 	State  State
 }
+
+// Percent is the share, rounded.
+func (c Cell) Percent() int { return int(100*c.Share + 0.5) }
 
 // Rows lays the matrix out, with the classes that go wrong most often first.
 func (m *Matrix) Rows() []Row {

@@ -1,0 +1,209 @@
+package eval
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+
+	"ortrun/internal/base/text"
+)
+
+// Comparison holds a run against a baseline, on the images that both have.
+type Comparison struct {
+	Images  int
+	Changes []Changes // for each kind of Scores that both have
+
+	baseline *Scorer
+	images   []int // those that were compared
+}
+
+// Changes are the differences in one kind of [Scores].
+type Changes struct {
+	Kind    string
+	Overall []Change
+	Classes []ClassChange // in the first figure, by rising difference
+
+	unit string
+}
+
+// Change is one figure of both runs. Both are Undefined where no object counts for it.
+type Change struct {
+	Key, Title    string
+	Baseline, New float64
+	Interval      *Interval // of the difference; nil if it is not defined
+}
+
+// ClassChange is the change in one class.
+type ClassChange struct {
+	ID      int
+	Name    string
+	Objects int
+	Change
+
+	index int // among the dataset's classes
+}
+
+// Difference is positive where the new run is better.
+func (c Change) Difference() float64 { return c.New - c.Baseline }
+
+// Verdict is "worse" or "better" where the interval leaves out 0, and otherwise "".
+func (c Change) Verdict() string {
+	switch {
+	case c.Interval != nil && c.Interval.High < -rounding:
+		return "worse"
+	case c.Interval != nil && c.Interval.Low > rounding:
+		return "better"
+	}
+	return ""
+}
+
+// Compare adds a comparison with a baseline to the scorer's report. Both runs have
+// ended, and were scored against the same dataset.
+//
+// An image that the baseline lacks or failed on is left out of both. Counting it as
+// missed would lower the baseline, and so let a worse model pass.
+func (s *Scorer) Compare(ctx context.Context, baseline *Scorer) error {
+	c := &Comparison{baseline: baseline}
+	weights := make([]int32, len(s.runs))
+	var lacking examples
+	for i := range s.scope() {
+		if r := &baseline.runs[i]; r.failed || !baseline.inScope(i) || !r.seen && !baseline.fromCOCO && s.runs[i].seen {
+			lacking.add(s.data.Images[i].File)
+			continue
+		}
+		weights[i] = 1
+		c.images = append(c.images, i)
+	}
+	c.Images = len(c.images)
+	if !slices.ContainsFunc(c.images, func(i int) bool { return baseline.runs[i].seen }) {
+		return errors.New("the baseline has no predictions for any of the images that were scored")
+	}
+
+	w := warningList(s.report.Warnings)
+	for _, warning := range baseline.report.Warnings {
+		w.addIf(!slices.Contains(s.report.Warnings, warning), "baseline: %s", warning)
+	}
+	w.addIf(lacking.count > 0, "the comparison leaves out %s for which the baseline has no result, such as %s", text.Count(lacking.count, "image"), lacking.first)
+	const few = 30
+	w.addIf(c.Images < few, "the intervals are unreliable with only %s", text.Count(c.Images, "image"))
+	for _, before := range baseline.report.Scores {
+		after := s.report.scores(before.Kind)
+		w.addIf(after == nil, "only the baseline has %s, so they were not compared", before.Kind)
+		if after == nil {
+			continue
+		}
+		changes, err := c.measure(ctx, &before, after, weights)
+		if err != nil {
+			return err
+		}
+		c.Changes = append(c.Changes, changes)
+	}
+	s.report.Warnings = w
+	s.report.Baseline = c
+	for _, failure := range baseline.report.Failures {
+		if !slices.Contains(s.report.Failures, failure) {
+			s.report.Failures = append(s.report.Failures, Failure{failure.Source, "in the baseline: " + failure.Error})
+		}
+	}
+	return nil
+}
+
+func (c *Comparison) measure(ctx context.Context, before, after *Scores, weights []int32) (Changes, error) {
+	baseline, current := before.statistic(), after.statistic()
+	intervals, err := bootstrap(ctx, baseline, current, c.images, len(weights))
+	if err != nil {
+		return Changes{}, err
+	}
+	was, is := baseline(weights), current(weights)
+	changes := Changes{Kind: after.Kind, unit: after.unit}
+	for i, f := range after.Figures[:len(is.overall)] {
+		changes.Overall = append(changes.Overall, Change{f.Key, f.Title, was.overall[i], is.overall[i], intervals[i]})
+	}
+	for _, class := range after.Classes {
+		f, i := class.Figures[0], class.index
+		if is.byClass[i] != Undefined {
+			change := Change{f.Key, f.Title, was.byClass[i], is.byClass[i], intervals[len(is.overall)+i]}
+			changes.Classes = append(changes.Classes, ClassChange{class.ID, class.Name, class.Objects, change, i})
+		}
+	}
+	slices.SortStableFunc(changes.Classes, func(a, b ClassChange) int { return cmp.Compare(a.Difference(), b.Difference()) })
+	return changes, nil
+}
+
+func (c Change) members() members {
+	m := members{{"baseline", c.Baseline}, {"new", c.New}, {"difference", c.Difference()}}
+	if c.Interval == nil {
+		return append(m, member{"interval", nil})
+	}
+	return append(m, member{"interval", [2]float64{c.Interval.Low, c.Interval.High}})
+}
+
+func (c *Changes) members() (m members) {
+	for _, change := range c.Overall {
+		m = append(m, member{change.Key, change.members()})
+	}
+	var classes []members
+	for _, class := range c.Classes {
+		classes = append(classes, append(members{{"id", class.ID}, {"name", class.Name}, {c.unit + "s", class.Objects}}, class.members()...))
+	}
+	return append(m, member{"classes", classes})
+}
+
+// members puts the first of the Changes at the top level, as the report does.
+func (c *Comparison) members() members {
+	m := append(members{{"images", c.Images}, {"draws", draws}}, c.Changes[0].members()...)
+	for _, changes := range c.Changes[1:] {
+		m = append(m, member{changes.Kind, changes.members()})
+	}
+	return m
+}
+
+var changeTitles = []string{"baseline", "new", "difference", "95 % interval", ""}
+
+// cells returns the columns that changeTitles names.
+func (c Change) cells() []string {
+	if c.Interval == nil {
+		return []string{"-", "-", "-", "-", ""}
+	}
+	return []string{
+		Figure{Value: c.Baseline}.String(), Figure{Value: c.New}.String(), signed(c.Difference()),
+		signed(c.Interval.Low) + " to " + signed(c.Interval.High), c.Verdict(),
+	}
+}
+
+// signed gives three decimals and a sign, which is + for what rounds to 0.
+func signed(value float64) string { return fmt.Sprintf("%+.3f", math.Round(value*1000)/1000+0) }
+
+// overallTable has a row for each figure of each kind.
+func (c *Comparison) overallTable() [][]string {
+	rows := [][]string{append([]string{"overall"}, changeTitles...)}
+	for _, changes := range c.Changes {
+		for _, change := range changes.Overall {
+			title := change.Title
+			if len(c.Changes) > 1 {
+				title = changes.Kind + " " + title
+			}
+			rows = append(rows, append([]string{title}, change.cells()...))
+		}
+	}
+	return rows
+}
+
+// classTable has a row for each class, the one that fell most first.
+func (c *Changes) classTable() (rows [][]string) {
+	for i, class := range c.Classes {
+		if i == 0 {
+			rows = append(rows, append([]string{fmt.Sprintf("class (%s %s)", c.Kind, class.Title), c.unit + "s"}, changeTitles...))
+		}
+		rows = append(rows, append([]string{class.Name, strconv.Itoa(class.Objects)}, class.cells()...))
+	}
+	return rows
+}
+
+func (c *Comparison) method() string {
+	return fmt.Sprintf("compared with the baseline on %s; the intervals come from %d paired bootstrap draws", text.Count(c.Images, "image"), draws)
+}

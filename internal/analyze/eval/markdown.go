@@ -1,0 +1,97 @@
+package eval
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"strings"
+
+	"ortrun/internal/base/text"
+)
+
+// mostMarkdownRows keeps a summary under the 65,536 characters that GitHub allows a comment.
+const mostMarkdownRows = 100
+
+// WriteMarkdown writes a summary for a pull request: the verdict and the overall
+// figures, and then the classes, folded away. subject says what was scored.
+func (r *Report) WriteMarkdown(w io.Writer, subject string, checks []Check) error {
+	out := bufio.NewWriter(w)
+	failures := FailuresOf(checks)
+	verdict := ""
+	switch {
+	case failures != nil:
+		verdict = fmt.Sprintf(": %d of %s failed", len(failures), text.Count(len(checks), "check"))
+	case r.Failures != nil:
+		verdict = fmt.Sprintf(": %s failed", text.Count(len(r.Failures), "input"))
+	case checks != nil:
+		verdict = fmt.Sprintf(": %s passed", text.Count(len(checks), "check"))
+	}
+	fmt.Fprintf(out, "### ortrun eval%s\n\n%s\n\n", verdict, markdownText(subject))
+	for _, f := range r.Failures {
+		failures = append(failures, f.Source+": "+f.Error)
+	}
+	writeMarkdownList(out, "**Failed:** ", failures)
+
+	if r.Baseline != nil {
+		writeMarkdownTable(out, r.Baseline.overallTable())
+	} else {
+		for _, s := range r.Scores {
+			rows := [][]string{{""}, {s.Kind}}
+			for _, f := range s.Figures[:min(len(s.Figures), 3)] {
+				rows[0] = append(rows[0], f.Title)
+				rows[1] = append(rows[1], f.String())
+			}
+			writeMarkdownTable(out, rows)
+		}
+	}
+	writeMarkdownList(out, "", r.facts())
+	writeMarkdownList(out, "Warning: ", r.Warnings)
+
+	fmt.Fprint(out, "<details><summary>Each class</summary>\n\n")
+	for _, rows := range r.classTables() {
+		writeMarkdownTable(out, rows)
+	}
+	if r.Precision != nil {
+		writeMarkdownTable(out, r.Precision.table())
+	}
+	fmt.Fprint(out, "</details>\n")
+	return out.Flush()
+}
+
+func writeMarkdownList(out io.Writer, prefix string, items []string) {
+	const most = 20
+	for _, item := range items[:min(len(items), most)] {
+		fmt.Fprintf(out, "- %s%s\n", prefix, markdownText(item))
+	}
+	if len(items) > most {
+		fmt.Fprintf(out, "- and %d more\n", len(items)-most)
+	}
+	if len(items) > 0 {
+		fmt.Fprintln(out)
+	}
+}
+
+func writeMarkdownTable(out io.Writer, rows [][]string) {
+	for i, row := range rows[:min(len(rows), mostMarkdownRows+1)] {
+		for _, cell := range row {
+			fmt.Fprintf(out, "| %s ", markdownText(cell))
+		}
+		fmt.Fprintln(out, "|")
+		if i == 0 {
+			fmt.Fprintf(out, "|---%s|\n", strings.Repeat("|--:", len(row)-1))
+		}
+	}
+	if more := len(rows) - 1 - mostMarkdownRows; more > 0 {
+		fmt.Fprintf(out, "\nThe table leaves out %s.\n", text.Count(more, "more row"))
+	}
+	fmt.Fprintln(out)
+}
+
+// markdownEscaper keeps a name from becoming markup. GitHub finds mentions and links
+// after it has undone escapes, so a word joiner, which is invisible, breaks those up.
+var markdownEscaper = strings.NewReplacer(
+	`\`, `\\`, "`", "\\`", "*", `\*`, "_", `\_`, "[", `\[`, "]", `\]`, "|", `\|`, "~", `\~`, "$", `\$`,
+	"<", "&lt;", ">", "&gt;", "&", "&amp;", "@", "@&#8288;", "#", "\\#&#8288;", "://", ":&#8288;//", "www.", "www&#8288;.",
+)
+
+func markdownText(s string) string { return markdownEscaper.Replace(text.Printable(s)) }
