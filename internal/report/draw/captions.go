@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"image"
-	"math"
 
 	"ortrun/internal/result"
 )
@@ -67,13 +66,17 @@ func (w *writer) areas(rec *result.Record) {
 		if a.Share < smallest && i > 0 {
 			break
 		}
-		e := entry{figure: fmt.Sprintf("%.0f%%  ", 100*a.Share), name: w.name(result.Label{Name: a.Name, Class: a.Class})}
+		e := entry{figure: fmt.Sprintf("%.0f%%  ", 100*a.Share), name: w.areaName(a)}
 		if !isBackground(a) {
 			e.bar, e.colour = 1, classColour(a.Class)
 		}
 		entries = append(entries, e)
 	}
 	w.panel(entries)
+}
+
+func (w *writer) areaName(a result.Area) string {
+	return w.name(result.Label{Name: a.Name, Class: a.Class})
 }
 
 // reading shows a line of text along the picture's lower edge.
@@ -102,28 +105,4 @@ func (w *writer) depthScale(rec *result.Record) {
 		w.plate(image.Rect(x, w.height/4, x+1, w.height-w.height/4).Add(start), 0, heat()[x*255/(length-1)], 1)
 	}
 	w.write(high, start.Add(image.Pt(length, 0)), white)
-}
-
-// barcode shows an embedding as a band of stripes along the picture's lower edge:
-// orange for a positive value, and blue for a negative one. Similar pictures get
-// similar bands.
-func (w *writer) barcode(rec *result.Record) {
-	squares := 0.0
-	for _, v := range rec.Embedding {
-		squares += float64(v) * float64(v)
-	}
-	full := 2 * math.Sqrt(squares/float64(len(rec.Embedding))) // the value that gets the full colour
-	if !(full > 0) {
-		return
-	}
-	band := image.Rect(0, w.Height-min(2*w.height, w.Height/4), w.Width, w.Height)
-	w.plate(band, 0, black, 1)
-	for x := range w.Width {
-		v := float64(rec.Embedding[x*len(rec.Embedding)/w.Width])
-		ink := palette[1]
-		if v < 0 {
-			ink = palette[0]
-		}
-		w.plate(image.Rect(x, band.Min.Y, x+1, band.Max.Y), 0, ink, min(math.Abs(v)/full, 1))
-	}
 }

@@ -19,16 +19,20 @@ var palette = [...]colour{
 
 func classColour(class int) colour { return palette[uint(class)%uint(len(palette))] }
 
-// instanceColours gives each mask a colour, so that neighbours of one class can be
-// told apart. A tracked object keeps its colour from frame to frame. Otherwise the
-// first object of a class has the class's colour, and the others take those after it.
-func instanceColours(found []result.Detection) []colour {
+// objectColours gives each object its class's colour. But each mask gets a colour of
+// its own, so that neighbours of one class can be told apart. A tracked mask keeps
+// its colour from frame to frame. Otherwise the first mask of a class has the class's
+// colour, and the others take those after it.
+func objectColours(found []result.Detection) []colour {
 	colours := make([]colour, len(found))
 	seen := map[int]int{}
 	for i, d := range found {
-		if d.TrackID != 0 {
+		switch {
+		case d.Mask == nil:
+			colours[i] = classColour(d.Class)
+		case d.TrackID != 0:
 			colours[i] = classColour(d.TrackID - 1)
-		} else {
+		default:
 			colours[i] = classColour(d.Class + seen[d.Class])
 			seen[d.Class]++
 		}

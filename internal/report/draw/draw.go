@@ -72,7 +72,7 @@ func init() {
 		result.Depth:     {canvas.depthMap, (*writer).depthScale},
 		result.Matte:     {canvas.matte, nil},
 		result.Image:     {nil, nil}, // the new picture takes the photo's place
-		result.Embed:     {nil, (*writer).barcode},
+		result.Embed:     {canvas.embedding, nil},
 		result.Text:      {nil, (*writer).reading},
 		result.Landmarks: {canvas.landmarks, nil},
 	}
@@ -90,26 +90,35 @@ func (c canvas) paint(rec *result.Record) {
 // it the first detection lies on top.
 func (c canvas) objects(rec *result.Record) {
 	found := rec.Detections
-	colours := instanceColours(found)
+	colours := objectColours(found)
 	for i := range slices.Backward(found) {
 		c.mask(&found[i], colours[i])
 	}
-	for _, layer := range []func(*result.Detection){c.then, c.frame, c.pose} {
-		for i := range slices.Backward(found) {
-			layer(&found[i])
-		}
+	for i := range slices.Backward(found) {
+		c.then(&found[i])
+	}
+	for i := range slices.Backward(found) {
+		c.frame(&found[i], colours[i])
+	}
+	for i := range slices.Backward(found) {
+		c.pose(&found[i])
 	}
 }
 
+// then paints a second model's answer. An embedding has no place in the picture, so
+// it goes along the lower edge of its box.
 func (c canvas) then(d *result.Detection) {
-	if d.Then != nil {
+	switch {
+	case d.Then == nil:
+	case d.Then.Embedding != nil:
+		c.stripes(d.Then.Embedding, c.snap(d.Box))
+	default:
 		c.paint(d.Then)
 	}
 }
 
 // frame draws a detection's box: finer around a mask or skeleton, which matter more.
-func (c canvas) frame(d *result.Detection) {
-	ink := classColour(d.Class)
+func (c canvas) frame(d *result.Detection, ink colour) {
 	if d.Corners != nil {
 		for i, corner := range d.Corners {
 			c.stroke(corner, d.Corners[(i+1)%4], float64(c.line), ink)

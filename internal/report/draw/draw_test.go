@@ -131,7 +131,7 @@ func TestNamesWithNoSystemFonts(t *testing.T) {
 func TestTagsAvoidEachOther(t *testing.T) {
 	same := slices.Repeat([]result.Detection{detection(100, 100, 400, 300)}, 6)
 	same[0].TrackID = 12
-	tags := newWriter(newCanvas(imageio.New(640, 480))).layOut(same)
+	tags := newWriter(newCanvas(imageio.New(640, 480))).layOut(same, objectColours(same))
 	if len(tags) != 6 || tags[0].text != "#12 cat 0.90" {
 		t.Fatalf("tags %v", tags)
 	}
@@ -153,7 +153,7 @@ func TestTagsStayInsideAnyPicture(t *testing.T) {
 			d.Name = strings.Repeat("name ", rapid.IntRange(1, 9).Draw(t, "words"))
 			return d
 		}), 1, 8).Draw(t, "detections")
-		tags := newWriter(newCanvas(&imageio.Image{Width: size.X, Height: size.Y})).layOut(detections)
+		tags := newWriter(newCanvas(&imageio.Image{Width: size.X, Height: size.Y})).layOut(detections, objectColours(detections))
 		if len(tags) != len(detections) {
 			t.Fatalf("%d tags for %d detections", len(tags), len(detections))
 		}

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"unicode"
 
 	"github.com/go-text/typesetting/di"
 	"github.com/go-text/typesetting/font"
@@ -20,6 +21,7 @@ import (
 	"golang.org/x/image/font/gofont/gomedium"
 	"golang.org/x/image/math/fixed"
 	"golang.org/x/image/vector"
+	"golang.org/x/text/unicode/bidi"
 
 	"ortrun/internal/base/cachedir"
 )
@@ -106,16 +108,30 @@ func (s *fontSet) shape(text string, size float64) *shapedLine {
 
 // runs returns the glyphs of each stretch of one font and direction, from left to right.
 func (s *fontSet) runs(text []rune, size float64) []shaping.Output {
-	whole := shaping.Input{Text: text, RunEnd: len(text), Direction: di.DirectionLTR, Size: fixed.Int26_6(size * 64)}
+	whole := shaping.Input{Text: text, RunEnd: len(text), Direction: directionOf(text), Size: fixed.Int26_6(size * 64)}
 	var runs []shaping.Output
 	for _, part := range s.segmenter.Split(whole, s.faces) {
 		runs = append(runs, s.shaper.Shape(part))
 	}
 	const endless = 1 << 24 // pixels; the wrapper is used only to order the runs
-	lines, _ := s.wrapper.WrapParagraph(shaping.WrapConfig{Direction: di.DirectionLTR}, endless, text, shaping.NewSliceIterator(runs))
+	lines, _ := s.wrapper.WrapParagraph(shaping.WrapConfig{Direction: whole.Direction}, endless, text, shaping.NewSliceIterator(runs))
 	ordered := slices.Concat(lines...)
 	slices.SortStableFunc(ordered, func(a, b shaping.Output) int { return cmp.Compare(a.VisualIndex, b.VisualIndex) })
 	return ordered
+}
+
+// directionOf returns the direction of a line's first letter. In a line that runs from
+// right to left, a number between two words must not swap them.
+func directionOf(text []rune) di.Direction {
+	first := slices.IndexFunc(text, unicode.IsLetter)
+	if first < 0 {
+		return di.DirectionLTR
+	}
+	letter, _ := bidi.LookupRune(text[first])
+	if letter.Class() == bidi.R || letter.Class() == bidi.AL {
+		return di.DirectionRTL
+	}
+	return di.DirectionLTR
 }
 
 func rasterise(runs []shaping.Output, size float64) *shapedLine {

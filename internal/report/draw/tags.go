@@ -25,10 +25,11 @@ func (w *writer) tags(rec *result.Record) {
 	if len(rec.Detections) == 0 {
 		return
 	}
-	found := slices.Clip(rec.Detections)
+	found, colours := slices.Clip(rec.Detections), objectColours(rec.Detections)
 	for _, d := range rec.Detections {
 		if d.Then != nil {
 			found = append(found, d.Then.Detections...)
+			colours = append(colours, objectColours(d.Then.Detections)...)
 		}
 	}
 	if letters := readingSize(found); letters < w.letters {
@@ -36,7 +37,7 @@ func (w *writer) tags(rec *result.Record) {
 		smaller.letters = letters
 		w = newWriter(smaller)
 	}
-	for _, t := range slices.Backward(w.layOut(found)) {
+	for _, t := range slices.Backward(w.layOut(found, colours)) {
 		w.plate(t.place, float64(w.line), t.ink, 1)
 		w.write(t.text, t.place.Min, t.ink.lettering())
 	}
@@ -62,14 +63,14 @@ func readingSize(found []result.Detection) float64 {
 // layOut gives the first detections the first choice of place. One that finds no
 // free place loses its score, and then takes the least crowded. Where the picture
 // is too small for any text, there are no tags.
-func (w *writer) layOut(detections []result.Detection) (tags []tag) {
+func (w *writer) layOut(detections []result.Detection, colours []colour) (tags []tag) {
 	taken := newOccupancy(w.Size())
 	for i := range detections {
 		d := &detections[i]
 		anchor := w.anchor(d)
-		best, least := tag{ink: classColour(d.Class)}, math.MaxInt
+		best, least := tag{ink: colours[i]}, math.MaxInt
 		for _, text := range w.wordings(d) {
-			for _, place := range w.places(anchor, w.width(text)) {
+			for _, place := range w.places(anchor, w.width(text), leansLeft(d, anchor)) {
 				if least == 0 || !place.In(w.Bounds()) {
 					continue
 				}
@@ -112,8 +113,7 @@ func (w *writer) wordings(d *result.Detection) []string {
 	}
 }
 
-// answer returns a second model's answer in words, or "" if it is painted, or says
-// nothing that the eye can use.
+// answer returns a second model's answer in words, or "" if its painting says it all.
 func (w *writer) answer(then *result.Record) string {
 	switch {
 	case then == nil:
@@ -122,6 +122,11 @@ func (w *writer) answer(then *result.Record) string {
 		return w.spell(then.Text.Text)
 	case len(then.Classes) > 0:
 		return fmt.Sprintf("%s %.2f", w.name(then.Classes[0]), then.Classes[0].Confidence)
+	case len(then.Areas) > 0:
+		largest := then.Areas[0]
+		return fmt.Sprintf("%s %.0f%%", w.areaName(largest), 100*largest.Share)
+	case then.Task == result.Depth, then.Task == result.Image:
+		return then.Brief()
 	}
 	return ""
 }
@@ -138,17 +143,26 @@ func (w *writer) anchor(d *result.Detection) image.Rectangle {
 	return w.snap(geom.Centred(top.X, top.Y, 0, 0))
 }
 
+// leansLeft says whether most of a rotated box lies to the left of its anchor.
+func leansLeft(d *result.Detection, anchor image.Rectangle) bool {
+	return d.Corners != nil && float64(anchor.Min.X) > (d.Box.X1+d.Box.X2)/2
+}
+
 // places returns where a tag of some width touches a box, best first. Some may
 // lie outside the picture.
-func (w *writer) places(box image.Rectangle, width int) (places []image.Rectangle) {
+func (w *writer) places(box image.Rectangle, width int, leftwards bool) (places []image.Rectangle) {
 	above, below := box.Min.Y-w.height+w.line, box.Max.Y-w.line
 	inside := func(y int) int { return max(min(y, w.Height-w.height), 0) }
 	tops := []int{above, inside(box.Min.Y + w.line), below, inside(below - w.height)}
 	if box.Dy() < 2*w.height { // a tag inside would hide the object
 		tops[1], tops[2] = tops[2], tops[1]
 	}
+	lefts := []int{box.Min.X, box.Max.X - width}
+	if leftwards {
+		slices.Reverse(lefts)
+	}
 	for _, y := range tops {
-		for _, x := range []int{box.Min.X, box.Max.X - width} {
+		for _, x := range lefts {
 			x = max(min(x, w.Width-width), 0)
 			places = append(places, image.Rect(x, y, x+width, y+w.height))
 		}
