@@ -20,6 +20,7 @@ func ReadRecords(r io.Reader) iter.Seq2[*Record, error] {
 	return func(yield func(*Record, error) bool) {
 		lines := bufio.NewScanner(text.NewReader(r))
 		lines.Buffer(nil, maxLine)
+		lines.Split(scanLongLines())
 		number := 1
 		for ; lines.Scan(); number++ {
 			// Files joined with cat have a byte order mark where each began.
@@ -37,6 +38,20 @@ func ReadRecords(r io.Reader) iter.Seq2[*Record, error] {
 		} else if err != nil {
 			yield(nil, err)
 		}
+	}
+}
+
+// scanLongLines is [bufio.ScanLines] in linear time. That function searches a line
+// from its start again after each read, and a record may take thousands of reads.
+func scanLongLines() bufio.SplitFunc {
+	searched := 0
+	return func(data []byte, atEOF bool) (int, []byte, error) {
+		if !atEOF && bytes.IndexByte(data[searched:], '\n') < 0 {
+			searched = len(data)
+			return 0, nil, nil
+		}
+		searched = 0
+		return bufio.ScanLines(data, atEOF)
 	}
 }
 
