@@ -166,7 +166,9 @@ func (s *stream) feedVideo(ctx context.Context, item source.Item) error {
 			close(j.done)
 			send(ctx, s.order, j)
 		} else {
-			j.Record.Frame = &at
+			if !frames.IsStill() {
+				j.Record.Frame = &at
+			}
 			j.Timing.Decode = time.Since(start)
 			s.submit(ctx, j)
 		}
