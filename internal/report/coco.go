@@ -3,10 +3,13 @@ package report
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"image"
 	"path/filepath"
 	"strconv"
 	"strings"
+
+	"github.com/cespare/xxhash/v2"
 
 	"ortrun/internal/model/labels"
 	"ortrun/internal/result"
@@ -33,10 +36,15 @@ type runLength struct {
 	Counts string `json:"counts"`
 }
 
-func newCOCO(names []string) encoder {
-	category := labels.Categories(names)
+func newCOCO(opts Options) encoder {
+	category := labels.Categories(opts.Model.Names)
 	separator := "\n"
+	var ids imageIDs
 	return encoder{head: "[", tail: "\n]\n", record: func(b *bytes.Buffer, rec *result.Record) error {
+		if ids.isFirstClash(rec) {
+			opts.warn("%s gets the image_id %v, which an earlier image has too, so COCO tools will take them for one image; "+
+				"file_name tells them apart, and further clashes are not reported", rec.Name(), imageID(rec))
+		}
 		for _, d := range rec.Detections {
 			entry := cocoResult{
 				ImageID: imageID(rec), FileName: result.EscapeSource(rec.Source), CategoryID: category(d.Class),
@@ -72,6 +80,29 @@ func imageID(rec *result.Record) any {
 		return id
 	}
 	return stem
+}
+
+// imageIDs notices when two images get one image_id. It keeps hashes and not
+// names, as a job may have millions of images.
+type imageIDs struct {
+	sources map[uint64]uint64 // by image_id
+	clashed bool
+}
+
+func (ids *imageIDs) isFirstClash(rec *result.Record) bool {
+	if ids.clashed || rec.Error != "" {
+		return false
+	}
+	if ids.sources == nil {
+		ids.sources = map[uint64]uint64{}
+	}
+	id, source := xxhash.Sum64String(fmt.Sprint(imageID(rec))), xxhash.Sum64String(rec.Source)
+	earlier, seen := ids.sources[id]
+	ids.sources[id] = source
+	if seen && earlier != source {
+		*ids = imageIDs{clashed: true}
+	}
+	return ids.clashed
 }
 
 // runs gives the lengths of the alternate runs of background and object, down

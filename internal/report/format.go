@@ -49,7 +49,7 @@ func newEncoder(opts Options) encoder {
 	case CSV:
 		return newCSV(opts.Model)
 	case COCO:
-		return newCOCO(opts.Model.Names)
+		return newCOCO(opts)
 	}
 	return encoder{record: writeJSONLine}
 }

@@ -206,3 +206,23 @@ func TestReadRecords(t *testing.T) {
 		}
 	}
 }
+
+func TestCOCOWarnsOfASharedImageID(t *testing.T) {
+	for sources, want := range map[string]string{
+		"a/1.jpg b/2.jpg a/1.jpg":  "",
+		"a/1.jpg b/1.jpg b/01.jpg": "b/1.jpg gets the image_id 1,",
+		"b/1.jpg b/01.jpg":         "b/01.jpg gets the image_id 1,",
+		"cat.jpg cat.png":          "cat.png gets the image_id cat,",
+		"a\xe8.jpg a\xe9.jpg":      "",
+	} {
+		var records []*result.Record
+		for source := range strings.FieldsSeq(sources) {
+			records = append(records, record(source))
+		}
+		var warnings []string
+		render(t, Options{Format: COCO, Warn: func(message string) { warnings = append(warnings, message) }}, records)
+		if want == "" && warnings != nil || want != "" && (len(warnings) != 1 || !strings.HasPrefix(warnings[0], want)) {
+			t.Errorf("%q: the warnings are %q", sources, warnings)
+		}
+	}
+}
