@@ -1,13 +1,11 @@
 package cli
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/spf13/pflag"
 
@@ -35,28 +33,16 @@ func (f *gateFlags) check() error {
 
 func checkJUnitPath(path string) error { return checkReportPath("junit", path, ".xml", "<testsuites>") }
 
-// checkReportPath lets a report replace only a file that has its extension or,
-// near its start, its mark. That keeps every input safe, however it was named.
+// checkReportPath lets a report replace only an earlier one. That keeps every
+// input safe, however it was named.
 func checkReportPath(flag, path, ext, mark string) error {
-	target, _ := filepath.EvalSymlinks(path)
-	switch info, err := os.Stat(path); {
-	case err != nil: // there is nothing to lose, and writing will tell what is wrong
-		return nil
-	case info.IsDir():
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
 		return usagef("--%s: %s is a folder, expected the name of a file to write", flag, path)
-	case !info.Mode().IsRegular() || info.Size() == 0 || strings.EqualFold(filepath.Ext(target), ext):
-		return nil
 	}
-	file, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	start, err := io.ReadAll(io.LimitReader(file, 256))
-	if err == nil && !bytes.Contains(start, []byte(mark)) {
+	if source.HoldsOtherKind(path, ext, mark) {
 		return usagef("--%s would overwrite %s, which is not such a report", flag, path)
 	}
-	return err
+	return nil
 }
 
 // readInput passes a file, or stdin for "-", to read, and names it in an error.

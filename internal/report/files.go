@@ -33,6 +33,7 @@ func (o *Output) openFolders() error {
 		if err := os.MkdirAll(f.dir, 0o777); err != nil {
 			return fmt.Errorf("cannot make the folder %s: %w", f.dir, err)
 		}
+		f.aroundInputs = o.guard.HoldsInputFolder(f.dir)
 	}
 	for _, pair := range [][2]*saveFolder{{o.pictures, o.maps}, {o.pictures, o.cutouts}, {o.maps, o.cutouts}} {
 		if a, b := pair[0], pair[1]; a != nil && b != nil && source.SameFile(a.dir, b.dir) {

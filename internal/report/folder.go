@@ -22,7 +22,7 @@ import (
 // written through [saveFolder.target], which is what keeps the user's files safe:
 //
 //   - An input, the model or the results are never replaced. That stops the job.
-//   - Within an input folder, a file that the ledger does not list is renamed first.
+//   - Within or around an input folder, a file that the ledger does not list is renamed first.
 //   - Elsewhere a file is replaced, as an earlier run's output is expected to be.
 type saveFolder struct {
 	out       *Output
@@ -30,7 +30,9 @@ type saveFolder struct {
 	// varies says that an input's set of files may differ from run to run, so that
 	// those of earlier runs must be listed, to be removed.
 	varies bool
-	ledger func() (*ledger, error)
+	// aroundInputs says that an input folder lies in this one, whose other files may then be originals too.
+	aroundInputs bool
+	ledger       func() (*ledger, error)
 }
 
 func (o *Output) newSaveFolder(flag, dir string, varies bool) *saveFolder {
@@ -77,7 +79,7 @@ func (f *saveFolder) write(item source.Item, rel string, fill func(io.Writer) er
 // listed first, so that a kill cannot leave an output that the ledger lacks.
 func (f *saveFolder) makeRoom(item source.Item, rel, temp string) error {
 	path := f.pathOf(rel)
-	amongOriginals := f.out.guard.InInputFolder(filepath.Dir(path))
+	amongOriginals := f.aroundInputs || f.out.guard.InInputFolder(filepath.Dir(path))
 	if !amongOriginals && !f.varies {
 		return nil
 	}

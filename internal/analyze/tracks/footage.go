@@ -68,8 +68,8 @@ func (f *footage) open(ctx context.Context, name string) (err error) {
 	if !f.savesOneFile() {
 		target = filepath.Join(f.Save, f.stem+".tracks"+video.Ext)
 	}
-	if source.SameFile(target, f.path) || source.SameFile(target, name) {
-		return fmt.Errorf("--save would overwrite the video %s", target)
+	if err := source.CheckOutput(target, f.path, name); err != nil {
+		return err
 	}
 	f.writer, err = video.Create(ctx, target)
 	return err

@@ -1,9 +1,11 @@
 package source
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"hash/maphash"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -19,6 +21,23 @@ import (
 // under whatever name. [Stdin] stands for the file that standard input comes from.
 func CheckOutput(output string, files ...string) error {
 	return NewGuard(Options{}, files).Check(output)
+}
+
+// HoldsOtherKind says whether path is a file with content, and of another kind than
+// an output that has this extension or, near its start, this mark. It guards the
+// inputs that a command cannot list before it runs, such as the images that records name.
+func HoldsOtherKind(path, ext, mark string) bool {
+	info, err := os.Stat(path)
+	if err != nil || !info.Mode().IsRegular() || info.Size() == 0 || strings.EqualFold(filepath.Ext(resolve(path)), ext) {
+		return false
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return true
+	}
+	defer file.Close()
+	start, _ := io.ReadAll(io.LimitReader(file, 256)) // what cannot be read has no mark
+	return !bytes.Contains(start, []byte(mark))
 }
 
 // Overwrites returns the error for an output that is one of the inputs.
@@ -153,6 +172,12 @@ func hasEntries(dir string) bool {
 	defer folder.Close()
 	names, _ := folder.Readdirnames(1) // none, if it cannot be read
 	return len(names) > 0
+}
+
+// HoldsInputFolder says whether a folder that is walked for inputs lies in dir, which must exist.
+func (g *Guard) HoldsInputFolder(dir string) bool {
+	dir = resolve(dir)
+	return slices.ContainsFunc(g.folders, func(arg argument) bool { return contains(dir, arg.folder) })
 }
 
 // InInputFolder says whether dir, which must exist, is or lies in a folder that is
