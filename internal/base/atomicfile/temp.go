@@ -54,7 +54,7 @@ func sweepOnce(dir string) {
 		names, err = folder.Readdirnames(1024)
 		for _, name := range names {
 			if name[0] == '.' && isAbandoned(dir, name) {
-				_ = os.Remove(filepath.Join(dir, name))
+				_ = os.RemoveAll(filepath.Join(dir, name)) // MakeDir leaves a folder
 			}
 		}
 	}

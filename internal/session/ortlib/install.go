@@ -20,6 +20,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"ortrun/internal/base/atomicfile"
 	"ortrun/internal/base/hint"
 )
 
@@ -84,26 +85,13 @@ func (d download) client() string {
 }
 
 func (d download) install(ctx context.Context, dir string) error {
-	work, err := os.MkdirTemp(filepath.Dir(dir), ".install-")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(work)
-	archive, err := d.fetch(ctx, work)
-	if err != nil {
-		return err
-	}
-	ready := filepath.Join(work, "ready")
-	if err := d.unpack(archive, ready); err != nil {
-		return err
-	}
-	if libraryIn(dir) == "" {
-		_ = os.RemoveAll(dir) // what a user left, who deleted the library alone
-	}
-	if err := os.Rename(ready, dir); err != nil && libraryIn(dir) == "" {
-		return err
-	}
-	return nil
+	return atomicfile.MakeDir(dir, func(staged, scratch string) error {
+		archive, err := d.fetch(ctx, scratch)
+		if err != nil {
+			return err
+		}
+		return d.unpack(archive, staged)
+	}, func() bool { return libraryIn(dir) != "" })
 }
 
 // fetch runs the client in the empty folder work, and returns the checked file.
@@ -142,11 +130,8 @@ func errorSummary(output string) string {
 	return lines[len(lines)-1]
 }
 
-// unpack makes dir, with the wanted members of a wheel or an npm package.
+// unpack fills dir with the wanted members of a wheel or an npm package.
 func (d download) unpack(archive, dir string) error {
-	if err := os.Mkdir(dir, 0o777); err != nil {
-		return err
-	}
 	each := eachInTar
 	if filepath.Ext(archive) == ".whl" {
 		each = eachInZip
@@ -161,8 +146,7 @@ func (d download) unpack(archive, dir string) error {
 			return err
 		}
 		_, err = io.Copy(file, content)
-		// Nothing checks these bytes again, so they reach the disk before the rename.
-		return errors.Join(err, file.Sync(), file.Close())
+		return errors.Join(err, file.Close())
 	})
 	if err == nil && libraryIn(dir) == "" {
 		return fmt.Errorf("%s has no library in %s", filepath.Base(archive), d.folder)
