@@ -10,7 +10,6 @@ import (
 
 	"ortrun/internal/base/text"
 	"ortrun/internal/model/hub"
-	"ortrun/internal/onnx"
 	"ortrun/models"
 )
 
@@ -20,13 +19,16 @@ func newPull(a *app) *cobra.Command {
 	var o pullOptions
 	cmd := &cobra.Command{
 		Use:   "pull [MODEL...]",
-		Short: "List the catalogue, or fetch models and print their paths",
-		Long: `With no argument, list the models that ortrun knows by name. Otherwise fetch each
-MODEL into the cache, unless it is there already, and print the path of its file.
+		Short: "List the known models, or download models and print their paths",
+		Long: `With no argument, list the models that ortrun knows by name. Otherwise, download
+each MODEL into the cache if it is not there yet, and print the path of its file.
 
-MODEL is a name in the catalogue or hf:OWNER/REPO[@REVISION]/PATH.onnx, which
-honours HF_ENDPOINT and HF_TOKEN. Every command fetches its model when it first
-needs it, so pull is for doing it ahead of going offline.`,
+MODEL is a name from that list, or a file on Hugging Face, written as
+hf:OWNER/REPO[@REVISION]/PATH.onnx. For a private repository, set HF_TOKEN or run
+'hf auth login'. HF_ENDPOINT and HF_HUB_OFFLINE work as they do in Python.
+
+Every command downloads its model when it first needs it, so you need pull only
+to prepare for working offline.`,
 		Example: `  ortrun pull
   ortrun pull yolox_nano
   ortrun pull hf:Xenova/all-MiniLM-L6-v2/onnx/model.onnx
@@ -44,7 +46,7 @@ needs it, so pull is for doing it ahead of going offline.`,
 			return o.fetch(cmd.Context(), a, refs)
 		},
 	}
-	cmd.Flags().BoolVar(&o.force, "force", false, "fetch again what the cache has, as after a branch has moved")
+	cmd.Flags().BoolVar(&o.force, "force", false, "download the model again even if it is in the cache, for example after its branch has changed")
 	cmd.Flags().BoolVar(&o.json, "json", false, "print JSON")
 	return cmd
 }
@@ -120,18 +122,8 @@ func (a *app) fetchModel(ctx context.Context, ref string, force bool) (hub.Model
 
 func (a *app) hubClient() *hub.Client {
 	return &hub.Client{
-		Offline:  a.offline,
-		Endpoint: os.Getenv("HF_ENDPOINT"), Token: os.Getenv("HF_TOKEN"),
-		External: externalFiles, Notef: a.notef,
-		Meter: func(name string, size int64) hub.Meter { return a.progress(name, size, "bytes") },
+		Offline: a.offline,
+		Notef:   a.notef,
+		Meter:   func(name string, size int64) hub.Meter { return a.progress(name, size, "bytes") },
 	}
-}
-
-// externalFiles lists the files that the model at path keeps weights in.
-func externalFiles(path string) ([]string, error) {
-	model, err := onnx.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	return model.ExternalFiles()
 }

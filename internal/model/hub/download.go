@@ -12,6 +12,8 @@ import (
 	"net/http"
 	"net/url"
 	"path/filepath"
+	"regexp"
+	"strconv"
 	"strings"
 	"time"
 
@@ -19,14 +21,17 @@ import (
 )
 
 const (
-	attempts     = 4
-	maxRedirects = 10
+	attempts         = 4
+	attemptsWhenTold = 6 // where the server says how long to wait, as in Hugging Face's client
+	maxRedirects     = 10
+	firstPause       = 500 * time.Millisecond // doubled after each attempt
+	maxWait          = 10 * time.Minute       // Hugging Face counts requests over 5 minutes
 )
 
-// Tests shorten these.
+// Tests replace these.
 var (
-	firstPause   = 500 * time.Millisecond // doubled after each attempt
-	stallTimeout = 30 * time.Second       // with a server that sends nothing
+	after        = time.After
+	stallTimeout = 30 * time.Second // with a server that sends nothing
 )
 
 type request struct {
@@ -42,21 +47,31 @@ func (s statusError) Error() string {
 	return strings.TrimSpace(fmt.Sprintf("the server answered %d %s", int(s), http.StatusText(int(s))))
 }
 
-// passingError is a failure that another attempt may not meet.
-type passingError struct{ error }
+// temporaryError is a failure that another attempt may not meet.
+type temporaryError struct {
+	error
+	wait time.Duration // that the server asked for, or 0
+}
 
-func (e passingError) Unwrap() error { return e.error }
+func (e temporaryError) Unwrap() error { return e.error }
 
 // download makes the file path, whole and checked or not at all. It returns the
 // commit that Hugging Face served the file from, or "".
 func (c *Client) download(ctx context.Context, r request, path string) (commit string, err error) {
-	for attempt, pause := 1, firstPause; ; attempt, pause = attempt+1, 2*pause {
+	for attempt := 1; ; attempt++ {
 		commit, err = c.attempt(ctx, r, path)
-		if attempt == attempts || !errors.As(err, &passingError{}) {
+		failure, temporary := errors.AsType[temporaryError](err)
+		if !temporary || attempt >= attempts && failure.wait == 0 || attempt >= attemptsWhenTold {
 			return commit, err
 		}
+		if failure.wait > maxWait {
+			return "", fmt.Errorf("%w, and asks for a wait of %s", err, failure.wait)
+		}
+		if failure.wait > 0 {
+			c.notef("%v; waiting %s, as it asks", err, failure.wait)
+		}
 		select {
-		case <-time.After(pause):
+		case <-after(cmp.Or(failure.wait, firstPause<<(attempt-1))):
 		case <-ctx.Done():
 			return "", context.Cause(ctx)
 		}
@@ -119,7 +134,7 @@ func (r request) get(ctx context.Context) (*http.Response, error) {
 		if _, noName := errors.AsType[*net.DNSError](err); noName {
 			return nil, failed.Err // no network: say so at once
 		}
-		return nil, passingError{failed.Err}
+		return nil, temporaryError{error: failed.Err}
 	} else if err != nil {
 		return nil, err
 	}
@@ -129,9 +144,27 @@ func (r request) get(ctx context.Context) (*http.Response, error) {
 	}
 	response.Body.Close()
 	if code >= http.StatusInternalServerError || code == http.StatusTooManyRequests || code == http.StatusRequestTimeout {
-		return nil, passingError{statusError(code)}
+		return nil, temporaryError{statusError(code), askedWait(response)}
 	}
 	return nil, statusError(code)
+}
+
+// askedWait returns how long a server asks us to wait, or 0 if it does not say. A
+// second is added, because both headers round to whole seconds.
+func askedWait(response *http.Response) time.Duration {
+	value := strings.TrimSpace(response.Header.Get("Retry-After"))
+	// As in "api";r=0;t=55, where r is the requests that remain and t the seconds until more are allowed.
+	exhausted := regexp.MustCompile(`;\s*r\s*=\s*0\s*;\s*t\s*=\s*(\d+)`).FindStringSubmatch(response.Header.Get("RateLimit"))
+	if exhausted != nil && response.StatusCode == http.StatusTooManyRequests {
+		value = exhausted[1]
+	}
+	if seconds, err := strconv.ParseUint(value, 10, 32); err == nil {
+		return time.Duration(seconds+1) * time.Second
+	}
+	if date, err := http.ParseTime(value); err == nil {
+		return max(time.Until(date).Round(time.Second), 0) + time.Second
+	}
+	return 0
 }
 
 // provenance reads what Hugging Face says of a file before it redirects to its
@@ -166,7 +199,7 @@ func (r *watchedReader) Read(p []byte) (int, error) {
 		r.meter.Add(int64(n))
 	}
 	if err != nil && err != io.EOF {
-		err = passingError{fmt.Errorf("the download broke off: %w", err)}
+		err = temporaryError{error: fmt.Errorf("the download broke off: %w", err)}
 	}
 	return n, err
 }

@@ -1,7 +1,7 @@
 // Package hub turns the name of a model into a file, fetching it if need be.
 //
-// What it has fetched lies in the cache, and is used from then on without a
-// word to any server. The layout is a released format:
+// What it has fetched lies in the cache, and is used from then on without any
+// request to a server. The layout is a released format:
 //
 //	models/SHA256[:12]/NAME.onnx                   a model of the catalogue
 //	models/hf/OWNER/REPO/REVISION/PATH.onnx.d/     an hf: model and its companions
@@ -23,6 +23,7 @@ import (
 	"ortrun/internal/base/atomicfile"
 	"ortrun/internal/base/cachedir"
 	"ortrun/internal/base/hint"
+	"ortrun/internal/onnx"
 	"ortrun/internal/session/ortlib"
 	"ortrun/models"
 )
@@ -33,21 +34,26 @@ type Model struct {
 	Spec []byte // the catalogue's overrides, as the JSON of a MODEL.ortrun.json, or nil
 }
 
-// Client resolves names. Only External is required.
+// Client resolves names. The zero value works. For hf: references it follows the
+// environment variables of Hugging Face's own client.
 type Client struct {
 	Offline bool // fetch nothing
 	Force   bool // fetch again what the cache has
 
-	Endpoint string // of Hugging Face, or a mirror; "" for huggingface.co
-	Token    string // sent to Endpoint and nowhere else
-
-	// External lists the files that the model at path keeps weights in, or says
-	// that it is no model.
-	External func(path string) ([]string, error)
-	// Notef is given one line for each model that is fetched.
+	// Notef is given one line for each model that is fetched, and for each long wait.
 	Notef func(format string, args ...any)
 	// Meter is called as each download starts. A size below 0 is unknown.
 	Meter func(name string, size int64) Meter
+}
+
+// externalFiles lists the files that the model at path keeps weights in, or says
+// that it is no model. Tests replace it.
+var externalFiles = func(path string) ([]string, error) {
+	model, err := onnx.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	return model.ExternalFiles()
 }
 
 // Meter shows a download's progress, in bytes.
@@ -120,7 +126,7 @@ func (c *Client) fromCatalogue(ctx context.Context, entry models.Entry) (model M
 		return err
 	})
 	if err != nil && hint.Of(err) == "" {
-		err = hint.With(err, "'-m demo', which finds drawn shapes, needs no download; or get %s some other way and give its path with -m", entry.URL)
+		err = hint.With(err, "download %s in another way and give its path with -m, or try '-m demo', which is built in and finds drawn shapes", entry.URL)
 	}
 	return model, err
 }

@@ -23,7 +23,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	firstPause = time.Millisecond
+	after = func(time.Duration) <-chan time.Time { return time.After(time.Millisecond) }
 	m.Run()
 }
 
@@ -187,14 +187,19 @@ func fakeHub(t *testing.T, files map[string]string) (*Client, *atomic.Int32) {
 			http.Redirect(w, r, store+"?file="+strings.ReplaceAll(name, "%", "%25"), http.StatusFound)
 		}
 	})
-	external := func(path string) ([]string, error) {
+	was := externalFiles
+	t.Cleanup(func() { externalFiles = was })
+	externalFiles = func(path string) ([]string, error) {
 		content, err := os.ReadFile(path)
 		if weights, ok := strings.CutPrefix(string(content), "see "); ok {
 			return []string{filepath.Join(filepath.Dir(path), weights)}, err
 		}
 		return nil, err
 	}
-	return &Client{Endpoint: address + "/", Token: "secret\n", External: external}, requests
+	cleanEnvironment(t)
+	t.Setenv("HF_ENDPOINT", address+"/")
+	t.Setenv("HF_TOKEN", "secret\n")
+	return new(Client), requests
 }
 
 func TestHuggingFace(t *testing.T) {
@@ -223,11 +228,12 @@ func TestHuggingFace(t *testing.T) {
 		t.Error("a cached model caused a request")
 	}
 
-	client.Force, client.Token = true, ""
+	client.Force = true
+	t.Setenv("HF_TOKEN", "")
 	_, err = client.Resolve(t.Context(), ref)
 	wantError(t, err, "401", "HF_TOKEN")
 	wantFile(t, model, nil, []byte("see w/a.data"))
-	client.Token = "secret"
+	t.Setenv("HF_TOKEN", "secret")
 	model, err = client.Resolve(t.Context(), ref)
 	wantFile(t, model, err, []byte("new"))
 }

@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 
+	"ortrun/internal/base/atomicfile"
 	"ortrun/internal/base/cachedir"
 	"ortrun/internal/base/hint"
 )
@@ -59,30 +60,30 @@ func (c *Client) fromHuggingFace(ctx context.Context, ref string) (string, error
 		return "", err
 	}
 	dir, name := file.dir(cache), path.Base(file.path)
-	err = c.ensure(ctx, ref, dir, func() error {
+	client, forbiddenBy := *c, hubOffline()
+	client.Offline = c.Offline || forbiddenBy != ""
+	var token string
+	var tokenErr error // a public repository needs no token, so this matters only after a refusal
+	err = client.ensure(ctx, ref, dir, func() error {
 		c.notef("fetching %s", ref)
-		work, err := os.MkdirTemp(filepath.Dir(dir), ".fetch-")
-		if err != nil {
-			return err
-		}
-		defer os.RemoveAll(work)
-		ready := filepath.Join(work, "ready")
-		if err := c.fetchWithCompanions(ctx, file, ready); err != nil {
-			return err
-		}
-		if c.Force {
-			_ = os.Rename(dir, filepath.Join(work, "old")) // there may be none
-		}
-		if err := os.Rename(ready, dir); err != nil && (c.Force || !exists(dir)) {
-			return err
-		}
-		return nil
+		token, tokenErr = findToken()
+		return atomicfile.MakeDir(dir,
+			func(staged, _ string) error { return c.fetchWithCompanions(ctx, file, token, staged) },
+			func() bool { return !c.Force && exists(dir) })
 	})
-	switch status, _ := errors.AsType[statusError](err); {
+	status, _ := errors.AsType[statusError](err)
+	refused := status == http.StatusUnauthorized || status == http.StatusForbidden
+	switch {
 	case err != nil && c.Offline:
 		err = hint.With(err, "run 'ortrun pull %s' without --offline and ORTRUN_OFFLINE", ref)
-	case status == http.StatusUnauthorized, status == http.StatusForbidden:
-		err = hint.With(err, "check the repository's name; a private or gated one needs HF_TOKEN")
+	case err != nil && client.Offline:
+		err = hint.With(err, "run 'ortrun pull %s' without %s", ref, forbiddenBy)
+	case refused && tokenErr != nil:
+		err = hint.With(err, "%v", tokenErr)
+	case refused:
+		err = accessHint(err, token)
+	case status == http.StatusTooManyRequests && token == "":
+		err = hint.With(err, "try again later, or set HF_TOKEN, as Hugging Face allows more requests with a token")
 	case status == http.StatusNotFound:
 		err = hint.With(err, "check the revision, and the file's path in the repository")
 	}
@@ -91,8 +92,8 @@ func (c *Client) fromHuggingFace(ctx context.Context, ref string) (string, error
 
 // fetchWithCompanions puts in dir the model, its external weights, and the files
 // that hold its labels and preprocessing.
-func (c *Client) fetchWithCompanions(ctx context.Context, file hfFile, dir string) error {
-	endpoint := strings.TrimRight(cmp.Or(c.Endpoint, "https://huggingface.co"), "/")
+func (c *Client) fetchWithCompanions(ctx context.Context, file hfFile, token, dir string) error {
+	endpoint := strings.TrimRight(cmp.Or(os.Getenv("HF_ENDPOINT"), "https://huggingface.co"), "/")
 	if u, err := url.Parse(endpoint); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
 		return errors.New("HF_ENDPOINT is not an address such as https://huggingface.co")
 	}
@@ -100,7 +101,7 @@ func (c *Client) fetchWithCompanions(ctx context.Context, file hfFile, dir strin
 	fetch := func(from, to string) (commit string, err error) {
 		escaped := func(p string) string { return (&url.URL{Path: "/" + p}).EscapedPath() }
 		address := endpoint + escaped(file.owner+"/"+file.repo) + "/resolve/" + url.PathEscape(revision) + escaped(from)
-		return c.download(ctx, request{url: address, token: strings.TrimSpace(c.Token)}, filepath.Join(dir, to))
+		return c.download(ctx, request{url: address, token: token}, filepath.Join(dir, to))
 	}
 
 	folder, name := path.Split(file.path)
@@ -110,7 +111,7 @@ func (c *Client) fetchWithCompanions(ctx context.Context, file hfFile, dir strin
 	}
 	revision = cmp.Or(commit, revision) // a branch may move meanwhile
 
-	weights, err := c.External(filepath.Join(dir, name))
+	weights, err := externalFiles(filepath.Join(dir, name))
 	if err != nil {
 		// The folder is about to go, so its name would only mislead.
 		return errors.New(strings.ReplaceAll(err.Error(), dir+string(filepath.Separator), ""))
@@ -125,7 +126,7 @@ func (c *Client) fetchWithCompanions(ctx context.Context, file hfFile, dir strin
 		}
 	}
 
-	for _, config := range []string{"config.json", "preprocessor_config.json"} {
+	for _, config := range []string{"config.json", "preprocessor_config.json", "processor_config.json"} {
 		for _, from := range slices.Compact([]string{folder + config, config}) {
 			if _, err := fetch(from, config); err == nil {
 				break
