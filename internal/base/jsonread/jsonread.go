@@ -2,6 +2,7 @@
 package jsonread
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -28,6 +29,18 @@ func NewDecoder(r io.Reader) *jsontext.Decoder {
 // Unmarshal reads one value that is in memory.
 func Unmarshal(data []byte, value any) error { return Explain(json.Unmarshal(data, value, lenient)) }
 
+// UnmarshalSettings reads a file that a person wrote. A key that value has no
+// field for is an error, since a mistyped key would otherwise be lost in silence.
+// The letter case of a key does not matter.
+func UnmarshalSettings(data []byte, value any) error {
+	err := json.Unmarshal(data, value, json.RejectUnknownMembers(true), json.MatchCaseInsensitiveNames(true), jsontext.AllowDuplicateNames(true))
+	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		before := data[:min(int(syntax.ByteOffset), len(data))]
+		return fmt.Errorf("line %d: %w", 1+bytes.Count(before, []byte("\n")), Explain(err))
+	}
+	return Explain(err)
+}
+
 // Explain words a decoder's error for someone who has the file, not the code.
 func Explain(err error) error {
 	syntax, malformed := errors.AsType[*jsontext.SyntacticError](err)
@@ -39,12 +52,14 @@ func Explain(err error) error {
 		return errors.New("the JSON is empty or cut off")
 	case malformed:
 		return fmt.Errorf("not JSON at byte %d: %w", syntax.ByteOffset, syntax.Err)
+	case misplaced && errors.Is(err, json.ErrUnknownName):
+		return fmt.Errorf("unknown field %q at %s", meaning.JSONPointer.LastToken(), cmp.Or(string(meaning.JSONPointer.Parent()), "the top"))
 	case misplaced && meaning.Err != nil: // a type's own account
 		return fmt.Errorf("at %s: %w", cmp.Or(string(meaning.JSONPointer), "the top"), meaning.Err)
 	case misplaced && meaning.GoType != nil:
 		found := map[jsontext.Kind]string{'"': "a string", '0': "a number", '[': "a list", '{': "an object"}[meaning.JSONKind]
 		expected := map[reflect.Kind]string{
-			reflect.String: "a string", reflect.Float64: "a number", reflect.Int: "a whole number", reflect.Slice: "a list",
+			reflect.String: "a string", reflect.Float64: "a number", reflect.Int: "a whole number", reflect.Slice: "a list", reflect.Array: "a list",
 			reflect.Struct: "an object", reflect.Map: "an object", reflect.Bool: "true or false",
 		}[meaning.GoType.Kind()]
 		return fmt.Errorf("found %s at %s, expected %s", cmp.Or(found, "true or false"), cmp.Or(string(meaning.JSONPointer), "the top"), expected)

@@ -1,18 +1,15 @@
 package family
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
-	"unicode/utf8"
 
 	"ortrun/internal/base/hint"
+	"ortrun/internal/base/jsonread"
 	"ortrun/internal/base/pyliteral"
 	"ortrun/internal/base/text"
 	"ortrun/internal/model/labels"
@@ -82,24 +79,14 @@ func (r *resolver) addJSON(data []byte, origin string, stated bool) error {
 }
 
 func parseOverrides(data []byte) (o Overrides, err error) {
-	if !utf8.Valid(data) {
-		return o, errors.New("it is not UTF-8")
-	}
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.DisallowUnknownFields() // a mistyped key would otherwise give wrong boxes in silence
-	if err := decoder.Decode(&o); errors.Is(err, io.EOF) {
-		return o, errors.New("it is empty")
-	} else if err != nil {
-		return o, errors.New(strings.TrimPrefix(err.Error(), "json: "))
-	}
-	if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
-		return o, errors.New("more follows its closing brace")
+	if err := jsonread.UnmarshalSettings(data, &o); err != nil {
+		return o, err
 	}
 	return o, o.Check()
 }
 
 // addMetadata reads what Ultralytics and YOLOv5 write. Other tools use the same
-// keys for other things, so a value that makes no sense is passed over with a note.
+// keys for other things, so a value that makes no sense is ignored with a note.
 func (r *resolver) addMetadata() {
 	var o Overrides
 	for _, entry := range r.model.Metadata {
@@ -121,7 +108,7 @@ func (r *resolver) addMetadata() {
 		}
 		err = errors.Join(err, next.Check())
 		if err != nil {
-			r.notef("the metadata's %s is passed over: %v", entry.Key, err)
+			r.notef("the metadata's %s is ignored: %v", entry.Key, err)
 		} else {
 			o = next
 		}

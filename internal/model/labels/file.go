@@ -4,23 +4,27 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"go.yaml.in/yaml/v3"
 
 	"ortrun/internal/base/hint"
+	"ortrun/internal/base/jsonread"
 	"ortrun/internal/base/pyliteral"
 	"ortrun/internal/base/text"
 )
 
 const maxFileSize = 16 << 20
 
-// ReadFile reads class names from any of
+// ReadFile reads class names from any of these files:
 //
 //   - a name on each line, where blank lines do not count;
+//   - an alphabet with a character on each line, where a space counts too;
 //   - a JSON or Python list, or a map from id to name or from name to id;
-//   - Ultralytics' data.yaml, or a Hugging Face config.json.
+//   - Ultralytics' data.yaml, or the config.json of transformers or timm.
 func ReadFile(path string) ([]string, error) {
 	data, err := text.ReadFile(path, maxFileSize)
 	if err != nil {
@@ -37,41 +41,69 @@ func parseFile(content, ext string) ([]string, error) {
 	if !utf8.ValidString(content) || strings.Contains(content, "\x00") {
 		return nil, hint.With(errors.New("the file is not UTF-8 text"), "save it as UTF-8")
 	}
+	lines := strings.FieldsFunc(content, func(r rune) bool { return r == '\n' || r == '\r' })
 	trimmed := strings.TrimSpace(content)
 	switch {
 	case ext == ".yaml", ext == ".yml":
 		return parseYAML(content)
+	case ext != ".json" && isAlphabet(lines):
+		return fromLines(lines, true)
 	case ext == ".json", strings.HasPrefix(trimmed, "{"), strings.HasPrefix(trimmed, "[") && strings.HasSuffix(trimmed, "]"):
-		return parseJSON(content)
+		return parseData(content)
 	}
-	var names []string
-	for line := range strings.FieldsFuncSeq(content, func(r rune) bool { return r == '\n' || r == '\r' }) {
-		if name := strings.TrimSpace(line); name != "" {
+	return fromLines(lines, false)
+}
+
+// isAlphabet says whether a file lists the characters of a text recogniser. Some
+// of those are made of two code points, so not every line need be of one.
+func isAlphabet(lines []string) bool {
+	characters := 0
+	for _, line := range lines {
+		if utf8.RuneCountInString(line) == 1 {
+			characters++
+		}
+	}
+	return characters >= 10 && 2*characters > len(lines)
+}
+
+func fromLines(lines []string, alphabet bool) (names []string, err error) {
+	for _, name := range lines {
+		if !alphabet || utf8.RuneCountInString(name) > 1 {
+			name = strings.TrimSpace(name)
+		}
+		if name != "" {
 			names = append(names, name)
 		}
 	}
 	if names == nil {
-		return nil, errors.New("the file is empty, expected a name on each line")
+		return nil, errors.New("the file is empty; expected a name on each line")
 	}
 	return names, nil
 }
 
-func parseJSON(content string) ([]string, error) {
-	value, err := pyliteral.Parse(content)
+// parseData reads JSON, or what Python printed, which people save as .json too.
+func parseData(content string) (names []string, err error) {
+	var value any
+	data := jsontext.Value(content)
+	if data.IsValid() {
+		err = jsonread.Unmarshal(data, &value)
+	} else {
+		value, err = pyliteral.Parse(content)
+	}
 	if err != nil {
 		return nil, err
 	}
 	dict, _ := value.(map[string]any)
-	for _, key := range []string{"id2label", "names"} {
+	for _, key := range []string{"id2label", "names", "label_names"} {
 		switch inner := dict[key].(type) {
 		case map[string]any, []any:
-			return fromValue(inner)
+			return FromValue(inner)
 		}
 	}
 	if byID := invert(dict); byID != nil {
 		value = byID
 	}
-	return fromValue(value)
+	return FromValue(value)
 }
 
 // invert turns a map from name to id, such as torchvision's class_to_idx, into
@@ -79,7 +111,8 @@ func parseJSON(content string) ([]string, error) {
 func invert(dict map[string]any) (byID map[string]any) {
 	byID = map[string]any{}
 	for name, id := range dict {
-		if _, ok := id.(int64); ok {
+		switch id.(type) {
+		case int64, float64:
 			key, _ := pyliteral.Text(id)
 			byID[key] = name
 		}
@@ -90,34 +123,47 @@ func invert(dict map[string]any) (byID map[string]any) {
 	return byID
 }
 
-// parseYAML decodes names as strings, so that 007 and no stay as typed.
+// parseYAML takes the names from the document's nodes, so that 007 and no stay as typed.
 func parseYAML(content string) ([]string, error) {
-	var root yaml.Node
-	if err := yaml.Unmarshal([]byte(content), &root); err != nil {
+	var document yaml.Node
+	if err := yaml.Unmarshal([]byte(content), &document); err != nil {
 		return nil, err
 	}
-	node := &root
-	var data struct{ Names yaml.Node }
-	if root.Decode(&data) == nil && !data.Names.IsZero() {
-		node = &data.Names
+	var root *yaml.Node
+	if len(document.Content) > 0 {
+		root = document.Content[0]
 	}
-	var list []yaml.Node
-	var byID map[string]yaml.Node
-	if node.Decode(&list) == nil {
-		byID = map[string]yaml.Node{}
-		for id, name := range list {
-			byID[fmt.Sprint(id)] = name
-		}
-	} else if err := node.Decode(&byID); err != nil {
+	nodes, err := entries(root)
+	if inner, ok := nodes["names"]; ok {
+		nodes, err = entries(&inner)
+	}
+	if err != nil {
 		return nil, err
 	}
 	values := map[string]any{}
-	for id, name := range byID {
+	for id, name := range nodes {
 		values[id] = nil
 		if name.Kind == yaml.ScalarNode {
 			values[id] = name.Value
 		}
 	}
-	names, err := fromValue(values)
-	return names, hint.With(err, "a data.yaml gives the classes under 'names:'")
+	names, err := FromValue(values)
+	return names, hint.With(err, "a data.yaml lists the classes under 'names:'")
+}
+
+// entries returns the nodes of a YAML map by key, or those of a list by position.
+func entries(node *yaml.Node) (map[string]yaml.Node, error) {
+	nodes := map[string]yaml.Node{}
+	switch {
+	case node == nil:
+	case node.Kind == yaml.AliasNode:
+		return entries(node.Alias)
+	case node.Kind == yaml.MappingNode:
+		return nodes, node.Decode(&nodes)
+	case node.Kind == yaml.SequenceNode:
+		for id, item := range node.Content {
+			nodes[strconv.Itoa(id)] = *item
+		}
+	}
+	return nodes, nil
 }

@@ -24,11 +24,12 @@ func Parse(literal string) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	return fromValue(value)
+	return FromValue(value)
 }
 
-// fromValue takes a list or map as [pyliteral.Parse] gives them.
-func fromValue(value any) ([]string, error) {
+// FromValue takes a list of names or a map from id to name, as a JSON decoder or
+// [pyliteral.Parse] gives them.
+func FromValue(value any) ([]string, error) {
 	byID, _ := value.(map[string]any)
 	if list, ok := value.([]any); ok {
 		byID = make(map[string]any, len(list))

@@ -88,6 +88,9 @@ func TestReadFile(t *testing.T) {
 		"map.txt":     `{2: 'é b', 0: 'no', 1: '007'}`,
 		"index.json":  `{"007": 1, "no": 0, "é b": 2}`,
 		"config.json": `{"size": null, "id2label": {"0": "no", "1": "007", "2": "é b"}}`,
+		"timm.json":   `{"label_names": ["no", "007", "é b"]}`,
+		"python.json": `['no', '007', 'é b',]`,
+		"alias.yaml":  "all: &all [no, 007, é b]\nnames: *all\n",
 		"list.yaml":   "nc: 3\nnames: [no, 007, é b]\n",
 		"map.YML":     "path: .\r\nnames:\r\n  0: no # a remark\r\n  1: 007\r\n  2: 'é b'\r\n",
 		"bare.yaml":   "- no\n- 007\n- é b\n",
@@ -95,6 +98,10 @@ func TestReadFile(t *testing.T) {
 		if got, err := read(name, content); err != nil || !slices.Equal(got, want) {
 			t.Errorf("%s: got %q, %v", name, got, err)
 		}
+	}
+	alphabet := strings.Split("{#0,: \u3000é'-a}", "")
+	if got, err := read("keys.txt", strings.Join(alphabet, "\r\n")+"\r\n\r\n"); err != nil || !slices.Equal(got, alphabet) {
+		t.Errorf("the alphabet is %q, %v", got, err)
 	}
 	for _, bad := range [][3]string{
 		{"a.txt", " \n", "is empty"},
