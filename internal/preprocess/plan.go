@@ -32,8 +32,8 @@ func (r *Recipe) Plan(photo image.Point) geom.Transform {
 	return t
 }
 
-// target returns the size that the resize aims at, before any crop or padding.
-func (r *Recipe) target() image.Point {
+// Target returns the size that the resize aims at, before any crop or padding.
+func (r *Recipe) Target() image.Point {
 	switch {
 	case r.ResizeTo != image.Point{}:
 		return r.ResizeTo
@@ -45,7 +45,7 @@ func (r *Recipe) target() image.Point {
 }
 
 func (r *Recipe) letterboxed(photo image.Point) geom.Transform {
-	target := r.target()
+	target := r.Target()
 	gain := min(float64(target.X)/float64(photo.X), float64(target.Y)/float64(photo.Y))
 	w, h := float64(photo.X)*gain, float64(photo.Y)*gain
 	round := math.RoundToEven
@@ -66,7 +66,7 @@ func (r *Recipe) letterboxed(photo image.Point) geom.Transform {
 
 // resizedSize returns the size that the whole photo is resized to.
 func (r *Recipe) resizedSize(photo image.Point) image.Point {
-	target := r.target()
+	target := r.Target()
 	w, h := float64(photo.X), float64(photo.Y)
 	switch r.Resize {
 	case Crop:

@@ -155,7 +155,7 @@ func (r *Recipe) Describe() string {
 
 func (r *Recipe) describeResize() string {
 	words := func(size image.Point) string { return fmt.Sprintf("%d wide and %d high", size.X, size.Y) }
-	target, pad := r.target(), r.Padding().describe()
+	target, pad := r.Target(), r.Padding().describe()
 	short, long := sides(target)
 	text := map[Resize]string{
 		Letterbox: "scale to fit " + words(target) + " and centre on " + pad,

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"path/filepath"
 	"slices"
 
@@ -14,97 +15,106 @@ import (
 	"ortrun/internal/preprocess"
 )
 
-type whole = jsonread.Whole
-
 // modelConfig is what we read of a config.json, from transformers or timm.
 type modelConfig struct {
 	Type          string            `json:"model_type"`
 	Architectures []string          `json:"architectures"`
 	Problem       string            `json:"problem_type"`
 	Labels        map[string]string `json:"id2label"`
-	Timm          *struct {
-		Mean          *Triple           `json:"mean"`
-		Std           *Triple           `json:"std"`
-		Interpolation preprocess.Filter `json:"interpolation"`
-		Keep          float64           `json:"crop_pct"`
-	} `json:"pretrained_cfg"`
 }
 
-// processorConfig is what we read of a preprocessor_config.json.
-type processorConfig struct {
-	Rescale   *bool   `json:"do_rescale"`
-	Factor    Scale   `json:"rescale_factor"`
-	Normalise *bool   `json:"do_normalize"`
-	Mean      *Triple `json:"image_mean"`
-	Std       *Triple `json:"image_std"`
-	Resample  whole   `json:"resample"` // Pillow's number
-	Size      edges   `json:"size"`
-	MaxSize   whole   `json:"max_size"`
-	Crop      *bool   `json:"do_center_crop"`
-	CropSize  edges   `json:"crop_size"`
-	Keep      float64 `json:"crop_pct"`
+// timmFile is what only timm writes in a config.json.
+type timmFile struct {
+	Architecture any         `json:"architecture"`
+	Config       *timmConfig `json:"pretrained_cfg"`
+	Labels       any         `json:"label_names"`
+	InputSize    any         `json:"input_size"` // in its oldest files, where all keys are at the top
 }
 
-// edges is a size in any of the forms that transformers has written.
-type edges struct {
-	Height   whole `json:"height"`
-	Width    whole `json:"width"`
-	Shortest whole `json:"shortest_edge"`
-	Longest  whole `json:"longest_edge"`
-	side     whole // a bare number, whose meaning depends on the other keys
+// timmConfig is timm's pretrained_cfg.
+type timmConfig struct {
+	InputSize     []jsonread.Whole  `json:"input_size"` // channels, height and width
+	Mean          *Triple           `json:"mean"`
+	Std           *Triple           `json:"std"`
+	Interpolation preprocess.Filter `json:"interpolation"`
+	Keep          float64           `json:"crop_pct"`
+	CropMode      string            `json:"crop_mode"`
+	Labels        any               `json:"label_names"`
+	OldLabels     any               `json:"labels"`
 }
 
-func (e *edges) UnmarshalJSON(data []byte) error {
-	if jsonread.Unmarshal(data, &e.side) == nil {
+// configFile is a JSON file that came with the model. Its path is "" if there is none.
+type configFile struct {
+	path string
+	data []byte
+}
+
+func (f configFile) decode(value any) error {
+	if f.path == "" {
 		return nil
 	}
-	type object edges
-	return jsonread.Unmarshal(data, (*object)(e))
+	return f.wrap(jsonread.Unmarshal(f.data, value))
+}
+
+func (f configFile) wrap(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", f.path, err)
 }
 
 // addConfigs adds the layers of the Hugging Face config files that lie beside the
 // model, or above its onnx folder as in a repository, and returns the config.json.
-func (r *resolver) addConfigs() (config modelConfig, err error) {
+// A second call only returns it again.
+func (r *resolver) addConfigs() (modelConfig, error) {
 	if r.config != nil {
 		return *r.config, nil
 	}
-	r.config = &config
+	r.config = new(modelConfig)
 	if r.model.Path == "" || r.ultralytics() {
-		return config, nil
+		return *r.config, nil
 	}
-	path, err := r.readConfig("config.json", &config)
+	file, err := r.readConfig("config.json")
 	if err != nil {
-		return config, err
+		return modelConfig{}, err
 	}
+	var timm timmFile
+	err = cmp.Or(file.decode(r.config), file.decode(&timm))
+	if err == nil && timm.Config == nil && timm.Architecture != nil && timm.InputSize != nil {
+		err = file.decode(&timm.Config)
+	}
+	if err != nil {
+		return modelConfig{}, err
+	}
+
 	var o Overrides
-	if config.Labels != nil {
-		o.Labels, err = labels.ReadFile(path)
-		if err != nil {
-			return config, err
-		}
+	if timm.Config != nil { // transformers too takes it before any processor's file
+		o = r.timmOverrides(timm.Config)
+	} else if err := r.addProcessor(); err != nil {
+		return modelConfig{}, err
 	}
-	if t := config.Timm; t != nil {
-		o.Mean, o.Std, o.Filter, o.Keep = t.Mean, t.Std, t.Interpolation, t.Keep
-	}
-	var processor processorConfig
-	_, err = r.readConfig("preprocessor_config.json", &processor)
+	o.Labels, err = configLabels(r.config, &timm)
 	if err != nil {
-		return config, err
+		return modelConfig{}, file.wrap(err)
 	}
-	for _, l := range []layer{{Overrides: processor.overrides(), origin: "preprocessor_config.json"}, {Overrides: o, origin: "config.json"}} {
-		if err := l.Check(); err != nil {
-			return config, fmt.Errorf("%s: %w", l.origin, err)
-		}
-		r.layers = append(r.layers, l)
-	}
-	return config, nil
+	return *r.config, r.addConfigLayer(o, file)
 }
 
-// readConfig reads the named file into config, and returns its path or "".
-func (r *resolver) readConfig(name string, config any) (string, error) {
+func (r *resolver) addConfigLayer(o Overrides, file configFile) error {
+	for _, size := range []Size{o.Size, o.ResizeTo} {
+		if size != (Size{}) && (slices.Min(size[:]) < 1 || slices.Max(size[:]) > maxSide) {
+			return file.wrap(fmt.Errorf("it gives a size of %d by %d, expected sides from 1 to %d", size[0], size[1], maxSide))
+		}
+	}
+	r.layers = append(r.layers, layer{Overrides: o, origin: filepath.Base(file.path)})
+	return file.wrap(o.Check())
+}
+
+// readConfig reads the named file, if the model has one.
+func (r *resolver) readConfig(name string) (configFile, error) {
 	dir, err := filepath.Abs(filepath.Dir(r.model.Path))
 	if err != nil {
-		return "", err
+		return configFile{}, err
 	}
 	path := filepath.Join(dir, name)
 	data, err := text.ReadFile(path, maxFileSize)
@@ -113,43 +123,69 @@ func (r *resolver) readConfig(name string, config any) (string, error) {
 		data, err = text.ReadFile(path, maxFileSize)
 	}
 	if errors.Is(err, fs.ErrNotExist) {
-		return "", nil
+		return configFile{}, nil
 	} else if err != nil {
-		return "", err
-	}
-	if err := jsonread.Unmarshal(data, config); err != nil {
-		return "", fmt.Errorf("%s: %w", path, err)
+		return configFile{}, err
 	}
 	r.Files = append(r.Files, path)
-	return path, nil
+	return configFile{path, data}, nil
 }
 
-func (p *processorConfig) overrides() Overrides {
-	off := func(flag *bool) bool { return flag != nil && !*flag }
-	o := Overrides{Scale: p.Factor, Mean: p.Mean, Std: p.Std, Keep: p.Keep}
-	if off(p.Rescale) {
-		o.Scale = 1
+// configLabels returns the class names of a config.json, or nil if it has none.
+func configLabels(config *modelConfig, timm *timmFile) ([]string, error) {
+	byID := map[string]any{}
+	for id, name := range config.Labels {
+		byID[id] = name
 	}
-	if off(p.Normalise) { // RT-DETR's lists a mean that it does not use
-		o.Mean, o.Std = defaults.Mean, defaults.Std
+	places := []any{timm.Labels, byID}
+	if c := timm.Config; c != nil {
+		places = []any{timm.Labels, c.Labels, c.OldLabels, byID}
 	}
-	o.Filter = map[whole]preprocess.Filter{2: preprocess.Bilinear, 3: preprocess.Bicubic}[p.Resample]
+	for _, names := range places {
+		list, _ := names.([]any)
+		dict, _ := names.(map[string]any)
+		if len(list)+len(dict) > 0 {
+			return labels.FromValue(names)
+		}
+	}
+	return nil, nil
+}
 
-	short := int(cmp.Or(p.Size.Shortest, p.Size.side, p.Size.Height))
-	crop := Size{int(cmp.Or(p.CropSize.Height, p.CropSize.side)), int(cmp.Or(p.CropSize.Width, p.CropSize.side))}
-	switch long := int(cmp.Or(p.Size.Longest, p.MaxSize)); {
-	case short <= 0:
-	case long > 0:
-		o.Resize, o.Size = preprocess.Fit, Size{short, long}
-	case crop[0] > 0 && !off(p.Crop):
-		o.Resize, o.Size, o.Keep = preprocess.Crop, crop, min(float64(crop[0])/float64(short), 1)
-	case p.Keep > 0 || p.Size.Shortest > 0:
-		o.Resize, o.Size = preprocess.Crop, Size{short, short}
-	default:
-		o.Resize, o.Size = preprocess.Stretch, Size{short, cmp.Or(int(p.Size.Width), short)}
+// timmOverrides follows timm's resolve_data_config, and its transform for evaluation.
+func (r *resolver) timmOverrides(c *timmConfig) Overrides {
+	o := Overrides{
+		Mean: cmp.Or(c.Mean, &imageNetMean), Std: cmp.Or(c.Std, &imageNetStd),
+		Filter: cmp.Or(c.Interpolation, preprocess.Bicubic), Keep: cmp.Or(c.Keep, 0.875), Resize: preprocess.Crop,
 	}
-	if slices.Min(o.Size[:]) < 1 || slices.Max(o.Size[:]) > maxSide {
-		o.Size = Size{}
+	if len(c.InputSize) == 3 {
+		o.Size = Size{int(c.InputSize[1]), int(c.InputSize[2])}
+		// Where the division lands just below a whole number, timm's floor loses a pixel that ours keeps.
+		for axis, side := range o.Size {
+			o.ResizeTo[axis] = int(math.Floor(float64(side) / o.Keep))
+		}
+		o.ResizeTo = unlessImplied(o)
+	}
+	if !slices.Contains(preprocess.Filters, o.Filter) {
+		r.notef("config.json asks for the interpolation %q, which ortrun does not have; it uses bicubic, so the scores may differ from timm's", o.Filter)
+		o.Filter = preprocess.Bicubic
+	}
+	switch c.CropMode {
+	case "", "center":
+	case "squash":
+		o.Resize = preprocess.Squash
+	case "border":
+		o.Resize = preprocess.Border
+	default:
+		r.notef("config.json asks for the crop_mode %q, which ortrun does not know; it crops the middle", c.CropMode)
 	}
 	return o
+}
+
+// unlessImplied returns a crop's ResizeTo, or nothing if its Keep gives that size anyway.
+func unlessImplied(o Overrides) Size {
+	recipe := preprocess.Recipe{Resize: preprocess.Crop, Size: o.Size.point(), Keep: o.Keep}
+	if sizeOf(recipe.Target()) == o.ResizeTo {
+		return Size{}
+	}
+	return o.ResizeTo
 }

@@ -104,12 +104,12 @@ func TestSidecarsAsPeopleSaveThem(t *testing.T) {
 	utf16 := string(wide)
 	for content, problem := range map[string]string{
 		clean: "", utf16: "", "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"): "",
-		"":                         "it is empty",
+		"":                         "is empty",
 		`{"famly": "yolox"}`:       `unknown field "famly"`,
 		`{"imgsz": [1, 2, 3]}`:     "imgsz is [1, 2, 3]: expected",
 		`{"std": 0}`:               "std is 0",
-		`{} {}`:                    "more follows",
-		"{\"labels\": [\"\xe9\"]}": "not UTF-8",
+		`{} {}`:                    "line 1: not JSON at byte 3",
+		"{\"labels\": [\"\xe9\"]}": "invalid UTF-8",
 	} {
 		spec, err := resolve(t, giving(1, 8400, 6), Overrides{}, "m.onnx.ortrun.json", content)
 		if problem == "" && (err != nil || spec.Family != "yolox" || spec.Labels[0] != "é") ||
@@ -131,7 +131,7 @@ func TestLabelsAndNotes(t *testing.T) {
 		"80 unnamed":    {giving(1, 84, 8400), nil, "bicycle", ""},
 		"only numbers":  {giving(1, 6, 8400).Meta("names", "{0: '0', 1: '1'}"), nil, "1", ""},
 		"too few":       {giving(1, 84, 8400), []string{"a"}, "1", "1 labels (flag) for the model's 80 classes"},
-		"broken":        {giving(1, 7, 8400).Meta("names", "{0: "), nil, "1", "names is passed over"},
+		"broken":        {giving(1, 7, 8400).Meta("names", "{0: "), nil, "1", "names is ignored"},
 		"91 unnamed":    {rfdetr(), nil, "person", "91 category ids"},
 		"80 for 91":     {rfdetr(), labels.COCO(), "person", "91 category ids"},
 		"91 for 80":     {giving(1, 84, 8400), labels.COCO91(), "person", "most names will be wrong"},
@@ -155,7 +155,7 @@ func TestHuggingFaceConfigs(t *testing.T) {
 			Resize: preprocess.Stretch, Filter: preprocess.Bilinear, Size: image.Pt(128, 96), Keep: 1, Std: plain,
 		},
 		`{"size": {"shortest_edge": 256}, "crop_size": 224, "resample": 3, "image_mean": [0.5, 0.5, 0.5], "image_std": [0.5, 0.5, 0.5]}`: {
-			Resize: preprocess.Crop, Filter: preprocess.Bicubic, Size: image.Pt(224, 224), Keep: 0.875, Mean: half, Std: half,
+			Resize: preprocess.Crop, Filter: preprocess.Bicubic, Size: image.Pt(224, 224), Keep: 0.875, RoundDown: true, Mean: half, Std: half,
 		},
 		`{"size": 800.0, "max_size": 1333}`: {Resize: preprocess.Fit, Filter: preprocess.Bilinear, Size: image.Pt(1333, 800), Keep: 1, Std: plain},
 	} {
