@@ -41,7 +41,8 @@ func newVersion(a *app) *cobra.Command {
 		Use:   "version",
 		Short: "Print ortrun's version, and how it was built",
 		Long: `Print ortrun's version, its JPEG decoder, and the version of ONNX Runtime that it
-installs. It loads nothing: 'ortrun doctor' shows the library that is in use.`,
+installs. This command does not load ONNX Runtime. To see the library that is in
+use, run 'ortrun doctor'.`,
 		Example: `  ortrun version
   ortrun version --json`,
 		Args: cobra.NoArgs,

@@ -25,6 +25,9 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"strings"
+
+	"ortrun/internal/base/hint"
 )
 
 const entryPoint = "OrtGetApiBase"
@@ -77,7 +80,7 @@ func load(name string, origin Origin) (Library, error) {
 	}
 	module, err := openModule(name)
 	if err != nil {
-		return Library{}, refuse(name, "does not load ("+err.Error()+")")
+		return Library{}, loaderError(name, err)
 	}
 	entry, path := module.lookUp(entryPoint)
 	if entry == 0 {
@@ -91,6 +94,23 @@ func load(name string, origin Origin) (Library, error) {
 		return lib, refuse(path, "is version "+lib.Version)
 	}
 	return lib, nil
+}
+
+// loaderError tells a fault of the machine from one of the file, which installing again would mend.
+func loaderError(name string, err error) error {
+	reason := err.Error()
+	unmapped := strings.Contains(reason, "failed to map segment") || strings.Contains(reason, "cannot map zero-fill") ||
+		strings.Contains(strings.ToLower(reason), "cannot allocate memory")
+	limit := addressLimit()
+	switch {
+	case unmapped && limit > 0:
+		return hint.With(fmt.Errorf("%s does not fit in the limit of %d MiB on virtual memory (%w)", name, limit>>20, err),
+			"raise the limit with 'ulimit -v'; it counts addresses that are reserved but not used, so allow 2 GiB or more")
+	case unmapped:
+		return hint.With(fmt.Errorf("%s cannot be mapped into memory (%w)", name, err),
+			"check that the machine has free memory, and that the file is not on a disk mounted with noexec; ORTRUN_CACHE moves the cache")
+	}
+	return refuse(name, "does not load ("+reason+")")
 }
 
 func refuse(path, found string) error {

@@ -1,6 +1,10 @@
 package ortlib
 
-import "golang.org/x/sys/windows"
+import (
+	"path/filepath"
+
+	"golang.org/x/sys/windows"
+)
 
 // module is a loaded shared library.
 type module struct {
@@ -10,7 +14,11 @@ type module struct {
 
 func openModule(path string) (module, error) {
 	// The flag makes the library's own folder the first place for what it needs.
-	handle, err := windows.LoadLibraryEx(path, 0, windows.LOAD_WITH_ALTERED_SEARCH_PATH)
+	flags := uintptr(windows.LOAD_WITH_ALTERED_SEARCH_PATH)
+	if !filepath.IsAbs(path) { // one of NVIDIA's, which the system searches for
+		flags = 0
+	}
+	handle, err := windows.LoadLibraryEx(path, 0, flags)
 	return module{handle, path}, err
 }
 

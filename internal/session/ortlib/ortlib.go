@@ -31,6 +31,11 @@ type Options struct {
 	Path    string // use this file and no other
 	Offline bool   // install nothing
 	GPU     bool   // a build with the CUDA and TensorRT providers is wanted
+	// ForLater skips the check for NVIDIA's driver, so that the GPU build can be
+	// installed on a machine that has no card, such as a cluster's login node.
+	ForLater bool
+	// PreferGPU takes the GPU build, if it is installed, although it is not needed.
+	PreferGPU bool
 	// Notef, if not nil, is given one line when an installation starts.
 	Notef func(format string, args ...any)
 }
@@ -55,9 +60,12 @@ type Library struct {
 
 // Find loads the first library that the search meets.
 func Find(ctx context.Context, opts Options) (Library, error) {
+	if err := opts.CheckDriver(); err != nil {
+		return Library{}, err
+	}
 	if opts.Path != "" {
 		lib, err := open(opts.Path, Given)
-		return lib, hint.With(err, "name another file, or leave out --ort-lib and ORTRUN_ORT_LIB to have ONNX Runtime %s installed", Pinned)
+		return lib, remedy(err, "name another file, or leave out --ort-lib and ORTRUN_ORT_LIB to have ONNX Runtime %s installed", Pinned)
 	}
 	s := search{Options: opts, system: systemNames(), downloads: downloadsFor(platform, opts.GPU)}
 	if exe, err := os.Executable(); err == nil {
@@ -80,12 +88,12 @@ type search struct {
 func (s search) run(ctx context.Context) (Library, error) {
 	if path := libraryIn(s.beside); path != "" && (!s.GPU || HasCUDA(path)) {
 		lib, err := open(path, Beside)
-		return lib, hint.With(err, "replace or remove that file, or name another with --ort-lib")
+		return lib, remedy(err, "replace or remove that file, or name another with --ort-lib")
 	}
 	path, err := s.cached(ctx)
 	if err == nil {
 		lib, err := open(path, Cache)
-		return lib, hint.With(err, "remove %s to have it installed again, or name another build with --ort-lib", filepath.Dir(path))
+		return lib, remedy(err, "remove %s to have it installed again, or name another build with --ort-lib", filepath.Dir(path))
 	}
 	if ctx.Err() != nil {
 		return Library{}, context.Cause(ctx)
@@ -103,6 +111,15 @@ func (s search) run(ctx context.Context) (Library, error) {
 	return Library{}, err
 }
 
+// remedy attaches a hint about the library's file, unless the cause lies elsewhere
+// and err has a hint for that.
+func remedy(err error, format string, args ...any) error {
+	if hint.Of(err) != "" {
+		return err
+	}
+	return hint.With(err, format, args...)
+}
+
 // cached returns the library in the cache, installing it first if it is absent.
 func (s search) cached(ctx context.Context) (string, error) {
 	cache, err := cachedir.Path()
@@ -111,19 +128,26 @@ func (s search) cached(ctx context.Context) (string, error) {
 	}
 	// The platform is in the name because unlike machines may share a home.
 	dir := filepath.Join(cache, "onnxruntime", Pinned+"-"+platform)
-	// The GPU build runs on the CPU too, so once installed it serves for all.
-	if path := libraryIn(dir + "-gpu"); path != "" {
-		return path, nil
-	}
-	if s.GPU {
+	cpu, gpu := libraryIn(dir), libraryIn(dir+"-gpu")
+	switch {
+	case gpu != "" && s.GPU:
+		return gpu, nil
+	case s.GPU:
 		dir += "-gpu"
-	} else if path := libraryIn(dir); path != "" {
-		return path, nil
+	case gpu != "" && (cpu == "" || s.PreferGPU) && loads(gpu): // it runs on the CPU too, which saves a download
+		return gpu, nil
+	case cpu != "":
+		return cpu, nil
 	}
 	if err := s.install(ctx, dir); err != nil {
 		return "", err
 	}
 	return libraryIn(dir), nil
+}
+
+func loads(path string) bool {
+	_, err := open(path, Cache)
+	return err == nil
 }
 
 // HasCUDA says whether the CUDA provider lies beside the library at path.
