@@ -5,14 +5,17 @@ import (
 	"context"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"os/exec"
 	"runtime"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"ortrun/internal/base/cachedir"
+	"ortrun/internal/base/hint"
 	"ortrun/internal/base/text"
 	"ortrun/internal/session"
 	"ortrun/internal/session/ortlib"
@@ -22,12 +25,14 @@ type doctorOptions struct{ json bool }
 
 type doctorReport struct {
 	buildReport
-	Library *ortlib.Library `json:"library"` // nil where none will do
-	Devices []string        `json:"devices"`
-	FFmpeg  string          `json:"ffmpeg"`
-	Threads int             `json:"threads"`
-	Cores   int             `json:"cores"`
-	Cache   cacheReport     `json:"cache"`
+	Library  *ortlib.Library   `json:"library"` // nil where none will do
+	Devices  []string          `json:"devices"`
+	Cards    []ortlib.Card     `json:"cards,omitempty"`
+	Problems map[string]string `json:"device_problems,omitempty"` // by device, where there is a card for it
+	FFmpeg   string            `json:"ffmpeg"`
+	Threads  int               `json:"threads"`
+	Cores    int               `json:"cores"`
+	Cache    cacheReport       `json:"cache"`
 }
 
 type cacheReport struct {
@@ -41,11 +46,12 @@ func newDoctor(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Show the library, devices, decoder, threads and cache",
-		Long: `Show what ortrun has to work with on this machine. A device is listed only if a
-small model really loads on it.
+		Long: `Show what ortrun can use on this machine. A device is listed only if a small
+convolution runs on it and gives the right result. If there is an NVIDIA card
+that cannot be used, the report says why.
 
-It downloads nothing. Without a usable ONNX Runtime it shows the rest, says why,
-and exits with 4.`,
+This command downloads nothing. If there is no usable ONNX Runtime, it shows the
+rest of the report, explains the problem, and exits with code 4.`,
 		Example: `  ortrun doctor
   ortrun doctor --ort-lib /opt/onnxruntime/lib/libonnxruntime.so
   ortrun doctor --json | jq -e '.devices | index("cuda")'`,
@@ -59,12 +65,13 @@ and exits with 4.`,
 func (o *doctorOptions) run(ctx context.Context, a *app) error {
 	report := doctorReport{buildReport: thisBuild(), Devices: []string{}, Threads: runtime.GOMAXPROCS(0), Cores: runtime.NumCPU(), Cache: examineCache()}
 	report.FFmpeg, _ = exec.LookPath("ffmpeg") // "" says that there is none
-	lib, trouble := ortlib.Find(ctx, ortlib.Options{Path: a.library, Offline: true})
+	lib, trouble := ortlib.Find(ctx, ortlib.Options{Path: a.library, Offline: true, PreferGPU: true})
 	if trouble == nil {
 		trouble = session.Start(lib.Path, a.verbose)
 	}
 	if trouble == nil {
-		report.Library, report.Devices = &lib, session.Devices()
+		report.Library = &lib
+		report.probeDevices()
 	}
 	if o.json {
 		return cmp.Or(a.printJSON(report), trouble)
@@ -73,7 +80,21 @@ func (o *doctorOptions) run(ctx context.Context, a *app) error {
 	return cmp.Or(err, trouble)
 }
 
-func (r doctorReport) table() string {
+func (r *doctorReport) probeDevices() {
+	r.Cards, _ = session.Cards() // most machines have no driver
+	r.Problems = map[string]string{}
+	for _, name := range session.DeviceNames() {
+		err := session.Probe(name)
+		switch {
+		case err == nil:
+			r.Devices = append(r.Devices, name)
+		case len(r.Cards) > 0 && needsGPUBuild(name):
+			r.Problems[name] = strings.TrimSuffix(err.Error()+"; "+hint.Of(err), "; ")
+		}
+	}
+}
+
+func (r *doctorReport) table() string {
 	library, cache := "none", "none"
 	if r.Library != nil {
 		library = fmt.Sprintf("ONNX Runtime %s, %s (%s)", r.Library.Version, r.Library.Path, r.Library.Origin)
@@ -84,16 +105,23 @@ func (r doctorReport) table() string {
 			cache += ", read-only"
 		}
 	}
-	var b strings.Builder
-	for _, row := range [][2]string{
+	rows := [][2]string{
 		{"ortrun", r.String()},
 		{"library", library},
 		{"devices", cmp.Or(strings.Join(r.Devices, ", "), "none")},
 		{"JPEG", r.JPEGDecoder},
-		{"ffmpeg", cmp.Or(r.FFmpeg, "not on PATH, so no video")},
+		{"ffmpeg", cmp.Or(r.FFmpeg, "not on PATH, so videos cannot be read")},
 		{"threads", fmt.Sprintf("%d, on %s", r.Threads, text.Count(r.Cores, "core"))},
 		{"cache", cache},
-	} {
+	}
+	for i, card := range r.Cards {
+		rows = append(rows, [2]string{fmt.Sprint("card ", i), fmt.Sprintf("%s, compute capability %s, with a driver for CUDA %s", card.Name, card.Capability, card.CUDA)})
+	}
+	for _, name := range slices.Sorted(maps.Keys(r.Problems)) {
+		rows = append(rows, [2]string{name, r.Problems[name]})
+	}
+	var b strings.Builder
+	for _, row := range rows {
 		fmt.Fprintf(&b, "%-8s %s\n", row[0], text.Printable(row[1]))
 	}
 	return b.String()

@@ -1,7 +1,6 @@
 package session
 
 import (
-	"cmp"
 	"debug/elf"
 	"errors"
 	"fmt"
@@ -26,11 +25,11 @@ type provider struct {
 	attach  func(*ort.SessionOptions, map[string]string) error
 }
 
-const cudaCure = "it needs the build that 'ortrun setup --device cuda' gets, NVIDIA's driver, CUDA and cuDNN"
+const cudaHint = "it needs NVIDIA's driver, CUDA 13, cuDNN 9 and the build that 'ortrun setup --device cuda' installs"
 
 var providers = []provider{
-	{"cuda", true, cudaCure, attachCUDA},
-	{"tensorrt", true, cudaCure + ", and TensorRT itself", attachTensorRT},
+	{"cuda", true, cudaHint, attachCUDA},
+	{"tensorrt", true, cudaHint + ", and also TensorRT 10", attachTensorRT},
 	{"coreml", false, "it needs macOS", (*ort.SessionOptions).AppendExecutionProviderCoreMLV2},
 	{"directml", true, "it needs Windows, and the library of onnxruntime-directml given with --ort-lib", attachDirectML},
 	{"openvino", false, "it needs the library of onnxruntime-openvino given with --ort-lib", (*ort.SessionOptions).AppendExecutionProviderOpenVINO},
@@ -68,17 +67,21 @@ func ParseDevice(name string, options map[string]string) (Device, error) {
 	if i < 0 {
 		return Device{}, fmt.Errorf("there is no device %q; expected one of %s", name, strings.Join(DeviceNames(), ", "))
 	}
+	if err := refuseCUDAGraphs(options); err != nil {
+		return Device{}, err
+	}
 	d := Device{name: name, provider: &providers[i], options: map[string]string{}}
 	maps.Copy(d.options, options)
 	if !indexed {
 		return d, nil
 	}
 	n, err := strconv.ParseUint(index, 10, 16)
-	switch given, ok := options["device_id"]; {
+	given, ok := options["device_id"]
+	switch {
 	case !d.provider.indexed:
 		return Device{}, fmt.Errorf("the device %s takes no number, as in %q", kind, name)
 	case err != nil:
-		return Device{}, fmt.Errorf("%q has no card's number after its colon; expected, say, %s:0", name, kind)
+		return Device{}, fmt.Errorf("%q has no card's number after its colon; expected a name such as %s:0", name, kind)
 	case ok && given != index:
 		return Device{}, fmt.Errorf("the device %s contradicts the option device_id=%s", name, given)
 	}
@@ -153,34 +156,6 @@ func (d Device) checkPlacement(s *Session) error {
 	return nil
 }
 
-func attachCUDA(session *ort.SessionOptions, options map[string]string) error {
-	cuda, err := ort.NewCUDAProviderOptions()
-	if err != nil {
-		return err
-	}
-	defer free(cuda)
-	if err := cuda.Update(options); err != nil {
-		return err
-	}
-	return session.AppendExecutionProviderCUDA(cuda)
-}
-
-// attachTensorRT adds CUDA too, for the nodes that TensorRT lacks.
-func attachTensorRT(session *ort.SessionOptions, options map[string]string) error {
-	tensorRT, err := ort.NewTensorRTProviderOptions()
-	if err != nil {
-		return err
-	}
-	defer free(tensorRT)
-	if err := tensorRT.Update(options); err != nil {
-		return err
-	}
-	if err := session.AppendExecutionProviderTensorRT(tensorRT); err != nil {
-		return err
-	}
-	return attachCUDA(session, map[string]string{"device_id": cmp.Or(options["device_id"], "0")})
-}
-
 func attachDirectML(session *ort.SessionOptions, options map[string]string) error {
 	index := 0
 	for key, value := range options {
@@ -196,17 +171,6 @@ func attachDirectML(session *ort.SessionOptions, options map[string]string) erro
 
 func attachWebGPU(session *ort.SessionOptions, options map[string]string) error {
 	return session.AppendExecutionProvider("WebGPU", options)
-}
-
-// Devices returns the names of the devices on which a small model really loads
-// with the library that was started, the CPU first. On a GPU it can take seconds.
-func Devices() []string {
-	probe := oneNode(&onnx.Node{Op: "Relu", Inputs: []string{"x"}, Outputs: []string{"y"}},
-		[]*onnx.ValueInfo{{Name: "x", Type: onnx.TensorType(onnx.Float32, 1, 4, 8, 8)}})
-	return slices.DeleteFunc(DeviceNames(), func(name string) bool {
-		s, err := Open(probe, Options{Device: name, Threads: 1})
-		return err != nil || s.Close() != nil
-	})
 }
 
 // oneNode returns the model of a single node.

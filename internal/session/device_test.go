@@ -2,7 +2,6 @@ package session
 
 import (
 	"maps"
-	"slices"
 	"testing"
 
 	ort "github.com/yalue/onnxruntime_go"
@@ -28,15 +27,17 @@ func TestParseDevice(t *testing.T) {
 
 func TestAbsentDeviceIsAnError(t *testing.T) {
 	start(t)
-	usable := Devices()
-	if usable[0] != "cpu" || len(usable) == len(DeviceNames()) {
-		t.Fatalf("the usable devices are %v", usable)
-	}
+	check(t, Probe("cpu"))
+	absent := 0
 	for _, name := range DeviceNames() {
-		if !slices.Contains(usable, name) {
+		if Probe(name) != nil {
+			absent++
 			_, err := Open(scale(2).Model, Options{Device: name})
 			wantError(t, err, name)
 		}
+	}
+	if absent == 0 {
+		t.Error("every device passed the probe, which no machine can")
 	}
 }
 

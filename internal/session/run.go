@@ -118,5 +118,5 @@ func (s *Session) run(ctx context.Context, names []string, inputs, into []*onnx.
 	if err != nil && ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
-	return results, s.runError(err)
+	return results, s.device.explain(s.runError(err))
 }

@@ -67,6 +67,10 @@ type Options struct {
 	Device          string            // as [ParseDevice] takes it; "" is the CPU
 	ProviderOptions map[string]string // for the device, under ONNX Runtime's names
 
+	// InputShapes, if set, promises the shape that each input has in every run, so
+	// that TensorRT can build one engine for it.
+	InputShapes [][]int
+
 	// CacheDir, if set, is a folder of this package's own, in which optimised
 	// graphs are kept to make the next Open quicker.
 	CacheDir string
@@ -121,7 +125,7 @@ func Open(m *onnx.Model, opts Options) (*Session, error) {
 		defer keepSignals()()
 	}
 	opts.exactInt8 = maySaturate(m)
-	if err := s.load(m, opts); err != nil {
+	if err := s.loadOnDevice(m, opts); err != nil {
 		return nil, err
 	}
 	if err := device.checkPlacement(s); err != nil {
