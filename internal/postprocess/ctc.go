@@ -52,13 +52,19 @@ func (d *Decoder) probability(steps vectors, step int, highest float32) float64 
 	return 1 / total
 }
 
-// best returns the first of a vector's highest values, and its place.
+// best returns the first of a vector's highest values, and its place. As in NumPy,
+// NaN counts as the highest.
 func (v vectors) best(vector int) (place int, highest float32) {
 	values := v.data[vector*v.vectorStep:]
 	highest = values[0]
-	for i := 1; i < v.length; i++ {
-		if value := values[i*v.valueStep]; value > highest {
-			place, highest = i, value
+	for i := range v.length {
+		value := values[i*v.valueStep]
+		if value <= highest {
+			continue
+		}
+		place, highest = i, value
+		if math.IsNaN(float64(value)) {
+			break
 		}
 	}
 	return place, highest
