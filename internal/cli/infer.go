@@ -25,6 +25,7 @@ type inferOptions struct {
 	model      modelFlags
 	thresholds thresholdFlags
 	inputs     inputFlags
+	camera     cameraFlags
 	outputs    outputFlags
 	expect     expectFlags
 
@@ -78,6 +79,7 @@ The exit code is 1 if an --expect rule is broken, 2 if the command line is wrong
 	flags.Float64Var(&o.overlap, "overlap", 0.2, "make neighbouring tiles overlap by this `fraction`")
 	flags.IntVar(&o.stride, "stride", 1, "use only every `n`th frame of a video")
 	flags.BoolVar(&o.track, "track", false, "give each object in a video a track_id")
+	o.camera.add(flags)
 	o.outputs.add(flags)
 	o.expect.add(flags)
 	groupFlags(cmd, inferGroups...)
@@ -88,7 +90,7 @@ var inferGroups = []flagGroup{
 	{"Everyday flags", []string{"model", "conf", "classes", "output", "save"}},
 	thresholdGroup,
 	{"Inputs", []string{"from", "null", "shard", "max-pixels", "max-errors", "tile", "overlap"}},
-	{"Video", []string{"track", "stride", "reconnect", "drop-frames"}},
+	{"Video", []string{"track", "stride", "reconnect", "reconnect-timeout", "drop-frames"}},
 	{"Results", []string{"format", "json", "resume", "retry-failed", "expect", "junit"}},
 	{"Pictures and other files", []string{"blur", "save-txt", "save-crop", "save-map", "cutout", "skip-empty", "save-tensors"}},
 	thenGroup, readingGroup, speedGroup,
@@ -129,6 +131,10 @@ func (o *inferOptions) run(ctx context.Context, a *app, args []string) error {
 		return err
 	}
 	reader := predict.NewReader(a.stdin, o.maxPixels, o.stride)
+	reader.Camera, err = o.camera.check(args, o.inputs.from)
+	if err != nil {
+		return err
+	}
 	images := o.countImages(args)
 	if images > 0 && args[0] != source.Stdin && o.inputs.shard == "" {
 		reader.Prefetch(ctx, args[0])
@@ -152,12 +158,14 @@ func (o *inferOptions) run(ctx context.Context, a *app, args []string) error {
 		output.Model.Files = slices.Concat(output.Model.Files, then.Predictor.Files(), then.Predictor.Spec.Files)
 	}
 	console := o.newConsole(a, &output, in.total())
+	o.camera.Note = console.note
 	failed, err := inferjob.Run(ctx, predictor, inferjob.Options{
 		Output: output, Thresholds: o.reported, Track: o.track, MaxErrors: o.maxErrors,
 		Settings: o.resumeSettings(),
 		Warn:     console.warn, BeforeWrite: console.beforeWrite, Written: console.written, Counted: console.counted,
 	})
 	console.bar.Clear()
+	o.camera.showDropped(a)
 	if err != nil {
 		return err
 	}

@@ -29,10 +29,12 @@ func (o *inferOptions) newConsole(a *app, output *report.Options, total int) *in
 	}
 }
 
-func (c *inferConsole) warn(message string) {
+func (c *inferConsole) note(message string) {
 	c.bar.Clear()
-	c.notef("warning: %s", message)
+	c.notef("%s", message)
 }
+
+func (c *inferConsole) warn(message string) { c.note("warning: " + message) }
 
 func (c *inferConsole) beforeWrite() {
 	if c.recordsOnScreen {

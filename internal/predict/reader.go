@@ -14,6 +14,8 @@ import (
 // A Reader turns items into pixels, within one memory budget. It needs no model,
 // so it can start on the first image while the model loads.
 type Reader struct {
+	Camera *video.Camera // if not nil, it opens the live streams
+
 	stdin     io.Reader
 	maxPixels int
 	stride    int
@@ -81,14 +83,27 @@ func await(ctx context.Context, p *picture) (*imageio.Image, error) {
 	}
 }
 
-func (r *Reader) openVideo(ctx context.Context, item source.Item) (*video.Reader, error) {
+func (r *Reader) openVideo(ctx context.Context, item source.Item) (video.Frames, error) {
+	if r.Camera != nil && item.IsStream() {
+		return r.Camera.Open(ctx, item.Path, r.stride, r.maxPixels)
+	}
 	open := video.Open
 	if item.IsStream() {
 		open = video.OpenStream
 	}
 	frames, err := open(ctx, item.Path, r.stride)
-	if err == nil {
-		frames.MaxPixels = r.maxPixels
+	if err != nil {
+		return nil, err
 	}
-	return frames, err
+	frames.MaxPixels = r.maxPixels
+	return frames, nil
+}
+
+// framesAhead is how many frames may be read while every worker is busy. Each
+// would grow stale as it waited, so there are none when frames are dropped.
+func (r *Reader) framesAhead() int {
+	if r.Camera != nil && r.Camera.DropFrames {
+		return 0
+	}
+	return 2
 }

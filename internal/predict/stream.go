@@ -20,6 +20,8 @@ type Output struct {
 	Record *result.Record
 	Timing Timing
 	Hint   string // advice about the record's error, if there is any
+	// Connection counts the times that a live stream broke before this frame.
+	Connection int
 
 	// Image is the photo for [Sink.Ready] if the sink wants Pixels, and a
 	// video's frame for [Sink.Each] too. It is valid only during that call.
@@ -76,7 +78,7 @@ func (p *Predictor) StreamTo(ctx context.Context, items iter.Seq[source.Item], s
 		Predictor: p, sink: sink,
 		order:   make(chan *job, 2*busy+32), // room for the others to pass one slow image
 		waiting: make(chan *job, busy),
-		frames:  make(chan *imageio.Image, busy+2),
+		frames:  make(chan *imageio.Image, busy+p.opts.Reader.framesAhead()),
 		backlog: newBacklog(),
 	}
 	for range cap(s.frames) {
@@ -169,6 +171,7 @@ func (s *stream) feedVideo(ctx context.Context, item source.Item) error {
 			if !frames.IsStill() {
 				j.Record.Frame = &at
 			}
+			j.Connection = frames.Connection()
 			j.Timing.Decode = time.Since(start)
 			s.submit(ctx, j)
 		}

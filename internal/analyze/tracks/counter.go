@@ -37,7 +37,7 @@ type counter struct {
 	opts   Options
 	totals Totals // a class gets an object's counts when its track ends, and its vote is final
 
-	source  string // as JSON spells it
+	source  string          // as JSON spells it
 	objects map[int]*object // by track id
 	events  []Event         // since they were last taken
 	zones   []occupancy     // in the last record

@@ -33,6 +33,7 @@ type answer struct {
 	picture   []byte        // a whole image file
 	body      io.ReadCloser // a video that can only be read from start to end
 	multipart bool          // body is MJPEG, with a header before each frame
+	recording bool          // the video is a file, and not a live stream
 }
 
 func fetch(ctx context.Context, address string) (answer, error) {
@@ -56,9 +57,12 @@ func fetch(ctx context.Context, address string) (answer, error) {
 	case isPicture:
 		body.Close()
 		return answer{picture: start}, nil
-	case seekable || isPlaylist(content):
+	case isPlaylist(content):
 		body.Close()
 		return answer{}, nil
+	case seekable:
+		body.Close()
+		return answer{recording: true}, nil
 	}
 	whole := &responseBody{io.MultiReader(bytes.NewReader(start), content), body.cancel}
 	return answer{body: whole, multipart: strings.HasPrefix(response.Header.Get("Content-Type"), "multipart/")}, nil

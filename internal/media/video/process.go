@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"image"
 	"io"
 	"os/exec"
 	"strings"
@@ -21,6 +22,7 @@ type input struct {
 	answer answer // of an HTTP address
 	// tsPacketSize is not 0 for a file of MPEG-TS, which may be made of joined parts.
 	tsPacketSize int
+	size         image.Point // if not zero, the frames are scaled to it
 }
 
 // options ends with the name that ffmpeg knows the input by.
@@ -69,6 +71,9 @@ func start(ctx context.Context, in input, stride int) (*process, error) {
 	p.ctx, p.stop = context.WithCancel(ctx)
 	options := in.options(program)
 	filters := fmt.Sprintf(`%s,%s,select=not(mod(n\,%d))`, aspectFilter, stampFilters, stride)
+	if in.size != (image.Point{}) {
+		filters += fmt.Sprintf(",scale=%d:%d", in.size.X, in.size.Y)
+	}
 	p.cmd = program.Command(p.ctx, options, []string{"-map", "0:V:0", "-vf", filters}, program.EveryFrame(), ffmpeg.ToStdout())
 	stdin, err0 := p.cmd.StdinPipe()
 	stdout, err1 := p.cmd.StdoutPipe()

@@ -93,13 +93,17 @@ func Open(ctx context.Context, path string, stride int) (*Reader, error) {
 // OpenStream is [Open] for an address that the user typed. An HTTP address may
 // give a single picture: see [Reader.IsStill].
 func OpenStream(ctx context.Context, address string, stride int) (*Reader, error) {
-	if !IsStream(address) {
+	return openStream(ctx, input{source: address, live: true}, stride)
+}
+
+func openStream(ctx context.Context, in input, stride int) (*Reader, error) {
+	if !IsStream(in.source) {
 		return nil, errors.New("not the address of a stream")
 	}
-	r := &Reader{ctx: ctx, input: input{source: address, live: true}, stride: max(stride, 1)}
+	r := &Reader{ctx: ctx, input: in, stride: max(stride, 1)}
 	var err error
-	if strings.HasPrefix(address, "http") {
-		r.input.answer, err = fetch(ctx, address)
+	if strings.HasPrefix(in.source, "http") {
+		r.input.answer, err = fetch(ctx, in.source)
 	}
 	if err == nil && !r.IsStill() {
 		err = r.start()
@@ -114,6 +118,9 @@ func OpenStream(ctx context.Context, address string, stride int) (*Reader, error
 // IsStill says that the address gave one picture, such as a camera's snapshot, and
 // not a video. [Reader.Next] returns it, decoded as an image file is.
 func (r *Reader) IsStill() bool { return r.input.answer.picture != nil }
+
+// Connection implements [Frames]. A Reader makes only one.
+func (r *Reader) Connection() int { return 0 }
 
 func (r *Reader) start() (err error) {
 	stride := 1

@@ -15,6 +15,7 @@ import (
 // currentVideo is the state of the video whose frames are being written.
 type currentVideo struct {
 	tracker      *track.Tracker
+	connection   int // of the last frame
 	writer       *video.Writer
 	live         bool
 	worthKeeping bool // a frame was not skipped as empty
@@ -27,6 +28,10 @@ func (j *job) frame(ctx context.Context, o *predict.Output) error {
 	if j.Track {
 		if v.tracker == nil {
 			v.tracker = track.New(j.Thresholds.Confident)
+		}
+		if o.Connection != v.connection {
+			v.connection = o.Connection
+			v.tracker.Restart()
 		}
 		v.tracker.Update(o.Record)
 	}

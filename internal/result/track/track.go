@@ -92,6 +92,13 @@ func (t *Tracker) Update(rec *result.Record) {
 	})
 }
 
+// Restart ends every track, as after a break in the video, when whatever stands in
+// an object's old place may be another object. No id is given a second time.
+func (t *Tracker) Restart() {
+	t.tracks = nil
+	t.started = false
+}
+
 // withoutTwins keeps an object from starting a second track. A model that
 // wavers between two classes reports both, since NMS works within a class.
 func withoutTwins(left []*result.Detection, all []result.Detection) []*result.Detection {
