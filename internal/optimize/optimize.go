@@ -207,9 +207,9 @@ func (j *job) dynamicAxes(original *candidate) (w dynamicAxes) {
 
 // proofInputs returns two photos that could be read, or else synthetic pictures.
 func (j *job) proofInputs(ctx context.Context, original *candidate) (inputs [2]feed, err error) {
-	var decoder imageio.Decoder
+	decoder := imageio.Decoder{Bands: original.Spec.Recipe.Bands()}
 	for i := range inputs {
-		img := bench.Picture(original.Spec.Recipe.Size, uint64(i))
+		img := bench.Picture(original.Spec.Recipe.Size, uint64(i)).WithBands(decoder.Bands)
 		if i < len(original.readable) {
 			img, err = decoder.ReadFile(ctx, original.readable[i].Path)
 			if err != nil {
@@ -262,7 +262,7 @@ func (j *job) quantise(ctx context.Context, float *candidate) (best *candidate, 
 // calibrationInputs yields what infer would give the model for each image.
 func (j *job) calibrationInputs(ctx context.Context, c *candidate) iter.Seq2[feed, error] {
 	return func(yield func(feed, error) bool) {
-		var decoder imageio.Decoder
+		decoder := imageio.Decoder{Bands: c.Spec.Recipe.Bands()}
 		for i, item := range j.Calibrate {
 			j.Advance("calibrating", i, len(j.Calibrate))
 			img, err := decoder.ReadFile(ctx, item.Path)

@@ -58,7 +58,7 @@ func (r *Reader) read(ctx context.Context, decoder *imageio.Decoder, item source
 	switch ahead := r.ahead.Load(); {
 	case item.Err != nil:
 		return nil, item.Err
-	case ahead != nil && ahead.path == item.Path && r.ahead.CompareAndSwap(ahead, nil):
+	case ahead != nil && ahead.path == item.Path && decoder.Bands == 0 && r.ahead.CompareAndSwap(ahead, nil):
 		return await(ctx, ahead)
 	case item.Path != "":
 		return decoder.ReadFile(ctx, item.Path)
@@ -66,7 +66,7 @@ func (r *Reader) read(ctx context.Context, decoder *imageio.Decoder, item source
 		return nil, errors.New("this command reads no image from stdin")
 	}
 	// A read of stdin cannot be cancelled, so it is left behind instead.
-	piped := &picture{done: make(chan struct{}), decoder: imageio.Decoder{MaxPixels: r.maxPixels}}
+	piped := &picture{done: make(chan struct{}), decoder: imageio.Decoder{MaxPixels: r.maxPixels, Bands: decoder.Bands}}
 	go func() {
 		defer close(piped.done)
 		piped.img, piped.err = piped.decoder.Read(ctx, r.stdin)

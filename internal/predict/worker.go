@@ -2,15 +2,18 @@ package predict
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"ortrun/internal/base/hint"
 	"ortrun/internal/media/imageio"
+	"ortrun/internal/postprocess"
 )
 
 // work takes a stream's jobs, one at a time, from the file to the record.
 func (s *stream) work(ctx context.Context) error {
 	decoder := s.opts.Reader.newDecoder()
+	decoder.Bands = s.Spec.Recipe.Bands()
 	if !s.needsPixelsAfterPreprocessing() {
 		decoder.Rows = s.Spec.Recipe.Rows
 	}
@@ -50,6 +53,9 @@ func (s *stream) answer(ctx context.Context, j *job, decoder *imageio.Decoder) e
 		}
 		j.Timing.Decode = time.Since(start)
 	}
+	if img.Warning != "" {
+		s.warnOfFile(j.Item.Name, img.Warning)
+	}
 
 	trace := &trace{joined: j.arrived, keepTensors: s.sink.Tensors && !s.isTiled(img), timing: j.Timing}
 	if !s.needsPixelsAfterPreprocessing() {
@@ -72,4 +78,11 @@ func (s *stream) answer(ctx context.Context, j *job, decoder *imageio.Decoder) e
 		ready.Image = img
 	}
 	return s.sink.Ready(&ready)
+}
+
+// warnOfFile names the first file that gets each warning.
+func (s *stream) warnOfFile(name string, warning imageio.Warning) {
+	if _, told := s.warned.LoadOrStore(warning, true); !told {
+		s.warn(postprocess.Warning(fmt.Sprintf("%s %s (further such files are not named)", name, warning)))
+	}
 }

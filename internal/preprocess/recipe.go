@@ -110,6 +110,14 @@ type Recipe struct {
 // TakesBands says whether the model takes the bands of a multispectral picture.
 func (r *Recipe) TakesBands() bool { return r.Channels != 1 && r.Channels != 3 }
 
+// Bands returns the value for [imageio.Decoder.Bands].
+func (r *Recipe) Bands() int {
+	if r.TakesBands() {
+		return r.Channels
+	}
+	return 0
+}
+
 // Shape returns the shape of one image of the given size in the input tensor.
 func (r *Recipe) Shape(size image.Point) []int {
 	if r.ChannelsLast {

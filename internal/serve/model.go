@@ -10,6 +10,7 @@ import (
 
 	"ortrun/internal/media/ffmpeg"
 	"ortrun/internal/media/imageio"
+	"ortrun/internal/media/libtiff"
 	"ortrun/internal/model/inspect"
 	"ortrun/internal/postprocess"
 	"ortrun/internal/predict"
@@ -42,7 +43,7 @@ func newServed(ctx context.Context, m Model, opts Options, pixels *imageio.Budge
 		return nil, err
 	}
 	const warmUpSide = 256
-	if _, err := p.Predict(ctx, imageio.New(warmUpSide, warmUpSide), m.Thresholds); err != nil {
+	if _, err := p.Predict(ctx, imageio.New(warmUpSide, warmUpSide).WithBands(p.Spec.Recipe.Bands()), m.Thresholds); err != nil {
 		return nil, err
 	}
 	s := &served{
@@ -51,7 +52,7 @@ func newServed(ctx context.Context, m Model, opts Options, pixels *imageio.Budge
 		decoders: make(chan *imageio.Decoder, p.Concurrency()+1),
 	}
 	for range cap(s.decoders) {
-		s.decoders <- &imageio.Decoder{MaxPixels: opts.MaxPixels, Budget: pixels}
+		s.decoders <- &imageio.Decoder{MaxPixels: opts.MaxPixels, Budget: pixels, Bands: p.Spec.Recipe.Bands()}
 	}
 	return s, nil
 }
@@ -96,7 +97,7 @@ func decodingStatus(err error) int {
 	switch {
 	case errors.Is(err, imageio.ErrTooLarge):
 		return http.StatusRequestEntityTooLarge
-	case errors.Is(err, imageio.ErrFormat), errors.Is(err, ffmpeg.ErrMissing):
+	case errors.Is(err, imageio.ErrFormat), errors.Is(err, ffmpeg.ErrMissing), errors.Is(err, libtiff.ErrMissing):
 		return http.StatusUnsupportedMediaType
 	}
 	return http.StatusBadRequest

@@ -23,6 +23,9 @@ const (
 
 	largeFile = 32 << 20 // bytes from which a file is charged to the Budget, and its buffer not kept
 	stripRows = 64       // decoded at a time: enough to turn in cache, few enough to stay there
+
+	maxBytesPerPixel = 8 // of all bands together, in a picture of the most pixels allowed
+	raiseLimitHint   = "raise --max-pixels if the picture is really that large"
 )
 
 // Errors that callers may tell apart with [errors.Is].
@@ -41,8 +44,8 @@ type Decoder struct {
 	// Shrinking a large photo reads few rows, and only those need turning. All
 	// are still decoded, since jpeg_skip_scanlines changes some pixels.
 	Rows func(size image.Point) []bool
-	// Bands asks for [Image.Bands].
-	Bands bool
+	// Bands, if not 0, asks for [Image.Bands], and refuses a file with another number of them.
+	Bands int
 
 	file        bytes.Buffer
 	strip       Image // rows as stored, on their way to being turned upright
@@ -56,6 +59,10 @@ type picture struct {
 	uncropped image.Point // what is decoded to get it, where the format can crop
 	turn      orientation
 	scratch   int64 // bytes that decoding needs beside the result
+	deep      bool  // its samples have more than 8 bits
+	warning   Warning
+	bandCount int           // 0 unless the bands are wanted
+	bands     []*image.Gray // as stored, once start has returned
 	// start begins to decode, and returns the function that yields the rows.
 	start func(context.Context) (rowReader, error)
 	close func() // nil if there is nothing to free
@@ -156,7 +163,7 @@ func (d *Decoder) decode(ctx context.Context, data []byte, admitted func()) (_ *
 			d.Release()
 		}
 	}()
-	p, err := format.open(data)
+	p, err := d.open(format, data)
 	if err != nil {
 		return nil, format.explain(ctx, err)
 	}
@@ -165,6 +172,9 @@ func (d *Decoder) decode(ctx context.Context, data []byte, admitted func()) (_ *
 	}
 	if err := CheckSize(cmp.Or(p.uncropped, p.size), d.MaxPixels); err != nil {
 		return nil, err
+	}
+	if p.bandCount*p.size.X*p.size.Y/maxBytesPerPixel > cmp.Or(d.MaxPixels, DefaultMaxPixels) {
+		return nil, hint.With(fmt.Errorf("the picture has %d bands of %dx%d, which is %w", p.bandCount, p.size.X, p.size.Y, ErrTooLarge), raiseLimitHint)
 	}
 	if len(data) > largeFile {
 		p.scratch += int64(len(data))
@@ -180,6 +190,16 @@ func (d *Decoder) decode(ctx context.Context, data []byte, admitted func()) (_ *
 	return &d.image, nil
 }
 
+func (d *Decoder) open(format format, data []byte) (*picture, error) {
+	switch {
+	case d.Bands == 0:
+		return format.open(data)
+	case format.name == "TIFF":
+		return openBands(data, d.Bands)
+	}
+	return nil, wrongBands(d.Bands, "this is a "+format.name+" file")
+}
+
 // fill decodes p strip by strip, so that a turned picture needs no second buffer.
 func (d *Decoder) fill(ctx context.Context, p *picture) error {
 	read, err := p.start(ctx)
@@ -187,9 +207,12 @@ func (d *Decoder) fill(ctx context.Context, p *picture) error {
 		return err
 	}
 	size := p.turn.size(p.size)
-	d.image = Image{Pix: d.reservation.pix, Stride: 3 * size.X, Width: size.X, Height: size.Y}
+	d.image = Image{Pix: d.reservation.pix, Stride: 3 * size.X, Width: size.X, Height: size.Y, Warning: p.warning}
+	for _, band := range p.bands {
+		d.image.Bands = append(d.image.Bands, p.turn.band(band))
+	}
 	var wanted []bool
-	if d.Rows != nil && p.turn != upright {
+	if d.Rows != nil && p.turn != upright && !p.deep {
 		wanted = d.Rows(size)
 	}
 	for y := 0; y < p.size.Y; y += stripRows {
@@ -208,6 +231,9 @@ func (d *Decoder) fill(ctx context.Context, p *picture) error {
 			return err
 		}
 	}
+	if p.deep && hasNarrowRange(&d.image) {
+		d.image.Warning = NarrowRange
+	}
 	return nil
 }
 
@@ -221,8 +247,7 @@ func CheckSize(size image.Point, maxPixels int) error {
 		return fmt.Errorf("the picture is %dx%d, and so has no pixels", size.X, size.Y)
 	}
 	if size.X > maxPixels/size.Y {
-		return hint.With(fmt.Errorf("the picture is %dx%d, %w of %d pixels", size.X, size.Y, ErrTooLarge, maxPixels),
-			"raise --max-pixels if the picture is really that large")
+		return hint.With(fmt.Errorf("the picture is %dx%d, %w of %d pixels", size.X, size.Y, ErrTooLarge, maxPixels), raiseLimitHint)
 	}
 	return nil
 }

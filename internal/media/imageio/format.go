@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"image"
+	"image/color"
 	"image/gif"
 	"image/png"
 	"io"
@@ -14,7 +15,6 @@ import (
 	"strings"
 
 	"golang.org/x/image/bmp"
-	"golang.org/x/image/tiff"
 
 	"ortrun/internal/base/hint"
 )
@@ -22,8 +22,9 @@ import (
 const (
 	sniffLen = 512 // bytes that tell a format
 
-	formatNames = "JPEG, PNG, WebP, TIFF, BMP, GIF, AVIF or HEIC"
+	formatNames = "JPEG, PNG, WebP, TIFF, BMP, GIF, AVIF, HEIC or JPEG 2000"
 	convertHint = "convert it first, as with 'magick IN OUT.png'"
+	rawHint     = "export a JPEG or TIFF first, as with 'darktable-cli IN OUT.jpg'"
 )
 
 type format struct {
@@ -79,12 +80,14 @@ func sniff(data []byte) (format, error) {
 		return format{"PNG", goDecoder{png.DecodeConfig, png.Decode, pngOrientation}.open}, nil
 	case h.has(0, "RIFF") && h.has(8, "WEBP"):
 		return format{"WebP", openWebP}, nil
-	case h.has(0, "II*\x00", "MM\x00*"):
+	case h.has(0, "II*\x00", "MM\x00*", "II+\x00", "MM\x00+"):
 		return format{"TIFF", openTIFF}, nil
 	case h.has(0, "BM") && h.has(15, "\x00\x00\x00"): // the top of the header's small length
 		return format{"BMP", goDecoder{bmp.DecodeConfig, bmp.Decode, nil}.open}, nil
 	case h.has(0, "GIF87a", "GIF89a"):
 		return format{"GIF", goDecoder{gif.DecodeConfig, gif.Decode, nil}.open}, nil
+	case h.has(0, jp2Signature, codestreamStart):
+		return format{"JPEG 2000", openJPEG2000}, nil
 	case h.hasBrand("avif", "avis"):
 		return format{"AVIF", openHEIF}, nil
 	case h.hasBrand("heic", "heix", "mif1"):
@@ -111,8 +114,8 @@ func (h head) refusal() error {
 		return hint.With(found("PDF"), convertHint)
 	case h.has(0, "\xff\x0a") || h.has(4, "JXL "):
 		return hint.With(found("JPEG XL"), convertHint)
-	case h.has(0, "II+\x00", "MM\x00+"):
-		return hint.With(found("BigTIFF"), convertHint)
+	case h.hasBrand("crx "), h.has(0, "FUJIFILMCCD-RAW", "IIRO", "IIU\x00"):
+		return hint.With(found("a camera's raw file"), rawHint)
 	case h.has(4, "ftyp") || h.has(0, "\x1aE\xdf\xa3") || h.has(8, "AVI "):
 		return hint.With(found("a video"), "name a video as a file with its own extension, such as .mp4")
 	}
@@ -126,20 +129,14 @@ func (f format) explain(ctx context.Context, err error) error {
 	switch {
 	case ctx.Err() != nil:
 		return ctx.Err()
+	case errors.Is(err, errBands):
+		return err
 	case errors.Is(err, io.EOF), says("unexpected eof"), says("not enough"), says("short huffman"), says("missing 0xff00"):
 		return fmt.Errorf("truncated %s: its data ends before the picture does", f.name)
 	case hint.Of(err) == "" && says("unsupported"):
 		err = hint.With(err, convertHint)
 	}
 	return fmt.Errorf("cannot decode this %s: %w", f.name, err)
-}
-
-func openTIFF(data []byte) (*picture, error) {
-	const tagSamples, tagPlanar = 277, 284
-	if tiffTag(data, tagPlanar) == 2 && tiffTag(data, tagSamples) > 1 { // the library would misread it
-		return nil, tiff.UnsupportedError("separate colour planes")
-	}
-	return goDecoder{tiff.DecodeConfig, tiff.Decode, exifOrientation}.open(data)
 }
 
 // goDecoder is one of Go's decoders, which make a whole picture in a layout of their own.
@@ -156,6 +153,8 @@ func (g goDecoder) open(data []byte) (*picture, error) {
 	}
 	p := &picture{size: image.Pt(config.Width, config.Height)}
 	p.scratch = int64(config.Width) * int64(config.Height) * bytesPerPixel(config.ColorModel)
+	model := config.ColorModel
+	p.deep = model == color.Gray16Model || model == color.RGBA64Model || model == color.NRGBA64Model
 	if g.orientation != nil {
 		p.turn = g.orientation(data)
 	}

@@ -1,7 +1,6 @@
 package imageio
 
 import (
-	"bufio"
 	"bytes"
 	"context"
 	"encoding/binary"
@@ -10,7 +9,6 @@ import (
 	"image"
 	"io"
 	"iter"
-	"os"
 	"strings"
 
 	"ortrun/internal/base/hint"
@@ -75,37 +73,14 @@ func (item heifItem) rows(decoded *Image) (rowReader, error) {
 }
 
 func decodeHEIF(ctx context.Context, data []byte, item heifItem) (*Image, error) {
-	program, err := ffmpeg.Find(ctx, "it")
-	if err != nil {
-		return nil, err
+	decoded, err := decodeByFFmpeg(ctx, unturned(data), item.coded, nil, "mov")
+	if err == nil || errors.Is(err, ffmpeg.ErrMissing) {
+		return decoded, err
 	}
-	file, err := os.CreateTemp("", "ortrun-*") // ffmpeg must be able to seek
-	if err != nil {
-		return nil, err
+	if strings.Contains(err.Error(), "moov atom not found") {
+		err = errors.New("the ffmpeg on PATH is too old for it")
 	}
-	defer os.Remove(file.Name())
-	_, err = file.Write(unturned(data))
-	err = errors.Join(err, file.Close())
-	if err != nil {
-		return nil, err
-	}
-	// The codec's own header may claim more than the container's, which was checked.
-	const padding = 256
-	limit := fmt.Sprint(min(int64(item.coded.X+padding)*int64(item.coded.Y+padding), 1<<31-1))
-	cmd := program.Command(ctx, []string{"-xerror", "-noautorotate", "-max_pixels", limit}, ffmpeg.Input(file.Name(), "mov"),
-		[]string{"-frames:v", "1", "-sws_flags", "bilinear+accurate_rnd+full_chroma_int"}, ffmpeg.ToStdout())
-	var log strings.Builder
-	cmd.Stderr = &log
-	out, err := cmd.Output()
-	pixels := bufio.NewReader(bytes.NewReader(out))
-	size, short := ffmpeg.ReadHeader(pixels)
-	switch {
-	case strings.Contains(log.String(), "moov atom not found"):
-		return nil, hint.With(errors.New("the ffmpeg on PATH is too old for it"), heifHint)
-	case err != nil || short != nil || len(out) < 3*size.X*size.Y:
-		return nil, hint.With(ffmpeg.Failure(log.String(), errors.New("no picture came")), heifHint)
-	}
-	return &Image{Pix: out[len(out)-3*size.X*size.Y:], Stride: 3 * size.X, Width: size.X, Height: size.Y}, nil
+	return nil, hint.With(err, heifHint)
 }
 
 // unturned returns a copy of a file whose turns and mirrors are all turns by

@@ -25,6 +25,8 @@ type Image struct {
 	// the file, for a model with other channels than red, green and blue, and Pix
 	// is only a preview. Each has the picture's size, but its Rect may start anywhere.
 	Bands []*image.Gray
+	// Warning is what the user should know about the file, or "".
+	Warning Warning
 }
 
 // New returns a black picture.
@@ -38,6 +40,18 @@ func New(width, height int) *Image {
 // is large enough.
 func (m *Image) Reset(width, height int) {
 	*m = Image{Pix: sized(m.Pix, 3*width*height), Stride: 3 * width, Width: width, Height: height}
+}
+
+// WithBands gives a made-up picture count bands, which repeat its colours, and returns it.
+func (m *Image) WithBands(count int) *Image {
+	for c := range count {
+		band := image.NewGray(m.Bounds())
+		for i := range band.Pix {
+			band.Pix[i] = m.Row(i / m.Width)[3*(i%m.Width)+c%3]
+		}
+		m.Bands = append(m.Bands, band)
+	}
+	return m
 }
 
 // Size returns the width and height.

@@ -12,7 +12,7 @@ type orientation struct{ transpose, mirror, flip bool }
 var upright orientation
 
 // fromEXIF translates the values 1 to 8 of the Orientation tag. Any other is upright.
-func fromEXIF(value uint32) orientation {
+func fromEXIF(value uint64) orientation {
 	return orientation{
 		transpose: value >= 5 && value <= 8,
 		mirror:    value == 2 || value == 3 || value == 6 || value == 7,
@@ -26,6 +26,29 @@ func (o orientation) size(stored image.Point) image.Point {
 		return image.Pt(stored.Y, stored.X)
 	}
 	return stored
+}
+
+// band returns a band upright.
+func (o orientation) band(stored *image.Gray) *image.Gray {
+	if o == upright {
+		return stored
+	}
+	size := o.size(stored.Rect.Size())
+	turned := image.NewGray(image.Rectangle{Max: size})
+	for i := range turned.Pix {
+		x, y := i%size.X, i/size.X
+		if o.mirror {
+			x = size.X - 1 - x
+		}
+		if o.flip {
+			y = size.Y - 1 - y
+		}
+		if o.transpose {
+			x, y = y, x
+		}
+		turned.Pix[i] = stored.Pix[y*stored.Stride+x]
+	}
+	return turned
 }
 
 // place copies strip, the stored rows from y on, to where they belong in dst.

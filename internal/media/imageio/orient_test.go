@@ -110,7 +110,7 @@ func heifFile(properties ...string) []byte {
 func TestHEIFTurnsAndCrops(t *testing.T) {
 	rot := func(quarters byte) string { return box("irot", string(quarters)) }
 	mir := func(axis byte) string { return box("imir", string(axis)) }
-	for tag, properties := range map[uint32][]string{
+	for tag, properties := range map[uint64][]string{
 		1: {}, 2: {mir(1)}, 3: {rot(2)}, 4: {mir(0)}, 5: {rot(1), mir(0)}, 6: {rot(3)}, 7: {rot(3), mir(0)}, 8: {rot(1)},
 	} {
 		item, err := readHEIF(heifFile(properties...))
