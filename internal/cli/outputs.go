@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"ortrun/internal/base/hint"
+	"ortrun/internal/dataset"
 	"ortrun/internal/media/source"
 	"ortrun/internal/predict"
 	"ortrun/internal/report"
@@ -17,10 +19,11 @@ import (
 
 // outputFlags say what infer writes, and where.
 type outputFlags struct {
-	format string
-	json   bool
-	file   string
-	opts   report.Options // the flags that need no interpreting
+	format      string
+	json        bool
+	file        string
+	categoryIDs string
+	opts        report.Options // the flags that need no interpreting
 }
 
 func (f *outputFlags) add(flags *pflag.FlagSet) {
@@ -28,6 +31,7 @@ func (f *outputFlags) add(flags *pflag.FlagSet) {
 	flags.StringVar(&f.format, "format", "auto", "write the results in this `format`: auto, table, jsonl, csv or coco")
 	flags.BoolVar(&f.json, "json", false, "the same as --format jsonl")
 	flags.StringVarP(&f.file, "output", "o", "", "write the results to this `file`: .jsonl, .csv, .json (COCO), .txt, or .npy (embeddings)")
+	flags.StringVar(&f.categoryIDs, "category-ids", "", "in the COCO format, take each class's category_id from these `annotations`")
 	flags.BoolVar(&o.Resume, "resume", false, "continue the .jsonl or .npy file of -o from where an earlier run stopped")
 	flags.BoolVar(&o.RetryFailed, "retry-failed", false, "with --resume, also try the inputs that failed again")
 	flags.StringVar(&o.Pictures, "save", "", "write annotated pictures and videos to this `folder`")
@@ -66,6 +70,8 @@ func (f *outputFlags) options(a *app, stride int) (report.Options, error) {
 		return opts, err
 	case opts.Resume && (opts.File == "" || opts.Format != report.JSONL):
 		return opts, usagef("--resume needs a JSON Lines file, such as -o results.jsonl")
+	case f.categoryIDs != "" && opts.Format != report.COCO:
+		return opts, usagef("--category-ids is for the COCO format, so it needs --format coco or -o FILE.json")
 	case opts.RetryFailed && !opts.Resume:
 		return opts, usagef("--retry-failed continues an earlier job, so it needs --resume")
 	case opts.Blur && opts.Pictures == "":
@@ -97,6 +103,19 @@ func (f *outputFlags) chooseFormat(a *app, file string) (report.Format, error) {
 		return "", hint.With(usagef("the name %s tells no format", file), "end it in .jsonl, .csv, .json (COCO), .txt or .npy, or give --format")
 	}
 	return format, nil
+}
+
+// readCategoryIDs pairs the model's class names with those of --category-ids.
+func (f *outputFlags) readCategoryIDs(opts *report.Options, names []string) (err error) {
+	if f.categoryIDs == "" {
+		return nil
+	}
+	opts.Category, err = dataset.CategoryIDs(f.categoryIDs, names)
+	if err != nil {
+		return fmt.Errorf("--category-ids: %w", err)
+	}
+	opts.Model.Files = append(opts.Model.Files, f.categoryIDs)
+	return nil
 }
 
 // checkOutputs refuses the outputs that the predictor's answers cannot fill.

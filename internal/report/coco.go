@@ -37,7 +37,7 @@ type runLength struct {
 }
 
 func newCOCO(opts Options) encoder {
-	category := labels.Categories(opts.Model.Names)
+	category := newCategories(opts)
 	separator := "\n"
 	var ids imageIDs
 	return encoder{head: "[", tail: "\n]\n", record: func(b *bytes.Buffer, rec *result.Record) error {
@@ -46,8 +46,12 @@ func newCOCO(opts Options) encoder {
 				"file_name tells them apart, and further clashes are not reported", rec.Name(), imageID(rec))
 		}
 		for _, d := range rec.Detections {
+			categoryID, ok := category(d.Label)
+			if !ok {
+				continue
+			}
 			entry := cocoResult{
-				ImageID: imageID(rec), FileName: result.EscapeSource(rec.Source), CategoryID: category(d.Class),
+				ImageID: imageID(rec), FileName: result.EscapeSource(rec.Source), CategoryID: categoryID,
 				BBox:  pixels(d.Box.X1, d.Box.Y1, d.Box.Width(), d.Box.Height()),
 				Score: result.RoundScore(d.Confidence), TrackID: d.TrackID, Keypoints: triples(d.Keypoints),
 			}
@@ -67,6 +71,23 @@ func newCOCO(opts Options) encoder {
 		}
 		return nil
 	}}
+}
+
+// newCategories returns the function that gives a label's category_id.
+func newCategories(opts Options) func(result.Label) (id int, ok bool) {
+	if opts.Category == nil {
+		usual := labels.Categories(opts.Model.Names)
+		return func(label result.Label) (int, bool) { return usual(label.Class), true }
+	}
+	missing := map[int]bool{}
+	return func(label result.Label) (int, bool) {
+		id, ok := opts.Category(label.Class)
+		if !ok && !missing[label.Class] {
+			missing[label.Class] = true
+			opts.warn("the annotations have no category for the class %q, so its detections are left out", label.Name)
+		}
+		return id, ok
+	}
 }
 
 // imageID is the file's stem, as a number where it is one.
