@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"os"
 	"slices"
 
@@ -19,12 +20,23 @@ type evalOptions struct {
 	subset                bool
 	maxPerClass           int
 	validation            validationFlags
-	limits                limitFlags
+	gates                 eval.Gates
 	outputs               evalOutputs
 
 	precision  *float64
-	thresholds limitsValue
+	thresholds eval.Limits
 }
+
+// limitsValue is a flag such as --min-map 0.3,person=0.5. It may be given several times.
+type limitsValue eval.Limits
+
+// Set implements [pflag.Value].
+func (v *limitsValue) Set(list string) error { return (*eval.Limits)(v).Add(list) }
+
+// Type implements [pflag.Value]. In its simplest form the flag is one number.
+func (*limitsValue) Type() string { return "float64" }
+
+func (v *limitsValue) String() string { return fmt.Sprint(*cmp.Or(v.Overall, new(0.0))) }
 
 func newEval(a *app) *cobra.Command {
 	var o evalOptions
@@ -81,9 +93,12 @@ stands for every class that has no limit of its own.`,
 	flags.StringVar(&o.baseline, "baseline", "", "compare with this `model`, or with this file of predictions, on the same images")
 	flags.BoolVar(&o.subset, "subset", false, "leave out the annotated images that have no predictions, rather than count their objects as missed")
 	flags.IntVar(&o.maxPerClass, "max-per-class", 0, "count up to `n` predictions of one class in one image (default 100, or 20 for keypoints, as COCO does)")
-	o.limits.add(flags)
+	flags.Var((*limitsValue)(&o.gates.MaxDrop), "max-drop", "exit 1 if the mAP, top-1 accuracy or mIoU is lower than the baseline's by more than this `amount`")
+	for i, flag := range eval.MinimumFlags {
+		flags.Var((*limitsValue)(&o.gates.Minimums[i]), flag.Name, "exit 1 if the "+eval.FigureNames[flag.Kind]+" is below this `fraction`")
+	}
 	flags.Float64Var(&precision, "precision", 0, "find, for each class, the confidence threshold that reaches this `precision`")
-	flags.Var(&o.thresholds, "at-conf", "count right and wrong predictions for --per-image and --report at this `threshold` (default: the one with the best F1)")
+	flags.Var((*limitsValue)(&o.thresholds), "at-conf", "count right and wrong predictions for --per-image and --report at this `threshold` (default: the one with the best F1)")
 	o.outputs.add(flags)
 	flags.AddFlagSet(modelOnly)
 	return cmd
@@ -97,11 +112,11 @@ func (o *evalOptions) checkUsage() error {
 		return usagef("found nothing to score, expected -m MODEL or --predictions FILE")
 	case o.predictions != "" && slices.Contains(given, "model"):
 		return usagef("--model and --predictions both give what is to be scored; to compare the two, give one as --baseline")
-	case o.predictions != "" && given != nil && (o.baseline == "" || isPredictions(o.baseline)):
+	case o.predictions != "" && given != nil && (o.baseline == "" || eval.IsPredictions(o.baseline)):
 		return usagef("--%s is for running a model, and with --predictions none is run", given[0])
 	case o.predictions == source.Stdin && o.baseline == source.Stdin:
 		return usagef("stdin (-) is named twice, and can be read only once")
-	case o.limits.maxDrop.IsSet() && o.baseline == "":
+	case o.gates.MaxDrop.IsSet() && o.baseline == "":
 		return usagef("--max-drop needs a --baseline to compare with")
 	case o.maxPerClass != 0 && o.maxPerClass < 100:
 		return usagef("--max-per-class is %d, expected 100 or more", o.maxPerClass)
@@ -135,8 +150,8 @@ func (o *evalOptions) run(ctx context.Context, a *app, images []string) error {
 			return err
 		}
 	}
-	if err := o.limits.checkNames(current.scorer); err != nil {
-		return err
+	if err := o.gates.CheckNames(current.scorer); err != nil {
+		return usageError{err}
 	}
 	if err := o.runModels(ctx, a, data, images, current, baseline); err != nil {
 		return err
@@ -170,7 +185,7 @@ func (o *evalOptions) conclude(ctx context.Context, current, baseline *candidate
 				return nil, usagef("--precision: %w", err)
 			}
 		case o.thresholds.IsSet():
-			if err := c.scorer.SetThresholds(o.thresholds.Limits); err != nil {
+			if err := c.scorer.SetThresholds(o.thresholds); err != nil {
 				return nil, usagef("--at-conf: %w", err)
 			}
 		}
@@ -184,13 +199,20 @@ func (o *evalOptions) finish(ctx context.Context, a *app, current *candidate, re
 	if o.baseline != "" {
 		subject += ", with " + o.baseline + " as the baseline"
 	}
-	checks, misuse := o.limits.hold(report)
-	err := o.outputs.write(ctx, a, evalResult{subject, current.scorer, report, checks, misuse})
+	verdict := o.gates.Judge(report)
+	err := o.outputs.write(ctx, a, evalResult{subject, current.scorer, report, verdict})
 	for _, warning := range report.Warnings {
 		a.notef("%s", warning)
 	}
 	for _, f := range report.Failures {
 		a.notef("%s: %s", f.Source, f.Error)
 	}
-	return outcome(cmp.Or(err, misuse, failedChecks(checks)), len(report.Failures))
+	switch {
+	case err != nil:
+	case verdict.Misuse != nil:
+		err = usageError{verdict.Misuse}
+	case verdict.Failures() != nil:
+		err = checkFailedf("%s", verdict.Summary())
+	}
+	return outcome(err, len(report.Failures))
 }

@@ -1,20 +1,16 @@
 package cli
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/spf13/pflag"
 
 	"ortrun/internal/analyze/eval"
-	"ortrun/internal/base/text"
 	"ortrun/internal/dataset"
 	"ortrun/internal/media/source"
 	"ortrun/internal/postprocess"
@@ -72,31 +68,6 @@ func (c *candidate) explain(err error) error {
 	return err
 }
 
-// isPredictions tells predictions from a model, by their content: they are JSON, or
-// a folder of class maps. A name that is no file can only be a model's.
-func isPredictions(name string) bool {
-	info, err := os.Stat(name)
-	switch {
-	case name == source.Stdin:
-		return true
-	case err != nil:
-		return slices.Contains([]string{".json", ".jsonl", ".ndjson"}, strings.ToLower(filepath.Ext(name)))
-	case info.IsDir():
-		inside, _ := os.ReadDir(name) // reading the maps reports the error
-		return !slices.ContainsFunc(inside, func(entry os.DirEntry) bool { return entry.Name() == "onnx" || filepath.Ext(entry.Name()) == ".onnx" })
-	case !info.Mode().IsRegular(): // a pipe, from which no model can be loaded
-		return true
-	}
-	file, err := os.Open(name)
-	if err != nil {
-		return true
-	}
-	defer file.Close()
-	start, _ := io.ReadAll(io.LimitReader(text.NewReader(file), 256))
-	start = bytes.TrimSpace(start)
-	return len(start) == 0 || start[0] == '{' || start[0] == '['
-}
-
 // candidates returns what is to be scored, and the baseline or nil. The flags that
 // describe a model belong to -m, as the baseline may be of another family.
 func (o *evalOptions) candidates(ctx context.Context, a *app) (current, baseline *candidate, err error) {
@@ -110,7 +81,7 @@ func (o *evalOptions) candidates(ctx context.Context, a *app) (current, baseline
 	}
 
 	baseline = &candidate{name: o.baseline, isBaseline: true}
-	if !isPredictions(o.baseline) {
+	if !eval.IsPredictions(o.baseline) {
 		baseline.model = new(flags)
 		baseline.model.ref = o.baseline
 		isOther := current.model != nil && o.baseline != flags.ref && !source.SameFile(o.baseline, flags.ref)

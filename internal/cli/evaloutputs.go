@@ -16,7 +16,6 @@ import (
 	"ortrun/internal/base/text"
 	"ortrun/internal/dataset"
 	"ortrun/internal/media/source"
-	"ortrun/internal/report/junit"
 )
 
 // stdoutName is the name of an output that goes to stdout.
@@ -33,8 +32,7 @@ type evalResult struct {
 	subject string // what was scored against what
 	scorer  *eval.Scorer
 	report  *eval.Report
-	checks  []eval.Check
-	misuse  error // of a limit that could not be checked
+	verdict *eval.Verdict
 }
 
 func (f *evalOutputs) add(flags *pflag.FlagSet) {
@@ -110,14 +108,14 @@ func (f *evalOutputs) write(ctx context.Context, a *app, r evalResult) (err erro
 		a.notef("found %s in the annotations; the first rows of %s are the most likely", text.Count(len(mistakes), "possible mistake"), f.mistakes)
 	}
 	writeTo(f.perImage, r.scorer.WriteImages)
-	writeTo(f.markdown, func(w io.Writer) error { return r.report.WriteMarkdown(w, r.subject, r.allChecks()) })
+	writeTo(f.markdown, func(w io.Writer) error { return r.report.WriteMarkdown(w, r.subject, r.verdict) })
 	if f.junit != "" {
-		err = cmp.Or(err, r.suite().WriteFile(f.junit))
+		err = cmp.Or(err, r.report.JUnit(r.verdict).WriteFile(f.junit))
 	}
 	if f.report != "" {
 		page := r.scorer.Page(mistakes)
 		page.Facts = append([]string{r.subject}, page.Facts...)
-		page.Failures = eval.FailuresOf(r.allChecks())
+		page.Failures = r.verdict.Failures()
 		err = cmp.Or(err, page.WriteFile(ctx, f.report))
 	}
 	if f.json {
@@ -127,29 +125,4 @@ func (f *evalOutputs) write(ctx context.Context, a *app, r evalResult) (err erro
 		writeTo(stdoutName, r.report.WriteText)
 	}
 	return err
-}
-
-// allChecks counts a limit that could not be checked as one that failed.
-func (r evalResult) allChecks() []eval.Check {
-	if r.misuse == nil {
-		return r.checks
-	}
-	return append(slices.Clone(r.checks), eval.Check{Failure: r.misuse.Error()})
-}
-
-// suite has a case for each limit, and an error for each input that failed.
-func (r evalResult) suite() *junit.Suite {
-	suite := &junit.Suite{Name: "ortrun.eval"}
-	for _, check := range r.checks {
-		suite.Check(check.Name, eval.FailuresOf([]eval.Check{check})...)
-	}
-	if r.misuse != nil {
-		suite.Error("limits", r.misuse.Error())
-	} else if r.checks == nil { // CI servers take a report with no case for a fault
-		suite.Check("scored")
-	}
-	for _, f := range r.report.Failures {
-		suite.Error(f.Source, f.Error)
-	}
-	return suite
 }

@@ -10,6 +10,7 @@ import (
 	"strconv"
 
 	"ortrun/internal/base/text"
+	"ortrun/internal/dataset"
 )
 
 // Comparison holds a run against a baseline, on the images that both have.
@@ -35,6 +36,7 @@ type Change struct {
 	Key, Title    string
 	Baseline, New float64
 	Interval      *Interval // of the difference; nil if it is not defined
+	Images        int       // how many images the figure rests on
 }
 
 // ClassChange is the change in one class.
@@ -50,9 +52,15 @@ type ClassChange struct {
 // Difference is positive where the new run is better.
 func (c Change) Difference() float64 { return c.New - c.Baseline }
 
-// Verdict is "worse" or "better" where the interval leaves out 0, and otherwise "".
-func (c Change) Verdict() string {
+// fewestImages is the number of images from which a change is judged. Drawing from
+// fewer hardly varies the sample, so the interval is far too narrow.
+const fewestImages = 10
+
+// Direction is "worse" or "better" where the interval leaves out 0, and otherwise "".
+func (c Change) Direction() string {
 	switch {
+	case c.Images < fewestImages:
+		return "too few images"
 	case c.Interval != nil && c.Interval.High < -rounding:
 		return "worse"
 	case c.Interval != nil && c.Interval.Low > rounding:
@@ -90,6 +98,10 @@ func (s *Scorer) Compare(ctx context.Context, baseline *Scorer) error {
 	w.addIf(lacking.count > 0, "the comparison leaves out %s for which the baseline has no result, such as %s", text.Count(lacking.count, "image"), lacking.first)
 	const few = 30
 	w.addIf(c.Images < few, "the intervals are unreliable with only %s", text.Count(c.Images, "image"))
+	if s.data.Kind == dataset.Objects {
+		warnOfCutOff(&w, baseline, s, "the baseline", "the new run")
+		warnOfCutOff(&w, s, baseline, "the new run", "the baseline")
+	}
 	for _, before := range baseline.report.Scores {
 		after := s.report.scores(before.Kind)
 		w.addIf(after == nil, "only the baseline has %s, so they were not compared", before.Kind)
@@ -112,6 +124,15 @@ func (s *Scorer) Compare(ctx context.Context, baseline *Scorer) error {
 	return nil
 }
 
+// warnOfCutOff warns if a run was made with a much higher --conf than the other. It
+// then lacks the end of each precision-recall curve, and seems worse than it is.
+func warnOfCutOff(w *warningList, cut, other *Scorer, cutName, otherName string) {
+	const enough = 20 // predictions, for the lowest of them to show the threshold
+	high, low := cut.lowestScore(), other.lowestScore()
+	w.addIf(cut.predictions >= enough && high >= 0.05 && high > 5*low,
+		"%s has no confidence below %.2f, and %s goes down to %.3f, which favours %[3]s; make both with the same --conf", cutName, high, otherName, low)
+}
+
 func (c *Comparison) measure(ctx context.Context, before, after *Scores, weights []int32) (Changes, error) {
 	baseline, current := before.statistic(), after.statistic()
 	intervals, err := bootstrap(ctx, baseline, current, c.images, len(weights))
@@ -121,17 +142,30 @@ func (c *Comparison) measure(ctx context.Context, before, after *Scores, weights
 	was, is := baseline(weights), current(weights)
 	changes := Changes{Kind: after.Kind, unit: after.unit}
 	for i, f := range after.Figures[:len(is.overall)] {
-		changes.Overall = append(changes.Overall, Change{f.Key, f.Title, was.overall[i], is.overall[i], intervals[i]})
+		changes.Overall = append(changes.Overall, Change{f.Key, f.Title, was.overall[i], is.overall[i], intervals[i], c.Images})
 	}
+	imagesWith := c.imagesByClass()
 	for _, class := range after.Classes {
 		f, i := class.Figures[0], class.index
 		if is.byClass[i] != Undefined {
-			change := Change{f.Key, f.Title, was.byClass[i], is.byClass[i], intervals[len(is.overall)+i]}
+			change := Change{f.Key, f.Title, was.byClass[i], is.byClass[i], intervals[len(is.overall)+i], imagesWith[i]}
 			changes.Classes = append(changes.Classes, ClassChange{class.ID, class.Name, class.Objects, change, i})
 		}
 	}
 	slices.SortStableFunc(changes.Classes, func(a, b ClassChange) int { return cmp.Compare(a.Difference(), b.Difference()) })
 	return changes, nil
+}
+
+// imagesByClass counts the compared images in which each class is annotated.
+func (c *Comparison) imagesByClass() []int {
+	s := c.baseline
+	images := make([]int, len(s.data.Classes))
+	for _, i := range c.images {
+		for _, class := range slices.Compact(s.method.annotated(s, i)) {
+			images[class]++
+		}
+	}
+	return images
 }
 
 func (c Change) members() members {
@@ -148,7 +182,7 @@ func (c *Changes) members() (m members) {
 	}
 	var classes []members
 	for _, class := range c.Classes {
-		classes = append(classes, append(members{{"id", class.ID}, {"name", class.Name}, {c.unit + "s", class.Objects}}, class.members()...))
+		classes = append(classes, append(members{{"id", class.ID}, {"name", class.Name}, {c.unit + "s", class.Objects}, {"images", class.Images}}, class.members()...))
 	}
 	return append(m, member{"classes", classes})
 }
@@ -171,7 +205,7 @@ func (c Change) cells() []string {
 	}
 	return []string{
 		Figure{Value: c.Baseline}.String(), Figure{Value: c.New}.String(), signed(c.Difference()),
-		signed(c.Interval.Low) + " to " + signed(c.Interval.High), c.Verdict(),
+		signed(c.Interval.Low) + " to " + signed(c.Interval.High), c.Direction(),
 	}
 }
 

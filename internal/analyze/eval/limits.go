@@ -1,6 +1,7 @@
 package eval
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -22,24 +23,16 @@ type Limits struct {
 	Classes []labels.ClassShare
 }
 
+// Add reads a list such as "0.3,person=0.5", and adds its limits to l.
+func (l *Limits) Add(list string) error {
+	overall, byClass, err := labels.ParseShares(list)
+	l.Overall = cmp.Or(overall, l.Overall)
+	l.Classes = append(l.Classes, byClass...)
+	return err
+}
+
 // IsSet says whether there is any limit.
 func (l Limits) IsSet() bool { return l.Overall != nil || l.Classes != nil }
-
-// Check is the outcome of holding a figure against one limit.
-type Check struct {
-	Name    string
-	Failure string // "" if it passed
-}
-
-// FailuresOf returns the failures among checks, or nil.
-func FailuresOf(checks []Check) (failures []string) {
-	for _, check := range checks {
-		if check.Failure != "" {
-			failures = append(failures, check.Failure)
-		}
-	}
-	return failures
-}
 
 // FigureNames gives what messages call the first figure of each kind of [Scores].
 var FigureNames = map[string]string{
@@ -103,9 +96,8 @@ func findClass(classes []dataset.Class, annotated []int, name string) (int, erro
 	return labels.Find(names, name)
 }
 
-// CheckNames fails if limits name a class that is sure not to exist, so that a slip
-// is found before a model is run.
-func (s *Scorer) CheckNames(limits Limits) error {
+// checkNames fails if limits name a class that is sure not to exist.
+func (s *Scorer) checkNames(limits Limits) error {
 	if !s.classes.Complete {
 		return nil
 	}
@@ -124,25 +116,25 @@ func (s *Scores) classIndexes() (indexes []int) {
 	return indexes
 }
 
-// CheckMinimum holds the first figure of one kind of scores against its minimums.
+// checkMinimum holds the first figure of one kind of scores against its minimums.
 // flag is what the user gave them with. It is an error if the report has no such
 // figure or no such class, so that a limit cannot pass unnoticed.
-func (r *Report) CheckMinimum(flag, kind string, limits Limits) (checks []Check, err error) {
+func (r *Report) checkMinimum(flag, kind string, limits Limits) (checks []check, err error) {
 	scores := r.scores(kind)
 	if scores == nil {
 		return nil, fmt.Errorf("these annotations and predictions give no %s", FigureNames[kind])
 	}
-	check := func(figure string, value, minimum float64) {
-		c := Check{Name: fmt.Sprintf("%s >= %g", figure, minimum)}
+	hold := func(figure string, value, minimum float64) {
+		c := check{name: fmt.Sprintf("%s >= %g", figure, minimum)}
 		if value == Undefined {
-			c.Failure = undefinedFigure(figure)
+			c.failure = undefinedFigure(figure)
 		} else if value < minimum-rounding {
-			c.Failure = fmt.Sprintf("the %s is %.6g, below --%s %g", figure, value, flag, minimum)
+			c.failure = fmt.Sprintf("the %s is %.6g, below --%s %g", figure, value, flag, minimum)
 		}
 		checks = append(checks, c)
 	}
 	if limits.Overall != nil {
-		check(FigureNames[kind], scores.Figures[0].Value, *limits.Overall)
+		hold(FigureNames[kind], scores.Figures[0].Value, *limits.Overall)
 	}
 	values := slices.Repeat([]float64{Undefined}, len(r.classes))
 	for _, class := range scores.Classes {
@@ -150,26 +142,26 @@ func (r *Report) CheckMinimum(flag, kind string, limits Limits) (checks []Check,
 	}
 	bounded, err := limits.resolve(r.classes, scores.classIndexes())
 	for _, class := range bounded {
-		check(r.classFigure(kind, class.index), values[class.index], class.value)
+		hold(r.classFigure(kind, class.index), values[class.index], class.value)
 	}
 	return checks, err
 }
 
-// CheckDrop holds the fall from the baseline against its limits, for each kind of
+// checkDrop holds the fall from the baseline against its limits, for each kind of
 // scores. The interval plays no part.
-func (r *Report) CheckDrop(limits Limits) (checks []Check, err error) {
-	check := func(figure string, change Change, most float64) {
-		c := Check{Name: fmt.Sprintf("%s falls by at most %g", figure, most)}
+func (r *Report) checkDrop(limits Limits) (checks []check, err error) {
+	hold := func(figure string, change Change, most float64) {
+		c := check{name: fmt.Sprintf("%s falls by at most %g", figure, most)}
 		if drop := -change.Difference(); change.Baseline == Undefined {
-			c.Failure = undefinedFigure(figure)
+			c.failure = undefinedFigure(figure)
 		} else if drop > most+rounding {
-			c.Failure = fmt.Sprintf("the %s fell by %.4g, from %.4f to %.4f, which is more than --max-drop %g", figure, drop, change.Baseline, change.New, most)
+			c.failure = fmt.Sprintf("the %s fell by %.4g, from %.4f to %.4f, which is more than --max-drop %g", figure, drop, change.Baseline, change.New, most)
 		}
 		checks = append(checks, c)
 	}
 	for _, changes := range r.Baseline.Changes {
 		if limits.Overall != nil {
-			check(FigureNames[changes.Kind], changes.Overall[0], *limits.Overall)
+			hold(FigureNames[changes.Kind], changes.Overall[0], *limits.Overall)
 		}
 		byClass := slices.Repeat([]Change{{Baseline: Undefined, New: Undefined}}, len(r.classes))
 		var annotated []int
@@ -184,7 +176,7 @@ func (r *Report) CheckDrop(limits Limits) (checks []Check, err error) {
 		for _, class := range bounded {
 			// A class that has boxes need not have masks or keypoints.
 			if byClass[class.index].Baseline != Undefined || changes.Kind == r.Scores[0].Kind {
-				check(r.classFigure(changes.Kind, class.index), byClass[class.index], class.value)
+				hold(r.classFigure(changes.Kind, class.index), byClass[class.index], class.value)
 			}
 		}
 	}

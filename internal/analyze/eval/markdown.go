@@ -14,17 +14,17 @@ const mostMarkdownRows = 100
 
 // WriteMarkdown writes a summary for a pull request: the verdict and the overall
 // figures, and then the classes, folded away. subject says what was scored.
-func (r *Report) WriteMarkdown(w io.Writer, subject string, checks []Check) error {
+func (r *Report) WriteMarkdown(w io.Writer, subject string, v *Verdict) error {
 	out := bufio.NewWriter(w)
-	failures := FailuresOf(checks)
+	failures := v.Failures()
 	verdict := ""
 	switch {
 	case failures != nil:
-		verdict = fmt.Sprintf(": %d of %s failed", len(failures), text.Count(len(checks), "check"))
+		verdict = fmt.Sprintf(": %d of %s failed", len(failures), text.Count(v.count(), "check"))
 	case r.Failures != nil:
 		verdict = fmt.Sprintf(": %s failed", text.Count(len(r.Failures), "input"))
-	case checks != nil:
-		verdict = fmt.Sprintf(": %s passed", text.Count(len(checks), "check"))
+	case v.count() > 0:
+		verdict = fmt.Sprintf(": %s passed", text.Count(v.count(), "check"))
 	}
 	fmt.Fprintf(out, "### ortrun eval%s\n\n%s\n\n", verdict, markdownText(subject))
 	for _, f := range r.Failures {

@@ -102,6 +102,15 @@ func (s *Scorer) matchClasses(k dataset.Part, i int) error {
 	return nil
 }
 
+func (s *Scorer) classesOfObjects(i int) (classes []int) {
+	for _, o := range s.runs[i].truth {
+		if !ignored(&o, dataset.Boxes) {
+			classes = append(classes, int(o.Class))
+		}
+	}
+	return classes
+}
+
 // ofClass cuts one class out of objects that are sorted by class.
 func ofClass(objects []dataset.Object, class int32) []dataset.Object {
 	byClass := func(o dataset.Object, class int32) int { return cmp.Compare(o.Class, class) }

@@ -8,15 +8,45 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"path/filepath"
+	"slices"
 	"strconv"
+	"strings"
 
 	"ortrun/internal/base/text"
 	"ortrun/internal/dataset"
+	"ortrun/internal/media/source"
 	"ortrun/internal/result"
 )
 
 // maxPredictions is a hundred times what a detector gives for COCO's validation set.
 const maxPredictions = 50_000_000
+
+// IsPredictions tells predictions from a model, by their content: they are JSON, or
+// a folder of class maps. A name that is no file can only be a model's.
+func IsPredictions(name string) bool {
+	info, err := os.Stat(name)
+	switch {
+	case name == source.Stdin:
+		return true
+	case err != nil:
+		return slices.Contains([]string{".json", ".jsonl", ".ndjson"}, strings.ToLower(filepath.Ext(name)))
+	case info.IsDir():
+		inside, _ := os.ReadDir(name) // reading the maps reports the error
+		return !slices.ContainsFunc(inside, func(entry os.DirEntry) bool { return entry.Name() == "onnx" || filepath.Ext(entry.Name()) == ".onnx" })
+	case !info.Mode().IsRegular(): // a pipe, from which no model can be loaded
+		return true
+	}
+	file, err := os.Open(name)
+	if err != nil {
+		return true
+	}
+	defer file.Close()
+	start, _ := io.ReadAll(io.LimitReader(text.NewReader(file), 256))
+	start = bytes.TrimSpace(start)
+	return len(start) == 0 || start[0] == '{' || start[0] == '['
+}
 
 // Read takes all the predictions of a run: COCO results, or records as JSON Lines.
 func (s *Scorer) Read(ctx context.Context, r io.Reader) error {

@@ -195,6 +195,28 @@ func (s *Scorer) scorePixels(ctx context.Context, report *Report) error {
 	return nil
 }
 
+// warnOfPixels gives the mIoU by the other convention, where the two differ.
+// Ultralytics averages over the annotated classes, as we do. Others also count a
+// class that is only predicted, with an IoU of 0.
+func (s *Scorer) warnOfPixels(report *Report, w *warningList) {
+	var onlyPredicted []string
+	for class, o := range s.overlaps(s.weights()) {
+		if o.annotated == 0 && o.predicted > 0 {
+			onlyPredicted = append(onlyPredicted, s.classes.Classes[class].Name)
+		}
+	}
+	annotated := len(report.Scores[0].Classes)
+	w.addIf(onlyPredicted != nil, "the mIoU leaves out the classes that are predicted but in no mask (%s); counted with an IoU of 0, they would make it %.3f",
+		dataset.Some(onlyPredicted), report.MAP()*ratio(annotated, annotated+len(onlyPredicted)))
+}
+
+func (s *Scorer) classesOfPixels(i int) (classes []int) {
+	for _, cell := range s.runs[i].pixels.cells {
+		classes = append(classes, cell.truth)
+	}
+	return classes
+}
+
 func (p *pixelCounts) count() (counts imageCounts) {
 	for _, cell := range p.cells {
 		counts.objects += cell.pixels

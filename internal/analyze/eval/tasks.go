@@ -42,6 +42,8 @@ type method struct {
 	review   func(s *Scorer, image int, matrix *page.Matrix) review
 	count    func(s *Scorer) []imageCounts
 	mistakes func(s *Scorer, image int) []Mistake
+	// annotated returns the classes of an image's annotations, sorted, with repeats.
+	annotated func(s *Scorer, image int) []int
 }
 
 var methods = map[dataset.Kind]method{
@@ -55,6 +57,7 @@ var methods = map[dataset.Kind]method{
 		review:      (*Scorer).reviewBoxes,
 		count:       (*Scorer).countDetections,
 		mistakes:    (*Scorer).boxMistakes,
+		annotated:   (*Scorer).classesOfObjects,
 	},
 	dataset.ImageClass: {
 		annotations: "a folder for each class",
@@ -66,6 +69,7 @@ var methods = map[dataset.Kind]method{
 		review:      (*Scorer).reviewRanking,
 		count:       (*Scorer).countRankings,
 		mistakes:    (*Scorer).classMistakes,
+		annotated:   func(s *Scorer, image int) []int { return []int{int(s.trueClass(image))} },
 	},
 	dataset.PixelClasses: {
 		annotations: "PNG masks",
@@ -73,8 +77,10 @@ var methods = map[dataset.Kind]method{
 		advice:      "records do not hold each pixel's class: use -m MODEL, or give --predictions the folder that 'ortrun infer --save-map' wrote",
 		add:         (*Scorer).addClassMap,
 		score:       (*Scorer).scorePixels,
+		warn:        (*Scorer).warnOfPixels,
 		review:      (*Scorer).reviewPixels,
 		count:       (*Scorer).countPixels,
+		annotated:   (*Scorer).classesOfPixels,
 	},
 }
 
