@@ -4,10 +4,8 @@ import (
 	"cmp"
 	"context"
 	"io"
-	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/spf13/pflag"
 
@@ -76,14 +74,10 @@ func (f *evalOutputs) check() error {
 // spare refuses an output that is a file of the dataset. Pascal VOC's have the same
 // extension as a JUnit report.
 func (f *evalOutputs) spare(data *dataset.Dataset) error {
+	guard := source.NewGuard(source.Options{}, data.Sources())
 	for _, file := range f.files() {
-		if _, err := os.Stat(file[1]); err != nil {
-			continue
-		}
-		for _, input := range data.Sources() {
-			if strings.EqualFold(filepath.Ext(input), filepath.Ext(file[1])) && source.SameFile(input, file[1]) {
-				return usagef("--%s would overwrite %s, which is part of the dataset", file[0], file[1])
-			}
+		if guard.Covers(file[1]) {
+			return usagef("--%s would overwrite %s, which is part of the dataset", file[0], file[1])
 		}
 	}
 	return nil

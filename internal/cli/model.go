@@ -183,7 +183,3 @@ func (a *app) showUsage(predictor *predict.Predictor) {
 	mean := float64(usage.Images) / float64(usage.Runs)
 	a.notef("usage: %s with %s, and a mean batch of %.2f", text.Count(usage.Runs, "run"), text.Count(usage.Shapes, "input shape"), mean)
 }
-
-func (a *app) openPredictor(ctx context.Context, f *modelFlags, adjust func(model, *predict.Options) error) (*predict.Predictor, error) {
-	return a.loadPredictor(ctx, f, func(m predict.Model, opts *predict.Options) error { return adjust(model{m.File, m.Spec}, opts) })
-}

@@ -1,6 +1,7 @@
 package predict
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
@@ -15,13 +16,8 @@ type Thresholds struct {
 	conf, iou   *float64
 	maxDet, top *int
 	agnostic    *bool
-	classConf   []classConf
+	classConf   []labels.ClassShare
 	classes     []string
-}
-
-type classConf struct {
-	class string // a name or an id
-	conf  float64
 }
 
 // Set reads one setting: conf, iou, classes, agnostic-nms, max-det or top.
@@ -31,7 +27,7 @@ func (t *Thresholds) Set(name, value string) (err error) {
 	case "conf":
 		err = t.setConf(value)
 	case "iou":
-		t.iou, err = parseShare(value)
+		t.iou, err = labels.ParseShare(value)
 	case "classes":
 		t.classes = append(t.classes, value)
 	case "agnostic-nms":
@@ -44,14 +40,6 @@ func (t *Thresholds) Set(name, value string) (err error) {
 		err = fmt.Errorf("there is no setting %q", name)
 	}
 	return err
-}
-
-func parseShare(s string) (*float64, error) {
-	share, err := strconv.ParseFloat(strings.TrimSpace(s), 64)
-	if err != nil || !(share >= 0 && share <= 1) {
-		return nil, fmt.Errorf("found %q, expected a number from 0 to 1, such as 0.5", s)
-	}
-	return &share, nil
 }
 
 func parseCount(s string) (*int, error) {
@@ -70,35 +58,11 @@ func parseSwitch(s string) (*bool, error) {
 	return &on, nil
 }
 
-// setConf reads "0.25,person=0.5". A name may hold commas, so it runs up to its "=".
-func (t *Thresholds) setConf(value string) (err error) {
-	name := "" // the pieces of a name so far
-	hasGeneral := false
-	for piece := range strings.SplitSeq(value, ",") {
-		_, notNumber := strconv.ParseFloat(strings.TrimSpace(piece), 64)
-		switch at := strings.LastIndex(piece, "="); {
-		case at >= 0:
-			conf, err := parseShare(piece[at+1:])
-			if err != nil {
-				return err
-			}
-			t.classConf = append(t.classConf, classConf{name + piece[:at], *conf})
-			name = ""
-		case name != "" || notNumber != nil:
-			name += piece + ","
-		case hasGeneral: // as in 0,5
-			return fmt.Errorf("found a second threshold in %q, expected a decimal point or CLASS=THRESHOLD", value)
-		default:
-			hasGeneral = true
-			t.conf, err = parseShare(piece)
-			if err != nil {
-				return err
-			}
-		}
-	}
-	if name != "" {
-		_, err = parseShare(strings.TrimSuffix(name, ","))
-	}
+// setConf reads "0.25,person=0.5".
+func (t *Thresholds) setConf(value string) error {
+	general, byClass, err := labels.ParseShares(value)
+	t.conf = cmp.Or(general, t.conf)
+	t.classConf = append(t.classConf, byClass...)
 	return err
 }
 
@@ -114,11 +78,11 @@ func (t *Thresholds) Apply(opts postprocess.Options, names []string) (postproces
 		opts.ClassConf = map[int]float64{}
 	}
 	for _, own := range t.classConf {
-		class, err := labels.Find(names, own.class)
+		class, err := labels.Find(names, own.Class)
 		if err != nil {
 			return opts, fmt.Errorf("conf: %w", err)
 		}
-		opts.ClassConf[class] = own.conf
+		opts.ClassConf[class] = own.Value
 	}
 	if t.classes != nil {
 		classes, err := labels.FindAll(names, t.classes)

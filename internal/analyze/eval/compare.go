@@ -231,7 +231,7 @@ func (c *Comparison) overallTable() [][]string {
 func (c *Changes) classTable() (rows [][]string) {
 	for i, class := range c.Classes {
 		if i == 0 {
-			rows = append(rows, append([]string{fmt.Sprintf("class (%s %s)", c.Kind, class.Title), c.unit + "s"}, changeTitles...))
+			rows = append(rows, append([]string{"class (" + classFigureName(c.Kind) + ")", c.unit + "s"}, changeTitles...))
 		}
 		rows = append(rows, append([]string{class.Name, strconv.Itoa(class.Objects)}, class.cells()...))
 	}

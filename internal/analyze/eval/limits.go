@@ -183,12 +183,16 @@ func (r *Report) checkDrop(limits Limits) (checks []check, err error) {
 	return checks, nil
 }
 
-func (r *Report) classFigure(kind string, class int) string {
-	figure := FigureNames[kind]
+// classFigureName is what the first figure of a kind is called for a single class.
+func classFigureName(kind string) string {
 	if kind == "pixels" {
-		figure = "IoU"
+		return "IoU"
 	}
-	return figure + " of " + r.classes[class].Name
+	return FigureNames[kind]
+}
+
+func (r *Report) classFigure(kind string, class int) string {
+	return classFigureName(kind) + " of " + r.classes[class].Name
 }
 
 func undefinedFigure(figure string) string {

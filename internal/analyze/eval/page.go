@@ -37,7 +37,11 @@ func (s *Scorer) Page(mistakes []Mistake) *page.Page {
 	if c := report.Baseline; c != nil {
 		p.Summary = append(p.Summary, page.Table{Title: "Against the baseline", Note: "A change is called worse or better if its interval leaves out 0, and it rests on ten images or more.", Rows: c.overallTable()})
 		for _, changes := range c.Changes {
-			p.Summary = append(p.Summary, page.Table{Title: capitalised(changes.Kind) + " against the baseline, one class at a time", Rows: changes.classTable(), Scrolls: true})
+			p.Summary = append(p.Summary, page.Table{
+				Title: capitalised(changes.Kind) + " against the baseline, one class at a time",
+				Note:  "The class that fell most comes first. A long table scrolls.",
+				Rows:  changes.classTable(), Scrolls: true,
+			})
 		}
 		p.Galleries = append(p.Galleries, s.regressions(c))
 	}
@@ -71,7 +75,7 @@ func (s *Scorer) regressions(c *Comparison) page.Gallery {
 	var unused page.Matrix
 	for _, i := range c.images {
 		was, is := c.baseline.method.review(c.baseline, i, &unused), s.method.review(s, i, &unused)
-		picture := page.Picture{Caption: fmt.Sprintf("was: %s; is: %s", was.picture.Caption, is.picture.Caption)}
+		picture := page.Picture{Caption: fmt.Sprintf("baseline: %s; new: %s", was.picture.Caption, is.picture.Caption)}
 		for side, r := range []review{was, is} {
 			picture.Marks[side] = r.results()
 			picture.Maps[side] = r.picture.Maps[1]

@@ -20,34 +20,34 @@ func ParseShares(list string) (general *float64, byClass []ClassShare, err error
 		_, notNumber := strconv.ParseFloat(strings.TrimSpace(piece), 64)
 		switch at := strings.LastIndex(piece, "="); {
 		case at >= 0:
-			value, err := parseShare(piece[at+1:])
+			value, err := ParseShare(piece[at+1:])
 			if err != nil {
 				return nil, nil, err
 			}
-			byClass = append(byClass, ClassShare{strings.TrimSpace(name + piece[:at]), value})
+			byClass = append(byClass, ClassShare{strings.TrimSpace(name + piece[:at]), *value})
 			name = ""
 		case name != "" || notNumber != nil:
 			name += piece + ","
 		case general != nil: // as in 0,5
 			return nil, nil, fmt.Errorf("found a second number in %q, expected a decimal point or CLASS=NUMBER", list)
 		default:
-			value, err := parseShare(piece)
+			general, err = ParseShare(piece)
 			if err != nil {
 				return nil, nil, err
 			}
-			general = &value
 		}
 	}
 	if name != "" {
-		_, err = parseShare(strings.TrimSuffix(name, ","))
+		_, err = ParseShare(strings.TrimSuffix(name, ","))
 	}
 	return general, byClass, err
 }
 
-func parseShare(s string) (float64, error) {
+// ParseShare reads one number from 0 to 1.
+func ParseShare(s string) (*float64, error) {
 	share, err := strconv.ParseFloat(strings.TrimSpace(s), 64)
 	if err != nil || !(share >= 0 && share <= 1) {
-		return 0, fmt.Errorf("found %q, expected a fraction from 0 to 1, such as 0.5", s)
+		return nil, fmt.Errorf("found %q, expected a number from 0 to 1, such as 0.5", s)
 	}
-	return share, nil
+	return &share, nil
 }
