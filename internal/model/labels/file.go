@@ -59,16 +59,27 @@ func parseFile(content, ext string) ([]string, error) {
 func isAlphabet(lines []string) bool {
 	characters := 0
 	for _, line := range lines {
-		if utf8.RuneCountInString(line) == 1 {
+		if utf8.RuneCountInString(character(line)) == 1 {
 			characters++
 		}
 	}
 	return characters >= 10 && 2*characters > len(lines)
 }
 
+// character returns a line of an alphabet without the padding around it. A space
+// that stands alone is a character, and so is any other kind of space.
+func character(line string) string {
+	if line == " " {
+		return line
+	}
+	return strings.Trim(line, " \t")
+}
+
 func fromLines(lines []string, alphabet bool) (names []string, err error) {
 	for _, name := range lines {
-		if !alphabet || utf8.RuneCountInString(name) > 1 {
+		if alphabet {
+			name = character(name)
+		} else {
 			name = strings.TrimSpace(name)
 		}
 		if name != "" {

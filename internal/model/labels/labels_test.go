@@ -103,6 +103,10 @@ func TestReadFile(t *testing.T) {
 	if got, err := read("keys.txt", strings.Join(alphabet, "\r\n")+"\r\n\r\n"); err != nil || !slices.Equal(got, alphabet) {
 		t.Errorf("the alphabet is %q, %v", got, err)
 	}
+	alphabet = strings.Split("0123456789\u3000a", "")
+	if got, err := read("keys.txt", strings.Join(alphabet, " \t\n")); err != nil || !slices.Equal(got, alphabet) {
+		t.Errorf("the padded alphabet is %q, %v", got, err)
+	}
 	for _, bad := range [][3]string{
 		{"a.txt", " \n", "is empty"},
 		{"a.txt", "caf\xe9\n", "not UTF-8"},
