@@ -66,11 +66,11 @@ func (r *resolver) finishClassifier() {
 	if r.Evidence != plainVector || r.stated("task") || width < narrowestVector {
 		return
 	}
-	if slices.Contains(landmarkCounts, width/2) && width%2 == 0 || !isRound(width) && (width%2 == 0 || width%3 == 0) {
-		r.notef("nothing shows that the model's %d outputs are classes; if they are coordinates, pass --task landmarks; if they are an embedding, --task embed; --task classify or --labels confirms that they are classes", width)
-	} else if isRound(width) {
-		r.notef("nothing shows that the model's %d outputs are classes; if they are an embedding, pass --task embed; --task classify or --labels confirms that they are classes", width)
+	others := "if they are an embedding, pass --task embed"
+	if width%2 == 0 && slices.Contains(landmarkCounts, width/2) || !isRound(width) && (width%2 == 0 || width%3 == 0) {
+		others += "; if they are coordinates, pass --task landmarks"
 	}
+	r.notef("nothing shows that the model's %d outputs are classes; %s; --task classify or --labels confirms that they are classes", width, others)
 }
 
 func (s *Spec) classAxes() string {

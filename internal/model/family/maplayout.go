@@ -75,18 +75,17 @@ func (r *resolver) layOutSemantic() error {
 	return nil
 }
 
-// semanticPixels follows Ultralytics, or else torchvision, MMSegmentation and
-// PaddleSeg, whose models have their channels first.
+// semanticPixels follows Ultralytics, PaddleSeg, TensorFlow's DeepLab, or else
+// torchvision and MMSegmentation.
 func (r *resolver) semanticPixels() Overrides {
+	tensorFlowDeepLab := r.image.channelsLast && r.Head.Classes == len(vocLabels)
 	switch {
 	case r.ultralytics():
 		return Overrides{Resize: pre.Letterbox}
-	case r.scalingIsTold() || r.image.channelsLast || r.image.channels == 1:
-		return Overrides{}
-	case r.byPaddle():
+	case !r.scalingIsTold() && (r.byPaddle() || tensorFlowDeepLab):
 		return Overrides{Mean: &half, Std: &half}
 	}
-	return Overrides{Mean: &imageNetMean, Std: &imageNetStd}
+	return r.pyTorchPixels()
 }
 
 func (r *resolver) finishSemantic() {

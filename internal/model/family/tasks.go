@@ -57,11 +57,11 @@ func stepsOf(task result.Task) taskSteps {
 	return map[result.Task]taskSteps{
 		result.Classify:  {(*resolver).layOutClasses, (*resolver).classifierPixels, (*resolver).finishClassifier, (*Spec).classAxes},
 		result.Semantic:  {(*resolver).layOutSemantic, (*resolver).semanticPixels, (*resolver).finishSemantic, (*Spec).semanticAxes},
-		result.Depth:     {(*resolver).layOutDepth, nil, (*resolver).finishMap, (*Spec).depthAxes},
+		result.Depth:     {(*resolver).layOutDepth, (*resolver).pyTorchPixels, (*resolver).finishMap, (*Spec).depthAxes},
 		result.Matte:     {(*resolver).layOutMatte, nil, (*resolver).finishMap, (*Spec).matteAxes},
 		result.Image:     {(*resolver).layOutPicture, (*resolver).picturePixels, (*resolver).finishPicture, (*Spec).pictureAxes},
 		result.Embed:     {(*resolver).layOutEmbedding, (*resolver).embedderPixels, (*resolver).finishUnlabelled, (*Spec).embeddingAxes},
-		result.Landmarks: {(*resolver).layOutLandmarks, nil, (*resolver).finishUnlabelled, (*Spec).landmarkAxes},
+		result.Landmarks: {(*resolver).layOutLandmarks, (*resolver).landmarkPixels, (*resolver).finishUnlabelled, (*Spec).landmarkAxes},
 		result.Text:      {(*resolver).layOutSteps, (*resolver).recogniserPixels, (*resolver).finishRecogniser, (*Spec).stepAxes},
 		result.OBB:       {(*resolver).layOutTextMap, nil, (*resolver).finishTextMap, (*Spec).textMapAxes},
 	}[task]
@@ -154,6 +154,15 @@ func (r *resolver) finishUnlabelled() {
 // scalingIsTold says whether a user, a file or the graph has said how to scale pixels.
 func (r *resolver) scalingIsTold() bool {
 	return slices.ContainsFunc(r.layers, func(l layer) bool { return l.origin != fromFamily && (l.Mean != nil || l.Scale != 0) })
+}
+
+// pyTorchPixels guesses ImageNet's mean and std, which most models from PyTorch keep
+// from their backbones. Such a model has three channels, and has them first.
+func (r *resolver) pyTorchPixels() Overrides {
+	if r.scalingIsTold() || r.ultralytics() || r.image.channelsLast || r.image.channels != 3 {
+		return Overrides{}
+	}
+	return Overrides{Mean: &imageNetMean, Std: &imageNetStd}
 }
 
 // noteAssumedPixels tells the user what was guessed about the input.

@@ -28,6 +28,9 @@ var (
 	// embeddingNames are in order of preference: transformers gives several of them at once.
 	embeddingNames = []string{"image_embeds", "embed", "pooler_output", "feature", "descriptor", "last_hidden_state"}
 	landmarkNames  = []string{"landmark", "keypoint"}
+
+	activations = []string{"Relu", "PRelu", "LeakyRelu", "Clip", "HardSwish", "Tanh", "Gelu"}
+	pools       = []string{"GlobalAveragePool", "GlobalMaxPool", "AveragePool", "ReduceMean"}
 )
 
 // isVector says whether an output is [batch, n], perhaps with trailing axes of 1.
@@ -80,7 +83,6 @@ func (r *resolver) embeddingSign(v part) string {
 	_, before := r.graph.layerAbove(last)
 	tail := r.graph.tail(v.name)
 	width := v.shape[1]
-	pools := []string{"GlobalAveragePool", "GlobalMaxPool", "AveragePool", "ReduceMean"}
 	switch {
 	case last == nil || width >= 0 && width < narrowestVector:
 		return ""
@@ -90,7 +92,9 @@ func (r *resolver) embeddingSign(v part) string {
 		return ""
 	case anyOf(after, "BatchNormalization", "LayerNormalization", "InstanceNormalization"), anyOf(after, "Div", "Mul") && tail.uses("Sqrt") != nil:
 		return "its graph ends in a normalisation, which logits never pass"
-	case anyOf(after, "Relu", "PRelu", "LeakyRelu", "Clip", "HardSwish", "Tanh", "Gelu"), anyOf(after, "Mul") && anyOf(after, pools...) && tail.uses("Sigmoid") != nil:
+	case endsAsSqueezeNet(last, before, after):
+		return ""
+	case anyOf(after, activations...), anyOf(after, "Mul") && slices.ContainsFunc(tail.steps, isGate):
 		return "its graph ends in an activation such as a ReLU, with no linear layer after it to make logits"
 	case r.takesFace() && width > 0 && !anyOf(slices.Concat(before, after), pools...) && r.hasLinearNeck(last):
 		return "it takes a face crop, and ends in a linear layer with no pooling or activation before it, as ArcFace and MobileFaceNet do"
@@ -98,11 +102,23 @@ func (r *resolver) embeddingSign(v part) string {
 	return ""
 }
 
+// isGate says whether a node is the half of a SiLU, hard swish or GELU by which its
+// input is multiplied.
+func isGate(n *onnx.Node) bool { return isOneOf(op(n), "Sigmoid", "HardSigmoid", "Erf") }
+
+// endsAsSqueezeNet says whether a convolution reads joined branches, and only a ReLU
+// and pooling follow it. SqueezeNet is the one common classifier whose logits pass a
+// ReLU. ShuffleNet's features end alike, but their branches are shuffled first.
+func endsAsSqueezeNet(last *onnx.Node, before, after []string) bool {
+	return op(last) == "Conv" && anyOf(before, "Concat") && !anyOf(before, "Transpose", "Add") &&
+		anyOf(after, "Relu") && anyOf(after, pools...) && !anyOf(after, "Concat", "Add")
+}
+
 // hasLinearNeck says whether a layer reads the one before it with no activation
 // between them. In a classifier, one would make the other redundant.
 func (r *resolver) hasLinearNeck(layer *onnx.Node) bool {
 	above, between := r.graph.layerAbove(layer)
-	return above != nil && !anyOf(between, "Relu", "PRelu", "LeakyRelu", "Clip", "HardSwish", "Tanh", "Gelu", "Sigmoid", "Erf", "MaxPool")
+	return above != nil && !anyOf(between, activations...) && !anyOf(between, "Sigmoid", "HardSigmoid", "Erf", "MaxPool")
 }
 
 // takesFace says whether the input has the size of ArcFace's or SphereFace's aligned faces.
@@ -117,7 +133,7 @@ func (r *resolver) recogniseFeatures() verdict {
 	if len(outputs) == 0 || slices.ContainsFunc(outputs, func(p part) bool { return p.isNamed("logit", "box", "score") }) {
 		return verdict{}
 	}
-	for _, p := range outputs {
+	for _, p := range slices.Backward(outputs) { // the pooled vector comes after the tokens
 		exact := slices.Contains([]string{"image_embeds", "pooler_output", "last_hidden_state"}, p.name)
 		if p.float && (exact || p.isVector() && p.isNamed("embed")) {
 			return verdict{"embedder", fromShape, "it has an output named " + p.name}
@@ -213,6 +229,14 @@ func (r *resolver) layOutLandmarks() error {
 		return r.mismatch("its %d numbers are not two or three for each landmark", values)
 	}
 	return nil
+}
+
+// landmarkPixels follows MMPose and HRNet for a model that gives heatmaps.
+func (r *resolver) landmarkPixels() Overrides {
+	if r.Head.Form != post.Planes {
+		return Overrides{}
+	}
+	return r.pyTorchPixels()
 }
 
 func (s *Spec) landmarkAxes() string {
