@@ -91,7 +91,7 @@ var inferGroups = []flagGroup{
 	thresholdGroup,
 	{"Inputs", []string{"from", "null", "shard", "max-pixels", "max-errors", "tile", "overlap"}},
 	{"Video", []string{"track", "stride", "reconnect", "reconnect-timeout", "drop-frames"}},
-	{"Results", []string{"format", "json", "category-ids", "resume", "retry-failed", "expect", "junit"}},
+	{"Results", []string{"format", "json", "coco-ids", "resume", "retry-failed", "expect", "junit"}},
 	{"Pictures and other files", []string{"blur", "save-txt", "save-crop", "save-map", "cutout", "skip-empty", "save-tensors"}},
 	thenGroup, readingGroup, speedGroup,
 }
@@ -157,7 +157,7 @@ func (o *inferOptions) run(ctx context.Context, a *app, args []string) error {
 	if then := predictor.Options().Then; then != nil {
 		output.Model.Files = slices.Concat(output.Model.Files, then.Predictor.Files(), then.Predictor.Spec.Files)
 	}
-	if err := o.outputs.readCategoryIDs(&output, predictor.Spec.Names()); err != nil {
+	if err := o.outputs.readCOCOIDs(&output, predictor.Spec.Names()); err != nil {
 		return err
 	}
 	console := o.newConsole(a, &output, in.total())

@@ -19,11 +19,11 @@ import (
 
 // outputFlags say what infer writes, and where.
 type outputFlags struct {
-	format      string
-	json        bool
-	file        string
-	categoryIDs string
-	opts        report.Options // the flags that need no interpreting
+	format  string
+	json    bool
+	file    string
+	cocoIDs string
+	opts    report.Options // the flags that need no interpreting
 }
 
 func (f *outputFlags) add(flags *pflag.FlagSet) {
@@ -31,7 +31,7 @@ func (f *outputFlags) add(flags *pflag.FlagSet) {
 	flags.StringVar(&f.format, "format", "auto", "write the results in this `format`: auto, table, jsonl, csv or coco")
 	flags.BoolVar(&f.json, "json", false, "the same as --format jsonl")
 	flags.StringVarP(&f.file, "output", "o", "", "write the results to this `file`: .jsonl, .csv, .json (COCO), .txt, or .npy (embeddings)")
-	flags.StringVar(&f.categoryIDs, "category-ids", "", "in the COCO format, take each class's category_id from these `annotations`")
+	flags.StringVar(&f.cocoIDs, "coco-ids", "", "in the COCO format, take each image_id and category_id from these `annotations`")
 	flags.BoolVar(&o.Resume, "resume", false, "continue the .jsonl or .npy file of -o from where an earlier run stopped")
 	flags.BoolVar(&o.RetryFailed, "retry-failed", false, "with --resume, also try the inputs that failed again")
 	flags.StringVar(&o.Pictures, "save", "", "write annotated pictures and videos to this `folder`")
@@ -70,8 +70,8 @@ func (f *outputFlags) options(a *app, stride int) (report.Options, error) {
 		return opts, err
 	case opts.Resume && (opts.File == "" || opts.Format != report.JSONL):
 		return opts, usagef("--resume needs a JSON Lines file, such as -o results.jsonl")
-	case f.categoryIDs != "" && opts.Format != report.COCO:
-		return opts, usagef("--category-ids is for the COCO format, so it needs --format coco or -o FILE.json")
+	case f.cocoIDs != "" && opts.Format != report.COCO:
+		return opts, usagef("--coco-ids is for the COCO format, so it needs --format coco or -o FILE.json")
 	case opts.RetryFailed && !opts.Resume:
 		return opts, usagef("--retry-failed continues an earlier job, so it needs --resume")
 	case opts.Blur && opts.Pictures == "":
@@ -105,16 +105,19 @@ func (f *outputFlags) chooseFormat(a *app, file string) (report.Format, error) {
 	return format, nil
 }
 
-// readCategoryIDs pairs the model's class names with those of --category-ids.
-func (f *outputFlags) readCategoryIDs(opts *report.Options, names []string) (err error) {
-	if f.categoryIDs == "" {
+// readCOCOIDs reads the annotations of --coco-ids, for a model with these class names.
+func (f *outputFlags) readCOCOIDs(opts *report.Options, names []string) error {
+	if f.cocoIDs == "" {
 		return nil
 	}
-	opts.Category, err = dataset.CategoryIDs(f.categoryIDs, names)
-	if err != nil {
-		return fmt.Errorf("--category-ids: %w", err)
+	annotations, err := dataset.Open(f.cocoIDs, "")
+	if err == nil {
+		opts.COCOIDs, err = report.NewAnnotatedIDs(annotations, names)
 	}
-	opts.Model.Files = append(opts.Model.Files, f.categoryIDs)
+	if err != nil {
+		return fmt.Errorf("--coco-ids: %w", err)
+	}
+	opts.Model.Files = append(opts.Model.Files, f.cocoIDs)
 	return nil
 }
 

@@ -3,13 +3,8 @@ package report
 import (
 	"bytes"
 	"encoding/json"
-	"fmt"
 	"image"
-	"path/filepath"
-	"strconv"
 	"strings"
-
-	"github.com/cespare/xxhash/v2"
 
 	"ortrun/internal/model/labels"
 	"ortrun/internal/result"
@@ -37,21 +32,27 @@ type runLength struct {
 }
 
 func newCOCO(opts Options) encoder {
-	category := newCategories(opts)
+	var ids cocoIDs = &usualIDs{categories: labels.Categories(opts.Model.Names), sources: map[uint64]uint64{}}
+	if opts.COCOIDs != nil {
+		ids = opts.COCOIDs
+	}
+	warn := warnOnce(opts.Warn)
 	separator := "\n"
-	var ids imageIDs
 	return encoder{head: "[", tail: "\n]\n", record: func(b *bytes.Buffer, rec *result.Record) error {
-		if ids.isFirstClash(rec) {
-			opts.warn("%s gets the image_id %v, which an earlier image has too, so COCO tools will take them for one image; "+
-				"file_name tells them apart, and further clashes are not reported", rec.Name(), imageID(rec))
+		if rec.Error != "" {
+			return nil
+		}
+		imageID, err := ids.image(rec, warn)
+		if imageID == nil {
+			return err
 		}
 		for _, d := range rec.Detections {
-			categoryID, ok := category(d.Label)
+			categoryID, ok := ids.category(d.Label, warn)
 			if !ok {
 				continue
 			}
 			entry := cocoResult{
-				ImageID: imageID(rec), FileName: result.EscapeSource(rec.Source), CategoryID: categoryID,
+				ImageID: imageID, FileName: result.EscapeSource(rec.Source), CategoryID: categoryID,
 				BBox:  pixels(d.Box.X1, d.Box.Y1, d.Box.Width(), d.Box.Height()),
 				Score: result.RoundScore(d.Confidence), TrackID: d.TrackID, Keypoints: triples(d.Keypoints),
 			}
@@ -71,59 +72,6 @@ func newCOCO(opts Options) encoder {
 		}
 		return nil
 	}}
-}
-
-// newCategories returns the function that gives a label's category_id.
-func newCategories(opts Options) func(result.Label) (id int, ok bool) {
-	if opts.Category == nil {
-		usual := labels.Categories(opts.Model.Names)
-		return func(label result.Label) (int, bool) { return usual(label.Class), true }
-	}
-	missing := map[int]bool{}
-	return func(label result.Label) (int, bool) {
-		id, ok := opts.Category(label.Class)
-		if !ok && !missing[label.Class] {
-			missing[label.Class] = true
-			opts.warn("the annotations have no category for the class %q, so its detections are left out", label.Name)
-		}
-		return id, ok
-	}
-}
-
-// imageID is the file's stem, as a number where it is one.
-func imageID(rec *result.Record) any {
-	name := result.EscapeSource(filepath.Base(rec.Source))
-	stem := strings.TrimSuffix(name, filepath.Ext(name))
-	if rec.Frame != nil {
-		return stem + "_" + strconv.Itoa(rec.Frame.Index)
-	}
-	if id, err := strconv.ParseUint(stem, 10, 64); err == nil {
-		return id
-	}
-	return stem
-}
-
-// imageIDs notices when two images get one image_id. It keeps hashes and not
-// names, as a job may have millions of images.
-type imageIDs struct {
-	sources map[uint64]uint64 // by image_id
-	clashed bool
-}
-
-func (ids *imageIDs) isFirstClash(rec *result.Record) bool {
-	if ids.clashed || rec.Error != "" {
-		return false
-	}
-	if ids.sources == nil {
-		ids.sources = map[uint64]uint64{}
-	}
-	id, source := xxhash.Sum64String(fmt.Sprint(imageID(rec))), xxhash.Sum64String(rec.Source)
-	earlier, seen := ids.sources[id]
-	ids.sources[id] = source
-	if seen && earlier != source {
-		*ids = imageIDs{clashed: true}
-	}
-	return ids.clashed
 }
 
 // runs gives the lengths of the alternate runs of background and object, down

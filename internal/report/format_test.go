@@ -12,6 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	"ortrun/internal/base/testenv"
+	"ortrun/internal/dataset"
 	"ortrun/internal/model/labels"
 	"ortrun/internal/result"
 	"ortrun/internal/result/geom"
@@ -224,5 +225,23 @@ func TestCOCOWarnsOfASharedImageID(t *testing.T) {
 		if want == "" && warnings != nil || want != "" && (len(warnings) != 1 || !strings.HasPrefix(warnings[0], want)) {
 			t.Errorf("%q: the warnings are %q", sources, warnings)
 		}
+	}
+}
+
+func TestCOCOIDsFromAnnotations(t *testing.T) {
+	annotations, err := dataset.ReadCOCO(strings.NewReader(`{"images":[{"id":17,"file_name":"a.png"}],"categories":[{"id":0,"name":"dog"}],"annotations":[]}`))
+	must(t, err)
+	ids, err := NewAnnotatedIDs(annotations, []string{"cat", "dog"})
+	must(t, err)
+	cat := object(0, func(d *result.Detection) { d.Name = "cat" })
+	dog := object(1, func(d *result.Detection) { d.Name = "dog" })
+	var warnings string
+	opts := Options{Format: COCO, COCOIDs: ids, Warn: func(message string) { warnings += message + "\n" }}
+	got := render(t, opts, []*result.Record{record("in/a.png", cat, dog, cat), record("in/b.png", dog)})
+	if strings.Count(got, "image_id") != 1 || !strings.Contains(got, `{"image_id":17,"file_name":"in/a.png","category_id":0,`) {
+		t.Errorf("got %s", got)
+	}
+	if strings.Count(warnings, "\n") != 2 || !strings.Contains(warnings, `class "cat"`) || !strings.Contains(warnings, "lack in/b.png") {
+		t.Errorf("the warnings are %s", warnings)
 	}
 }

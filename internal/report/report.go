@@ -31,9 +31,8 @@ type Options struct {
 	RetryFailed bool
 	// Matrix says that File is a .npy file, for the embeddings. Format is then JSONL.
 	Matrix bool
-	// Category, if not nil, gives the category_id of a class in the COCO format. A
-	// class without one is left out.
-	Category func(class int) (id int, ok bool)
+	// COCOIDs, if not nil, gives the COCO format the ids of an annotation file.
+	COCOIDs *AnnotatedIDs
 
 	Pictures, Labels, Crops, Maps, Cutouts, Tensors string // folders; "" for none
 

@@ -1,0 +1,100 @@
+package report
+
+import (
+	"fmt"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/cespare/xxhash/v2"
+
+	"ortrun/internal/dataset"
+	"ortrun/internal/result"
+)
+
+// cocoIDs chooses the ids in COCO's results. What it gives no id is left out of them.
+type cocoIDs interface {
+	image(rec *result.Record, warn warner) (id any, err error)
+	category(label result.Label, warn warner) (id int, ok bool)
+}
+
+// A warner gives only the first warning on each topic.
+type warner func(topic any, format string, args ...any)
+
+func warnOnce(warn func(message string)) warner {
+	told := map[any]bool{}
+	return func(topic any, format string, args ...any) {
+		if !told[topic] && warn != nil {
+			warn(fmt.Sprintf(format, args...))
+		}
+		told[topic] = true
+	}
+}
+
+// usualIDs are those that most tools guess where they have no annotations.
+type usualIDs struct {
+	categories func(class int) int
+	// sources has the hash of a source for the hash of each image_id. A job may have
+	// too many images to keep their names.
+	sources map[uint64]uint64
+}
+
+func (u *usualIDs) category(label result.Label, _ warner) (int, bool) {
+	return u.categories(label.Class), true
+}
+
+func (u *usualIDs) image(rec *result.Record, warn warner) (any, error) {
+	id := stemID(rec)
+	key, source := xxhash.Sum64String(fmt.Sprint(id)), xxhash.Sum64String(rec.Source)
+	if earlier, seen := u.sources[key]; seen && earlier != source {
+		warn("clash", "%s gets the image_id %v, which an earlier image has too, so COCO tools will take them for one image; "+
+			"file_name tells them apart, and further clashes are not reported", rec.Name(), id)
+	}
+	u.sources[key] = source
+	return id, nil
+}
+
+// stemID is the file's stem, as a number where it is one.
+func stemID(rec *result.Record) any {
+	name := result.EscapeSource(filepath.Base(rec.Source))
+	stem := strings.TrimSuffix(name, filepath.Ext(name))
+	if rec.Frame != nil {
+		return stem + "_" + strconv.Itoa(rec.Frame.Index)
+	}
+	if id, err := strconv.ParseUint(stem, 10, 64); err == nil {
+		return id
+	}
+	return stem
+}
+
+// AnnotatedIDs are the ids that a dataset gives to its images and classes.
+type AnnotatedIDs struct {
+	annotations *dataset.Dataset
+	categories  func(class int) (id int, ok bool)
+}
+
+// NewAnnotatedIDs pairs a model's class names with those of the annotations.
+func NewAnnotatedIDs(annotations *dataset.Dataset, modelNames []string) (*AnnotatedIDs, error) {
+	categories, err := annotations.CategoryIDs(modelNames)
+	return &AnnotatedIDs{annotations, categories}, err
+}
+
+func (a *AnnotatedIDs) category(label result.Label, warn warner) (int, bool) {
+	id, ok := a.categories(label.Class)
+	if !ok {
+		warn(label.Class, "the annotations have no category for the class %q, so its detections are left out", label.Name)
+	}
+	return id, ok
+}
+
+func (a *AnnotatedIDs) image(rec *result.Record, warn warner) (any, error) {
+	i, found, err := a.annotations.Find(dataset.FileOf(rec))
+	if err != nil {
+		return nil, err
+	}
+	if !found {
+		warn("image", "the annotations lack %s, so its detections are left out, as are those of any further such image", rec.Name())
+		return nil, nil
+	}
+	return a.annotations.Images[i].ID, nil
+}
