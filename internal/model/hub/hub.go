@@ -121,12 +121,16 @@ func (c *Client) fromCatalogue(ctx context.Context, entry models.Entry) (model M
 	}
 	model.Path = entryPath(cache, entry)
 	err = c.ensure(ctx, entry.Name, model.Path, func() error {
-		c.notef("fetching %s (%s) from %s", entry.Name, entry.Licence, entry.URL)
+		c.notef("downloading %s (%s) from %s", entry.Name, entry.Licence, entry.URL)
 		_, err := c.download(ctx, request{url: entry.URL, sha256: entry.SHA256}, model.Path)
 		return err
 	})
-	if err != nil && hint.Of(err) == "" {
-		err = hint.With(err, "download %s in another way and give its path with -m, or try '-m demo', which is built in and finds drawn shapes", entry.URL)
+	const orDemo = "or try '-m demo', which is built in and finds drawn shapes"
+	switch {
+	case c.Offline:
+		err = hint.With(err, "run 'ortrun pull %s' without --offline and ORTRUN_OFFLINE, %s", entry.Name, orDemo)
+	case hint.Of(err) == "":
+		err = hint.With(err, "download %s yourself and give its path with -m, %s", entry.URL, orDemo)
 	}
 	return model, err
 }
@@ -138,19 +142,19 @@ func (c *Client) ensure(ctx context.Context, name, path string, fetch func() err
 		return nil
 	}
 	if c.Offline && c.Force {
-		return fmt.Errorf("cannot fetch %s again, as downloads are switched off", name)
+		return fmt.Errorf("cannot download %s again, because downloads are switched off", name)
 	} else if c.Offline {
 		return fmt.Errorf("%s is not in the cache, and downloads are switched off", name)
 	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
-		return hint.With(fmt.Errorf("cannot keep %s: %w", name, err), "set ORTRUN_CACHE to a folder that you can write")
+		return hint.With(fmt.Errorf("cannot save %s in the cache: %w", name, err), "set ORTRUN_CACHE to a folder that you can write")
 	}
 	defer ortlib.Lock(ctx, path)()
 	if done() {
 		return nil
 	}
 	if err := fetch(); err != nil {
-		return fmt.Errorf("cannot fetch %s: %w", name, err)
+		return fmt.Errorf("cannot download %s: %w", name, err)
 	}
 	return nil
 }

@@ -65,7 +65,7 @@ func (c *Client) fromHuggingFace(ctx context.Context, ref string) (string, error
 	var token string
 	var tokenErr error // a public repository needs no token, so this matters only after a refusal
 	err = client.ensure(ctx, ref, dir, func() error {
-		c.notef("fetching %s", ref)
+		c.notef("downloading %s", ref)
 		token, tokenErr = findToken()
 		return atomicfile.MakeDir(dir,
 			func(staged, _ string) error { return c.fetchWithCompanions(ctx, file, token, staged) },

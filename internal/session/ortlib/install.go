@@ -38,7 +38,7 @@ func (s search) install(ctx context.Context, dir string) error {
 	case s.Offline:
 		return hint.With(fmt.Errorf("%s is not installed", what), "run '%s' (without --offline or ORTRUN_OFFLINE), or %s", setup, byHand)
 	case len(usable) == 0:
-		return hint.With(fmt.Errorf("%s is not installed, and there is no %s on PATH to fetch it", what, clients), "install %s, or %s", clients, byHand)
+		return hint.With(fmt.Errorf("%s is not installed, and there is no %s on PATH to download it", what, clients), "install %s, or %s", clients, byHand)
 	}
 
 	if err := os.MkdirAll(filepath.Dir(dir), 0o777); err != nil {
