@@ -14,6 +14,7 @@ import (
 	"ortrun/internal/onnx/sparse"
 	"ortrun/internal/postprocess"
 	"ortrun/internal/preprocess"
+	"ortrun/internal/result/geom"
 	"ortrun/internal/tensor"
 )
 
@@ -92,7 +93,7 @@ func (b *batch) touch() {
 }
 
 // add returns the next slot. The batcher's mutex must be held.
-func (b *batch) add(ctx context.Context, trace *trace) *slot {
+func (b *batch) add(ctx context.Context, transform geom.Transform, trace *trace) *slot {
 	p, index, round := b.p, b.images, b.round
 	if index == len(b.slots) {
 		b.slots = append(b.slots, &slot{
@@ -107,6 +108,7 @@ func (b *batch) add(ctx context.Context, trace *trace) *slot {
 	s := b.slots[index]
 	s.input, _ = b.all.Select(0, index) // the batcher closes a batch that is full
 	s.ctx, s.trace = ctx, trace
+	s.transform = transform
 	s.stopWatching = context.AfterFunc(ctx, func() { p.batcher.abandon(b, round) })
 	s.ran = false
 	s.cost = Timing{}
@@ -135,6 +137,11 @@ func (b *batch) run() (err error) {
 	b.inputs, err = b.p.inputsFor(pixels, shape)
 	if err != nil {
 		return err
+	}
+	for _, s := range b.slots[:b.images] {
+		if err := b.p.maskPadding(b.inputs, s.index, s.transform); err != nil {
+			return err
+		}
 	}
 	inputs := b.inputs
 	if b.p.sparse { // which takes one image at a time
@@ -176,6 +183,34 @@ func (p *Predictor) inputsFor(pixels *tensor.Tensor, shape runShape) ([]*tensor.
 	return inputs, nil
 }
 
+// maskPadding marks one image's padding in the model's pixel mask, if it takes one.
+func (p *Predictor) maskPadding(inputs []*tensor.Tensor, index int, transform geom.Transform) error {
+	at := slices.IndexFunc(p.Spec.Inputs, func(in family.Input) bool { return in.Role == family.PixelMask })
+	if at < 0 || p.Spec.Recipe.Padding() != preprocess.PadZero {
+		return nil
+	}
+	mask, err := inputs[at].Select(0, index)
+	if err != nil {
+		return err
+	}
+	return p.Spec.Recipe.FillMask(mask, transform)
+}
+
+// fixedInputShapes returns the shape that each input has in every run, or nil if
+// the shapes may change. An error here comes again in the first run.
+func (p *Predictor) fixedInputShapes() (shapes [][]int) {
+	b := newBatch(p)
+	if !p.opts.FixedShape || !p.Spec.Recipe.HasOneSize() || b.reset(p.Spec.Recipe.Size) != nil {
+		return nil
+	}
+	defer b.cancel()
+	inputs, _ := p.inputsFor(b.all, b.shape())
+	for _, input := range inputs {
+		shapes = append(shapes, input.Shape())
+	}
+	return shapes
+}
+
 // repeated returns an input filled with row. shape gives its dynamic dimensions.
 func repeated(in family.Input, shape []int, row ...int64) (*tensor.Tensor, error) {
 	for axis, size := range in.Shape {
@@ -213,5 +248,9 @@ func (p *Predictor) Inputs(img *imageio.Image) ([]*tensor.Tensor, error) {
 	if err != nil {
 		return nil, err
 	}
-	return p.inputsFor(pixels, b.shape())
+	inputs, err := p.inputsFor(pixels, b.shape())
+	if err != nil {
+		return nil, err
+	}
+	return inputs, p.maskPadding(inputs, 0, transform)
 }

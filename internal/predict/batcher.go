@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"ortrun/internal/result/geom"
 	"ortrun/internal/session"
 )
 
@@ -98,9 +99,10 @@ func (b *batcher) announce() (arrived func()) {
 	return sync.OnceFunc(func() { b.announced.Add(-1) })
 }
 
-// join returns a slot in a batch for inputs of this size. The caller fills it,
-// runs it, and must leave it.
-func (b *batcher) join(ctx context.Context, size image.Point, trace *trace) (*slot, error) {
+// join returns a slot in a batch for inputs of the transform's size. The caller
+// fills it, runs it, and must leave it.
+func (b *batcher) join(ctx context.Context, transform geom.Transform, trace *trace) (*slot, error) {
+	size := transform.Input
 	if trace.joined != nil {
 		trace.joined()
 	}
@@ -122,7 +124,7 @@ func (b *batcher) join(ctx context.Context, size image.Point, trace *trace) (*sl
 		}
 		b.open[size] = batch
 	}
-	s := batch.add(ctx, trace)
+	s := batch.add(ctx, transform, trace)
 	if batch.images == b.p.opts.Batch {
 		delete(b.open, size)
 		close(batch.full)

@@ -132,6 +132,7 @@ func Open(file *onnx.Model, spec *family.Spec, opts Options) (*Predictor, error)
 
 	p := &Predictor{Model: Model{File: file, Spec: spec}, opts: opts, outputs: planOutputs(file)}
 	p.batcher = newBatcher(p, device)
+	p.opts.Session.InputShapes = p.fixedInputShapes()
 	go p.batcher.warm()
 	if err := p.openSession(device); err != nil {
 		return nil, err
@@ -144,7 +145,9 @@ func Open(file *onnx.Model, spec *family.Spec, opts Options) (*Predictor, error)
 // size, where it would pad only to a multiple of the stride.
 func withFullPadding(spec *family.Spec) *family.Spec {
 	padded := *spec
-	if resize := spec.Recipe.Resize; resize == preprocess.Letterbox || resize == preprocess.TopLeft {
+	recipe := &spec.Recipe
+	letterboxes := recipe.Resize == preprocess.Letterbox || recipe.Resize == preprocess.TopLeft
+	if letterboxes && recipe.Pad != preprocess.PadZero { // a DETR's boxes would move with padding that it never saw
 		padded.Recipe.Stride = 0
 	}
 	return &padded

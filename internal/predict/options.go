@@ -50,7 +50,8 @@ func (o *Options) chooseBatch(spec *family.Spec, device session.Device) error {
 			"leave out --batch, or make the model's batch size dynamic with 'ortrun optimize'")
 	}
 	usual := 1
-	if !device.IsCPU() {
+	// Images of different input sizes cannot share a batch, so it would be mostly padding.
+	if !device.IsCPU() && withFullPadding(spec).Recipe.HasOneSize() {
 		usual = deviceBatch
 	}
 	if spec.MaxBatch > 0 && o.Batch > spec.MaxBatch && o.Warn != nil {

@@ -66,7 +66,7 @@ func (p *Predictor) predictWhole(ctx context.Context, img *imageio.Image, thresh
 	rec := &result.Record{Width: img.Width, Height: img.Height}
 
 	// A slot is this picture's place in the input and output memory of a run.
-	slot, err := p.batcher.join(ctx, transform.Input, trace)
+	slot, err := p.batcher.join(ctx, transform, trace)
 	if err != nil {
 		return nil, err
 	}

@@ -6,6 +6,7 @@ import (
 
 	"ortrun/internal/postprocess"
 	"ortrun/internal/preprocess"
+	"ortrun/internal/result/geom"
 	"ortrun/internal/tensor"
 )
 
@@ -19,6 +20,7 @@ type slot struct {
 
 	// These belong to the image in hand.
 	input        *tensor.Tensor
+	transform    geom.Transform
 	ctx          context.Context
 	stopWatching func() bool
 	trace        *trace

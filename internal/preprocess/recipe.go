@@ -118,6 +118,11 @@ func (r *Recipe) Bands() int {
 	return 0
 }
 
+// HasOneSize says whether every photo gives an input of the recipe's size.
+func (r *Recipe) HasOneSize() bool {
+	return r.ResizeTo != image.Point{} || r.Stride == 0 && !r.Resize.NeedsFreeSize()
+}
+
 // Shape returns the shape of one image of the given size in the input tensor.
 func (r *Recipe) Shape(size image.Point) []int {
 	if r.ChannelsLast {
