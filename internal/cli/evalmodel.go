@@ -101,6 +101,9 @@ func (c *candidate) inspect(ctx context.Context, a *app) error {
 		}
 		return nil
 	}
+	if _, err := c.model.options(a); err != nil {
+		return err
+	}
 	m, err := a.readModel(ctx, c.model.ref, &c.model.spec)
 	if err != nil {
 		return err

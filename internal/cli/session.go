@@ -9,6 +9,7 @@ import (
 
 	"ortrun/internal/base/cachedir"
 	"ortrun/internal/session"
+	"ortrun/internal/session/ortlib"
 )
 
 // startRuntime finds ONNX Runtime and starts it, for work on the CPU.
@@ -39,7 +40,8 @@ func (f *sessionFlags) add(flags *pflag.FlagSet) {
 	flags.BoolVar(&f.noCache, "no-cache", false, "neither read nor write the cache of optimised graphs")
 }
 
-// options checks the flags. Its errors are bad usage.
+// options checks the flags. It also checks that a GPU has its driver, so that
+// nothing is downloaded for a run that cannot start.
 func (f *sessionFlags) options() (session.Options, error) {
 	opts := session.Options{Threads: f.threads, Device: f.device, ProviderOptions: map[string]string{}}
 	if f.threads < 0 || f.threads > session.MaxThreads {
@@ -59,5 +61,5 @@ func (f *sessionFlags) options() (session.Options, error) {
 	if dir, err := cachedir.Path(); err == nil && !f.noCache {
 		opts.CacheDir = filepath.Join(dir, "graphs")
 	}
-	return opts, nil
+	return opts, ortlib.Options{GPU: needsGPUBuild(f.device)}.CheckDriver()
 }

@@ -45,9 +45,14 @@ func must(t *testing.T, err error) {
 // compile returns the path of a fake library, in a folder of its own.
 func compile(t *testing.T, version string, flags ...string) string {
 	t.Helper()
+	return compileSource(t, fakeRuntime, append(flags, `-DVERSION="`+version+`"`)...)
+}
+
+func compileSource(t *testing.T, source string, flags ...string) string {
+	t.Helper()
 	path := filepath.Join(t.TempDir(), "libonnxruntime.so")
-	cmd := exec.Command("cc", append(flags, "-shared", "-fPIC", `-DVERSION="`+version+`"`, "-xc", "-", "-o", path)...)
-	cmd.Stdin = strings.NewReader(fakeRuntime)
+	cmd := exec.Command("cc", append(flags, "-shared", "-fPIC", "-xc", "-", "-o", path)...)
+	cmd.Stdin = strings.NewReader(source)
 	if output, err := cmd.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, output)
 	}
