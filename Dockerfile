@@ -2,6 +2,7 @@
 # docker build -t ortrun:cuda --target cuda .
 #
 # --build-arg PACKAGES=ffmpeg adds video.
+# deploy/compose.yaml and deploy/kubernetes-serve.yaml run the image as a server, with probes.
 
 FROM golang:1.26-bookworm AS source
 RUN apt-get update && apt-get install -y --no-install-recommends libjpeg-dev python3-pip
