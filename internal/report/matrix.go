@@ -28,8 +28,8 @@ func SourcesOfMatrix(matrix string) string {
 	return fitPath(strings.TrimSuffix(matrix, filepath.Ext(matrix)) + ".sources.jsonl")
 }
 
-// rowSource is a line of that file.
-type rowSource struct {
+// RowSource is a line of that file.
+type RowSource struct {
 	Source string `json:"source"`
 	*result.Frame
 	// These are of a row that a second model made of one object.
@@ -82,7 +82,7 @@ func (m *matrixWriter) fill(file *os.File, records io.Reader) error {
 }
 
 func (m *matrixWriter) addRecord(rec *result.Record) error {
-	from := rowSource{Source: result.EscapeSource(rec.Source), Frame: rec.Frame}
+	from := RowSource{Source: result.EscapeSource(rec.Source), Frame: rec.Frame}
 	if rec.Embedding != nil {
 		return m.addRow(rec.Embedding, from)
 	}
@@ -100,7 +100,7 @@ func (m *matrixWriter) addRecord(rec *result.Record) error {
 	return nil
 }
 
-func (m *matrixWriter) addRow(values []float32, from rowSource) error {
+func (m *matrixWriter) addRow(values []float32, from RowSource) error {
 	if m.rows > 0 && len(values) != m.columns {
 		return fmt.Errorf("cannot make a matrix: the embedding of %s has %d values, and those before it have %d", from.Source, len(values), m.columns)
 	}

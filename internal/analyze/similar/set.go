@@ -1,0 +1,186 @@
+// Package similar compares embeddings by their cosine: it finds those nearest to a
+// query, and the groups of those that are nearly the same.
+//
+// Both searches are exact. There is no index, and no pair is missed by chance.
+package similar
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"path/filepath"
+	"slices"
+
+	"ortrun/internal/base/hint"
+	"ortrun/internal/base/text"
+	"ortrun/internal/media/source"
+	"ortrun/internal/result"
+)
+
+// Limits, far above what a search of every pair is good for.
+const (
+	maxItems  = 50_000_000
+	maxValues = 1 << 18 // in one embedding
+)
+
+// An Item says what an embedding is of: a picture, or an object in one.
+type Item struct {
+	Source string `json:"source"` // as JSON spells it
+	*result.Frame
+	Row       *int   `json:"row,omitzero"`       // in a matrix that has no list of sources
+	Detection *int   `json:"detection,omitzero"` // the object's place in its record, from 0
+	Name      string `json:"name,omitzero"`
+	Box       *Box   `json:"box,omitzero"`
+}
+
+// A Box is an object's place in its picture.
+type Box struct {
+	X1 float64 `json:"x1"`
+	Y1 float64 `json:"y1"`
+	X2 float64 `json:"x2"`
+	Y2 float64 `json:"y2"`
+}
+
+func (it Item) String() string {
+	name := it.Source
+	if it.Row != nil {
+		name += fmt.Sprintf(", row %d", *it.Row)
+	}
+	if it.Frame != nil {
+		name += fmt.Sprintf(", frame %d", it.Index)
+	}
+	if b := it.Box; b != nil {
+		name += fmt.Sprintf(", %s at [%.0f %.0f %.0f %.0f]", it.Name, b.X1, b.Y1, b.X2, b.Y2)
+	}
+	return name
+}
+
+// A Set holds embeddings of one length. The zero value is empty.
+type Set struct {
+	items   []Item
+	vectors [][]float32    // each of length 1
+	latest  map[string]int // the last item of each name
+
+	detections int // those that have no embedding
+	zeros      []Item
+	repeats    []Item
+}
+
+// Len returns the number of embeddings.
+func (s *Set) Len() int { return len(s.items) }
+
+// AddRecord adds a record's embedding, or those of its detections.
+func (s *Set) AddRecord(rec *result.Record) error {
+	item := Item{Source: result.EscapeSource(rec.Source), Frame: rec.Frame}
+	if rec.Embedding != nil {
+		return s.add(item, slices.Clone(rec.Embedding)) // without the spare room that parsing left
+	}
+	if rec.Detections == nil {
+		return withHowToEmbed(fmt.Errorf("the record of %s has no embedding, as its task is %s", rec.Name(), rec.Kind()))
+	}
+	for i, d := range rec.Detections {
+		if d.Then == nil || d.Then.Embedding == nil {
+			s.detections++
+			continue
+		}
+		px := result.RoundPixels
+		item.Detection = &i
+		item.Name = d.Name
+		item.Box = &Box{px(d.Box.X1), px(d.Box.Y1), px(d.Box.X2), px(d.Box.Y2)}
+		if err := s.add(item, slices.Clone(d.Then.Embedding)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func withHowToEmbed(err error) error {
+	return hint.With(err, "run 'ortrun infer' with an embedding model, or with a detector and --then an embedding model")
+}
+
+// add takes vector over, and scales it to length 1.
+func (s *Set) add(item Item, vector []float32) error {
+	length := math.Sqrt(dot(vector, vector))
+	switch {
+	case s.Len() > 0 && len(vector) != len(s.vectors[0]):
+		err := fmt.Errorf("the embedding of %s has %d values, and that of %s has %d", item, len(vector), s.items[0], len(s.vectors[0]))
+		return hint.With(err, "embeddings can be compared only if one model made them all")
+	case len(vector) == 0 || len(vector) > maxValues:
+		return fmt.Errorf("the embedding of %s has %d values; expected 1 to %d", item, len(vector), maxValues)
+	case s.Len() == maxItems:
+		return fmt.Errorf("there are more than %d embeddings", maxItems)
+	case math.IsNaN(length) || math.IsInf(length, 0):
+		return fmt.Errorf("the embedding of %s has a value that is not a finite number", item)
+	case length == 0:
+		s.zeros = append(s.zeros, item)
+		return nil
+	}
+	for i, v := range vector {
+		vector[i] = float32(float64(v) / length)
+	}
+
+	// A file that is listed twice must not be reported as its own duplicate, which
+	// someone might then delete.
+	plain := item
+	plain.Source = filepath.Clean(item.Source)
+	name := plain.String()
+	if i, ok := s.latest[name]; ok && cosine(s.vectors[i], vector) >= 0.9999 {
+		s.repeats = append(s.repeats, item)
+		return nil
+	}
+	if s.latest == nil {
+		s.latest = map[string]int{}
+	}
+	s.latest[name] = s.Len()
+	s.items = append(s.items, item)
+	s.vectors = append(s.vectors, vector)
+	return nil
+}
+
+// Check judges all that was added. It returns what was left out, as warnings.
+func (s *Set) Check() (warnings []string, err error) {
+	if s.Len() == 0 && s.detections > 0 {
+		return nil, withHowToEmbed(errors.New("no detection has an embedding"))
+	}
+	if s.detections > 0 {
+		warnings = append(warnings, fmt.Sprintf("left out %s without an embedding", text.Count(s.detections, "detection")))
+	}
+	if len(s.zeros) > 0 {
+		warnings = append(warnings, fmt.Sprintf("left out %s of only zeros, such as that of %s", text.Count(len(s.zeros), "embedding"), s.zeros[0]))
+	}
+	if len(s.repeats) > 0 {
+		warnings = append(warnings, fmt.Sprintf("left out %s of what was listed before, such as %s", text.Count(len(s.repeats), "repeat"), s.repeats[0]))
+	}
+	return warnings, nil
+}
+
+// Named returns, as queries, the embeddings of the source that a user's path names.
+func (s *Set) Named(path string) (queries []Query) {
+	for i, item := range s.items {
+		listed := result.UnescapeSource(item.Source)
+		if filepath.Base(listed) != filepath.Base(path) {
+			continue
+		}
+		if filepath.Clean(listed) == filepath.Clean(path) || source.SameFile(listed, path) {
+			queries = append(queries, Query{item, s.vectors[i], i})
+		}
+	}
+	return queries
+}
+
+// dot sums in float64, so that the result is the same on every processor to many more digits than are shown.
+func dot(a, b []float32) float64 {
+	var even, odd float64 // two sums, which do not wait for each other
+	for ; len(a) >= 2 && len(b) >= 2; a, b = a[2:], b[2:] {
+		even += float64(a[0]) * float64(b[0])
+		odd += float64(a[1]) * float64(b[1])
+	}
+	if len(a) == 1 {
+		even += float64(a[0]) * float64(b[0])
+	}
+	return even + odd
+}
+
+// cosine is the similarity of two vectors of length 1, rounded as it is printed.
+// A threshold is held against this, so that equal vectors pass one of 1.
+func cosine(a, b []float32) float64 { return result.RoundScore(dot(a, b)) }
