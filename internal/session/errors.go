@@ -13,6 +13,9 @@ import (
 // The patterns here are compiled as they are used: errors are rare, and
 // start-up is not.
 
+// outOfMemory matches the messages of the C++ libraries, and of ONNX Runtime's arena.
+const outOfMemory = `bad[_ ]alloc|Failed to allocate memory`
+
 // plain strips a message of ONNX Runtime or the binding of all that is meant for
 // their own developers.
 func plain(err error) string {
@@ -45,6 +48,9 @@ func (s *Session) loadError(err error) error {
 	}
 	const newer = "or give a newer ONNX Runtime with --ort-lib"
 	message, runtime := plain(err), "ONNX Runtime "+ort.GetVersion()
+	if match(outOfMemory, message) != nil {
+		return fmt.Errorf("cannot load %s%s: it needs more memory than is available", s.model, s.device.suffix())
+	}
 	if m := match(`Opset (\d+) is under development.* for domain (\S+) is till opset (\d+)`, message); m != nil {
 		err := fmt.Errorf("%s uses opset %s of %s, and %s runs up to opset %s", s.model, m[1], m[2], runtime, m[3])
 		return hint.With(err, "export the model with opset %s or lower, %s", m[3], newer)
@@ -63,6 +69,14 @@ func (s *Session) loadError(err error) error {
 	return fmt.Errorf("cannot load %s%s: %s", s.model, s.device.suffix(), message)
 }
 
+// article suits an operator's name, such as Add or Conv.
+func article(name string) string {
+	if strings.ContainsAny(name[:1], "AEIOUo") {
+		return "an"
+	}
+	return "a"
+}
+
 func (s *Session) runError(err error) error {
 	if err == nil {
 		return nil
@@ -70,12 +84,15 @@ func (s *Session) runError(err error) error {
 	message, where := plain(err), ""
 	// A failure within a subgraph names each node on the way to it.
 	if m := match(`^.*Non-zero status code returned while running (\S+) node\. Name:'(.*?)' Status Message: (.*)`, message); m != nil {
-		message, where = m[3], " in a "+m[1]+" node"
+		message, where = m[3], " in "+article(m[1])+" "+m[1]+" node"
 		if m[2] != "" {
 			where = fmt.Sprintf(" in the %s node %q", m[1], m[2])
 		}
 	}
 	failed := fmt.Sprintf("%s failed%s%s", s.model, s.device.suffix(), where)
+	if match(outOfMemory, message) != nil {
+		return hint.With(fmt.Errorf("%s: it needs more memory than is available", failed), "give it a smaller input, or a smaller batch")
+	}
 	if m := match(`cannot be reshaped to the requested shape\. Input shape:\{(.*?)\}, requested shape:\{(.*?)\}`, message); m != nil {
 		return hint.With(fmt.Errorf("%s: a tensor of shape [%s] cannot be reshaped to [%s]", failed, m[1], m[2]),
 			"the graph was built for another input size than it was given, or than it declares: export it again at the size that you need")

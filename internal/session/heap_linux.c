@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/sysinfo.h>
 
 #define HEAP_SIZE ((size_t)1 << (sizeof(size_t) > 4 ? 36 : 28)) // addresses only, until they are touched
 
@@ -63,13 +64,17 @@ static char *take(size_t size) {
 	return start;
 }
 
-static void *heap_alloc(OrtAllocator *self, size_t size) {
-	if (size == 0 || size > SIZE_MAX / 2) {
+// The heap has more addresses than most machines have memory. A larger block than
+// this, the bytes of memory and swap, could only end with the process being killed.
+static size_t largest_block = SIZE_MAX / 2;
+
+void *ortrun_allocate(size_t size) {
+	if (size > largest_block) {
 		return NULL;
 	}
 	size = (size + OVERRUN + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
 	void *memory = NULL;
-	if (size >= SMALL) {
+	if (size >= SMALL && heap) {
 		pthread_mutex_lock(&lock);
 		memory = take(size);
 		pthread_mutex_unlock(&lock);
@@ -77,8 +82,8 @@ static void *heap_alloc(OrtAllocator *self, size_t size) {
 	return memory ? memory : aligned_alloc(ALIGNMENT, size);
 }
 
-static void heap_free(OrtAllocator *self, void *memory) {
-	if ((uintptr_t)memory - (uintptr_t)heap >= HEAP_SIZE) {
+void ortrun_release(void *memory) {
+	if (!heap || (uintptr_t)memory - (uintptr_t)heap >= HEAP_SIZE) {
 		free(memory);
 		return;
 	}
@@ -90,6 +95,19 @@ static void heap_free(OrtAllocator *self, void *memory) {
 	memmove(&blocks[i], &blocks[i + 1], (--used - i) * sizeof *blocks);
 	pthread_mutex_unlock(&lock);
 }
+
+static void *heap_alloc(OrtAllocator *self, size_t size) {
+	if (size == 0) {
+		return NULL;
+	}
+	void *memory = ortrun_allocate(size);
+	if (!memory) {
+		ortrun_throw_bad_alloc();
+	}
+	return memory;
+}
+
+static void heap_free(OrtAllocator *self, void *memory) { ortrun_release(memory); }
 
 static const OrtMemoryInfo *memory_info;
 static const OrtMemoryInfo *heap_info(const OrtAllocator *self) { return memory_info; }
@@ -111,8 +129,12 @@ static int have_heap(void) {
 }
 
 OrtAllocator *ortrun_heap(const OrtMemoryInfo *info) {
-	static OrtAllocator allocator = {ORT_ALLOCATOR_VERSION, heap_alloc, heap_free, heap_info};
+	static OrtAllocator allocator = {ORT_STRUCT_VERSION, heap_alloc, heap_free, heap_info};
 	memory_info = info;
+	struct sysinfo machine;
+	if (sysinfo(&machine) == 0) {
+		largest_block = ((size_t)machine.totalram + machine.totalswap) * machine.mem_unit;
+	}
 	return have_heap() ? &allocator : NULL;
 }
 

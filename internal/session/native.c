@@ -3,22 +3,14 @@
 #include <string.h>
 
 #ifdef _WIN32
+#include <malloc.h>
 #include <windows.h>
 #else
 #include <dlfcn.h>
 #include <signal.h>
 #endif
 
-// OrtApi is a table of functions that only ever grows at its end, so a
-// function's place in it is fixed for good.
-enum {
-	API_VERSION = 24,
-	CREATE_CPU_MEMORY_INFO = 69,
-	HAS_VALUE = 192,
-	SESSION_GET_EP_GRAPH_ASSIGNMENT_INFO = 407,
-	EP_ASSIGNED_SUBGRAPH_GET_EP_NAME = 408,
-};
-static void *const *api;
+void *const *ortrun_api;
 
 static void *entry_point(const char *path) {
 #ifdef _WIN32
@@ -32,12 +24,9 @@ static void *entry_point(const char *path) {
 }
 
 int ortrun_find_api(const char *path) {
-	typedef struct {
-		void *const *(*GetApi)(uint32_t version);
-	} OrtApiBase;
 	const OrtApiBase *(*get_base)(void) = entry_point(path);
-	api = get_base ? get_base()->GetApi(API_VERSION) : NULL;
-	return api != NULL;
+	ortrun_api = get_base ? (void *const *)get_base()->GetApi(ORT_API_VERSION) : NULL;
+	return ortrun_api != NULL;
 }
 
 int ortrun_can_load(const char *name) {
@@ -48,30 +37,27 @@ int ortrun_can_load(const char *name) {
 #endif
 }
 
-OrtStatus *ortrun_has_value(const OrtValue *value, int *has) {
-	OrtStatus *(*has_value)(const OrtValue *, int *) = api[HAS_VALUE];
-	return has_value(value, has);
-}
-
 OrtStatus *ortrun_leaves_cpu(const OrtSession *session, int *leaves) {
-	OrtStatus *(*get_parts)(const OrtSession *, const void *const **, size_t *) = api[SESSION_GET_EP_GRAPH_ASSIGNMENT_INFO];
-	OrtStatus *(*get_provider)(const void *, const char **) = api[EP_ASSIGNED_SUBGRAPH_GET_EP_NAME];
-	const void *const *parts = NULL;
+	const OrtEpAssignedSubgraph *const *parts = NULL;
 	size_t count = 0;
 	*leaves = 0;
-	OrtStatus *status = get_parts(session, &parts, &count);
+	OrtStatus *status = ort_Session_GetEpGraphAssignmentInfo(session, &parts, &count);
 	for (size_t i = 0; !status && i < count; i++) {
 		const char *provider = NULL;
-		status = get_provider(parts[i], &provider);
+		status = ort_EpAssignedSubgraph_GetEpName(parts[i], &provider);
 		*leaves |= !status && strcmp(provider, "CPUExecutionProvider") != 0;
 	}
 	return status;
 }
 
-OrtStatus *ortrun_host_memory(OrtMemoryInfo **info) {
-	enum { DEVICE_ALLOCATOR = 0, DEFAULT_MEMORY = 0 };
-	OrtStatus *(*create)(int, int, OrtMemoryInfo **) = api[CREATE_CPU_MEMORY_INFO];
-	return create(DEVICE_ALLOCATOR, DEFAULT_MEMORY, info);
+// ONNX Runtime does not look at what an allocator returns: it expects a C++
+// exception, which C cannot throw. Its own allocator throws one for us when it is
+// asked for more than any machine has.
+void ortrun_throw_bad_alloc(void) {
+	OrtAllocator *allocator = NULL;
+	if (ort_GetAllocatorWithDefaultOptions(&allocator) == NULL) {
+		allocator->Alloc(allocator, SIZE_MAX / 2);
+	}
 }
 
 #ifndef __linux__
@@ -79,6 +65,14 @@ OrtAllocator *ortrun_heap(const OrtMemoryInfo *info) { return NULL; }
 void ortrun_warm_heap(size_t size) {}
 void ortrun_enter_lane(void) {}
 void ortrun_leave_lane(void) {}
+
+#ifdef _WIN32
+void *ortrun_allocate(size_t size) { return _aligned_malloc(size, 64); }
+void ortrun_release(void *memory) { _aligned_free(memory); }
+#else
+void *ortrun_allocate(size_t size) { return aligned_alloc(64, (size + 63) / 64 * 64); }
+void ortrun_release(void *memory) { free(memory); }
+#endif
 #endif
 
 #ifdef _WIN32

@@ -18,10 +18,15 @@ import (
 	ort "github.com/yalue/onnxruntime_go"
 
 	"ortrun/internal/onnx"
+	_ "ortrun/internal/session/kernels" // operators.c calls its C functions
 )
 
-// hostMemory tells ONNX Runtime that a buffer is in main memory.
-var hostMemory *C.OrtMemoryInfo
+// These are made once, and never freed.
+var (
+	hostMemory       *C.OrtMemoryInfo // says that a buffer is in main memory
+	defaultAllocator *C.OrtAllocator
+	operators        *C.OrtCustomOpDomain
+)
 
 func startNative(libraryPath string) error {
 	var c call
@@ -30,10 +35,17 @@ func startNative(libraryPath string) error {
 		return fmt.Errorf("%s is not loaded", libraryPath)
 	}
 	var memory *C.OrtMemoryInfo
-	if !c.ok(C.ortrun_host_memory(&memory)) {
+	var allocator *C.OrtAllocator
+	var domain *C.OrtCustomOpDomain
+	c.ok(C.ort_CreateCpuMemoryInfo(C.OrtDeviceAllocator, C.OrtMemTypeDefault, &memory))
+	c.ok(C.ort_GetAllocatorWithDefaultOptions(&allocator))
+	c.ok(C.ortrun_operators(&domain))
+	if c.err != nil {
 		return c.err
 	}
 	hostMemory = memory
+	defaultAllocator = allocator
+	operators = domain
 	if heap := C.ortrun_heap(hostMemory); heap != nil {
 		return register(ort.RegisterAllocator, unsafe.Pointer(heap))
 	}
@@ -57,6 +69,13 @@ func register[T any](with func(*T) error, allocator unsafe.Pointer) error {
 // handle returns the session that the binding keeps to itself.
 func handle(s *ort.DynamicAdvancedSession) *C.OrtSession {
 	return (*C.OrtSession)(reflect.ValueOf(s).Elem().FieldByName("s").Elem().FieldByName("ortSession").UnsafePointer())
+}
+
+// addOperators lets a session use our kernels.
+func addOperators(options *ort.SessionOptions) error {
+	var c call
+	c.ok(C.ort_AddCustomOpDomain((*C.OrtSessionOptions)(reflect.ValueOf(options).Elem().FieldByName("o").UnsafePointer()), operators))
+	return c.err
 }
 
 // keepSignals notes Go's signal handlers, and returns the function that puts
@@ -88,20 +107,20 @@ func runNative(ctx context.Context, s *ort.DynamicAdvancedSession, inputNames []
 	defer c.release()
 	in, out := c.lendAll(inputs), c.lendAll(into)
 	var options *C.OrtRunOptions
-	if c.err != nil || !c.ok(C.CreateRunOptions(&options)) {
+	if c.err != nil || !c.ok(C.ort_CreateRunOptions(&options)) {
 		return nil, c.err
 	}
-	defer C.ReleaseRunOptions(options)
+	defer C.ort_ReleaseRunOptions(options)
 
 	terminated := make(chan struct{})
 	stop := context.AfterFunc(ctx, func() {
-		new(call).ok(C.RunOptionsSetTerminate(options)) // it only sets a flag
+		new(call).ok(C.ort_RunOptionsSetTerminate(options)) // it only sets a flag
 		close(terminated)
 	})
 	runtime.LockOSThread()
 	C.ortrun_enter_lane()
-	c.ok(C.RunOrtSessionWithOptions(handle(s), unsafe.SliceData(in), c.cStrings(inputNames), C.int(len(in)),
-		unsafe.SliceData(out), c.cStrings(outputNames), C.int(len(out)), options))
+	c.ok(C.ort_Run(handle(s), options, c.cStrings(inputNames), unsafe.SliceData(in), C.size_t(len(in)),
+		c.cStrings(outputNames), C.size_t(len(out)), unsafe.SliceData(out)))
 	C.ortrun_leave_lane()
 	runtime.UnlockOSThread()
 	if !stop() {
@@ -127,7 +146,7 @@ type call struct {
 
 func (c *call) release() {
 	for _, value := range slices.Backward(c.values) {
-		C.ReleaseOrtValue(value)
+		C.ort_ReleaseValue(value)
 	}
 	c.pinner.Unpin()
 }
@@ -141,8 +160,8 @@ func (c *call) fail(err error) {
 // ok takes the status that a function returned.
 func (c *call) ok(status *C.OrtStatus) bool {
 	if status != nil {
-		c.fail(errors.New(C.GoString(C.GetErrorMessage(status))))
-		C.ReleaseOrtStatus(status)
+		c.fail(errors.New(C.GoString(C.ort_GetErrorMessage(status))))
+		C.ort_ReleaseStatus(status)
 	}
 	return status == nil
 }
@@ -188,18 +207,19 @@ func (c *call) lend(v *onnx.Value) (lent *C.OrtValue) {
 	for i, size := range v.Shape {
 		shape[i] = C.int64_t(size)
 	}
-	sizes, rank, elem := unsafe.SliceData(shape), C.int64_t(len(shape)), C.int(renumber(v.Elem, onnxOrder, runtimeOrder))
+	sizes, rank := unsafe.SliceData(shape), C.size_t(len(shape))
+	elem := C.uint(renumber(v.Elem, onnxOrder, runtimeOrder))
 	if len(v.Data) > 0 {
 		c.pinner.Pin(&v.Data[0])
-		c.ok(C.CreateOrtTensorWithShape(unsafe.Pointer(&v.Data[0]), C.size_t(len(v.Data)), sizes, rank, hostMemory, elem, &lent))
-	} else if c.ok(C.CreateTensorAsOrtValue(sizes, rank, elem, &lent)) && len(v.Strings) > 0 {
-		c.ok(C.FillStringTensor(lent, c.cStrings(v.Strings), C.size_t(len(v.Strings))))
+		c.ok(C.ort_CreateTensorWithDataAsOrtValue(hostMemory, unsafe.Pointer(&v.Data[0]), C.size_t(len(v.Data)), sizes, rank, elem, &lent))
+	} else if c.ok(C.ort_CreateTensorAsOrtValue(defaultAllocator, sizes, rank, elem, &lent)) && len(v.Strings) > 0 {
+		c.ok(C.ort_FillStringTensor(lent, c.cStrings(v.Strings), C.size_t(len(v.Strings))))
 	}
 	return lent
 }
 
 func (c *call) lendContainer(v *onnx.Value) (lent *C.OrtValue) {
-	kind := C.int(C.ONNX_TYPE_SEQUENCE)
+	kind := C.uint(C.ONNX_TYPE_SEQUENCE)
 	if v.Kind == onnx.KindMap {
 		kind = C.ONNX_TYPE_MAP
 	}
@@ -210,7 +230,7 @@ func (c *call) lendContainer(v *onnx.Value) (lent *C.OrtValue) {
 	case slices.Contains(items, nil):
 		c.fail(errors.New("ONNX Runtime cannot take a sequence with gaps"))
 	default:
-		c.ok(C.CreateOrtValue(&items[0], C.size_t(len(items)), kind, &lent))
+		c.ok(C.ort_CreateValue(&items[0], C.size_t(len(items)), kind, &lent))
 	}
 	return lent
 }
@@ -224,7 +244,7 @@ func (c *call) emptySequence(elem onnx.ElemType) (made *C.OrtValue) {
 		return nil
 	}
 	defer s.Close()
-	c.ok(C.RunOrtSessionWithOptions(handle(s.binding), nil, nil, 0, &made, c.cStrings(s.outputs), 1, nil))
+	c.ok(C.ort_Run(handle(s.binding), nil, nil, nil, 0, c.cStrings(s.outputs), 1, &made))
 	return made
 }
 
@@ -241,8 +261,9 @@ func renumber(elem onnx.ElemType, from, to []onnx.ElemType) onnx.ElemType {
 
 // fetch copies a value out of ONNX Runtime.
 func (c *call) fetch(value *C.OrtValue) *onnx.Value {
-	var present, kind C.int
-	if c.err != nil || !c.ok(C.ortrun_has_value(value, &present)) || present == 0 || !c.ok(C.GetValueType(value, &kind)) {
+	var present C.int
+	var kind C.uint
+	if c.err != nil || !c.ok(C.ort_HasValue(value, &present)) || present == 0 || !c.ok(C.ort_GetValueType(value, &kind)) {
 		return nil
 	}
 	v := &onnx.Value{Kind: onnx.KindSequence}
@@ -257,10 +278,10 @@ func (c *call) fetch(value *C.OrtValue) *onnx.Value {
 		return nil
 	}
 	var count C.size_t
-	c.ok(C.GetValueCount(value, &count))
+	c.ok(C.ort_GetValueCount(value, &count))
 	for i := range C.int(count) {
 		var item *C.OrtValue
-		if !c.ok(C.GetValue(value, i, &item)) {
+		if !c.ok(C.ort_GetValue(value, i, defaultAllocator, &item)) {
 			return nil
 		}
 		v.Items = append(v.Items, c.fetch(c.own(item)))
@@ -270,16 +291,16 @@ func (c *call) fetch(value *C.OrtValue) *onnx.Value {
 
 func (c *call) fetchTensor(value *C.OrtValue) *onnx.Value {
 	var info *C.OrtTensorTypeAndShapeInfo
-	if !c.ok(C.GetTensorTypeAndShape(value, &info)) {
+	if !c.ok(C.ort_GetTensorTypeAndShape(value, &info)) {
 		return nil
 	}
-	defer C.ReleaseTensorTypeAndShapeInfo(info)
-	var elem C.int
+	defer C.ort_ReleaseTensorTypeAndShapeInfo(info)
+	var elem C.uint
 	var rank C.size_t
-	c.ok(C.GetTensorElementType(info, &elem))
-	c.ok(C.GetDimensionsCount(info, &rank))
+	c.ok(C.ort_GetTensorElementType(info, &elem))
+	c.ok(C.ort_GetDimensionsCount(info, &rank))
 	shape := make([]C.int64_t, rank)
-	c.ok(C.GetDimensions(info, unsafe.SliceData(shape), rank))
+	c.ok(C.ort_GetDimensions(info, unsafe.SliceData(shape), rank))
 
 	v, n := &onnx.Value{Kind: onnx.KindTensor, Elem: renumber(onnx.ElemType(elem), runtimeOrder, onnxOrder), Shape: make([]int, rank)}, 1
 	for i, size := range shape {
@@ -295,7 +316,7 @@ func (c *call) fetchTensor(value *C.OrtValue) *onnx.Value {
 		}
 	case v.Elem.Bits() == 0:
 		c.fail(fmt.Errorf("an output has elements of the unknown %s", v.Elem))
-	case c.ok(C.GetTensorMutableData(value, &data)):
+	case c.ok(C.ort_GetTensorMutableData(value, &data)):
 		v.Data = slices.Clone(unsafe.Slice((*byte)(data), (n*v.Elem.Bits()+7)/8))
 	}
 	return v
@@ -303,8 +324,8 @@ func (c *call) fetchTensor(value *C.OrtValue) *onnx.Value {
 
 func (c *call) fetchString(value *C.OrtValue, i C.size_t) string {
 	var length C.size_t
-	c.ok(C.GetStringTensorElementLength(value, i, &length))
+	c.ok(C.ort_GetStringTensorElementLength(value, i, &length))
 	text := make([]byte, length+1)
-	c.ok(C.GetStringTensorElement(value, length, i, unsafe.Pointer(&text[0])))
+	c.ok(C.ort_GetStringTensorElement(value, length, i, unsafe.Pointer(&text[0])))
 	return string(text[:length])
 }

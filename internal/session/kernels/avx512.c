@@ -1,0 +1,87 @@
+// The kernels for AVX-512. This file defines the vector operations, and methods.h
+// builds everything else from them.
+
+#include "layer.h"
+
+#ifdef KERNELS_X86
+
+#include <immintrin.h>
+
+#ifdef __clang__
+#pragma clang attribute push(__attribute__((target("avx2,fma,avx512f,avx512bw,avx512dq,avx512vl"))), apply_to = function)
+#else
+#pragma GCC target("avx2,fma,avx512f,avx512bw,avx512dq,avx512vl")
+#endif
+
+#define INSTRUCTION_SET kernels_avx512
+#define LANES 16
+#define WIDEST_PANEL 5 // vectors: 25 sums, 5 of weights and 1 of inputs fill the 32 registers
+#define USUAL_PANEL 4
+
+#include "vector.h"
+
+INLINE floats multiply_add(floats a, floats b, floats sum) { return _mm512_fmadd_ps(a, b, sum); }
+INLINE floats splat(float value) { return _mm512_set1_ps(value); }
+INLINE floats smaller(floats a, floats b) { return _mm512_min_ps(a, b); }
+INLINE floats larger(floats a, floats b) { return _mm512_max_ps(a, b); }
+INLINE floats square_root(floats v) { return _mm512_sqrt_ps(v); }
+INLINE ints nearest(floats v) { return (ints)_mm512_cvtps_epi32(v); }
+INLINE float total(floats v) { return _mm512_reduce_add_ps(v); }
+
+INLINE floats load_some(const float *from, int64_t count) { return _mm512_maskz_loadu_ps((1u << count) - 1, from); }
+INLINE void store_some(float *to, floats v, int64_t count) { _mm512_mask_storeu_ps(to, (1u << count) - 1, v); }
+
+INLINE ints load_bytes(const uint8_t *from, int64_t count) {
+	return (ints)_mm512_cvtepu8_epi32(_mm_maskz_loadu_epi8((1u << count) - 1, from));
+}
+
+INLINE void store_bytes(uint8_t *to, ints v) { _mm_storeu_si128((__m128i *)to, _mm512_cvtepi32_epi8((__m512i)v)); }
+
+INLINE ints narrow_to_int16(ints low, ints high) {
+	__m512i interleaved = _mm512_packs_epi32((__m512i)low, (__m512i)high);
+	return (ints)_mm512_permutexvar_epi64(_mm512_setr_epi64(0, 2, 4, 6, 1, 3, 5, 7), interleaved);
+}
+
+INLINE floats split_power(floats exponent, floats *whole) {
+	*whole = _mm512_roundscale_ps(exponent, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
+	return exponent - *whole;
+}
+
+INLINE floats scale_by_power(floats v, floats whole) { return _mm512_scalef_ps(v, whole); }
+
+INLINE ints dot_int16(ints a, ints b, ints sum) { return sum + (ints)_mm512_madd_epi16((__m512i)a, (__m512i)b); }
+
+INLINE ints dot_int8(ints a, ints b, ints sum) {
+	return sum + (ints)_mm512_madd_epi16(_mm512_maddubs_epi16((__m512i)a, (__m512i)b), _mm512_set1_epi16(1));
+}
+
+// These two are assembly so that the compiler is not allowed VNNI anywhere else.
+INLINE ints dot_int16_vnni(ints a, ints b, ints sum) {
+	__asm__("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+	return sum;
+}
+
+INLINE ints dot_int8_vnni(ints a, ints b, ints sum) {
+	__asm__("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+	return sum;
+}
+
+// A shuffle looks up 16 entries, so the table is taken in 16 parts.
+INLINE ints look_up(const uint8_t table[256], ints indices) {
+	__m512i low = _mm512_and_si512((__m512i)indices, _mm512_set1_epi8(15));
+	__m512i high = _mm512_xor_si512((__m512i)indices, low);
+	__m512i found = low;
+	UNROLLED for (int part = 0; part < 256; part += 16) {
+		__m512i entries = _mm512_broadcast_i32x4(_mm_loadu_si128((const __m128i *)(table + part)));
+		found = _mm512_mask_shuffle_epi8(found, _mm512_cmpeq_epi8_mask(high, _mm512_set1_epi8(part)), entries, low);
+	}
+	return (ints)found;
+}
+
+#include "methods.h"
+
+#ifdef __clang__
+#pragma clang attribute pop
+#endif
+
+#endif

@@ -1,0 +1,280 @@
+// The life of a layer: checking it, working out its shapes, and sharing its work
+// among threads. This file is portable, and all arithmetic is elsewhere.
+
+#include "layer.h"
+
+#include <stdlib.h>
+
+// The words are those of ONNX Runtime, so that one explanation serves for both.
+static const char out_of_memory[] = "Failed to allocate memory";
+
+static const instruction_set *find_set(kernels_instructions instructions) {
+#ifdef KERNELS_X86
+	return instructions >= KERNELS_AVX512 ? &kernels_avx512 : &kernels_avx2;
+#else
+	return NULL;
+#endif
+}
+
+static bool is_valid(kernels_axis axis) {
+	return axis.kernel > 0 && axis.stride > 0 && axis.dilation > 0 && axis.before >= 0 && axis.after >= 0;
+}
+
+static bool suits_winograd(kernels_axis axis) { return axis.kernel == 3 && axis.stride == 1 && axis.dilation == 1; }
+
+static bool is_supported(const kernels_spec *spec, int64_t inputs) {
+	bool one_plain_source = spec->source_count == 1 && spec->sources[0].upsample == 1;
+	if (!is_valid(spec->y) || !is_valid(spec->x) || spec->outputs < 1 || (spec->quantised && spec->residual)) {
+		return false;
+	}
+	switch (spec->method) {
+	case KERNELS_DIRECT:
+		return true;
+	case KERNELS_INT16:
+		return !spec->quantised;
+	case KERNELS_WINOGRAD:
+		return !spec->quantised && suits_winograd(spec->y) && suits_winograd(spec->x);
+	case KERNELS_COPY:
+		return inputs == spec->outputs;
+	case KERNELS_AVERAGE_POOL:
+		return !spec->quantised && one_plain_source && inputs == spec->outputs;
+	default:
+		return one_plain_source && inputs == spec->outputs;
+	}
+}
+
+static int64_t filter_words(const kernels_layer *layer) {
+	const kernels_spec *spec = &layer->spec;
+	int64_t taps = spec->y.kernel * spec->x.kernel;
+	switch (spec->method) {
+	case KERNELS_DIRECT:
+		return divide_up(taps * layer->inputs * layer->element, 4);
+	case KERNELS_INT16:
+		return divide_up(taps * layer->inputs, 2);
+	case KERNELS_WINOGRAD:
+		return 36 * layer->inputs;
+	case KERNELS_DEPTHWISE:
+		return taps;
+	default:
+		return 0;
+	}
+}
+
+const char *kernels_create(const kernels_spec *spec, const kernels_host *host, kernels_layer **made) {
+	if (spec->source_count < 1 || spec->source_count > KERNELS_MAX_SOURCES) {
+		return "the layer has no sources, or too many";
+	}
+	int64_t inputs = 0;
+	for (int64_t i = 0; i < spec->source_count; i++) {
+		kernels_source s = spec->sources[i];
+		if (s.first < 0 || s.count < 1 || s.upsample < 1) {
+			return "a source of the layer is not a range of channels";
+		}
+		inputs += s.count;
+	}
+	const instruction_set *set = find_set(spec->instructions);
+	if (!set || !is_supported(spec, inputs)) {
+		return "there is no kernel for the layer";
+	}
+	kernels_layer *layer = calloc(1, sizeof *layer);
+	if (!layer) {
+		return out_of_memory;
+	}
+	layer->spec = *spec;
+	layer->host = host;
+	layer->set = set;
+	layer->vnni = spec->instructions == KERNELS_AVX2_VNNI || spec->instructions == KERNELS_AVX512_VNNI;
+	layer->element = spec->quantised ? 1 : sizeof(float);
+	layer->inputs = inputs;
+	layer->padded = round_up(spec->outputs, set->lanes);
+	layer->words = filter_words(layer);
+	layer->weights = host->allocate((layer->words + 2) * layer->padded * sizeof(float));
+	if (!layer->weights) {
+		free(layer);
+		return out_of_memory;
+	}
+	layer->bias = layer->weights + layer->words * layer->padded;
+	layer->scales = layer->bias + layer->padded;
+	pthread_mutex_init(&layer->packing, NULL);
+	*made = layer;
+	return NULL;
+}
+
+void kernels_destroy(kernels_layer *layer) {
+	pthread_mutex_destroy(&layer->packing);
+	layer->host->release(layer->weights);
+	free(layer);
+}
+
+const kernels_spec *kernels_spec_of(const kernels_layer *layer) { return &layer->spec; }
+
+int64_t kernels_weight_count(const kernels_layer *layer) {
+	const kernels_spec *spec = &layer->spec;
+	int64_t inputs = spec->method == KERNELS_DEPTHWISE ? 1 : layer->inputs;
+	return layer->words == 0 ? 0 : spec->outputs * inputs * spec->y.kernel * spec->x.kernel;
+}
+
+// fit works out an axis's padding for an input of this size. It returns the size
+// of the output, which is 0 if no window fits.
+static int64_t fit(kernels_axis *axis, kernels_padding padding, int64_t size) {
+	if (padding == KERNELS_GLOBAL) {
+		*axis = (kernels_axis){.kernel = size, .stride = 1, .dilation = 1};
+	}
+	if (padding == KERNELS_SAME_UPPER || padding == KERNELS_SAME_LOWER) {
+		int64_t needed = MAX((divide_up(size, axis->stride) - 1) * axis->stride + extent(*axis) - size, 0);
+		axis->before = (needed + (padding == KERNELS_SAME_LOWER)) / 2;
+		axis->after = needed - axis->before;
+	}
+	int64_t travel = size + axis->before + axis->after - extent(*axis);
+	if (padding == KERNELS_PADS_CEIL && travel > -axis->stride) {
+		int64_t steps = divide_up(travel, axis->stride);
+		return steps * axis->stride < size + axis->before ? steps + 1 : steps; // none starts in the padding
+	}
+	return travel < 0 || size < 1 ? 0 : travel / axis->stride + 1;
+}
+
+static source locate(const kernels_tensor *tensor, kernels_source range, int64_t element) {
+	const int64_t *shape = tensor->shape;
+	const char *data = tensor->data;
+	return (source){
+		.data = data + range.first * element,
+		.end = data + shape[0] * shape[1] * shape[2] * shape[3] * element,
+		.bytes = range.count * element,
+		.pixel = shape[3] * element,
+		.row = shape[2] * shape[3] * element,
+		.upsample = range.upsample,
+	};
+}
+
+// describe fills in all of a job that follows from the inputs.
+static const char *describe(job *j, const kernels_layer *layer, const kernels_tensor *inputs) {
+	const kernels_spec *spec = &layer->spec;
+	const int64_t *shape = inputs[0].shape;
+	*j = (job){.layer = layer, .batch = shape[0], .y = spec->y, .x = spec->x};
+	if (spec->method == KERNELS_CHANNELS_LAST) {
+		j->height = shape[2];
+		j->width = shape[3];
+		j->sources[0].data = inputs[0].data;
+		return shape[1] == spec->outputs ? NULL : "the input has another number of channels than the layer takes";
+	}
+	j->in_height = shape[1] * spec->sources[0].upsample;
+	j->in_width = shape[2] * spec->sources[0].upsample;
+	for (int64_t i = 0; i < spec->source_count; i++) {
+		kernels_source range = spec->sources[i];
+		shape = inputs[i].shape;
+		if (shape[0] != j->batch || shape[1] * range.upsample != j->in_height || shape[2] * range.upsample != j->in_width) {
+			return "the feature maps that it concatenates differ in size";
+		}
+		if (range.first + range.count > shape[3]) {
+			return "an input has fewer channels than the layer takes";
+		}
+		j->sources[i] = locate(&inputs[i], range, layer->element);
+	}
+	j->height = fit(&j->y, spec->padding, j->in_height);
+	j->width = fit(&j->x, spec->padding, j->in_width);
+	if (j->height < 1 || j->width < 1) {
+		return "the input is smaller than the kernel";
+	}
+	if (spec->residual) {
+		const kernels_tensor *residual = &inputs[spec->source_count];
+		shape = residual->shape;
+		if (shape[0] != j->batch || shape[1] != j->height || shape[2] != j->width || spec->residual_first < 0 ||
+		    spec->residual_first + spec->outputs > shape[3]) {
+			return "the feature maps that it adds differ in size";
+		}
+		j->residual = locate(residual, (kernels_source){spec->residual_first, spec->outputs, 1}, layer->element);
+	}
+	return NULL;
+}
+
+const char *kernels_shape(const kernels_layer *layer, const kernels_tensor *inputs, int64_t shape[4]) {
+	job j;
+	const char *failure = describe(&j, layer, inputs);
+	int64_t last[] = {j.batch, j.height, j.width, layer->spec.outputs};
+	int64_t first[] = {j.batch, layer->spec.outputs, j.height, j.width};
+	memcpy(shape, layer->spec.method == KERNELS_CHANNELS_FIRST ? first : last, sizeof last);
+	return failure;
+}
+
+typedef struct {
+	kernels_layer *layer;
+	const kernels_constants *constants;
+} packing;
+
+static void pack_vector(void *argument, size_t vector) {
+	packing *p = argument;
+	p->layer->set->pack(p->layer, p->constants, vector);
+}
+
+static void pack_once(kernels_layer *layer, const kernels_constants *constants, void *context) {
+	if (layer->words == 0 || atomic_load(&layer->packed)) {
+		return;
+	}
+	pthread_mutex_lock(&layer->packing);
+	if (!atomic_load(&layer->packed)) {
+		layer->host->parallel(context, pack_vector, &(packing){layer, constants}, layer->padded / layer->set->lanes);
+		if (layer->spec.quantised) {
+			memcpy(layer->table, constants->table, sizeof layer->table);
+		}
+		atomic_store(&layer->packed, true);
+	}
+	pthread_mutex_unlock(&layer->packing);
+}
+
+enum {
+	MAX_TASKS = 64,  // and so the most threads that work on one layer
+	MAX_TURNS = 128, // blocks are taken several at a time, since neighbours share input rows
+};
+
+// take_blocks is one thread's part in a job. The host does not say how many threads
+// it has, so there are more tasks than threads, and late ones find nothing left.
+static void take_blocks(void *argument, size_t task) {
+	job *j = argument;
+	const kernels_host *host = j->layer->host;
+	if (atomic_load(&j->next_block) >= j->blocks) {
+		return;
+	}
+	char *scratch = host->allocate(j->scratch + CACHE_LINE);
+	if (!scratch) {
+		return;
+	}
+	int64_t turn = divide_up(j->blocks, MAX_TURNS);
+	for (int64_t first; (first = atomic_fetch_add(&j->next_block, turn)) < j->blocks;) {
+		int64_t end = MIN(first + turn, j->blocks);
+		for (int64_t block = first; block < end; block++) {
+			j->work(j, block, scratch);
+		}
+		atomic_fetch_add(&j->done_blocks, end - first);
+	}
+	host->release(scratch);
+}
+
+// compute fills some rows of the output, and says whether it had the memory.
+static bool compute(job *j, int64_t first_row, int64_t rows, void *context) {
+	j->first_row = first_row;
+	j->rows = rows;
+	j->layer->set->plan(j);
+	atomic_store(&j->next_block, 0);
+	atomic_store(&j->done_blocks, 0);
+	j->layer->host->parallel(context, take_blocks, j, MIN(j->blocks, MAX_TASKS));
+	return atomic_load(&j->done_blocks) == j->blocks;
+}
+
+const char *kernels_run(kernels_layer *layer, const kernels_constants *constants, const kernels_tensor *inputs, void *output, void *context) {
+	job j;
+	const char *failure = describe(&j, layer, inputs);
+	if (failure || j.batch * j.height * j.width == 0) {
+		return failure;
+	}
+	j.output = output;
+	pack_once(layer, constants, context);
+	if (layer->spec.method != KERNELS_WINOGRAD) {
+		return compute(&j, 0, j.batch * j.height, context) ? NULL : out_of_memory;
+	}
+	for (int64_t image = 0; image < j.batch; image++) {
+		if (!compute(&j, image * j.height, j.height, context)) {
+			return out_of_memory;
+		}
+	}
+	return NULL;
+}

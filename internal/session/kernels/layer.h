@@ -1,0 +1,82 @@
+// What the portable code in layer.c shares with the code for each instruction set.
+
+#include <math.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <string.h>
+
+#include "kernels.h"
+
+// GCC for Windows does not align the stack for the vectors that it spills.
+#if defined(__x86_64__) && !defined(_WIN32)
+#define KERNELS_X86 1
+#endif
+
+#define MIN(a, b) ((a) < (b) ? (a) : (b))
+#define MAX(a, b) ((a) > (b) ? (a) : (b))
+
+enum { CACHE_LINE = 64 };
+
+static inline int64_t divide_up(int64_t n, int64_t by) { return (n + by - 1) / by; }
+static inline int64_t round_up(int64_t n, int64_t to) { return divide_up(n, to) * to; }
+
+// extent is how many pixels a window spans.
+static inline int64_t extent(kernels_axis axis) { return (axis.kernel - 1) * axis.dilation + 1; }
+
+typedef struct job job;
+
+// The entry points of one instruction set.
+typedef struct {
+	int64_t lanes; // floats in a vector
+	// pack puts one vector of output channels into the layer's own order.
+	void (*pack)(kernels_layer *, const kernels_constants *, int64_t vector);
+	// plan fills in a job's blocks, scratch and work.
+	void (*plan)(job *);
+} instruction_set;
+
+extern const instruction_set kernels_avx2, kernels_avx512;
+
+struct kernels_layer {
+	kernels_spec spec;
+	const kernels_host *host;
+	const instruction_set *set;
+	bool vnni;
+
+	int64_t element; // bytes in one value of a tensor
+	int64_t inputs;  // channels, over all sources
+	int64_t padded;  // output channels, rounded up to whole vectors
+	int64_t words;   // 32-bit words in one packed filter
+
+	// The first run packs the constants. A session that is only built to be saved
+	// never pays for that, and a run can share the work among its threads.
+	pthread_mutex_t packing;
+	atomic_bool packed;
+	float *weights;
+	float *bias;   // [padded]; the bits of int32s if quantised
+	float *scales; // [padded], from integer sums to outputs
+	uint8_t table[256];
+};
+
+// A source as it lies in memory for one run.
+typedef struct {
+	const char *data, *end; // the first channel of the range, and the end of the tensor
+	int64_t bytes;          // of the range, in one pixel
+	int64_t pixel, row;     // bytes from one to the next
+	int64_t upsample;
+} source;
+
+// A job is one run of a layer, over some rows of its output. Rows are counted
+// through the whole batch. It is cut into blocks, which threads take in turn.
+struct job {
+	const kernels_layer *layer;
+	source sources[KERNELS_MAX_SOURCES], residual;
+	char *output;
+	int64_t batch, in_height, in_width, height, width;
+	kernels_axis y, x; // with the padding worked out
+	int64_t first_row, rows;
+
+	int64_t blocks, block_size; // the size is in the method's own unit
+	int64_t scratch;            // bytes that each thread needs
+	void (*work)(const job *, int64_t block, char *scratch);
+	atomic_int_fast64_t next_block, done_blocks;
+};

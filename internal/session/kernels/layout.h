@@ -1,0 +1,96 @@
+// The layers that only move values, for the nodes that ONNX Runtime runs itself.
+
+static void copy_row(const job *j, int64_t block, char *scratch) {
+	int64_t row = j->first_row + block, pixel = j->layer->inputs * j->layer->element;
+	char *to = j->output + row * j->width * pixel;
+	// Gathering overruns each pixel, which in the output is harmless only while the
+	// next is yet to be written. So this goes by way of scratch memory.
+	patches p = {scratch, patch_stride(pixel), 0, j->y, j->x};
+	for (int64_t x = 0; x < j->width; x += p.count) {
+		p.count = MIN(j->block_size, j->width - x);
+		copy_pixels(j, p, scratch, row, x);
+		int64_t spill = divide_up(VECTOR, pixel); // pixels at the end of the row, whose overrun would leave it
+		int64_t quick = MAX(MIN(p.count, j->width - spill - x), 0);
+		copy_pieces((patches){.stride = pixel, .count = quick}, to + x * pixel, scratch, p.stride, pixel, scratch + j->scratch);
+		for (int64_t i = quick; i < p.count; i++) {
+			memcpy(to + (x + i) * pixel, scratch + i * p.stride, pixel);
+		}
+	}
+}
+
+// A block is a row, which is copied block_size pixels at a time.
+static void plan_copy(job *j) {
+	j->blocks = j->rows;
+	j->block_size = 16;
+	j->scratch = j->block_size * patch_stride(j->layer->inputs * j->layer->element);
+	j->work = copy_row;
+}
+
+// A matrix within a tensor. Its rows are stride elements apart.
+typedef struct {
+	char *data;
+	int64_t stride;
+} matrix;
+
+typedef float four_floats __attribute__((vector_size(16), aligned(4), may_alias));
+
+// transpose_four transposes 4x4 floats.
+INLINE void transpose_four(const float *from, int64_t from_stride, float *to, int64_t to_stride) {
+	four_floats r[4];
+	UNROLLED for (int i = 0; i < 4; i++) {
+		r[i] = *(const four_floats *)(from + i * from_stride);
+	}
+	UNROLLED for (int i = 0; i < 4; i += 2) {
+		four_floats upper = {r[0][i], r[1][i], r[0][i + 1], r[1][i + 1]};
+		four_floats lower = {r[2][i], r[3][i], r[2][i + 1], r[3][i + 1]};
+		*(four_floats *)(to + i * to_stride) = (four_floats){upper[0], upper[1], lower[0], lower[1]};
+		*(four_floats *)(to + (i + 1) * to_stride) = (four_floats){upper[2], upper[3], lower[2], lower[3]};
+	}
+}
+
+// transpose_singly transposes the rows from first on, and the columns from left on.
+INLINE void transpose_singly(int element, matrix from, matrix to, int64_t first, int64_t rows, int64_t left, int64_t columns) {
+	for (int64_t r = first; r < rows; r++) {
+		_Pragma("GCC unroll 4") for (int64_t c = left; c < columns; c++) {
+			memcpy(to.data + (c * to.stride + r) * element, from.data + (r * from.stride + c) * element, element);
+		}
+	}
+}
+
+static void transpose(int64_t element, matrix from, matrix to, int64_t rows, int64_t columns) {
+	if (element == 1) {
+		transpose_singly(1, from, to, 0, rows, 0, columns);
+		return;
+	}
+	int64_t most_rows = rows / 4 * 4, most_columns = columns / 4 * 4;
+	for (int64_t c = 0; c < most_columns; c += 4) {
+		for (int64_t r = 0; r < most_rows; r += 4) {
+			transpose_four((float *)from.data + r * from.stride + c, from.stride, (float *)to.data + c * to.stride + r, to.stride);
+		}
+	}
+	transpose_singly(sizeof(float), from, to, 0, most_rows, most_columns, columns);
+	transpose_singly(sizeof(float), from, to, most_rows, rows, 0, columns);
+}
+
+static void transpose_block(const job *j, int64_t block, char *scratch) {
+	const source *s = j->sources;
+	int64_t element = j->layer->element, channels = j->layer->inputs, plane = j->height * j->width;
+	int64_t each = j->blocks / j->batch, image = block / each, first = block % each * j->block_size;
+	int64_t count = MIN(j->block_size, plane - first);
+	int64_t planar = (image * channels * plane + first) * element, pixel = image * plane + first;
+	if (j->layer->spec.method == KERNELS_CHANNELS_FIRST) {
+		matrix from = {(char *)s->data + pixel * s->pixel, s->pixel / element};
+		transpose(element, from, (matrix){j->output + planar, plane}, count, channels);
+	} else {
+		matrix to = {j->output + pixel * channels * element, channels};
+		transpose(element, (matrix){(char *)s->data + planar, plane}, to, channels, count);
+	}
+}
+
+// A block is some pixels of one image, and the job must be the whole batch.
+static void plan_transpose(job *j) {
+	j->block_size = round_up(divide_up(4096, j->layer->inputs), 64);
+	j->blocks = j->batch * divide_up(j->height * j->width, j->block_size);
+	j->scratch = 0;
+	j->work = transpose_block;
+}

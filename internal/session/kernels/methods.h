@@ -1,0 +1,41 @@
+// Every method, for the instruction set whose file includes this one.
+//
+// A convolution works on a block of output pixels at a time, in three steps that
+// pass their results through scratch memory small enough to stay in the cache.
+
+#include "gather.h"   // 1. copy the inputs that each pixel needs into one row
+#include "multiply.h" // 2. multiply those rows by the filters
+#include "finish.h"   // 3. add the bias, apply the activation, and store
+
+#include "direct.h"
+#include "layout.h"
+#include "sliding.h"
+#include "winograd.h"
+
+#include "pack.h"
+
+static void plan(job *j) {
+	switch (j->layer->spec.method) {
+	case KERNELS_DIRECT:
+	case KERNELS_INT16:
+		plan_direct(j);
+		break;
+	case KERNELS_WINOGRAD:
+		plan_winograd(j);
+		break;
+	case KERNELS_DEPTHWISE:
+	case KERNELS_MAX_POOL:
+	case KERNELS_AVERAGE_POOL:
+		plan_sliding(j);
+		break;
+	case KERNELS_COPY:
+		plan_copy(j);
+		break;
+	case KERNELS_CHANNELS_FIRST:
+	case KERNELS_CHANNELS_LAST:
+		plan_transpose(j);
+		break;
+	}
+}
+
+const instruction_set INSTRUCTION_SET = {LANES, pack, plan};

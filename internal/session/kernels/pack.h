@@ -1,0 +1,134 @@
+// Packing puts ONNX's filters, which are [output][input][row][column], into the order
+// and the type in which a method reads them. Channels past the last get zeros.
+
+// One vector of filters while it is packed.
+typedef struct {
+	kernels_layer *layer;
+	int64_t first, lanes; // output channels
+	int64_t inputs, taps; // of each filter
+	const char *weights;  // of the first filter
+	float *to;            // its first word
+	int64_t step;         // floats from one word to the next
+} filters;
+
+// find_panel points f at its place among panels of filters with so many words.
+static void find_panel(filters *f, int64_t words) {
+	int64_t vectors = f->layer->padded / LANES, start = 0;
+	while ((start + panel_width(vectors - start)) * LANES <= f->first) {
+		start += panel_width(vectors - start);
+	}
+	f->step = panel_width(vectors - start) * LANES;
+	f->to = f->layer->weights + start * LANES * words + f->first - start * LANES;
+}
+
+// weights_at returns one weight of each filter, as a float.
+INLINE floats weights_at(const filters *f, int64_t input, int64_t tap) {
+	int64_t at = input * f->taps + tap, size = f->inputs * f->taps;
+	floats v = splat(0);
+	if (f->layer->spec.quantised) {
+		for (int64_t lane = 0; lane < f->lanes; lane++) {
+			v[lane] = ((const int8_t *)f->weights)[lane * size + at];
+		}
+	} else if (f->lanes == LANES) {
+		UNROLLED for (int lane = 0; lane < LANES; lane++) {
+			v[lane] = ((const float *)f->weights)[lane * size + at];
+		}
+	} else {
+		for (int64_t lane = 0; lane < f->lanes; lane++) {
+			v[lane] = ((const float *)f->weights)[lane * size + at];
+		}
+	}
+	return v;
+}
+
+SEPARATE floats read_weights(const filters *f, int64_t input, int64_t tap) { return weights_at(f, input, tap); }
+
+static void pack_floats(const filters *f) {
+	for (int64_t input = 0; input < f->inputs; input++) {
+		for (int64_t tap = 0; tap < f->taps; tap++) {
+			store(f->to + (tap * f->inputs + input) * f->step, read_weights(f, input, tap));
+		}
+	}
+}
+
+// pack_integers rounds each weight times its filter's gain to so many bits, and returns
+// the sum of each rounded filter.
+static ints pack_integers(const filters *f, floats gain, int bits) {
+	typedef uint32_t words __attribute__((vector_size(VECTOR)));
+	ints sums = {0};
+	for (int64_t word = 0; word < f->layer->words; word++) {
+		store(f->to + word * f->step, splat(0));
+	}
+	for (int64_t input = 0; input < f->inputs; input++) {
+		for (int64_t tap = 0; tap < f->taps; tap++) {
+			int64_t bit = (tap * f->inputs + input) * bits;
+			float *to = f->to + bit / 32 * f->step;
+			ints rounded = nearest(read_weights(f, input, tap) * gain);
+			store(to, (floats)((words)load(to) | ((words)rounded & ((1u << bits) - 1)) << (uint32_t)(bit % 32)));
+			sums += rounded;
+		}
+	}
+	return sums;
+}
+
+static void pack_int16(const filters *f) {
+	floats squares = splat(0), peak = splat(0);
+	for (int64_t input = 0; input < f->inputs; input++) {
+		for (int64_t tap = 0; tap < f->taps; tap++) {
+			floats v = read_weights(f, input, tap);
+			squares = multiply_add(v, v, squares);
+			peak = larger(peak, larger(v, -v));
+		}
+	}
+	floats by_length = square_root(larger(splat(1e-30f), squares)) / (FILTER_LENGTH - rounding_room(f->inputs * f->taps));
+	floats scales = larger(peak / (INT16_MAX - 1), by_length);
+	store(f->layer->scales + f->first, scales);
+	pack_integers(f, 1 / scales, 16);
+}
+
+static void pack_winograd(const filters *f) {
+	for (int64_t input = 0; input < f->inputs; input++) {
+		floats half[3][SPAN], out[SPAN];
+		for (int y = 0; y < 3; y++) {
+			floats row[] = {read_weights(f, input, 3 * y), read_weights(f, input, 3 * y + 1), read_weights(f, input, 3 * y + 2)};
+			transform_weights(row, half[y]);
+		}
+		for (int x = 0; x < SPAN; x++) {
+			transform_weights((floats[]){half[0][x], half[1][x], half[2][x]}, out);
+			for (int y = 0; y < SPAN; y++) {
+				store(f->to + (x * SPAN + y) * f->inputs * f->layer->padded + input * f->step, out[y]);
+			}
+		}
+	}
+}
+
+static void pack(kernels_layer *layer, const kernels_constants *constants, int64_t vector) {
+	const kernels_spec *spec = &layer->spec;
+	filters f = {
+		.layer = layer,
+		.first = vector * LANES,
+		.lanes = MIN(LANES, spec->outputs - vector * LANES),
+		.inputs = spec->method == KERNELS_DEPTHWISE ? 1 : layer->inputs,
+		.taps = spec->y.kernel * spec->x.kernel,
+	};
+	f.weights = (const char *)constants->weights + f.first * f.inputs * f.taps * layer->element;
+	floats bias = load_some((const float *)constants->bias + f.first, f.lanes);
+	if (spec->quantised) {
+		store(layer->scales + f.first, load_some(constants->scales + f.first, f.lanes));
+	}
+	find_panel(&f, spec->method == KERNELS_WINOGRAD ? f.inputs : layer->words);
+	if (spec->method == KERNELS_DEPTHWISE) { // as [tap][channel]
+		f.to = layer->weights + f.first;
+		f.step = layer->padded;
+		pack_floats(&f);
+	} else if (spec->method == KERNELS_WINOGRAD) {
+		pack_winograd(&f);
+	} else if (spec->method == KERNELS_INT16) {
+		pack_int16(&f);
+	} else if (spec->quantised) { // the product takes the inputs as they are, so the bias takes back their zero
+		bias = (floats)((ints)bias - pack_integers(&f, splat(1), 8) * (int32_t)spec->input_zero);
+	} else {
+		pack_floats(&f);
+	}
+	store(layer->bias + f.first, bias);
+}

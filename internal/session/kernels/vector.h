@@ -1,0 +1,58 @@
+// The vector operations that the kernels are written in. An instruction set defines
+// LANES, includes this file, defines each function declared here, and includes
+// methods.h. Ordinary arithmetic on vectors is the compiler's own.
+
+// A function that is INLINE and has constant arguments is a template: each call
+// gets a copy, with its loops unrolled and its arrays of vectors in registers.
+#define INLINE static inline __attribute__((always_inline))
+#define UNROLLED _Pragma("GCC unroll 16")
+
+enum { VECTOR = LANES * sizeof(float) }; // bytes
+
+typedef float floats __attribute__((vector_size(VECTOR)));
+typedef int32_t ints __attribute__((vector_size(VECTOR)));
+
+INLINE floats load(const void *from) {
+	floats v;
+	memcpy(&v, from, VECTOR);
+	return v;
+}
+
+INLINE void store(void *to, floats v) { memcpy(to, &v, VECTOR); }
+INLINE floats to_floats(ints v) { return __builtin_convertvector(v, floats); }
+
+// choose takes each lane from yes where a comparison held, and from no elsewhere.
+INLINE floats choose(ints held, floats yes, floats no) { return (floats)((held & (ints)yes) | (~held & (ints)no)); }
+
+INLINE floats multiply_add(floats a, floats b, floats sum);
+INLINE floats splat(float value);
+INLINE floats square_root(floats v);
+INLINE ints nearest(floats v); // ties go to the even number
+INLINE float total(floats v);
+
+// These give b if either is NaN. With the limit as a, a NaN survives clipping.
+INLINE floats smaller(floats a, floats b);
+INLINE floats larger(floats a, floats b);
+
+// These touch the memory of the first count lanes only, and load 0 into the others.
+INLINE floats load_some(const float *from, int64_t count);
+INLINE void store_some(float *to, floats v, int64_t count);
+INLINE ints load_bytes(const uint8_t *from, int64_t count);
+
+INLINE void store_bytes(uint8_t *to, ints v);     // LANES values from 0 to 255
+INLINE ints narrow_to_int16(ints low, ints high); // keeps their order
+
+// split_power returns what is left of an exponent after its nearest whole number,
+// which it stores in the form that scale_by_power takes to give v * 2^whole.
+INLINE floats split_power(floats exponent, floats *whole);
+INLINE floats scale_by_power(floats v, floats whole);
+
+// Each lane of sum gains the dot product of that lane of a and of b: two int16 with
+// two int16, or four uint8 with four int8. dot_int8 adds pairs of products in 16
+// bits, so two neighbouring weights must not sum to more than 128 either way.
+INLINE ints dot_int16(ints a, ints b, ints sum);
+INLINE ints dot_int8(ints a, ints b, ints sum);
+INLINE ints dot_int16_vnni(ints a, ints b, ints sum);
+INLINE ints dot_int8_vnni(ints a, ints b, ints sum);
+
+INLINE ints look_up(const uint8_t table[256], ints indices); // for each byte
