@@ -21,6 +21,7 @@ import (
 	"golang.org/x/sys/cpu"
 
 	"ortrun/internal/base/atomicfile"
+	"ortrun/internal/onnx"
 )
 
 // The cache holds graphs as ONNX Runtime optimised them for this CPU, in its
@@ -37,9 +38,13 @@ const (
 )
 
 // loadCached loads the model whose files are given, its own first, by way of
-// the cache, and says whether that worked. from may be an edited copy of it.
-func (s *Session) loadCached(from source, files []string, opts Options) bool {
-	key, err := cacheKey(files, from.data, opts)
+// the cache, and says whether that worked. m may be an edited copy of it.
+func (s *Session) loadCached(m *onnx.Model, files []string, opts Options) bool {
+	edits, err := describeEdits(m, opts.Rewrite)
+	if err != nil {
+		return false
+	}
+	key, err := cacheKey(files, edits, opts)
 	if err != nil {
 		return false
 	}
@@ -49,12 +54,25 @@ func (s *Session) loadCached(from source, files []string, opts Options) bool {
 		_ = os.Chtimes(entry, time.Time{}, time.Now()) // for prune; the cache may be read-only
 		return true
 	}
-	if s.storeEntry(entry, key, from, files, opts) != nil {
+	if s.storeEntry(entry, key, m, edits, files, opts) != nil {
 		return false
 	}
 	defer prune(opts.CacheDir, maxCacheBytes, maxCacheFiles)
 	// Loading it back makes a first start run just as the later ones will.
 	return s.loadEntry(entry, opts)
+}
+
+// describeEdits returns bytes that stand for all differences between the graph that
+// will be loaded and the model's file.
+func describeEdits(m *onnx.Model, rewrite *Rewrite) (edits []byte, err error) {
+	if !m.OnDisk() {
+		edits, err = m.Marshal()
+	}
+	if err != nil || rewrite == nil {
+		return edits, err
+	}
+	key, err := rewrite.cacheKey()
+	return append(edits, key...), err
 }
 
 func (s *Session) loadEntry(entry string, opts Options) bool {
@@ -65,7 +83,7 @@ func (s *Session) loadEntry(entry string, opts Options) bool {
 	}}, opts) == nil
 }
 
-func (s *Session) storeEntry(entry, key string, from source, files []string, opts Options) error {
+func (s *Session) storeEntry(entry, key string, m *onnx.Model, edits []byte, files []string, opts Options) error {
 	model, err := os.Stat(files[0])
 	if err != nil {
 		return err
@@ -77,14 +95,14 @@ func (s *Session) storeEntry(entry, key string, from source, files []string, opt
 			return err
 		}
 		builder := &Session{}
-		from.saveTo = temp
-		if err := builder.create(from, Options{Threads: opts.Threads, exactInt8: opts.exactInt8}); err != nil {
+		building := Options{Threads: opts.Threads, Rewrite: opts.Rewrite, exactInt8: opts.exactInt8}
+		if err := builder.createFrom(m, building, temp); err != nil {
 			return err
 		}
 		if err := builder.Close(); err != nil {
 			return err
 		}
-		if now, err := cacheKey(files, from.data, opts); err != nil || now != key {
+		if now, err := cacheKey(files, edits, opts); err != nil || now != key {
 			return errors.New("the model changed while it was being read")
 		}
 		return seal(temp)

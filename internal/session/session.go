@@ -82,6 +82,9 @@ type Options struct {
 	// Outputs names the graph's outputs that a run returns; nil is all of them.
 	Outputs []string
 
+	// Rewrite, if set, changes the model before it is loaded.
+	Rewrite *Rewrite
+
 	exactInt8 bool // see maySaturate
 }
 
@@ -94,6 +97,7 @@ type Session struct {
 	device  Device
 	cached  bool
 	profile string
+	note    string // of its rewrite
 
 	closing sync.RWMutex // held for reading by each run
 	hasRun  atomic.Bool
@@ -126,6 +130,7 @@ func Open(m *onnx.Model, opts Options) (*Session, error) {
 	}
 	opts.exactInt8 = maySaturate(m)
 	if err := s.loadOnDevice(m, opts); err != nil {
+		s.Close()
 		return nil, err
 	}
 	if err := device.checkPlacement(s); err != nil {
@@ -157,24 +162,38 @@ func (s *Session) load(m *onnx.Model, opts Options) error {
 	if err != nil {
 		return err
 	}
-	from := source{path: m.Path}
-	if !m.OnDisk() {
-		// Only a model that is opened by its path finds its weights unaided.
-		dir, err := filepath.Abs(filepath.Dir(m.Path))
-		if err != nil {
-			return err
-		}
-		from = source{config: map[string]string{"session.model_external_initializers_file_folder_path": dir}}
-		from.data, err = m.Marshal()
-		if err != nil {
-			return err
-		}
-	}
 	// Other devices cannot all save a graph, and some have caches of their own.
-	if opts.CacheDir != "" && s.device.IsCPU() && s.loadCached(from, files, opts) {
-		return nil
+	if opts.CacheDir == "" || !s.device.IsCPU() || !s.loadCached(m, files, opts) {
+		err = s.createFrom(m, opts, "")
 	}
-	return s.create(from, opts)
+	if err != nil || opts.Rewrite == nil {
+		return err
+	}
+	return s.readRewrite()
+}
+
+// createFrom loads m after any rewrite. If saveTo is set, the optimised graph is written there.
+func (s *Session) createFrom(m *onnx.Model, opts Options, saveTo string) (err error) {
+	if opts.Rewrite != nil {
+		m, err = opts.Rewrite.apply(len(m.Inputs()))
+		if err != nil {
+			return err
+		}
+	}
+	if m.OnDisk() {
+		return s.create(source{path: m.Path, saveTo: saveTo}, opts)
+	}
+	// Only a model that is opened by its path finds its weights unaided.
+	dir, err := filepath.Abs(filepath.Dir(m.Path))
+	if err != nil {
+		return err
+	}
+	data, err := m.Marshal()
+	if err != nil {
+		return err
+	}
+	config := map[string]string{"session.model_external_initializers_file_folder_path": dir}
+	return s.create(source{data: data, config: config, saveTo: saveTo}, opts)
 }
 
 // source is one way to load a model: from a path or from bytes.
@@ -226,6 +245,9 @@ func (s *Session) configure(options *ort.SessionOptions, from source, opts Optio
 		// one used, and is no quicker for it.
 		errs = append(errs, options.SetMemPattern(false),
 			options.AddSessionConfigEntry("session.use_env_allocators", "1")) // heap_linux.c, where there is one
+	}
+	if opts.Rewrite != nil {
+		errs = append(errs, addOperators(options))
 	}
 	if opts.exactInt8 {
 		errs = append(errs, options.AddSessionConfigEntry("session.x64quantprecision", "1"))

@@ -1,0 +1,178 @@
+package fuse
+
+import (
+	"slices"
+
+	"ortrun/internal/onnx"
+	"ortrun/internal/onnx/graph"
+)
+
+// A layer is a convolution without its weights.
+type layer struct {
+	source          string // the value that it reads
+	window          window
+	inputs, outputs int // channels, over all groups
+	groups          int
+	pixels          int // of the output, by estimate
+}
+
+func (l layer) isDepthwise() bool { return l.groups == l.inputs && l.groups == l.outputs }
+
+const (
+	leastOutputs = 8 // with fewer channels, most lanes of a vector are idle
+	maxGroups    = 32
+)
+
+// readLayer reads a Conv whose weights have these dimensions, and says whether our
+// kernels should run it.
+func (f *fuser) readLayer(n *onnx.Node, dims []int) (l layer, ok bool) {
+	if len(dims) != 4 {
+		return l, false
+	}
+	kernel := [2]int(dims[2:])
+	l = layer{source: n.Inputs[0], outputs: dims[0], groups: int(n.Int("group", 1)), pixels: f.pixels[n.Outputs[0]]}
+	l.window, ok = readWindow(n, kernel)
+	if !ok || l.window.kernel != kernel || l.groups < 1 || l.outputs%l.groups != 0 {
+		return l, false
+	}
+	l.inputs = dims[1] * l.groups
+	f.takePad(&l)
+	narrow := l.outputs/l.groups < leastOutputs
+	switch {
+	case l.isDepthwise():
+		return l, f.holds(l.source) || l.outputs >= leastOutputs
+	case l.groups > 1:
+		return l, l.groups <= maxGroups && !narrow
+	}
+	return l, f.holds(l.source) || !narrow // not worth a change of layout
+}
+
+// takePad makes a Pad of zeros before the layer a part of its own padding.
+func (f *fuser) takePad(l *layer) {
+	n := f.index.ProducerOp(l.source, "Pad")
+	if n == nil || l.window.padding != "" || text(n, "mode", "constant") != "constant" || inputAt(n, 3) != "" {
+		return
+	}
+	value, known := number(n, "value", 0), true
+	if name := inputAt(n, 2); name != "" {
+		value, known = f.scalar(name)
+	}
+	p := f.ints(n, 1, "pads")
+	if !known || value != 0 || len(p) != 8 || slices.Min(p) < 0 || slices.Max(p) > maxWindow || p[0]+p[1]+p[4]+p[5] != 0 {
+		return
+	}
+	l.source = n.Inputs[0]
+	for i, pad := range []int64{p[2], p[3], p[6], p[7]} {
+		l.window.pads[i] += int(pad)
+	}
+}
+
+// conv replaces a Conv with float weights, and the nodes that it can absorb.
+func (f *fuser) conv(n *onnx.Node) bool {
+	stored := f.constant(inputAt(n, 1))
+	if stored == nil {
+		return false
+	}
+	l, ok := f.readLayer(n, stored.Dims)
+	weights := f.floats(n.Inputs[1])
+	if !ok || weights == nil {
+		return false
+	}
+	bias := make([]float32, l.outputs)
+	if name := inputAt(n, 2); name != "" {
+		bias = f.floats(name)
+	}
+	in, ok := f.input(l.source, l.inputs, stored.Elem)
+	if !ok || len(bias) != l.outputs {
+		return false
+	}
+	t := f.newTail(n.Outputs[0], l.outputs, f.gridOf(l.window, in.grid))
+	t.absorb()
+	f.emitConv(l, in, weights, bias, t)
+	f.summary.Fused++
+	if f.method(l) == "Int16Conv" {
+		f.summary.Int16++
+	}
+	return true
+}
+
+// scaleChannels replaces a node that scales or shifts each channel, such as a
+// BatchNormalization that follows no convolution. As a depthwise convolution of one
+// pixel, it too can absorb the nodes after it.
+func (f *fuser) scaleChannels(n *onnx.Node) bool {
+	source := n.Inputs[slices.IndexFunc(n.Inputs, f.holds)]
+	in := f.views[source]
+	channels := in.channels()
+	t := f.newTail(source, channels, in.grid)
+	if _, _, coded := in.coded(); coded || in.elem == onnx.Uint8 || channels < leastOutputs || !t.foldAffine(n) {
+		return false
+	}
+	t.absorb()
+	l := layer{window: pointwise, inputs: channels, outputs: channels, groups: channels}
+	f.emitConv(l, in, slices.Repeat([]float32{1}, channels), make([]float32, channels), t)
+	return true
+}
+
+// method chooses the operator for a float layer.
+func (f *fuser) method(l layer) string {
+	w := l.window
+	inputs, outputs := l.inputs/l.groups, l.outputs/l.groups
+	// Winograd's weights are four times as large, so a small map does not repay fetching
+	// many of them. A layer without padding may well be on a patch smaller than a tile.
+	threeByThree := w.kernel == [2]int{3, 3} && w.strides == pointwise.strides && w.dilations == pointwise.dilations
+	padded := w.pads != [4]int{} || w.padding != ""
+	repays := l.pixels >= 1024 || l.pixels >= 100 && inputs*outputs <= 64*l.pixels
+	switch {
+	case l.isDepthwise():
+		return "DepthwiseConv"
+	case threeByThree && padded && inputs >= 8 && repays:
+		return "WinogradConv"
+	case f.opts.Int16 && outputs >= 64 && inputs >= 16: // rounding a patch costs as much as a few filters
+		return "Int16Conv"
+	}
+	return "Conv"
+}
+
+// eachGroup calls emit with the input and the range of outputs of each operator that a
+// layer takes, and returns the view of their outputs. A depthwise layer takes one.
+func (f *fuser) eachGroup(l layer, in view, emit func(in view, first, count int) *onnx.Node) view {
+	out := view{grid: f.gridOf(l.window, in.grid), elem: in.elem}
+	groups := l.groups
+	if l.isDepthwise() {
+		groups = 1
+		in = f.single(in)
+	}
+	inputs, outputs := l.inputs/groups, l.outputs/groups
+	for g := range groups {
+		n := emit(in.slice(g*inputs, inputs), g*outputs, outputs)
+		l.window.setOn(n)
+		out.parts = append(out.parts, whole(n.Outputs[0], outputs, out.grid, out.elem).parts...)
+	}
+	return out
+}
+
+// filters adds some of a layer's filters as a constant.
+func filters[T float32 | int8](f *fuser, l layer, weights []T, first, count int) string {
+	size := len(weights) / l.outputs
+	return graph.Constant(f.Editor, weights[first*size:(first+count)*size], count, l.inputs/l.groups, l.window.kernel[0], l.window.kernel[1])
+}
+
+func (f *fuser) emitConv(l layer, in view, weights, bias []float32, t *tail) {
+	weights, bias = t.fold(weights, bias)
+	var residual view
+	if t.order != "" {
+		residual = f.single(t.residual)
+	}
+	out := f.eachGroup(l, f.decoded(in), func(in view, first, count int) *onnx.Node {
+		n := f.operator(f.method(l), in, count)
+		n.SetAttr("activation", t.activation.name).SetAttr("alpha", t.activation.alpha).SetAttr("beta", t.activation.beta)
+		if t.order != "" {
+			added := residual.parts[0]
+			n.Inputs = append(n.Inputs, added.tensor)
+			n.SetAttr("residual", t.order).SetAttr("residual_first", []int{added.first + first})
+		}
+		n.Inputs = append(n.Inputs, filters(f, l, weights, first, count), graph.Constant(f.Editor, bias[first:first+count], count))
+		return n
+	})
+	f.define(t.value, out)
+}

@@ -1,0 +1,186 @@
+package fuse
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"ortrun/internal/base/testenv"
+	"ortrun/internal/media/imageio"
+	"ortrun/internal/onnx"
+	"ortrun/internal/onnx/graph"
+	"ortrun/internal/session"
+	"ortrun/internal/session/kernels"
+	"ortrun/internal/session/ortlib/ortlibtest"
+	"ortrun/internal/tensor"
+)
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+// instructionSets starts ONNX Runtime, and returns the sets that can run here.
+func instructionSets(t *testing.T) []kernels.Instructions {
+	t.Helper()
+	sets := kernels.Supported()
+	if len(sets) == 0 {
+		testenv.NotApplicable(t, "there are no kernels for this processor and system")
+	}
+	if err := session.Start(ortlibtest.Library(t), false); err != nil {
+		t.Fatal(err)
+	}
+	return sets
+}
+
+func optionsFor(set kernels.Instructions) Options {
+	return Options{Instructions: string(set), VNNI: set.HasVNNI()}
+}
+
+type failer interface {
+	Helper()
+	Fatalf(format string, args ...any)
+}
+
+// run returns the outputs of m, which may use our operators.
+func run(t failer, m *onnx.Model, threads int, inputs ...*tensor.Tensor) []*tensor.Tensor {
+	t.Helper()
+	asItIs := &session.Rewrite{Apply: func() (*onnx.Model, string, error) { return m, "", nil }}
+	s, err := session.Open(m, session.Options{Threads: threads, Rewrite: asItIs})
+	if err != nil {
+		t.Fatalf("%v", err)
+	}
+	defer s.Close()
+	outputs := make([]*tensor.Tensor, len(m.Graph.Outputs))
+	if err := s.Run(context.Background(), inputs, outputs); err != nil {
+		t.Fatalf("%v", err)
+	}
+	return outputs
+}
+
+// relativeError is the largest difference, as a share of the largest value or of 1.
+// It is infinite if the shapes differ, or if only one side has a NaN.
+func relativeError(want, got *tensor.Tensor) float64 {
+	if want.DType() != got.DType() || !slices.Equal(want.Shape(), got.Shape()) {
+		return math.Inf(1)
+	}
+	a, b := must(tensor.Data[float64](want.Cast(tensor.Float64))), must(tensor.Data[float64](got.Cast(tensor.Float64)))
+	largest, worst := 1.0, 0.0
+	for i := range a {
+		if math.IsNaN(a[i]) != math.IsNaN(b[i]) {
+			return math.Inf(1)
+		}
+		if a[i] != b[i] && !math.IsNaN(a[i]) {
+			largest = max(largest, math.Abs(a[i]))
+			worst = max(worst, math.Abs(a[i]-b[i]))
+		}
+	}
+	return worst / largest
+}
+
+// beforeChoices makes m end where it would first choose among values, since the last
+// bit of a score may change such a choice.
+func beforeChoices(m *onnx.Model) {
+	chooses := graph.Ops("TopK", "NonMaxSuppression", "ArgMax", "NonZero")
+	index := graph.NewIndex(m.Graph)
+	chosen := index.Downstream(chooses, nil)
+	m.Graph.Outputs = slices.DeleteFunc(m.Graph.Outputs, func(v *onnx.ValueInfo) bool { return chosen[v.Name] })
+	for _, n := range index.Nodes {
+		if chooses(n) && !chosen[n.Inputs[0]] && !slices.ContainsFunc(m.Graph.Outputs, func(v *onnx.ValueInfo) bool { return v.Name == n.Inputs[0] }) {
+			m.Graph.Outputs = append(m.Graph.Outputs, &onnx.ValueInfo{Name: n.Inputs[0]})
+		}
+	}
+	graph.Prune(m.Graph)
+}
+
+// An inputForm is the size that a model gets where its own is dynamic, and its value of white.
+type inputForm struct{ height, width, white int }
+
+var (
+	usualForm  = inputForm{160, 192, 1}
+	otherForms = map[string]inputForm{
+		"ppocr_cls.onnx": {48, 192, 1}, "ppocrv4_rec.onnx": {48, 192, 1}, "yolov5face_500m.onnx": {320, 320, 1},
+		"yolox_nano.onnx": {white: 255}, "yolox_person_192.onnx": {white: 255}, "yunet_2023mar.onnx": {white: 255},
+	}
+)
+
+// photoAs samples a photo into an input, with a grey band above as a letterbox has.
+// Any input that is not a picture is filled with ones.
+func photoAs(photo *imageio.Image, input *onnx.ValueInfo, form inputForm) *tensor.Tensor {
+	dtype, _ := input.Type.Elem.DType()
+	shape := make([]int, len(input.Type.Shape))
+	for i, dim := range input.Type.Shape {
+		shape[i] = dim.Size
+		if dim.Size <= 0 {
+			shape[i] = []int{1, 3, form.height, form.width}[i]
+		}
+	}
+	if len(shape) != 4 {
+		return must(must(tensor.From([]float32{1})).Broadcast(shape...)).Cast(dtype)
+	}
+	order := []int{0, 1, 2, 3}
+	if shape[3] <= 4 {
+		order = []int{0, 2, 3, 1}
+		shape = []int{shape[0], shape[3], shape[1], shape[2]}
+	}
+	height, width := shape[2], shape[3]
+	values := make([]float32, shape[0]*shape[1]*height*width)
+	for i := range values {
+		channel, y, x := i/(height*width)%3, i/width%height, i%width
+		sample := uint8(114)
+		if y > height/4 {
+			sample = photo.Pix[y*photo.Height/height*photo.Stride+x*photo.Width/width*3+channel]
+		}
+		values[i] = float32(int(sample)*form.white) / 255
+	}
+	return must(must(tensor.From(values, shape...)).Permute(order...)).Cast(dtype)
+}
+
+func TestRealModelsGiveTheSameOutputs(t *testing.T) {
+	sets := instructionSets(t)
+	photos := must(filepath.Glob(testenv.Shared(t, "data", "coco", "images", "*.jpg")))
+	photo := must(new(imageio.Decoder).ReadFile(t.Context(), photos[0]))
+	rewritten := 0
+	for _, path := range must(filepath.Glob(testenv.Shared(t, "data", "*", "*.onnx"))) {
+		t.Run(filepath.Base(path), func(t *testing.T) {
+			m := must(onnx.Load(path))
+			beforeChoices(m)
+			var inputs []*tensor.Tensor
+			for _, input := range m.Inputs() {
+				inputs = append(inputs, photoAs(photo, input, cmp.Or(otherForms[filepath.Base(path)], usualForm)))
+			}
+			var want []*tensor.Tensor
+			for _, set := range slices.Compact([]kernels.Instructions{sets[0], sets[len(sets)-1]}) {
+				fused, summary, err := Kernels(m, optionsFor(set))
+				if err != nil {
+					t.Logf("%s: left as it is: %v", set, err)
+					continue
+				}
+				if want == nil {
+					want = run(t, m, 1, inputs...)
+					rewritten++
+				}
+				limit := 1e-4
+				if inputs[0].DType() == tensor.Float16 {
+					limit = 5e-3 // we keep float32 between layers, where ONNX Runtime may round
+				}
+				worst := 0.0
+				for i, got := range run(t, fused, 1, inputs...) {
+					worst = max(worst, relativeError(want[i], got))
+				}
+				t.Logf("%s: %+v, largest error %.2g", set, summary, worst)
+				if worst > limit {
+					t.Errorf("%s: an output differs by %.2g of its range", set, worst)
+				}
+			}
+		})
+	}
+	if rewritten < 30 && !t.Failed() {
+		t.Errorf("only %d models were rewritten", rewritten)
+	}
+}
