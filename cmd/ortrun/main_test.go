@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"strconv"
@@ -10,6 +11,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"ortrun/internal/base/testenv"
+	"ortrun/internal/session/kernels"
 	"ortrun/internal/session/ortlib/ortlibtest"
 )
 
@@ -23,6 +25,7 @@ func TestMain(m *testing.M) {
 //
 //	$TESTDATA            the checkout's testdata folder
 //	exits N PROGRAM ...  exec, asserting the exit code
+//	[kernels]            a condition: ortrun has kernels of its own for this machine
 //
 // setup, if not nil, adds what the scripts of that folder need.
 func runScripts(t *testing.T, dir string, setup func(*testscript.Env) error) {
@@ -32,6 +35,12 @@ func runScripts(t *testing.T, dir string, setup func(*testscript.Env) error) {
 		RequireExplicitExec: true,
 		UpdateScripts:       os.Getenv("UPDATE_SCRIPTS") != "",
 		Cmds:                map[string]func(*testscript.TestScript, bool, []string){"exits": exits},
+		Condition: func(name string) (bool, error) {
+			if name != "kernels" {
+				return false, fmt.Errorf("there is no condition %q", name)
+			}
+			return len(kernels.Supported()) > 0, nil
+		},
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("TESTDATA", testenv.Root("testdata"))
 			env.Setenv("ORTRUN_CACHE", env.WorkDir+"/.cache")

@@ -43,6 +43,8 @@ func NewBare(ctx context.Context, p Model, photo image.Point) (*Bare, error) {
 		}
 		inputs[i] = input.Contiguous()
 	}
+	thresholds := p.Options().Decode
+	inputs = append(inputs, p.AddedInputs(thresholds.Lowest())...)
 	b := &Bare{p, inputs, make([]*tensor.Tensor, len(p.File.Graph.Outputs))}
 	return b, p.Session.Run(ctx, b.inputs, b.outputs)
 }

@@ -41,6 +41,7 @@ type run struct {
 func Measure(ctx context.Context, p Model, o Options, report *Report) error {
 	r, settings := &run{Options: o, p: p, failed: map[string]bool{}}, p.Options()
 	report.Workers, report.Threads, report.Batch = settings.Workers, settings.Session.Threads, settings.Batch
+	report.Plan = p.Plan()
 	first, err := r.pipeline(ctx, 1)
 	if err != nil {
 		return err

@@ -12,7 +12,7 @@ import (
 	"ortrun/internal/predict"
 )
 
-// Report is a measurement. Its JSON form is a public contract (docs/optimize.md).
+// Report is a measurement. Its JSON form is a public contract (docs/bench.md).
 type Report struct {
 	Model   string `json:"model"`
 	Device  string `json:"device"`
@@ -20,6 +20,8 @@ type Report struct {
 	Threads int    `json:"threads"`
 	Batch   int    `json:"batch"`
 	Images  int    `json:"images"` // that were timed, with repeats
+
+	Plan predict.Plan `json:"plan"`
 
 	Start   Start  `json:"start_ms"`
 	Cached  bool   `json:"cached"` // the optimised graph came from the cache
@@ -96,8 +98,12 @@ func (r *Report) summarise(timings []predict.Timing, piped, bare time.Duration) 
 // WriteText writes the report for people.
 func (r *Report) WriteText(w io.Writer) error {
 	out, s, l := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0), r.Start, r.Latency
-	fmt.Fprintf(out, "%s on %s: %s, %s a run, batch %d\n\n", text.Printable(r.Model), r.Device,
+	fmt.Fprintf(out, "%s on %s: %s, %s a run, batch %d\n", text.Printable(r.Model), r.Device,
 		text.Count(r.Workers, "worker"), text.Count(r.Threads, "thread"), r.Batch)
+	for _, rewrite := range r.Plan.Rewrites {
+		fmt.Fprintf(out, "  %s\n", text.Printable(rewrite.String()))
+	}
+	fmt.Fprintln(out)
 
 	fmt.Fprintf(out, "ms an image\t%8s%8s%8s%8s\n", "mean", "p50", "p95", "p99")
 	names := []string{"decode", "preprocess", "run", "postprocess", "total"}

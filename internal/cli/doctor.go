@@ -18,6 +18,7 @@ import (
 	"ortrun/internal/base/hint"
 	"ortrun/internal/base/text"
 	"ortrun/internal/session"
+	"ortrun/internal/session/kernels"
 	"ortrun/internal/session/ortlib"
 )
 
@@ -29,6 +30,7 @@ type doctorReport struct {
 	Devices  []string          `json:"devices"`
 	Cards    []ortlib.Card     `json:"cards,omitempty"`
 	Problems map[string]string `json:"device_problems,omitempty"` // by device, where there is a card for it
+	Kernels  string            `json:"kernels"`                   // the instruction set of our own, or "onnxruntime"
 	FFmpeg   string            `json:"ffmpeg"`
 	Threads  int               `json:"threads"`
 	Cores    int               `json:"cores"`
@@ -45,7 +47,7 @@ func newDoctor(a *app) *cobra.Command {
 	var o doctorOptions
 	cmd := &cobra.Command{
 		Use:   "doctor",
-		Short: "Show the library, devices, decoder, threads and cache",
+		Short: "Show the library, devices, kernels, decoder, threads and cache",
 		Long: `Show what ortrun can use on this machine. A device is listed only if a small
 convolution runs on it and gives the right result. If there is an NVIDIA card
 that cannot be used, the report says why.
@@ -73,10 +75,13 @@ func (o *doctorOptions) run(ctx context.Context, a *app) error {
 		report.Library = &lib
 		report.probeDevices()
 	}
+	set, err := kernels.Choose()
+	report.Kernels = cmp.Or(string(set), kernels.None)
+	trouble = cmp.Or(trouble, err)
 	if o.json {
 		return cmp.Or(a.printJSON(report), trouble)
 	}
-	_, err := fmt.Fprint(a.stdout, report.table())
+	_, err = fmt.Fprint(a.stdout, report.table())
 	return cmp.Or(err, trouble)
 }
 
@@ -105,10 +110,15 @@ func (r *doctorReport) table() string {
 			cache += ", read-only"
 		}
 	}
+	own := "ortrun's own, for " + r.Kernels
+	if r.Kernels == kernels.None {
+		own = "ONNX Runtime's alone"
+	}
 	rows := [][2]string{
 		{"ortrun", r.String()},
 		{"library", library},
 		{"devices", cmp.Or(strings.Join(r.Devices, ", "), "none")},
+		{"kernels", own},
 		{"JPEG", r.JPEGDecoder},
 		{"ffmpeg", cmp.Or(r.FFmpeg, "not on PATH, so videos cannot be read")},
 		{"threads", fmt.Sprintf("%d, on %s", r.Threads, text.Count(r.Cores, "core"))},

@@ -184,6 +184,9 @@ func (o *inferOptions) resumeSettings() map[string]string {
 	if o.model.fixedShape {
 		settings["--fixed-shape"] = "true"
 	}
+	if o.model.kernels.fast {
+		settings["--fast"] = "true"
+	}
 	return settings
 }
 
@@ -207,7 +210,12 @@ func (o *inferOptions) configure(a *app, spec *family.Spec, opts *predict.Option
 		opts.Decode = opts.Decode.AtMost(max(track.LowConfidence, spec.Floor))
 	}
 	opts.Tile, opts.Overlap = o.tile, o.overlap
-	opts.WholeGraph = opts.WholeGraph || o.outputs.opts.Tensors != ""
+	if o.outputs.opts.Tensors != "" {
+		if opts.Fast {
+			return usagef("--fast needs ortrun's own kernels, and --save-tensors runs the graph as it is written")
+		}
+		opts.WholeGraph, opts.NoKernels = true, true
+	}
 	o.expectations, err = o.expect.open(a, spec, opts.Then, o.reported.Classes, most)
 	o.warnOfIdleFlags(a, spec, opts.Then)
 	return err

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -88,6 +89,7 @@ type modelFlags struct {
 	ref            string
 	spec           specFlags
 	session        sessionFlags
+	kernels        kernelFlags
 	then           thenFlags
 	workers, batch int
 	wholeGraph     bool
@@ -109,6 +111,7 @@ func (f *modelFlags) add(flags *pflag.FlagSet) {
 func (f *modelFlags) addSettings(flags *pflag.FlagSet) {
 	f.spec.add(flags)
 	f.session.add(flags)
+	f.kernels.add(flags)
 	flags.IntVar(&f.workers, "workers", 0, "work on `n` images at once (default: one for each core)")
 	flags.IntVar(&f.batch, "batch", 0, "run up to `n` images together if the model's batch size is dynamic (default 1, or 8 on a GPU)")
 	flags.BoolVar(&f.wholeGraph, "whole-graph", false, "compute every box of a YOLO, even where no score passes --conf")
@@ -124,10 +127,11 @@ func (f *modelFlags) options(a *app) (predict.Options, error) {
 	case f.batch < 0 || f.batch > maxBatch:
 		err = usagef("--batch is %d; expected 1 to %d, or 0 to choose for you", f.batch, maxBatch)
 	}
-	return predict.Options{
+	opts := predict.Options{
 		Decode: postprocess.Defaults(), Session: running, Workers: f.workers, Batch: f.batch, WholeGraph: f.wholeGraph, FixedShape: f.fixedShape,
 		Warn: func(warning postprocess.Warning) { a.notef("warning: %s", warning) },
-	}, err
+	}
+	return opts, cmp.Or(err, f.kernels.apply(&opts))
 }
 
 // loadPredictor loads the model of f. Once its Spec is known, configure, if not

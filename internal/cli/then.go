@@ -67,6 +67,7 @@ func (f *thenFlags) load(ctx context.Context, a *app, first predict.Model, opts 
 	batch := opts.Batch
 	running := predict.Options{
 		Session: opts.Session, Workers: opts.Workers, WholeGraph: opts.WholeGraph, FixedShape: opts.FixedShape,
+		NoKernels: opts.NoKernels, Fast: opts.Fast,
 		Warn: func(warning postprocess.Warning) { a.notef("warning: --then: %s", aboutSecondModel(string(warning))) },
 	}
 	second, err := predict.Load(ctx, f.ref, predict.LoadOptions{

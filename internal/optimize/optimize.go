@@ -139,7 +139,7 @@ func (j *job) try(ctx context.Context, name string, m *onnx.Model) (*candidate, 
 
 // measure opens a model's file as it is written, and compares its answers with the original's.
 func (j *job) measure(ctx context.Context, name string, m predict.Model) (*candidate, error) {
-	opts := predict.Options{Decode: m.Spec.Thresholds(), WholeGraph: true, Session: session.Options{Threads: j.Threads}}
+	opts := predict.Options{Decode: m.Spec.Thresholds(), WholeGraph: true, NoKernels: true, Session: session.Options{Threads: j.Threads}}
 	if j.Annotations != nil {
 		opts.Decode.Conf = eval.Confidence
 		opts.Decode.IoU = eval.IoU

@@ -11,7 +11,6 @@ import (
 
 	"ortrun/internal/media/imageio"
 	"ortrun/internal/model/family"
-	"ortrun/internal/onnx/sparse"
 	"ortrun/internal/postprocess"
 	"ortrun/internal/preprocess"
 	"ortrun/internal/result/geom"
@@ -143,10 +142,7 @@ func (b *batch) run() (err error) {
 			return err
 		}
 	}
-	inputs := b.inputs
-	if b.p.sparse { // which takes one image at a time
-		inputs = append(slices.Clone(inputs), sparse.Threshold(b.slots[0].threshold))
-	}
+	inputs := slices.Concat(b.inputs, b.p.AddedInputs(b.slots[0].threshold)) // a sparse head takes one image at a time
 
 	start := time.Now()
 	b.outputs, err = b.p.runInto(b.ctx, inputs, shape, b.results)

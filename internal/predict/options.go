@@ -26,8 +26,10 @@ type Options struct {
 	// GPU, where each change of shape makes the convolutions be planned again.
 	FixedShape bool
 
-	// WholeGraph runs the graph as it is written, with none of our rewrites.
-	WholeGraph bool
+	// With WholeGraph and NoKernels, the graph runs as it is written.
+	WholeGraph bool // compute every box, with no sparse head
+	NoKernels  bool // leave every convolution to ONNX Runtime
+	Fast       bool // let our kernels round to 16-bit integers, which changes the answers a little
 
 	Tile    int     // if not 0, squares of this side are run as well as the whole picture
 	Overlap float64 // the share of a tile's side that its neighbour also covers

@@ -9,9 +9,10 @@ import (
 )
 
 // Plan holds the choices that were made when a model was loaded. They change how
-// fast it runs, and not what it finds.
+// fast it runs, and what it finds only by rounding.
 type Plan struct {
 	Device     string    `json:"device"`
+	Kernels    string    `json:"kernels"` // the instruction set of our own, or "onnxruntime"
 	Rewrites   []Rewrite `json:"rewrites"`
 	Cache      string    `json:"cache"` // of optimised graphs: "hit", "miss" or "off"
 	Workers    int       `json:"workers"`
@@ -25,6 +26,14 @@ type Rewrite struct {
 	Name    string `json:"name"`
 	Applied bool   `json:"applied"`
 	Reason  string `json:"reason"` // what it did, or why it was skipped
+}
+
+func (r Rewrite) String() string {
+	verdict := "skipped"
+	if r.Applied {
+		verdict = "applied"
+	}
+	return fmt.Sprintf("%s: %s: %s", r.Name, verdict, r.Reason)
 }
 
 // completePlan adds all but the rewrites, once the session is open.
@@ -49,11 +58,7 @@ func (p *Predictor) completePlan() {
 func (p Plan) Lines() []string {
 	var lines []string
 	for _, r := range p.Rewrites {
-		verdict := "skipped"
-		if r.Applied {
-			verdict = "applied"
-		}
-		lines = append(lines, fmt.Sprintf("%s: %s: %s", r.Name, verdict, r.Reason))
+		lines = append(lines, r.String())
 	}
 	batches := "batches of up to"
 	if p.FixedShape {

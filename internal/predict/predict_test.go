@@ -122,8 +122,8 @@ func TestTheSparseHeadRunsOnAYOLOv8(t *testing.T) {
 func TestThePlanSaysWhyTheSparseHeadWasSkipped(t *testing.T) {
 	model := testenv.Shared(t, "data", "models", "yolo11n_dynamic.onnx")
 	for want, opts := range map[string]Options{
-		"as it is written": {WholeGraph: true}, "one image in a run": {Batch: 2},
-		"threshold below": {Decode: withConf(0.001)}, "images or fewer": {Images: 1},
+		"every box": {WholeGraph: true}, "one image in a run": {Batch: 2},
+		"threshold below": {Decode: withConf(0.001)}, "images or fewer": {Images: 1, NoKernels: true},
 	} {
 		p := open(t, model, family.Overrides{}, opts)
 		if plan := p.Plan().String(); usesSparseHead(p) || !strings.Contains(plan, want) {

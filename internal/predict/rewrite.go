@@ -1,69 +1,221 @@
 package predict
 
 import (
+	"cmp"
+	"encoding/json"
 	"fmt"
+	"os"
+	"slices"
 
+	"ortrun/internal/base/jsonread"
+	"ortrun/internal/base/text"
 	"ortrun/internal/onnx"
+	"ortrun/internal/onnx/fuse"
 	"ortrun/internal/onnx/sparse"
 	"ortrun/internal/postprocess"
 	"ortrun/internal/session"
+	"ortrun/internal/session/kernels"
+	"ortrun/internal/tensor"
 )
 
-// The sparse head saves about a fifth of a small YOLO's run. Rewriting the graph
-// pays only for more images than fewImages, and while few cells pass the threshold.
+// The names of the rewrites in a plan.
 const (
-	sparseHead       = "sparse head"
-	fewImages        = 4
-	leastSparseScore = 0.1
+	sparseHead      = "sparse head"
+	ownKernels      = "own kernels"
+	unsignedWeights = "uint8 weights"
 )
 
-// openSession rewrites the graph where that is quicker, opens it, and records
-// each rewrite in the plan.
+const (
+	// The sparse head saves about a fifth of a small YOLO's run, while few cells pass
+	// the threshold.
+	leastSparseScore = 0.1
+	// By itself, it repays the rewriting only for more images than this.
+	fewImages = 4
+	// A rewrite holds several copies of the weights for a moment.
+	maxRewrittenBytes = 512 << 20
+)
+
+// A step is one rewrite of the graph.
+type step struct {
+	name string
+	skip string // why it is not tried, or ""
+	// apply returns the new model and what it did, or else why it leaves m as it is.
+	apply func(m *onnx.Model) (*onnx.Model, string, error)
+}
+
+// openSession rewrites the graph where that is quicker, opens it, and records each
+// rewrite in the plan.
 func (p *Predictor) openSession(device session.Device) (err error) {
-	rewritten, reason := p.withSparseHead(device)
-	if rewritten == nil {
-		p.plan.Rewrites = []Rewrite{{Name: sparseHead, Reason: reason}}
-		p.Session, err = session.Open(p.File, p.opts.Session)
+	set, err := kernels.Choose()
+	if err != nil && !p.opts.NoKernels {
 		return err
 	}
-	p.Session, err = session.Open(rewritten, p.opts.Session)
-	if err == nil {
-		p.sparse = true
-		p.plan.Rewrites = []Rewrite{{Name: sparseHead, Applied: true, Reason: reason}}
-		return nil
+	// The sparse head looks for standard Conv nodes, so it comes before the kernels.
+	fusing := p.kernelStep(set)
+	steps := []step{p.sparseStep(fusing.skip == ""), fusing}
+	if !p.opts.NoKernels && fuse.HasSignedWeights(p.File) {
+		steps = append(steps, unsignedStep)
+	}
+	key := fmt.Sprint(set, p.opts.Fast)
+	forbidden := p.forbidsRewrites(device)
+	for i := range steps {
+		steps[i].skip = cmp.Or(forbidden, steps[i].skip)
+		key += "\n" + steps[i].skip
+	}
+	if steps[0].skip == "" {
+		key += fmt.Sprint("\n", p.Spec.Head.Outputs.Main)
+	}
+	if err := p.openRewritten(steps, key); err != nil {
+		return err
+	}
+
+	p.sparse = p.plan.Rewrites[0].Applied
+	own := p.plan.Rewrites[1]
+	p.plan.Kernels = kernels.None
+	if own.Applied {
+		p.plan.Kernels = string(set)
+	} else if p.opts.Fast {
+		p.warn(postprocess.Warning("--fast has no effect, because ortrun's own kernels are not in use: " + own.Reason))
+	}
+	return nil
+}
+
+// openRewritten opens the model after the steps, or as it is written if none is to be
+// tried or their result does not load.
+func (p *Predictor) openRewritten(steps []step, key string) (err error) {
+	failure := ""
+	if slices.ContainsFunc(steps, func(s step) bool { return s.skip == "" }) {
+		opts := p.opts.Session
+		opts.Rewrite = &session.Rewrite{Key: key, Apply: func() (*onnx.Model, string, error) { return applySteps(p.File, steps) }}
+		p.Session, err = session.Open(p.File, opts)
+		if err == nil {
+			return jsonread.Unmarshal([]byte(p.Session.RewriteNote()), &p.plan.Rewrites)
+		}
+		failure = fmt.Sprintf("the rewritten graph did not load: %v", err)
 	}
 
 	// If the file does not load either, its own error says more.
-	reason = fmt.Sprintf("the rewritten graph did not load: %v", err)
 	p.Session, err = session.Open(p.File, p.opts.Session)
 	if err != nil {
 		return err
 	}
-	p.plan.Rewrites = []Rewrite{{Name: sparseHead, Reason: reason}}
-	p.warn(postprocess.Warning("the model runs as it is written, which is slower, because " + reason))
+	for _, s := range steps {
+		p.plan.Rewrites = append(p.plan.Rewrites, Rewrite{Name: s.name, Reason: cmp.Or(s.skip, failure)})
+	}
+	if failure != "" {
+		p.warn(postprocess.Warning("the model runs as it is written, which is slower, because " + failure))
+	}
 	return nil
 }
 
-// withSparseHead returns the model with a sparse head, or nil, and the reason.
-func (p *Predictor) withSparseHead(device session.Device) (*onnx.Model, string) {
+// applySteps returns the rewritten model, and the plan's rewrites as JSON.
+func applySteps(m *onnx.Model, steps []step) (_ *onnx.Model, note string, err error) {
+	if m.OnDisk() {
+		m, err = onnx.Load(m.Path)
+		if err != nil {
+			return nil, "", err
+		}
+	}
+	var rewrites []Rewrite
+	for _, s := range steps {
+		r := Rewrite{Name: s.name, Reason: s.skip}
+		if s.skip == "" {
+			if rewritten, done, err := s.apply(m); err != nil {
+				r.Reason = err.Error()
+			} else {
+				m = rewritten
+				r.Applied, r.Reason = true, done
+			}
+		}
+		rewrites = append(rewrites, r)
+	}
+	encoded, err := json.Marshal(rewrites)
+	return m, string(encoded), err
+}
+
+// forbidsRewrites says why the graph must run as it is written, or returns "".
+func (p *Predictor) forbidsRewrites(device session.Device) string {
+	var size int64
+	for _, file := range p.Files() {
+		if info, err := os.Stat(file); err == nil { // opening the session reports any error
+			size += info.Size()
+		}
+	}
+	switch {
+	case !device.IsCPU():
+		return "it is for the CPU only"
+	case size > maxRewrittenBytes:
+		return fmt.Sprintf("the model is larger than %d MiB", maxRewrittenBytes>>20)
+	}
+	return ""
+}
+
+// sparseStep plans the sparse head. With our kernels it is used for any number of
+// images: they round a patch otherwise than a whole map, and an image must get the same
+// answer in any job.
+func (p *Predictor) sparseStep(withKernels bool) step {
 	head, opts := &p.Spec.Head, &p.opts
+	s := step{name: sparseHead, apply: func(m *onnx.Model) (*onnx.Model, string, error) {
+		rewritten, err := sparse.Boxes(m, head.Outputs.Main)
+		return rewritten, "boxes are computed only for the cells whose score passes the threshold", err
+	}}
 	switch {
 	case opts.WholeGraph:
-		return nil, "the graph was asked for as it is written"
+		s.skip = "every box was asked for"
 	case !head.PlainTable():
-		return nil, "the model has no head like YOLOv8's"
-	case !device.IsCPU():
-		return nil, "it is for the CPU only"
+		s.skip = "the model has no head like YOLOv8's"
 	case opts.Batch > 1:
-		return nil, "it is for one image in a run"
+		s.skip = "it is for one image in a run"
 	case opts.Decode.Lowest() < leastSparseScore:
-		return nil, fmt.Sprintf("too many cells pass a threshold below %g", leastSparseScore)
-	case opts.Images > 0 && opts.Images <= fewImages:
-		return nil, fmt.Sprintf("it does not pay for %d images or fewer", fewImages)
+		s.skip = fmt.Sprintf("too many cells pass a threshold below %g", leastSparseScore)
+	case !withKernels && opts.Images > 0 && opts.Images <= fewImages:
+		s.skip = fmt.Sprintf("it does not pay for %d images or fewer", fewImages)
+	default:
+		s.skip = reason(sparse.Check(p.File, head.Outputs.Main))
 	}
-	rewritten, err := sparse.Boxes(p.File, head.Outputs.Main)
-	if err != nil {
-		return nil, err.Error()
+	return s
+}
+
+func (p *Predictor) kernelStep(set kernels.Instructions) step {
+	s := step{name: ownKernels, apply: func(m *onnx.Model) (*onnx.Model, string, error) {
+		rewritten, counts, err := fuse.Kernels(m, fuse.Options{Instructions: string(set), VNNI: set.HasVNNI(), Int16: p.opts.Fast})
+		done := fmt.Sprintf("%d of %s run on ortrun's kernels for %s", counts.Fused, text.Count(counts.Convolutions, "convolution"), set)
+		if counts.Int8 > 0 {
+			done += fmt.Sprintf(", %d of them in int8", counts.Int8)
+		}
+		if p.opts.Fast {
+			done += fmt.Sprintf(", %d of them in int16", counts.Int16)
+		}
+		return rewritten, done, err
+	}}
+	switch {
+	case p.opts.NoKernels:
+		s.skip = "they were turned off"
+	case set == "":
+		s.skip = "there are none for this processor and system"
+	default:
+		s.skip = reason(fuse.Check(p.File))
 	}
-	return rewritten, "boxes are computed only for the cells whose score passes the threshold"
+	return s
+}
+
+var unsignedStep = step{name: unsignedWeights, apply: func(m *onnx.Model) (*onnx.Model, string, error) {
+	rewritten, changed := fuse.UnsignedWeights(m)
+	return rewritten, fmt.Sprintf("the int8 weights of %s became uint8, which is faster and gives the same sums", text.Count(changed, "convolution")), nil
+}}
+
+// AddedInputs returns the inputs that the session takes after the model's own, in a
+// run that must find every score above the threshold.
+func (p *Predictor) AddedInputs(threshold float64) []*tensor.Tensor {
+	if !p.sparse {
+		return nil
+	}
+	return []*tensor.Tensor{sparse.Threshold(threshold)}
+}
+
+func reason(err error) string {
+	if err == nil {
+		return ""
+	}
+	return err.Error()
 }

@@ -11,7 +11,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"os"
 	"slices"
 
 	"ortrun/internal/onnx"
@@ -19,41 +18,32 @@ import (
 	"ortrun/internal/tensor"
 )
 
-const (
-	leastOpset = 12 // for Clip on integers
-	// maxFileSize bounds the copies of the weights that rewriting takes. In larger
-	// models the head is a small part of the work.
-	maxFileSize = 64 << 20
-)
+const leastOpset = 12 // for Clip on integers
 
 // errUnknownHead is the usual reason for leaving a model as it is.
 var errUnknownHead = errors.New("the model's head is not built like YOLOv8's")
+
+// Check says why [Boxes] would not try to rewrite m, or returns nil. It reads no weights.
+func Check(m *onnx.Model, output int) error {
+	if m.Opset() < leastOpset {
+		return fmt.Errorf("the model's opset is below %d", leastOpset)
+	}
+	if newView(m).find(m.Graph.Outputs[output].Name) == nil {
+		return errUnknownHead
+	}
+	return nil
+}
 
 // Boxes returns a model for one image at a time, whose output of that index equals
 // m's wherever a score passes a threshold. The threshold is a new, last input: see
 // [Threshold]. The output must come from the head of YOLOv8, v9, 11 or 12, in
 // float32 or with 8-bit layers. Otherwise the error says why m is left as it is.
+// To be loaded, m must be whole in memory.
 func Boxes(m *onnx.Model, output int) (*onnx.Model, error) {
+	if err := Check(m, output); err != nil {
+		return nil, err
+	}
 	name, path := m.Graph.Outputs[output].Name, m.Path
-	if m.Opset() < leastOpset {
-		return nil, fmt.Errorf("the model's opset is below %d", leastOpset)
-	}
-	if newView(m).find(name) == nil {
-		return nil, errUnknownHead
-	}
-	if m.OnDisk() {
-		info, err := os.Stat(path)
-		if err != nil {
-			return nil, err
-		}
-		if info.Size() > maxFileSize {
-			return nil, fmt.Errorf("the head is a small part of a model of over %d MiB", maxFileSize>>20)
-		}
-		m, err = onnx.Load(path)
-		if err != nil {
-			return nil, err
-		}
-	}
 	e := &editor{Editor: graph.Edit(m)}
 	e.view = newView(e.Model)
 	h := e.find(name)

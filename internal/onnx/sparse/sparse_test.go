@@ -197,7 +197,7 @@ func TestRealHeadsAreFoundAndLoad(t *testing.T) {
 		"yolov8n": true, "yolo11n_dynamic": true, "yolov8n-seg_480x640": true, "yolo11n-pose": true,
 		"yolo11n-face_int8": false, "yolo26n_int8": false, "yolov5n_fp16": false, "yolox_nano": false,
 	} {
-		lighter, _ := Boxes(must(onnx.Open(testenv.Shared(t, "data", "models", name+".onnx"))), 0)
+		lighter, _ := Boxes(must(onnx.Load(testenv.Shared(t, "data", "models", name+".onnx"))), 0)
 		if (lighter != nil) != want {
 			t.Errorf("%s: rewritten is %v", name, !want)
 		} else if want {
