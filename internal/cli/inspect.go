@@ -2,15 +2,23 @@ package cli
 
 import (
 	"context"
+	"fmt"
+	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 
+	"ortrun/internal/base/atomicfile"
+	"ortrun/internal/base/hint"
+	"ortrun/internal/model/family"
 	"ortrun/internal/model/inspect"
+	"ortrun/internal/onnx"
 )
 
 type inspectOptions struct {
-	spec specFlags
-	json bool
+	spec  specFlags
+	json  bool
+	write bool
 }
 
 func newInspect(a *app) *cobra.Command {
@@ -20,15 +28,22 @@ func newInspect(a *app) *cobra.Command {
 		Short: "Show what a model takes and gives, and how infer will use it",
 		Long: `Describe a model without running it or reading its weights.
 
-Besides inputs, outputs, metadata and operators, it says which family the model is
-and on what evidence, and where each of infer's settings comes from. It takes the
-flags that change those settings, to show their effect.`,
+The report lists the model's inputs, outputs, metadata and operators. It also says
+which family the model belongs to, what the evidence for that is, and where each
+of infer's settings comes from. Flags that change those settings work here too,
+so that you can see their effect.
+
+With --write, the settings go into a MODEL.ortrun.json beside the model, which you
+can then edit. For a detector that ortrun does not know, that file is a start from
+which you can describe its head.`,
 		Example: `  ortrun inspect yolo11n.onnx
-  ortrun inspect yolo11n.onnx --json | jq .inputs`,
+  ortrun inspect yolo11n.onnx --json | jq .inputs
+  ortrun inspect unknown.onnx --write`,
 		Args: arguments("MODEL"),
 		RunE: func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), a, args[0]) },
 	}
 	cmd.Flags().BoolVar(&o.json, "json", false, "print the report as JSON")
+	cmd.Flags().BoolVar(&o.write, "write", false, "also write the settings to a new MODEL.ortrun.json beside the model")
 	o.spec.add(cmd.Flags())
 	return cmd
 }
@@ -37,6 +52,11 @@ func (o *inspectOptions) run(ctx context.Context, a *app, ref string) error {
 	m, unusable := a.readModel(ctx, ref, &o.spec)
 	if m.file == nil {
 		return unusable
+	}
+	if o.write {
+		if err := writeSettings(a, m.file, m.spec); err != nil {
+			return err
+		}
 	}
 	report, err := inspect.Describe(m.file, m.spec, unusable)
 	if err != nil {
@@ -47,4 +67,29 @@ func (o *inspectOptions) run(ctx context.Context, a *app, ref string) error {
 	}
 	_, err = a.stdout.Write(report.Text())
 	return err
+}
+
+// writeSettings writes a MODEL.ortrun.json. spec is nil if the model is not understood.
+func writeSettings(a *app, file *onnx.Model, spec *family.Spec) error {
+	if existing := family.Sidecar(file.Path); existing != "" {
+		return hint.With(fmt.Errorf("%s exists already", existing), "edit that file, or remove it to start again")
+	}
+	draft, err := family.Draft(file, spec)
+	if err != nil {
+		return err
+	}
+	data, err := draft.IndentedJSON()
+	if err != nil {
+		return err
+	}
+	path := strings.TrimSuffix(file.Path, filepath.Ext(file.Path)) + ".ortrun.json"
+	if err := atomicfile.WriteBytes(path, data); err != nil {
+		return err
+	}
+	if spec == nil {
+		a.notef(`wrote %s; replace each "skip" with what those fields hold, and check the other settings`, path)
+	} else {
+		a.notef("wrote %s", path)
+	}
+	return nil
 }

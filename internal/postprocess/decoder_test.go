@@ -27,6 +27,22 @@ func tableOf(rows [][]float32, fieldsFirst bool) *tensor.Tensor {
 	return t.Contiguous()
 }
 
+// headOf returns a detector's head whose outputs hold these rows.
+func headOf(t rapid.TB, decoding Decoding, rows ...string) Head {
+	decoding.Layout = make(Layout, len(rows))
+	for i, row := range rows {
+		if err := decoding.Layout[i].UnmarshalText([]byte(row)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if err := decoding.Check(); err != nil {
+		t.Fatal(err)
+	}
+	head := Head{Task: result.Detect, Decoding: decoding, Extra: decoding.Layout.Extra().Width}
+	head.Outputs.Prototypes = decoding.Layout.Holder(PartPrototypes)
+	return head
+}
+
 func decode(head Head, opts Options, outputs ...*tensor.Tensor) (found []result.Detection, warnings []Warning, err error) {
 	var rec result.Record
 	err = NewDecoder(head, nil, opts, func(t Warning) { warnings = append(warnings, t) }).Decode(&rec, outputs, 0, same)
@@ -38,9 +54,9 @@ func decode(head Head, opts Options, outputs ...*tensor.Tensor) (found []result.
 func plainDense(rows [][]float32, head Head, o Options) []result.Detection {
 	var left []result.Detection
 	for _, row := range rows {
-		scores := slices.Clone(row[head.ScoresAt():])
+		scores := slices.Clone(row[len(row)-head.Layout.Width(PartClasses):])
 		for class := range scores {
-			if head.Scoring == Objectness {
+			if head.Layout.Width(PartObjectness) > 0 {
 				scores[class] *= row[4]
 			}
 		}
@@ -72,10 +88,8 @@ func plainDense(rows [][]float32, head Head, o Options) []result.Detection {
 
 func TestDenseEqualsThePlainDecoding(t *testing.T) {
 	testenv.Check(t, func(t *rapid.T) {
-		head := Head{
-			Task: result.Detect, Classes: rapid.IntRange(1, 9).Draw(t, "classes"),
-			Scoring: rapid.SampledFrom([]Scoring{Direct, Objectness}).Draw(t, "scoring"), FieldsFirst: rapid.Bool().Draw(t, "first"),
-		}
+		row := rapid.StringMatching(`box (objectness )?classes:[1-9]`).Draw(t, "row")
+		head := headOf(t, Decoding{FieldsFirst: rapid.Bool().Draw(t, "first")}, row)
 		tenths := rapid.Map(rapid.IntRange(0, 10), func(n int) float64 { return float64(n) / 10 }) // so that ties are common
 		opts := Options{
 			Conf: tenths.Draw(t, "conf"), ClassConf: map[int]float64{1: tenths.Draw(t, "conf1")}, IoU: tenths.Draw(t, "iou"),
@@ -87,7 +101,7 @@ func TestDenseEqualsThePlainDecoding(t *testing.T) {
 			for range 4 {
 				rows[i] = append(rows[i], float32(rapid.IntRange(4, 60).Draw(t, "box")))
 			}
-			for range head.Fields() - 4 {
+			for range head.Layout[0].Width() - 4 {
 				rows[i] = append(rows[i], float32(tenths.Draw(t, "score")))
 			}
 		}
@@ -98,9 +112,10 @@ func TestDenseEqualsThePlainDecoding(t *testing.T) {
 	})
 }
 
-func TestTrapsAndMisreadings(t *testing.T) {
+func TestWarningsAndMisreadings(t *testing.T) {
 	nan, inf := float32(math.NaN()), float32(math.Inf(1))
-	dense, rows := Head{Task: result.Detect, Classes: 2}, Head{Task: result.Detect, Form: Rows, Coding: Corners}
+	dense := headOf(t, Decoding{}, "box classes:2")
+	rows := headOf(t, Decoding{Coding: Corners, Selection: EachRow}, "box score class")
 	suppressed := rows
 	suppressed.Suppressed = true
 	good := []float32{9, 9, 20, 20, 0.9, 0}
@@ -134,7 +149,9 @@ func TestTrapsAndMisreadings(t *testing.T) {
 
 func TestRotatedBoxFallsToOneThatFell(t *testing.T) {
 	rows := [][]float32{{20, 20, 20, 8, 0.9, 0}, {23, 20, 20, 8, 0.8, 0}, {26, 20, 20, 8, 0.7, 0}, {20, 20, 20, 8, 0.6, math.Pi / 2}}
-	found, _, err := decode(Head{Task: result.OBB, Classes: 1, Extra: 1}, Defaults(), tableOf(rows, true))
+	head := headOf(t, Decoding{}, "box classes:1 angle")
+	head.Task = result.OBB
+	found, _, err := decode(head, Defaults(), tableOf(rows, true))
 	if err != nil || len(found) != 2 || float32(found[1].Confidence) != 0.6 {
 		t.Fatalf("found %+v, %v; want the best and the one across it", found, err)
 	}
@@ -149,8 +166,8 @@ func TestAMaskStaysInPlaceUnderACrop(t *testing.T) {
 	}
 	prototypes, _ := tensor.From(plane, 1, 1, 16, 16)
 	outputs := []*tensor.Tensor{tableOf([][]float32{{32, 32, 64, 64, 0.9, 1}}, false), prototypes}
-	head := Head{Task: result.Segment, Classes: 1, Extra: 1}
-	head.Outputs.Prototypes = 1
+	head := headOf(t, Decoding{}, "box classes:1 mask:1", "prototypes")
+	head.Task = result.Segment
 	middle := geom.Transform{Photo: image.Pt(192, 64), Input: image.Pt(64, 64), Content: image.Rect(-64, 0, 128, 64), Exact: geom.Box{X1: -64, X2: 128, Y2: 64}}
 
 	var rec result.Record
@@ -190,7 +207,7 @@ func BenchmarkDense(b *testing.B) {
 		}
 	}
 	output, _ := tensor.From(scores, 1, 84, 8400)
-	d := NewDecoder(Head{Task: result.Detect, Classes: 80}, nil, Defaults(), func(Warning) {})
+	d := NewDecoder(headOf(b, Decoding{}, "box classes:80"), nil, Defaults(), func(Warning) {})
 	b.ReportAllocs()
 	for b.Loop() {
 		if err := d.Decode(&result.Record{}, []*tensor.Tensor{output}, 0, same); err != nil {

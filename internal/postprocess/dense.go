@@ -1,55 +1,77 @@
 package postprocess
 
 import (
-	"image"
+	"fmt"
 	"math"
 
-	"ortrun/internal/result/geom"
+	"ortrun/internal/base/hint"
 )
 
-// readDense finds the candidates of a table with a score for every class.
-func (d *Decoder) readDense(main table, input image.Point) error {
-	if d.head.Coding == GridOffsets && !fitsGrid(main.rows, input) {
-		return misread("%d rows are not the grid cells of a %dx%d input", main.rows, input.X, input.Y)
-	}
+// This file reads the heads that have a score for every class of every row.
+
+func (d *Decoder) readDense(b *block) error {
 	floor := float32(d.opts.Lowest())
-	d.markRows(main, floor)
+	d.markRows(b, floor)
 	for row, marked := range d.rows {
 		if !marked {
 			continue
 		}
-		if err := d.readDenseRow(main, row, floor, input); err != nil {
+		if err := d.readDenseRow(b, row, floor); err != nil {
 			return err
 		}
-	}
-	if len(d.candidates) == 0 && d.allZero(main) {
-		d.warn(ZeroScores)
 	}
 	return nil
 }
 
-// markRows is the one pass over the whole table. It marks the few rows in which
-// a score is NaN or exceeds floor, reading memory in order.
-func (d *Decoder) markRows(main table, floor float32) {
-	d.rows = resized(d.rows, main.rows)
+// markRows is the one pass over a whole block. It marks the few rows in which a
+// score is NaN or may exceed floor, reading memory in order.
+func (d *Decoder) markRows(b *block, floor float32) {
+	d.rows = resized(d.rows, b.rows)
 	clear(d.rows)
+	classes := b.parts[PartClasses]
 	switch {
-	case d.head.ScoresAt() == 5: // no product exceeds its objectness
-		for row := range d.rows {
-			d.rows[row] = !(main.at(row, 4) <= floor)
+	case b.has(PartObjectness): // no class's score exceeds 1, so the objectness bounds the confidence
+		if d.head.Formula == GeometricMean {
+			floor *= floor * 0.999
 		}
-	case main.fieldStep == 1:
+		least, objectness := d.rawFloor(floor), b.parts[PartObjectness]
 		for row := range d.rows {
-			d.rows[row] = firstAbove(main.data[row*main.rowStep+4:][:d.head.Classes], floor) < d.head.Classes
+			d.rows[row] = !(objectness.at(row, 0) <= least)
 		}
-	default:
-		for class := range d.head.Classes {
-			scores := main.data[(4+class)*main.fieldStep:][:main.rows]
-			for row := firstAbove(scores, floor); row < len(scores); row += 1 + firstAbove(scores[row+1:], floor) {
+	case d.head.Scoring == Softmax: // no single logit tells its score
+		for row := range d.rows {
+			d.rows[row] = true
+		}
+	case classes.rowStep == 1:
+		least := d.rawFloor(floor)
+		for class := range classes.fields {
+			scores := classes.data[class*classes.fieldStep:][:b.rows]
+			for row := firstAbove(scores, least); row < len(scores); row += 1 + firstAbove(scores[row+1:], least) {
 				d.rows[row] = true
 			}
 		}
+	case classes.fieldStep == 1:
+		least := d.rawFloor(floor)
+		for row := range d.rows {
+			d.rows[row] = firstAbove(classes.data[row*classes.rowStep:][:classes.fields], least) < classes.fields
+		}
+	default: // the fields come first, and the anchors take turns
+		least := d.rawFloor(floor)
+		for class := range classes.fields {
+			for row := range d.rows {
+				d.rows[row] = d.rows[row] || !(classes.at(row, class) <= least)
+			}
+		}
 	}
+}
+
+// rawFloor returns a value of the output up to which the confidence cannot exceed floor.
+func (d *Decoder) rawFloor(floor float32) float32 {
+	if d.head.Scoring == Direct {
+		return floor
+	}
+	p := float64(floor) * 0.999 // the margin is for rounding
+	return float32(math.Log(p / (1 - p)))
 }
 
 // firstAbove returns the index of the first value that is NaN or exceeds floor,
@@ -65,35 +87,42 @@ func firstAbove(values []float32, floor float32) int {
 	return i
 }
 
-// score returns the confidence that a row is of a class.
-func (d *Decoder) score(main table, row, class int) float32 {
-	switch {
-	case d.head.ScoresAt() == 4:
-		return main.at(row, 4+class)
-	case d.head.Scoring == ObjectnessOnly && d.head.Classes == 1:
-		return main.at(row, 4)
-	default:
-		return main.at(row, 4) * main.at(row, 5+class)
+// confidences returns a row's confidence for each class. The next call overwrites them.
+func (d *Decoder) confidences(b *block, row int) []float32 {
+	classes := b.parts[PartClasses]
+	d.scores = d.scores[:0]
+	for class := range classes.fields {
+		d.scores = append(d.scores, classes.at(row, class))
 	}
+	if b.has(PartBackground) {
+		d.scores = append(d.scores, b.parts[PartBackground].at(row, 0))
+	}
+	activate(d.scores, d.head.Scoring)
+	scores := d.scores[:classes.fields]
+	if !b.has(PartObjectness) {
+		return scores
+	}
+
+	objectness := float32(d.fromLogit(float64(b.parts[PartObjectness].at(row, 0))))
+	for class, score := range scores {
+		switch {
+		case d.head.Formula == GeometricMean: // YuNet's objectness is an estimated IoU, which may leave 0..1
+			scores[class] = float32(math.Sqrt(float64(score * min(max(objectness, 0), 1))))
+		case d.head.Formula == ObjectnessOnly && len(scores) == 1:
+			scores[class] = objectness
+		default:
+			scores[class] = objectness * score
+		}
+	}
+	return scores
 }
 
-func (d *Decoder) readDenseRow(main table, row int, floor float32, input image.Point) error {
-	offer := func(class int, score float32) {
-		if !d.passes(class, score) {
-			return
-		}
-		box := d.box(main, row, 0, input)
-		if d.head.Coding == GridOffsets {
-			box = gridBox(main, row, input)
-		}
-		d.add(main, candidate{box, score, class, row})
-	}
-	every := d.opts.MultiLabel && d.head.Form == Dense
+func (d *Decoder) readDenseRow(b *block, row int, floor float32) error {
+	every := d.head.Selection == EveryClass || d.opts.MultiLabel && d.head.NeedsNMS()
 	best, bestScore := 0, float32(math.Inf(-1))
-	for class := range d.head.Classes {
-		score := d.score(main, row, class)
+	for class, score := range d.confidences(b, row) {
 		if every && score > floor {
-			offer(class, score)
+			d.offer(b, row, d.head.FirstClass+class, score)
 		}
 		if !finite(score) {
 			d.warn(NaNs)
@@ -102,59 +131,21 @@ func (d *Decoder) readDenseRow(main table, row int, floor float32, input image.P
 		}
 	}
 	if !every && finite(bestScore) {
-		offer(best, bestScore)
+		d.offer(b, row, d.head.FirstClass+best, bestScore)
 	}
-	return checkScore(bestScore)
+	return d.checkScore(bestScore)
 }
 
 // checkScore catches logits or coordinates where a family has confidences. The
 // margin is for quantised models, which overshoot.
-func checkScore(score float32) error {
-	if score > 1.1 && finite(score) {
-		return misread("found %g where a confidence in 0..1 belongs", score)
+func (d *Decoder) checkScore(score float32) error {
+	switch {
+	case score <= 1.1 || !finite(score):
+		return nil
+	case d.head.Quantised:
+		return hint.With(
+			fmt.Errorf("the model gave the confidence %g, because its head was quantised too: boxes and scores share one scale, which is too coarse for scores", score),
+			"quantise the float model again with 'ortrun optimize --int8', which leaves the head in floats")
 	}
-	return nil
-}
-
-func (d *Decoder) allZero(main table) bool {
-	for row := range main.rows {
-		for class := range d.head.Classes {
-			if d.score(main, row, class) != 0 {
-				return false
-			}
-		}
-	}
-	return main.rows > 0
-}
-
-// gridStrides are the levels of a YOLOX head; only P6 models have the last.
-var gridStrides = []int{8, 16, 32, 64}
-
-// Grid returns the columns and rows of a level of a YOLO head.
-func Grid(input image.Point, stride int) image.Point {
-	return input.Add(image.Pt(stride-1, stride-1)).Div(stride)
-}
-
-func fitsGrid(rows int, input image.Point) bool {
-	for _, stride := range gridStrides {
-		grid := Grid(input, stride)
-		rows -= grid.X * grid.Y
-		if rows == 0 && stride >= 32 {
-			return true
-		}
-	}
-	return false
-}
-
-// gridBox decodes a row in the GridOffsets coding. Rows go by stride, then by
-// y, then by x.
-func gridBox(main table, row int, input image.Point) geom.Box {
-	cell, stride := row, gridStrides[0]
-	grid := Grid(input, stride)
-	for cell >= grid.X*grid.Y {
-		cell, stride = cell-grid.X*grid.Y, 2*stride
-		grid = Grid(input, stride)
-	}
-	at, s := func(i int) float64 { return float64(main.at(row, i)) }, float64(stride)
-	return geom.Centred((at(0)+float64(cell%grid.X))*s, (at(1)+float64(cell/grid.X))*s, math.Exp(at(2))*s, math.Exp(at(3))*s)
+	return misread("found %g where a confidence in 0..1 belongs", score)
 }

@@ -1,176 +1,96 @@
 // Package postprocess turns a model's output tensors into detections or classes,
 // in the photo's own pixels.
 //
-// Decoding has three steps: a head's form yields scored candidates in the
-// input's pixels, suppression thins them, and the survivors are mapped to the
-// photo and given their masks, keypoints or corners.
+// A detector's [Head] is a few independent choices, and one decoder reads every
+// combination of them in four steps:
+//
+//  1. The outputs are cut into blocks of rows that share a stride and an anchor
+//     (block.go). A block is a set of views, so nothing is copied.
+//  2. Each row whose score passes becomes a candidate (dense.go, ready.go), and
+//     only then is its box decoded into the input's pixels (coding.go).
+//  3. Suppression thins the candidates (nms.go), and the first answers are
+//     checked for signs of a wrong reading (trial.go).
+//  4. The survivors are mapped to the photo, and given their masks, keypoints or corners.
 package postprocess
 
 import (
-	"cmp"
-	"maps"
+	"reflect"
 
 	"ortrun/internal/result"
 )
 
-// Form is the arrangement of a head's outputs.
+// Form is the kind of answer that a head's outputs hold.
 type Form int
 
-// The forms. A table of rows may come as [rows, fields] or as [fields, rows].
+// The forms. Those of the other tasks follow Classes.
 const (
-	// Dense has a row per anchor: a box, perhaps objectness, a score per class,
-	// and the task's extra fields. It needs suppression.
-	Dense Form = iota
-	// Queries is Dense with a row per query, and needs no suppression.
-	Queries
-	// Rows has a row per detection: box, score, class, and the extra fields.
-	Rows
-	// BatchRows is one table for a whole batch: image, box, class, score.
-	BatchRows
-	// Lists has a tensor each for boxes, scores and classes, and perhaps a count.
-	Lists
-	// Logits has a tensor of boxes, and one of logits for each query and class.
-	Logits
-	// Classes has one score per class for the whole image.
-	Classes
+	Boxes   Form = iota // rows of boxes, as the [Decoding] describes them
+	Classes             // one score for each class, for the whole image
 )
 
-// Coding is the meaning of a box's four numbers.
-type Coding int
-
-// The codings.
-const (
-	Centres     Coding = iota // cx, cy, w, h in input pixels
-	Corners                   // x1, y1, x2, y2 in input pixels
-	UnitCentres               // cx, cy, w, h as shares of the input
-	GridOffsets               // the offset from a grid cell and the log of the size, in strides
-)
-
-// Scoring is how a head's numbers become confidences.
+// Scoring is the activation that turns a head's numbers into confidences.
 type Scoring int
 
 // The scorings.
 const (
-	Direct         Scoring = iota // they are confidences already
-	Objectness                    // a field before the classes multiplies them
-	ObjectnessOnly                // as Objectness, but a lone class is ignored
+	Direct Scoring = iota // they are confidences already
 	Sigmoid
-	Softmax // in the Logits form, the last class is the background
+	Softmax // over the classes and the background; an objectness gets a sigmoid
 )
 
 // Head says how to read a model's outputs.
 type Head struct {
 	Task    result.Task
 	Form    Form
-	Coding  Coding
 	Scoring Scoring
+	Decoding
 
-	Classes int // 0 where the file does not say, and the form does not need it
-	// Extra counts the fields that follow the scores: mask coefficients,
+	Classes int // how many class numbers there are; 0 where the file does not say
+	// Extra counts the values that a row has for its task: mask weights,
 	// keypoint values or an angle.
 	Extra        int
-	KeypointSize int  // 2, or 3 with visibility
-	FieldsFirst  bool // the order of a square table, which its shape cannot tell
-	Suppressed   bool // the graph has dropped weak boxes, so zeros are no fault
+	KeypointSize int // 2, or 3 with visibility
+
+	Unbatched  bool // the outputs have no axis for the batch
+	Suppressed bool // the graph has dropped weak boxes, so scores of zero are no fault
+	Quantised  bool // boxes and scores were quantised together, with one scale
+
+	// Trial is nil if the user or the metadata has confirmed this reading.
+	Trial *Trial
 
 	Outputs Outputs
 	TaskHead
 }
 
-// HasRows says whether the outputs are rows of boxes. The forms from Classes on are not.
-func (h *Head) HasRows() bool { return h.Form < Classes }
+// Outputs gives the places, among a model's outputs, of those that are read by place.
+type Outputs struct {
+	Main       int // the boxes, or a classifier's scores
+	Prototypes int // from which masks are mixed
+}
+
+// HasRows says whether the outputs are rows of boxes.
+func (h *Head) HasRows() bool { return h.Form == Boxes }
 
 // NeedsNMS says whether ortrun suppresses overlapping boxes itself.
-func (h *Head) NeedsNMS() bool { return h.Form == Dense }
+func (h *Head) NeedsNMS() bool { return h.HasRows() && (h.Selection == NMS || h.Selection == "") }
 
 // Batched says whether the first axis of each output is the image's place in the batch.
-func (h *Head) Batched() bool { return h.Form != BatchRows }
+func (h *Head) Batched() bool { return !h.Unbatched }
 
 // PlainTable says whether one output holds a decoded box and then a confidence
 // for each class, as YOLOv8's does.
-func (h *Head) PlainTable() bool { return h.Form == Dense && h.Scoring == Direct }
-
-// Outputs gives the place of each part among a model's outputs. A head reads
-// only the parts that its form and task have.
-type Outputs struct {
-	Main       int // the table, the boxes, or a classifier's scores
-	Scores     int // Lists and Logits
-	Classes    int // Lists
-	Count      int // Lists; -1 where there is none
-	Prototypes int // Segment
-}
-
-// ScoresAt returns the first field of a Dense or Queries row that is a class's score.
-func (h *Head) ScoresAt() int {
-	if h.Scoring == Objectness || h.Scoring == ObjectnessOnly {
-		return 5
+func (h *Head) PlainTable() bool {
+	if !h.NeedsNMS() || h.Scoring != Direct || h.Coding.NeedsGrid() || h.Outputs.Main >= len(h.Layout) {
+		return false
 	}
-	return 4
+	row := h.Layout[h.Outputs.Main]
+	return len(row) >= 2 && row[0].Part == PartBox && row[1].Part == PartClasses && h.Layout.Width(PartObjectness) == 0
 }
 
-// Fields returns the length of a row of the main table.
-func (h *Head) Fields() int {
-	switch h.Form {
-	case Dense, Queries:
-		return h.ScoresAt() + h.Classes + h.Extra
-	case Rows:
-		return 6 + h.Extra
-	case BatchRows:
-		return 7
-	case Classes:
-		return h.Classes
-	default:
-		return 4
-	}
-}
-
-// Options are the user's thresholds.
-type Options struct {
-	Conf       float64         // a detection's confidence must exceed it
-	ClassConf  map[int]float64 // replaces Conf for these classes
-	Classes    []int           // if not empty, only these are reported
-	IoU        float64         // a box that overlaps a better one by more is dropped
-	Agnostic   bool            // suppress across classes
-	MultiLabel bool            // let a Dense row yield every class that passes, as validation does
-	MaxDet     int             // in one run, which may be of a tile
-	MaxMerged  int             // in a picture's tiles together; 0 is no limit
-	Top        int             // how many classes a classifier reports
-
-	unlowered *Options // what AtMost was called on
-}
-
-// Defaults returns the thresholds of Ultralytics' predict mode.
-func Defaults() Options { return Options{Conf: 0.25, IoU: 0.7, MaxDet: 300, Top: 5} }
-
-// Threshold returns the confidence that a detection of class must exceed.
-func (o *Options) Threshold(class int) float64 {
-	if conf, ok := o.ClassConf[class]; ok {
-		return conf
-	}
-	return o.Conf
-}
-
-// Lowest returns the least threshold of any class.
-func (o *Options) Lowest() float64 {
-	lowest := o.Conf
-	for _, conf := range o.ClassConf {
-		lowest = min(lowest, conf)
-	}
-	return lowest
-}
-
-// AtMost returns the options with no threshold above conf.
-func (o Options) AtMost(conf float64) Options {
-	o.unlowered = new(o)
-	o.Conf, o.ClassConf = min(o.Conf, conf), maps.Clone(o.ClassConf)
-	for class, own := range o.ClassConf {
-		o.ClassConf[class] = min(own, conf)
-	}
-	return o
-}
-
-// Confident says whether a label passes the user's own threshold, however
-// [Options.AtMost] has lowered it since.
-func (o *Options) Confident(l result.Label) bool {
-	return float32(l.Confidence) > float32(cmp.Or(o.unlowered, o).Threshold(l.Class))
+// Equal says whether two heads read the same outputs in the same way.
+func (h *Head) Equal(other *Head) bool {
+	a, b := *h, *other
+	a.Trial, b.Trial = nil, nil
+	a.Quantised, b.Quantised = false, false
+	return reflect.DeepEqual(a, b)
 }

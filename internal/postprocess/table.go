@@ -11,6 +11,23 @@ type table struct {
 
 func (t table) at(row, field int) float32 { return t.data[row*t.rowStep+field*t.fieldStep] }
 
+// columns returns the view of some adjacent fields.
+func (t table) columns(first, count int) table {
+	t.fields = count
+	if t.rows > 0 {
+		t.data = t.data[first*t.fieldStep:]
+	}
+	return t
+}
+
+// every returns the view of count rows, which start at first and lie step apart.
+func (t table) every(first, step, count int) table {
+	t.data = t.data[first*t.rowStep:]
+	t.rows = count
+	t.rowStep *= step
+	return t
+}
+
 // batch is a run's outputs, seen from one of its images.
 type batch struct {
 	decoder *Decoder
@@ -22,7 +39,7 @@ type batch struct {
 // view of a float32 output, and a reused copy of any other.
 func (b batch) image(output int) (*tensor.Tensor, error) {
 	t := b.outputs[output]
-	if b.decoder.head.Form != BatchRows {
+	if b.decoder.head.Batched() {
 		var err error
 		t, err = t.Select(0, b.slot)
 		if err != nil {
@@ -51,27 +68,38 @@ func (b batch) list(output int) ([]float32, error) {
 	return tensor.Data[float32](t)
 }
 
-// table returns this image's part of an output as rows of the given length,
-// whichever way round the model wrote them.
+// table returns this image's part of an output as rows of the given length. The
+// fields are on its last axis or on its first, and its other axes number the rows.
 func (b batch) table(output, fields int) (table, error) {
 	t, err := b.image(output)
 	if err != nil {
 		return table{}, err
 	}
-	shape := t.Shape()
-	if len(shape) != 2 || shape[0] != fields && shape[1] != fields {
-		return table{}, misread("output %d has shape %s, expected rows of %d values",
-			output, tensor.FormatShape(b.outputs[output].Shape()), fields)
-	}
-	if shape[0] == fields && (shape[1] != fields || b.decoder.head.FieldsFirst) {
-		t, err = t.Permute(1, 0)
-		if err != nil {
-			return table{}, err
-		}
-	}
-	data, offset, err := tensor.Storage[float32](t)
-	if err != nil || t.Len() == 0 {
+	data, err := tensor.Data[float32](t)
+	if err != nil || len(data) == 0 {
 		return table{fields: fields}, err
 	}
-	return table{data[offset:], t.Shape()[0], fields, t.Strides()[0], t.Strides()[1]}, nil
+	shape, rows := t.Shape(), len(data)/fields
+	last := fields == 1 || len(shape) > 0 && shape[len(shape)-1] == fields
+	first := startsWith(shape, fields)
+	switch {
+	case first && (!last || b.decoder.head.FieldsFirst):
+		return table{data, rows, fields, 1, rows}, nil
+	case last:
+		return table{data, rows, fields, fields, 1}, nil
+	}
+	return table{}, misread("output %d has shape %s, expected rows of %d values", output, tensor.FormatShape(b.outputs[output].Shape()), fields)
+}
+
+// startsWith says whether the first axes of a shape hold so many values. They
+// may be two, for the anchors and the fields of each.
+func startsWith(shape []int, fields int) bool {
+	product := 1
+	for _, size := range shape {
+		product *= size
+		if product >= fields {
+			break
+		}
+	}
+	return product == fields
 }

@@ -54,7 +54,7 @@ func TestWhatIsAmbiguousOrUnknownIsRefused(t *testing.T) {
 		"--family yolov5 or yolov7":            {model: giving(1, 25200, 6)},
 		"--family detr, detr-sigmoid":          {model: giving(1, 100, 92).Output("b", onnx.Float32, 1, 100, 4)},
 		"--task detect, pose or obb":           {model: giving(1, 56, 8400)},
-		"--grid":                               {model: giving(1, 3, 80, 80, 85)},
+		"inspect":                              {model: giving(1, 3, 80, 80, 85)},
 		"y float32[1,17,1000]: that is no":     {model: giving(1, 17, 1000)},
 		"--task semantic or landmarks":         {model: giving(1, 17, 160, 160)},
 		"ids int64[1,7,7,7] is not an image":   {model: giving(1, 10).Input("ids", onnx.Int64, 1, 7, 7, 7)},

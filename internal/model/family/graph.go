@@ -2,8 +2,8 @@ package family
 
 import (
 	"slices"
-	"strings"
 
+	"ortrun/internal/model/family/trace"
 	"ortrun/internal/onnx"
 	onnxgraph "ortrun/internal/onnx/graph"
 	"ortrun/internal/tensor"
@@ -13,24 +13,32 @@ import (
 // with every export; the operators that decode a head do not.
 type graph struct {
 	*onnxgraph.Index
-	learned map[string]bool // the values that depend on a learned layer's, not only on shapes
+	learned    map[string]bool // the values that depend on a learned layer's, not only on shapes
+	suppresses bool            // it, or a loop inside it, has an NMS
 }
 
 func newGraph(g *onnx.Graph) *graph {
 	index := onnxgraph.NewIndex(g)
-	return &graph{index, index.Downstream(isLayer, readsValues)}
+	q := &graph{Index: index, learned: index.Downstream(isLayer, readsValues)}
+	for n := range g.Walk() {
+		q.suppresses = q.suppresses || n.Op == "NonMaxSuppression"
+	}
+	return q
+}
+
+// op returns a node's operator, the same whether or not it is quantised.
+func op(n *onnx.Node) string { return trace.Op(n) }
+
+// pieces returns what a Concat joins, and nil for any other node.
+func pieces(n *onnx.Node) []string {
+	if op(n) != "Concat" {
+		return nil
+	}
+	return trace.Operands(n)
 }
 
 // readsValues is false for a node that looks only at its input's shape.
 func readsValues(n *onnx.Node) bool { return op(n) != "Shape" }
-
-// op returns a node's operator, the same whether or not it is quantised.
-func op(n *onnx.Node) string {
-	if n == nil {
-		return ""
-	}
-	return strings.TrimSuffix(strings.TrimPrefix(n.Op, "QLinear"), "Integer")
-}
 
 func isLayer(n *onnx.Node) bool {
 	return slices.Contains([]string{"Conv", "ConvTranspose", "MatMul", "Gemm", "QGemm", "Einsum", "DynamicQuantizeLinear"}, op(n))
@@ -51,23 +59,20 @@ func (g *graph) has(operator string) bool {
 	return slices.ContainsFunc(g.Nodes, func(n *onnx.Node) bool { return op(n) == operator })
 }
 
+// count returns the number of nodes that pass a test.
+func (g *graph) count(test func(*onnx.Node) bool) int {
+	count := 0
+	for _, n := range g.Nodes {
+		if test(n) {
+			count++
+		}
+	}
+	return count
+}
+
 // maker returns the node that last computed a value, or nil.
 func (g *graph) maker(value string) *onnx.Node {
 	return g.Producer(g.Source(value, keepsValues))
-}
-
-// pieces returns what a Concat joins, and nil for any other node.
-func pieces(n *onnx.Node) (values []string) {
-	if op(n) != "Concat" {
-		return nil
-	}
-	if n.Op == "Concat" {
-		return n.Inputs
-	}
-	for i := 2; i < len(n.Inputs); i += 3 { // each has its scale and zero point
-		values = append(values, n.Inputs[i])
-	}
-	return values
 }
 
 // isScore says whether a value is a sigmoid's output, or joins several.
@@ -84,10 +89,10 @@ func (g *graph) constant(value string) *onnx.Tensor {
 	return g.Constant(g.Source(value, keepsValues))
 }
 
-// numbers returns the values of a constant of up to three, or nil.
+// numbers returns the values of a constant of up to four, or nil.
 func (g *graph) numbers(value string) []float64 {
 	stored := g.constant(value)
-	if stored == nil || stored.Len() > 3 {
+	if stored == nil || stored.Len() > 4 {
 		return nil
 	}
 	array, err := stored.Array()
@@ -191,27 +196,4 @@ func (g *graph) floor(outputs []*onnx.ValueInfo) (floor float64) {
 		}
 	}
 	return floor
-}
-
-// builtIn returns the preprocessing that a graph does for itself, before its
-// first learned layer: dividing by 255, and turning BGR to RGB.
-func (g *graph) builtIn(input string) (o Overrides) {
-	preprocesses := func(n *onnx.Node) bool { return !isLayer(n) && readsValues(n) }
-	for _, n := range g.Descendants(preprocesses, input) {
-		if len(n.Inputs) != 2 {
-			continue
-		}
-		v := g.numbers(n.Inputs[1])
-		if v == nil {
-			v = g.numbers(n.Inputs[0])
-		}
-		switch {
-		case len(v) == 0:
-		case n.Op == "Gather" && slices.Equal(v, []float64{2, 1, 0}):
-			o.BGR = new(true)
-		case n.Op == "Div" && v[0] > 50, n.Op == "Mul" && v[0] > 0 && v[0] < 1.0/50:
-			o.Scale, o.Mean, o.Std = 1, defaults.Mean, defaults.Std
-		}
-	}
-	return o
 }

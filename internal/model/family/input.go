@@ -2,6 +2,7 @@ package family
 
 import (
 	"cmp"
+	"fmt"
 	"image"
 	"slices"
 
@@ -45,6 +46,17 @@ func asImage(info *onnx.ValueInfo) (in imageInput, ok bool) {
 	return in, !slices.Contains(in.size[:], 0) && slices.Max(in.size[:]) <= maxSide
 }
 
+// asLoneImage reads an input as one colour image with no axis for the batch, as torchvision's detectors take it.
+func asLoneImage(info *onnx.ValueInfo) (imageInput, bool) {
+	batched := *info
+	batched.Type.Shape = append([]onnx.Dim{{Size: 1}}, info.Type.Shape...)
+	in, ok := asImage(&batched)
+	return in, ok && in.channels == 3 && slices.ContainsFunc(info.Type.Shape, func(d onnx.Dim) bool { return d.Size == 3 })
+}
+
+// maxBatch bounds a fixed batch. Models for MNIST have been exported with 10,000.
+const maxBatch = 1 << 16
+
 // findInputs gives each input its role.
 func (r *resolver) findInputs() error {
 	for _, info := range r.model.Inputs() {
@@ -52,10 +64,22 @@ func (r *resolver) findInputs() error {
 		dtype, numeric := info.Type.Elem.DType()
 		input := Input{DType: dtype, Shape: shape}
 		in, isImage := asImage(info)
+		lone, isLoneImage := asLoneImage(info)
+		isPair := numeric && len(shape) == 2 && shape[1] == 2
 		switch {
+		case isImage && shape[0] > maxBatch:
+			return fmt.Errorf("the model's batch is fixed at %d images, and the limit is %d", shape[0], maxBatch)
 		case isImage && r.image.name == "":
-			r.image, r.Batch = in, max(shape[0], 0)
-		case numeric && len(shape) == 2 && shape[1] == 2 && (dtype == tensor.Int64 || dtype == tensor.Int32 || info.Name == "orig_target_sizes"):
+			r.image = in
+			r.Batch = max(shape[0], 0)
+		case isLoneImage && r.image.name == "" && info.Name != "pixel_mask":
+			r.image = lone
+			r.Batch = 1
+		case isPair && info.Name == "im_shape":
+			input.Role = ImageShape
+		case isPair && dtype == tensor.Float32 && (info.Name == "scale_factor" || r.graph.divides(info.Name)):
+			input.Role = ScaleFactor
+		case isPair && (dtype == tensor.Int64 || dtype == tensor.Int32 || info.Name == "orig_target_sizes"):
 			input.Role = ImageSize
 		case numeric && len(shape) == 3 && (dtype == tensor.Int64 || dtype == tensor.Bool || info.Name == "pixel_mask"):
 			input.Role = PixelMask

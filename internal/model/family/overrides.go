@@ -31,6 +31,7 @@ type Overrides struct {
 	BGR       *bool             `json:"bgr,omitzero"`
 	IoU       float64           `json:"iou,omitzero"` // the default of --iou
 	PixelOverrides
+	Head *HeadOverrides `json:"head,omitzero"`
 	TaskOverrides
 
 	// Catalogue is the catalogue's overrides for the model, as JSON.
@@ -59,6 +60,7 @@ func (o *Overrides) Check() error {
 	return cmp.Or(
 		oneOf("task", o.Task, Tasks()),
 		o.TaskOverrides.check(),
+		o.Head.check(),
 		oneOf("resize", o.Resize, preprocess.Resizes),
 		oneOf("filter", o.Filter, preprocess.Filters),
 	)

@@ -1,9 +1,10 @@
 package family
 
 import (
-	"image"
+	"cmp"
 	"slices"
 
+	"ortrun/internal/model/family/trace"
 	"ortrun/internal/onnx"
 	"ortrun/internal/postprocess"
 )
@@ -14,43 +15,99 @@ type part struct {
 	name  string
 	shape []int // -1 where free
 	float bool
+	trace *trace.Value // what its fields hold; it has none where that is unknown
 }
 
 // parts sorts a model's outputs by what their shapes could hold.
 type parts struct {
+	all     []part
 	vectors []part // [batch, n], also with trailing axes of 1
 	tables  []part // [batch, n, m]
 	planes  []part // [batch, c, h, w]
-	anchors []part // [batch, anchor, h, w, fields]
 }
 
+// findParts traces the outputs, and sorts them.
 func (r *resolver) findParts() error {
+	r.traceOutputs()
 	p := &r.parts
 	for i, info := range r.model.Graph.Outputs {
 		if info.Type.Kind != onnx.KindTensor || info.Type.Elem == onnx.String {
 			continue
 		}
-		shape, _ := info.Type.Sizes()
-		if shape == nil { // some tools declare no rank
-			shape = []int{-1, -1, -1}
-		}
-		elem := info.Type.Elem
-		output := part{i, info.Name, shape, elem == onnx.Float32 || elem == onnx.Float16 || elem == onnx.Float64 || elem == onnx.BFloat16}
-		switch {
+		output := newPart(i, info, r.traced.Outputs[i])
+		p.all = append(p.all, output)
+		switch shape := output.shape; {
 		case len(shape) == 1, len(shape) == 2, len(shape) == 4 && shape[2] == 1 && shape[3] == 1:
 			p.vectors = append(p.vectors, output)
 		case len(shape) == 3 && output.float:
 			p.tables = append(p.tables, output)
 		case len(shape) == 4 && output.float:
 			p.planes = append(p.planes, output)
-		case len(shape) == 5:
-			p.anchors = append(p.anchors, output)
 		}
 	}
 	if len(p.tables) > 0 {
 		r.tail = r.graph.tail(p.table().name)
 	}
 	return nil
+}
+
+// traceOutputs sets r.traced, at the input's size or a usual one.
+func (r *resolver) traceOutputs() {
+	size := cmp.Or(r.innerSize(), defaults.Size)
+	for axis, fixed := range r.image.size {
+		if fixed > 0 {
+			size[axis] = fixed
+		}
+	}
+	input := trace.Input{Name: r.image.name, Size: size.point(), Channels: r.image.channels, ChannelsLast: r.image.channelsLast, Others: map[string]float64{}}
+	for i, info := range r.model.Inputs() {
+		switch r.Inputs[i].Role {
+		case ImageSize, ImageShape:
+			input.Others[info.Name] = float64(size[0])
+		case ScaleFactor:
+			input.Others[info.Name] = 1
+		}
+	}
+	r.traced = trace.Outputs(r.model.Graph, r.graph.Index, input)
+
+	// An export may declare any size, and yet store the grid of the size that it was traced with.
+	if grid := r.traced.GridSize; r.image.size == (Size{-1, -1}) && r.innerSize() == (Size{}) && min(grid.X, grid.Y) > 0 && max(grid.X, grid.Y) <= maxSide {
+		r.image.size = sizeOf(grid)
+	}
+}
+
+// newPart joins an output's declared shape and its trace. A trace that the shape contradicts is dropped.
+func newPart(index int, info *onnx.ValueInfo, traced *trace.Value) part {
+	shape, _ := info.Type.Sizes()
+	if shape == nil { // some tools declare no rank
+		shape = slices.Repeat([]int{-1}, cmp.Or(len(traced.Shape), 3))
+	}
+	width, axis := len(traced.Fields), traced.FieldAxis(len(shape))
+	switch {
+	case width < 2:
+	case axis < 0, shape[axis] >= 0 && shape[axis] != width:
+		traced = &trace.Value{Selected: traced.Selected}
+	default:
+		shape[axis] = width
+	}
+	elem := info.Type.Elem
+	float := elem == onnx.Float32 || elem == onnx.Float16 || elem == onnx.Float64 || elem == onnx.BFloat16
+	return part{index, info.Name, shape, float, traced}
+}
+
+// byIndex returns the output with that place among the model's. One that is no tensor has no shape.
+func (p *parts) byIndex(index int) part {
+	for _, output := range p.all {
+		if output.index == index {
+			return output
+		}
+	}
+	return part{index: index, trace: &trace.Value{}}
+}
+
+// haveLevels says whether the rows of the tables are the cells of several feature maps, as no DETR's are.
+func (p *parts) haveLevels() bool {
+	return slices.ContainsFunc(p.tables, func(t part) bool { return len(t.trace.Levels) > 1 })
 }
 
 // table returns the main table. Of the two that YOLOv9's dual head has, its
@@ -86,55 +143,42 @@ func (p *parts) logits() (boxes, logits part, ok bool) {
 	return boxes, logits, boxes.shape[2] == 4
 }
 
-// lists returns the places of separate boxes, scores, classes and perhaps a count.
-func (p *parts) lists() (o postprocess.Outputs, ok bool) {
-	if len(p.tables) != 1 || len(p.vectors) != 2 && len(p.vectors) != 3 {
-		return o, false
-	}
-	o = postprocess.Outputs{Main: p.tables[0].index, Scores: -1, Classes: -1, Count: -1}
-	for _, v := range p.vectors {
-		switch single := len(v.shape) == 1 || v.shape[1] == 1; {
-		case v.float && o.Scores < 0 && v.name != "labels":
-			o.Scores = v.index
-		case len(p.vectors) == 3 && o.Count < 0 && (single || v.name == "num_dets"):
-			o.Count = v.index
-		default:
-			o.Classes = v.index
-		}
-	}
-	return o, o.Scores >= 0 && o.Classes >= 0 && (o.Count >= 0) == (len(p.vectors) == 3)
-}
-
 // strideSets are the levels of the usual head, and of P6, P2 and tiny ones.
 var strideSets = [][]int{{8, 16, 32}, {8, 16, 32, 64}, {4, 8, 16, 32}, {16, 32}}
 
 // anchorsPerCell returns 1 or 3 if n is so many times the grid cells of the
 // model's input, and otherwise 0.
 func (r *resolver) anchorsPerCell(n int) int {
-	size := r.image.size
-	if min(size[0], size[1]) < 0 {
-		return 0
-	}
 	for _, strides := range strideSets {
-		cells := 0
-		for _, stride := range strides {
-			grid := postprocess.Grid(image.Pt(size[1], size[0]), stride)
-			cells += grid.X * grid.Y
-		}
-		if n == cells || n == 3*cells {
+		if cells := r.cells(strides); cells > 0 && (n == cells || n == 3*cells) {
 			return n / cells
 		}
 	}
 	return 0
 }
 
+// cells returns the number of grid cells at some strides, or 0 if the input's size is dynamic.
+func (r *resolver) cells(strides []int) int {
+	if slices.Min(r.image.size[:]) < 0 {
+		return 0
+	}
+	cells := 0
+	for _, stride := range strides {
+		grid := postprocess.Grid(r.image.size.point(), stride)
+		cells += grid.X * grid.Y
+	}
+	return cells
+}
+
 // axes returns the rows and fields of the main table, each -1 if it is free, and
-// whether the fields come first.
-func (r *resolver) axes(form postprocess.Form) (rows, fields int, fieldsFirst bool) {
+// whether the fields come first. dense says that it has a row for each anchor.
+func (r *resolver) axes(dense bool) (rows, fields int, fieldsFirst bool) {
 	shape := r.parts.table().shape
 	a, b := shape[1], shape[2]
 	switch {
-	case form != postprocess.Dense:
+	case len(r.parts.table().trace.Fields) > 1:
+		fieldsFirst = r.parts.table().trace.FieldsFirst()
+	case !dense:
 		fieldsFirst = a != b && (r.tail.endsIn("Transpose") && b != 6 || a == 6)
 	case a == b:
 		fieldsFirst = r.tail.boxesThenScores() != nil && !r.tail.endsIn("Transpose") || r.tail.steps == nil && r.ultralytics()

@@ -5,7 +5,6 @@ import (
 	"image"
 	"slices"
 
-	"ortrun/internal/postprocess"
 	"ortrun/internal/preprocess"
 	"ortrun/internal/result"
 	"ortrun/internal/tensor"
@@ -41,7 +40,9 @@ func (r *resolver) chooseRecipe() error {
 		r.layers = append(r.layers, layer{Overrides: Overrides{Scale: 1, Mean: defaults.Mean, Std: defaults.Std}, origin: fromShape})
 	}
 	r.layers = append(r.layers, layer{Overrides: r.graph.builtIn(r.image.name), origin: fromGraph})
-	if !r.Head.HasRows() {
+	if r.Head.HasRows() {
+		r.addDetectorDefaults()
+	} else {
 		r.addTaskDefaults()
 	}
 	r.layers = append(r.layers, layer{Overrides: r.family.pixels, origin: fromFamily}, layer{Overrides: defaults, origin: fromFamily})
@@ -83,7 +84,7 @@ func (r *resolver) chooseSize() error {
 			return r.fixedSize(size)
 		case fixed > 0:
 			size[axis] = fixed
-		case padded || r.Head.Form == postprocess.Dense:
+		case padded || r.Head.NeedsNMS():
 			size[axis] = (size[axis] + r.Stride - 1) / r.Stride * r.Stride
 		}
 	}
@@ -94,7 +95,7 @@ func (r *resolver) chooseSize() error {
 	recipe.ResizeTo = r.chooseResizeTo(size).point()
 	switch {
 	case recipe.ResizeTo != image.Point{}: // the input has one size, whatever the photo's
-	case free && padded, recipe.Resize == preprocess.Height && r.image.size[1] < 0:
+	case free && padded && !r.family.fullInput, recipe.Resize == preprocess.Height && r.image.size[1] < 0:
 		recipe.Stride = r.Stride
 	case !recipe.Resize.NeedsFreeSize():
 	case !free && r.stated("resize"):
@@ -112,7 +113,7 @@ func (r *resolver) chooseSize() error {
 // which line up only if the input's sides are multiples of the coarsest. DETRs
 // and classifiers take any size.
 func (r *resolver) joinsLevels() bool {
-	return r.Head.Form != postprocess.Logits && r.Task != result.Classify
+	return r.family.finder != inLogits && r.Task != result.Classify
 }
 
 // chooseResizeTo returns the size of the resize, where that is not the input's.

@@ -10,6 +10,7 @@ import (
 	"cmp"
 	"strconv"
 
+	"ortrun/internal/model/family/trace"
 	"ortrun/internal/onnx"
 	"ortrun/internal/postprocess"
 	"ortrun/internal/preprocess"
@@ -43,8 +44,7 @@ type Spec struct {
 	// Files are the sidecar and the config files that were read.
 	Files []string
 
-	quantisedTail bool
-	origins       map[string]string // by the keys of MODEL.ortrun.json
+	origins map[string]string // by the keys of MODEL.ortrun.json
 }
 
 // Names returns the name under which each class is reported, which is its number
@@ -109,13 +109,22 @@ type resolver struct {
 	image  imageInput
 	parts  parts
 	tail   tail // of the main table, if there is one
+	traced *trace.Result
 	family *family
+	// confirmed says that the user or the metadata vouches for the reading of the outputs.
+	confirmed bool
+	// defaultAnchors says that the anchors are the makers' own, which training often replaces.
+	defaultAnchors bool
+}
+
+func newResolver(m *onnx.Model) *resolver {
+	return &resolver{Spec: &Spec{origins: map[string]string{}}, model: m, graph: newGraph(m.Graph)}
 }
 
 // Resolve works out m's Spec. It fails, naming the flag that would settle it,
 // rather than guess between two readings of the file.
 func Resolve(m *onnx.Model, flags Overrides) (*Spec, error) {
-	r := &resolver{Spec: &Spec{origins: map[string]string{}}, model: m, graph: newGraph(m.Graph)}
+	r := newResolver(m)
 	if err := r.readLayers(flags); err != nil {
 		return nil, err
 	}
@@ -125,7 +134,9 @@ func Resolve(m *onnx.Model, flags Overrides) (*Spec, error) {
 		}
 	}
 	r.chooseLabels()
-	if !r.Head.HasRows() {
+	if r.Head.HasRows() {
+		r.finishDetector()
+	} else {
 		r.finishTask()
 	}
 	return r.Spec, nil

@@ -1,0 +1,184 @@
+package postprocess
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+)
+
+// Decoding is the choices that describe a detector's head. Its JSON form is the
+// key "head" of MODEL.ortrun.json, and is a public contract (docs/heads.md).
+// An empty choice means the first of its constants.
+type Decoding struct {
+	Layout Layout `json:"outputs,omitzero"`
+	// FieldsFirst settles the order of an output whose shape fits both ways,
+	// such as 80 fields on a grid of 80 by 80.
+	FieldsFirst bool `json:"fields_first,omitzero"`
+
+	// Strides are the input pixels that a cell covers at each level. Where an
+	// output joins the levels, they are in the order of its rows. Where each level
+	// has its own outputs, they ascend.
+	Strides []int `json:"strides,omitzero"`
+	// Anchors has a list for each stride, of each anchor's width and height in input pixels.
+	Anchors [][]float64 `json:"anchors,omitzero"`
+	Order   Order       `json:"order,omitzero"`
+	Origin  Origin      `json:"origin,omitzero"`
+
+	Coding Coding `json:"box,omitzero"`
+	Unit   Unit   `json:"unit,omitzero"`
+	// Variances multiply the four numbers of [PriorOffsets].
+	Variances [4]float64 `json:"variances,omitzero"`
+
+	Formula    Formula   `json:"score,omitzero"`
+	FirstClass int       `json:"first_class,omitzero"` // the class number of the first class score
+	Selection  Selection `json:"select,omitzero"`
+}
+
+// Coding is the meaning of a box's numbers. Below, (x, y) is the row's cell.
+type Coding string
+
+// The codings.
+const (
+	Centres   Coding = "cxcywh"
+	Corners   Coding = "xyxy"
+	CornersYX Coding = "yxyx"
+	// GridOffsets has the centre at (origin + d) * stride, and the size exp(d) * stride.
+	GridOffsets Coding = "grid-offsets"
+	// AnchorOffsets has the centre at (origin + 2d - 0.5) * stride, and the size (2d)² * anchor.
+	// Where the scores are logits so is d, and it then passes a sigmoid first.
+	AnchorOffsets Coding = "anchor-offsets"
+	// PriorOffsets has the centre at origin * stride + d * variance * anchor, and
+	// the size exp(d * variance) * anchor.
+	PriorOffsets Coding = "prior-offsets"
+	// Distances has how many strides the left, top, right and bottom sides lie from the origin.
+	Distances Coding = "distances"
+	// DFL is Distances with each given as logits over the bins 0, 1, 2 and so on.
+	DFL Coding = "dfl"
+)
+
+// NeedsGrid says whether a box can be decoded only with its row's cell and stride.
+func (c Coding) NeedsGrid() bool {
+	return c != "" && c != Centres && c != Corners && c != CornersYX
+}
+
+// NeedsAnchors says whether a box can be decoded only with the size of its row's anchor.
+func (c Coding) NeedsAnchors() bool { return c == AnchorOffsets || c == PriorOffsets }
+
+// Unit is what the coordinates of a box and its keypoints count, in a coding that needs no grid.
+type Unit string
+
+// The units.
+const (
+	InPixels  Unit = "pixels"   // of the input
+	Relative  Unit = "relative" // shares of the input's width and height, in 0..1
+	InStrides Unit = "strides"  // cells of the row's level
+)
+
+// Order is how rows are arranged where a cell has a row for each anchor.
+type Order string
+
+// The orders.
+const (
+	ByCell   Order = "by-cell"   // all the anchors of one cell, then those of the next
+	ByAnchor Order = "by-anchor" // all the cells with one anchor, then with the next
+)
+
+// Origin is the point of a cell from which its boxes are measured.
+type Origin string
+
+// The origins.
+const (
+	CellCorner Origin = "corner" // the top left one
+	CellCentre Origin = "centre"
+	// MiddlePixel is the centre less half a pixel, as NanoDet has it.
+	MiddlePixel Origin = "middle-pixel"
+	// Spread is the centre of cells that share the input evenly, where the stride
+	// does not divide it. Anchors are cut to the input's size. UltraFace does both.
+	Spread Origin = "spread"
+)
+
+// Formula is how an objectness and a class's score give the confidence.
+type Formula string
+
+// The formulas.
+const (
+	Product        Formula = "product"
+	GeometricMean  Formula = "geometric-mean"
+	ObjectnessOnly Formula = "objectness" // where there is one class; otherwise the product
+)
+
+// Selection is how candidates become detections.
+type Selection string
+
+// The selections.
+const (
+	NMS        Selection = "nms"         // a row's best class, unless a better box overlaps it
+	EachRow    Selection = "each-row"    // a row's best class: the model has no duplicates
+	EveryClass Selection = "every-class" // each class of a row stands alone, and nothing is suppressed
+)
+
+// Limits on what a description may ask for. Real heads have up to 7 levels and 21 anchors.
+const (
+	maxLevels  = 16
+	maxAnchors = 256
+	maxStride  = 4096
+)
+
+// CheckValues reports the first choice that cannot be right for any model. Choices may be missing.
+func (c *Decoding) CheckValues() error {
+	badSizes := func(sizes []float64) bool {
+		return len(sizes) == 0 || len(sizes)%2 != 0 || len(sizes) > 2*maxAnchors || slices.Min(sizes) <= 0
+	}
+	switch {
+	case len(c.Strides) > maxLevels || slices.ContainsFunc(c.Strides, func(s int) bool { return s < 1 || s > maxStride }):
+		return fmt.Errorf("strides must be up to %d numbers from 1 to %d", maxLevels, maxStride)
+	case slices.ContainsFunc(c.Anchors, badSizes):
+		return fmt.Errorf("anchors must have a list for each stride, with a positive width and height for each of up to %d anchors", maxAnchors)
+	case c.Variances != [4]float64{} && slices.Min(c.Variances[:]) <= 0:
+		return errors.New("variances must be four positive numbers")
+	case c.FirstClass < 0 || c.FirstClass > maxWidth:
+		return fmt.Errorf("first_class is %d, expected 0 to %d", c.FirstClass, maxWidth)
+	}
+	return cmp.Or(
+		oneOf("box", c.Coding, Centres, Corners, CornersYX, GridOffsets, AnchorOffsets, PriorOffsets, Distances, DFL),
+		oneOf("unit", c.Unit, InPixels, Relative, InStrides),
+		oneOf("order", c.Order, ByCell, ByAnchor),
+		oneOf("origin", c.Origin, CellCorner, CellCentre, MiddlePixel, Spread),
+		oneOf("score", c.Formula, Product, GeometricMean, ObjectnessOnly),
+		oneOf("select", c.Selection, NMS, EachRow, EveryClass),
+	)
+}
+
+func oneOf[T ~string](key string, value T, allowed ...T) error {
+	if value == "" || slices.Contains(allowed, value) {
+		return nil
+	}
+	return fmt.Errorf("%s is %q, expected one of %q", key, value, allowed)
+}
+
+// Check reports choices that are missing, or that contradict each other.
+func (c *Decoding) Check() error {
+	box := c.Layout.Width(PartBox)
+	switch {
+	case box == 0:
+		return errors.New("none of its outputs has a box")
+	case c.Coding == DFL && (box%4 != 0 || box < 8):
+		return fmt.Errorf("its box has %d fields, and DFL needs the same number of bins for each of the four sides", box)
+	case c.Coding != DFL && box != 4:
+		return fmt.Errorf("its box has %d fields, and only a DFL box has other than 4", box)
+	case (c.Layout.Width(PartClasses) > 0) == (c.Layout.Width(PartScore) > 0):
+		return errors.New("its outputs must have either classes or a score")
+	case c.Layout.extraKinds() > 1:
+		return errors.New("its outputs may have only one of keypoints, an angle and a mask")
+	case (c.Layout.Width(PartMask) > 0) != (c.Layout.Holder(PartPrototypes) >= 0):
+		return errors.New("mask weights and prototypes must come together")
+	case len(c.Strides) == 0 && (c.Coding.NeedsGrid() || c.Unit == InStrides):
+		return errors.New("its boxes are measured on a grid, and the strides are missing")
+	case c.Coding.NeedsGrid() && c.Unit != "":
+		return fmt.Errorf("a box of %s has no unit to choose", c.Coding)
+	case (c.Coding.NeedsAnchors() || c.Anchors != nil) && len(c.Anchors) != len(c.Strides):
+		return fmt.Errorf("it has %d strides and %d lists of anchors, and needs a list for each stride", len(c.Strides), len(c.Anchors))
+	}
+	return c.Layout.check(c.Strides)
+}

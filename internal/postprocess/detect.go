@@ -1,0 +1,155 @@
+package postprocess
+
+import (
+	"cmp"
+	"slices"
+
+	"ortrun/internal/result"
+	"ortrun/internal/result/geom"
+)
+
+// detect reads a head whose outputs are rows of boxes.
+func (d *Decoder) detect(rec *result.Record, in batch, t geom.Transform) error {
+	d.input = t.Input
+	if err := d.cutBlocks(in, t.Input); err != nil {
+		return err
+	}
+	if err := d.findCandidates(in); err != nil {
+		return err
+	}
+	highRows := d.countHigh()
+	kept := d.choose()
+	err := d.judge(kept, highRows)
+	if err != nil {
+		return err
+	}
+	rec.Detections, err = d.finish(kept, in, t)
+	return err
+}
+
+func (d *Decoder) findCandidates(in batch) (err error) {
+	d.candidates = d.candidates[:0]
+	for i := range d.blocks {
+		b := &d.blocks[i]
+		switch {
+		case b.rows == 0:
+		case b.has(PartClasses):
+			err = d.readDense(b)
+		default:
+			err = d.readReady(b, in)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if len(d.candidates) == 0 && !d.head.Suppressed && d.allZero() {
+		d.warn(ZeroScores)
+	}
+	return nil
+}
+
+// allZero says whether there are rows, and each has a confidence of exactly zero.
+func (d *Decoder) allZero() bool {
+	isSet := func(score float32) bool { return score != 0 }
+	for i := range d.blocks {
+		b := &d.blocks[i]
+		for row := range b.rows {
+			if b.has(PartScore) && isSet(b.parts[PartScore].at(row, 0)) || b.has(PartClasses) && slices.ContainsFunc(d.confidences(b, row), isSet) {
+				return false
+			}
+		}
+	}
+	return d.blocks[0].rows > 0
+}
+
+// offer makes a candidate of a row if the user wants it, unless it holds
+// something that JSON cannot.
+func (d *Decoder) offer(b *block, row, class int, score float32) {
+	if !d.passes(class, score) {
+		return
+	}
+	c := candidate{box: d.box(b, row), score: score, class: class, row: row, block: b}
+	sum := c.box.X1 + c.box.Y1 + c.box.X2 + c.box.Y2
+	for _, part := range extraParts {
+		for field := range b.parts[part].fields {
+			sum += c.at(part, field)
+		}
+	}
+	if finite(float32(sum)) {
+		d.candidates = append(d.candidates, c)
+	} else {
+		d.warn(NaNs)
+	}
+}
+
+// at returns a field of a part of the candidate's row.
+func (c *candidate) at(part Part, field int) float64 {
+	return float64(c.block.parts[part].at(c.row, field))
+}
+
+func (c candidate) rotated() geom.Rotated {
+	return geom.Rotated{Centre: c.box.Centre(), W: c.box.Width(), H: c.box.Height(), Angle: c.at(PartAngle, 0)}
+}
+
+// choose returns the candidates to report, best first. Equal scores stay in the order of their rows.
+func (d *Decoder) choose() []candidate {
+	for i := range d.candidates {
+		d.candidates[i].place = i
+	}
+	slices.SortFunc(d.candidates, func(a, b candidate) int { return cmp.Or(cmp.Compare(b.score, a.score), a.place-b.place) })
+	switch {
+	case !d.head.NeedsNMS():
+		return d.candidates[:min(len(d.candidates), d.opts.MaxDet)]
+	case d.head.Task == result.OBB:
+		return suppressRotated(d.candidates, &d.opts, candidate.rotated)
+	default:
+		return suppress(d.candidates, &d.opts)
+	}
+}
+
+// finish maps candidates to the photo, and adds what their task has besides a box.
+func (d *Decoder) finish(kept []candidate, in batch, t geom.Transform) ([]result.Detection, error) {
+	if d.head.Task == result.Segment && len(kept) > 0 {
+		if err := d.masks.start(in, t); err != nil {
+			return nil, err
+		}
+	}
+	found := make([]result.Detection, 0, len(kept))
+	for _, c := range kept {
+		det := result.Detection{Label: d.label(c.class, c.score), Box: t.Box(c.box)}
+		switch d.head.Task {
+		case result.OBB:
+			det.Corners = new(c.rotated().Corners())
+			for i, corner := range det.Corners {
+				det.Corners[i] = t.Point(corner)
+			}
+			det.Box = det.Corners.Hull()
+		case result.Pose:
+			det.Keypoints = d.keypoints(c, t)
+		case result.Segment:
+			det.Mask = d.masks.make(func(i int) float64 { return c.at(PartMask, i) }, det.Box)
+			if det.Mask == nil {
+				continue // Ultralytics drops a detection whose mask is empty
+			}
+		}
+		found = append(found, det)
+	}
+	return found, nil
+}
+
+func (d *Decoder) keypoints(c candidate, t geom.Transform) []result.Keypoint {
+	size := d.head.KeypointSize
+	points := make([]result.Keypoint, d.head.Extra/size)
+	for k := range points {
+		point := d.keypoint(c.block, c.row, c.at(PartKeypoints, k*size), c.at(PartKeypoints, k*size+1))
+		points[k] = result.Keypoint{Point: t.Point(point).Clip(t.Photo), Visible: 1}
+		if size < 3 {
+			continue
+		}
+		points[k].Visible = c.at(PartKeypoints, k*size+2)
+		if d.head.Coding.NeedsGrid() { // a graph that leaves keypoints undecoded leaves this a logit
+			points[k].Visible = sigmoid(points[k].Visible)
+		}
+	}
+	return points
+}
