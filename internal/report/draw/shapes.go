@@ -63,8 +63,16 @@ func (c canvas) ring(r image.Rectangle, width int, radius float64, ink colour) {
 // plate fills r, with corners rounded to radius.
 func (c canvas) plate(r image.Rectangle, radius float64, ink colour, opacity float64) {
 	visible := r.Intersect(c.Bounds())
+	var solid []uint8 // a row between the corners; in an opaque plate they are all alike
 	for y := visible.Min.Y; y < visible.Max.Y; y++ {
 		row := c.Row(y)
+		if opacity == 1 && float64(min(y-r.Min.Y, r.Max.Y-1-y)) >= radius {
+			if solid != nil {
+				copy(row[3*visible.Min.X:], solid)
+				continue
+			}
+			solid = row[3*visible.Min.X : 3*visible.Max.X]
+		}
 		for x := visible.Min.X; x < visible.Max.X; x++ {
 			ink.over(row[3*x:], uint8(opacity*float64(cover(depth(r, radius, x, y)))))
 		}

@@ -168,7 +168,7 @@ func TestOccupancyCountsCoveredPixels(t *testing.T) {
 
 // Ten times the tags should take about ten times as long.
 func BenchmarkTags(b *testing.B) {
-	for _, n := range []int{1000, 10000, 100000} {
+	for _, n := range []int{300, 3000, 30000} {
 		random := rand.New(rand.NewPCG(1, 2))
 		rec := &result.Record{}
 		for range n {
