@@ -169,7 +169,7 @@ func (r *resolver) seenRange(m mapOutput) [2]float64 {
 			})
 	})
 	switch last := op(r.graph.lastStep(m.name)); {
-	case !m.float || scalesTo255:
+	case !m.float || scalesTo255 || r.transfersStyle(m.name):
 		return [2]float64{0, 255}
 	case last == "Tanh":
 		return [2]float64{-1, 1}
@@ -180,13 +180,17 @@ func (r *resolver) seenRange(m mapOutput) [2]float64 {
 }
 
 // picturePixels stretches the photo to a size that the user gives, and takes a picture that
-// comes out in -1..1 to have gone in that way too.
+// comes out in -1..1 to have gone in that way too. Style transfer takes 0..255.
 func (r *resolver) picturePixels() (guess Overrides) {
 	if slices.ContainsFunc(r.layers, func(l layer) bool { return l.stated && l.Size != Size{} }) {
 		guess.Resize = pre.Stretch
 	}
-	if r.Head.Range == [2]float64{-1, 1} && !r.scalingIsTold() {
+	switch {
+	case r.scalingIsTold():
+	case r.Head.Range == [2]float64{-1, 1}:
 		guess.Mean, guess.Std = &half, &half
+	case r.transfersStyle(r.model.Graph.Outputs[r.Head.Outputs.Main].Name):
+		guess.Scale = 1
 	}
 	return guess
 }

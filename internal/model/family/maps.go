@@ -68,12 +68,17 @@ func (r *resolver) hasInputShape(size Size) bool {
 	return across < 1.15*down && down < 1.15*across
 }
 
-// enlargement returns the map's height over the input's, or 0 if either is free.
+// enlargement returns the map's height over the input's, or 0 if that is unknown.
+// Where the sizes are dynamic the strides tell it, but not in a transformer, which
+// may also change its resolution by reshaping.
 func (r *resolver) enlargement(m mapOutput) float64 {
-	if m.size[0] < 0 || r.image.size[0] < 0 {
-		return 0
+	if m.size[0] > 0 && r.image.size[0] > 0 {
+		return float64(m.size[0]) / float64(r.image.size[0])
 	}
-	return float64(m.size[0]) / float64(r.image.size[0])
+	if stride := r.traced.Stride(m.name); stride > 0 && len(m.shape) == 4 && !r.graph.has("MatMul") {
+		return 1 / stride
+	}
+	return 0
 }
 
 // lastWidth returns the channels of the convolution that makes a value, or -1.
@@ -122,6 +127,9 @@ func (r *resolver) isResized(m mapOutput) bool {
 // recogniseMap tells the kinds of map apart by their channels, their names and the
 // operators that end the graph.
 func (r *resolver) recogniseMap() (verdict, error) {
+	if r.givesFeatureMap() {
+		return verdict{}, r.ambiguous("its coarse map may be the features of a backbone, whose mean would be an embedding", "--task embed")
+	}
 	m, ok := r.mainMap()
 	if !ok {
 		return verdict{}, nil
@@ -147,6 +155,19 @@ func (r *resolver) recogniseMap() (verdict, error) {
 	return r.recogniseScoreMap(m, last)
 }
 
+// givesFeatureMap says whether the only output is a coarse map of many channels that
+// ends in an activation, as a classifier's is before it is pooled.
+func (r *resolver) givesFeatureMap() bool {
+	outputs := r.tensorOutputs()
+	if len(outputs) != 1 {
+		return false
+	}
+	m, ok := r.asMap(outputs[0])
+	scale := r.enlargement(m)
+	_, after := r.graph.layerBefore(m.name)
+	return ok && m.channels >= narrowestVector && scale > 0 && scale < 1.0/8 && anyOf(after, activations...)
+}
+
 // pictureSign returns what shows that a map is a new picture, or "".
 func (r *resolver) pictureSign(m mapOutput, after []string) string {
 	switch {
@@ -160,8 +181,22 @@ func (r *resolver) pictureSign(m mapOutput, after []string) string {
 		return "its graph adds a learned change to the input's own pixels"
 	case m.channels == 3 && anyOf(after, "Tanh", "Clip", "Min", "Max"):
 		return "it gives three channels, which its graph limits to a range of colours"
+	case m.channels == 3 && r.transfersStyle(m.name):
+		return "it normalises each picture's features, and makes three channels with a wide convolution, as the networks for style transfer do"
 	}
 	return ""
+}
+
+// transfersStyle says whether an output comes straight from a convolution of 9x9 that
+// follows an instance normalisation, as in the network of Johnson and others.
+func (r *resolver) transfersStyle(output string) bool {
+	last := r.graph.maker(output)
+	if op(last) != "Conv" || len(last.Inputs) < 2 {
+		return false
+	}
+	_, before := r.graph.layerAbove(last)
+	weights := r.graph.constant(last.Inputs[1])
+	return anyOf(before, "InstanceNormalization") && weights != nil && len(weights.Dims) == 4 && weights.Dims[3] == 9
 }
 
 // reachesOutput says whether the input's pixels reach a map along a path with no learned layer.

@@ -212,7 +212,9 @@ func (t *tracer) strideFactor(n *onnx.Node, stride float64) float64 {
 		if len(n.Inputs) == 5 && t.in(n, 4).lastElement() != 1 {
 			return 0
 		}
-	case "GlobalAveragePool", "GlobalMaxPool", "DepthToSpace":
+	case "DepthToSpace":
+		return 1 / float64(max(n.Int("blocksize", 1), 1))
+	case "GlobalAveragePool", "GlobalMaxPool":
 		return 0
 	case "Resize", "Upsample":
 		return t.resizeFactor(n, stride)

@@ -129,7 +129,13 @@ type Result struct {
 	Levels []Level
 	// GridSize is the one input size that a stored grid fits, or zero.
 	GridSize image.Point
+
+	strides map[string]float64
 }
+
+// Stride returns how many of the input's pixels lie along a cell of a feature map,
+// or 0 if that is unknown. It is below 1 for a map that is larger than the input.
+func (r *Result) Stride(value string) float64 { return r.strides[value] }
 
 // Limits that keep a trace of any file quick. Real heads have up to some
 // thousands of fields, and their tails pass a few hundred thousand in all.
@@ -141,12 +147,11 @@ const (
 
 type tracer struct {
 	Result
-	index   *graph.Index
-	input   Input
-	values  map[string]*Value
-	strides map[string]float64
-	layers  int
-	work    int
+	index  *graph.Index
+	input  Input
+	values map[string]*Value
+	layers int
+	work   int
 }
 
 // Outputs traces the outputs of g, which x indexes.
