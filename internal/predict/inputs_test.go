@@ -2,11 +2,13 @@ package predict
 
 import (
 	"image"
+	"os"
 	"slices"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 
+	"ortrun/internal/base/testenv"
 	"ortrun/internal/model/family"
 	"ortrun/internal/onnx"
 	"ortrun/internal/onnx/onnxtest"
@@ -59,5 +61,26 @@ func TestAGPUBatchesOnlyInputsOfOneSize(t *testing.T) {
 		if err := opts.chooseBatch(&family.Spec{Recipe: c.recipe}, gpu); err != nil || opts.Batch != c.want {
 			t.Errorf("%+v: got a batch of %d, %v; want %d", c.recipe, opts.Batch, err, c.want)
 		}
+	}
+}
+
+// Ultralytics reads a file as grey, and then resizes it.
+func TestAOneChannelYOLOSeesOpenCVsGrey(t *testing.T) {
+	model := onnxtest.New().Input("x", onnx.Float32, 1, 1, 16, 24).Output("y", onnx.Float32, 1, 16*24).Node("Flatten", "x", "y").
+		Meta("task", "classify").Meta("names", "{0: 'a'}").Save(t)
+	p := open(t, model, family.Overrides{Resize: preprocess.Stretch, Scale: 1}, Options{})
+	path := testenv.Root("internal", "media", "imageio", "testdata", "grey", "plain.png")
+	want, err := os.ReadFile(path + ".grey")
+	if err != nil {
+		t.Fatal(err)
+	}
+	rec := records(t, p, path)[0]
+	for _, class := range rec.Classes {
+		if float64(class.Confidence) != float64(want[class.Class]) {
+			t.Errorf("pixel %d is %v, want %d", class.Class, class.Confidence, want[class.Class])
+		}
+	}
+	if len(rec.Classes) == 0 {
+		t.Errorf("got %+v", rec)
 	}
 }

@@ -101,6 +101,9 @@ type Recipe struct {
 	Channels     int
 	ChannelsLast bool
 	BGR          bool
+	// GreyFromFile has a one-channel model take its grey from the file's decoder, as
+	// Ultralytics does. Otherwise grey is worked out from the decoded colours.
+	GreyFromFile bool
 	// A sample v becomes (v/Scale - Mean) / Std, with Mean and Std in the
 	// tensor's own channel order.
 	Scale     float64
@@ -112,7 +115,7 @@ func (r *Recipe) TakesBands() bool { return r.Channels != 1 && r.Channels != 3 }
 
 // Bands returns the value for [imageio.Decoder.Bands].
 func (r *Recipe) Bands() int {
-	if r.TakesBands() {
+	if r.TakesBands() || r.GreyFromFile {
 		return r.Channels
 	}
 	return 0

@@ -9,7 +9,7 @@ import (
 )
 
 // source gives the rows of a photo to a resize, at three bytes a pixel. The three
-// are red, green and blue, or one grey level three times, or three bands.
+// are red, green and blue, or one grey level three times, or up to three bands.
 //
 // A photo turns grey before it is resized, as it does in Ultralytics and in
 // Pillow. The other order rounds differently, which is enough to move boxes.
@@ -23,11 +23,11 @@ type source struct {
 // start prepares to read the part of img that becomes the input's channels from first on.
 func (s *source) start(img *imageio.Image, r *Recipe, first int) {
 	s.img = img
-	s.grey = r.Channels == 1
 	s.bands = nil
-	if r.TakesBands() {
+	if r.Bands() > 0 && img.Bands != nil { // a video's frame has no band of grey
 		s.bands = img.Bands[first:min(first+3, r.Channels)]
 	}
+	s.grey = r.Channels == 1 && s.bands == nil
 	if r.Channels != 3 {
 		s.line = resized(s.line, 3*img.Width)
 	}

@@ -45,6 +45,7 @@ type Decoder struct {
 	// are still decoded, since jpeg_skip_scanlines changes some pixels.
 	Rows func(size image.Point) []bool
 	// Bands, if not 0, asks for [Image.Bands], and refuses a file with another number of them.
+	// Every file has 1 band, which is the picture in grey.
 	Bands int
 
 	file        bytes.Buffer
@@ -179,6 +180,9 @@ func (d *Decoder) decode(ctx context.Context, data []byte, admitted func()) (_ *
 	if len(data) > largeFile {
 		p.scratch += int64(len(data))
 	}
+	if d.Bands == 1 {
+		p.scratch += 2 * int64(p.size.X*p.size.Y) // as stored, and upright
+	}
 	d.reservation, err = d.Budget.reserve(ctx, 3*p.size.X*p.size.Y, p.scratch)
 	if err != nil {
 		return nil, err
@@ -187,12 +191,19 @@ func (d *Decoder) decode(ctx context.Context, data []byte, admitted func()) (_ *
 	if err := d.fill(ctx, p); err != nil {
 		return nil, format.explain(ctx, err)
 	}
+	if d.Bands == 1 {
+		grey, err := greyBand(&d.image, format, data, p.turn)
+		if err != nil {
+			return nil, format.explain(ctx, err)
+		}
+		d.image.Bands = []*image.Gray{grey}
+	}
 	return &d.image, nil
 }
 
 func (d *Decoder) open(format format, data []byte) (*picture, error) {
 	switch {
-	case d.Bands == 0:
+	case d.Bands <= 1:
 		return format.open(data)
 	case format.name == "TIFF":
 		return openBands(data, d.Bands)

@@ -110,17 +110,20 @@ func jpegOrientation(data []byte) orientation {
 }
 
 // pngOrientation finds the eXIf chunk, which may come before or after the pixels.
-func pngOrientation(data []byte) orientation {
+func pngOrientation(data []byte) orientation { return exifOrientation(findPNGChunk(data, "eXIf")) }
+
+// findPNGChunk returns the body of the first chunk of a kind, or nil.
+func findPNGChunk(data []byte, kind string) []byte {
 	const signatureLen, frameLen = 8, 12 // around a chunk's body: length, type and checksum
 	for rest := data[min(signatureLen, len(data)):]; len(rest) >= frameLen; {
 		size := int64(binary.BigEndian.Uint32(rest))
 		if size+frameLen > int64(len(rest)) {
 			break
 		}
-		if string(rest[4:8]) == "eXIf" {
-			return exifOrientation(rest[8 : 8+size])
+		if string(rest[4:8]) == kind {
+			return rest[8 : 8+size]
 		}
 		rest = rest[size+frameLen:]
 	}
-	return upright
+	return nil
 }

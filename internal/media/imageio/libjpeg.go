@@ -42,20 +42,28 @@ func JPEGDecoder() string {
 	return fmt.Sprintf("libjpeg-turbo %d.%d.%d", v/1_000_000, v/1000%1000, v%1000)
 }
 
-// openJPEG keeps libjpeg's defaults, the accurate integer transform and smooth
-// chroma, because OpenCV and Pillow do.
-func openJPEG(data []byte) (*picture, error) {
+// openReader reads a JPEG's header. It keeps libjpeg's defaults, the accurate integer
+// transform and smooth chroma, because OpenCV and Pillow do.
+func openReader(data []byte) (r *C.jpeg_reader, free func(), err error) {
 	data = withoutZeroTail(data)
 	var pinner runtime.Pinner
 	pinner.Pin(&data[0])
-	r := (*C.jpeg_reader)(C.calloc(1, C.sizeof_jpeg_reader))
-	free := func() {
+	r = (*C.jpeg_reader)(C.calloc(1, C.sizeof_jpeg_reader))
+	free = func() {
 		C.reader_close(r)
 		C.free(unsafe.Pointer(r))
 		pinner.Unpin()
 	}
 	if err := jpegError(C.reader_open(r, (*C.uchar)(&data[0]), C.size_t(len(data)), maxScans), &r.errors); err != nil {
 		free()
+		return nil, nil, err
+	}
+	return r, free, nil
+}
+
+func openJPEG(data []byte) (*picture, error) {
+	r, free, err := openReader(data)
+	if err != nil {
 		return nil, err
 	}
 	read := func(dst *Image, _ int) error {
@@ -68,6 +76,25 @@ func openJPEG(data []byte) (*picture, error) {
 		start:   func(context.Context) (rowReader, error) { return read, jpegError(C.reader_start(r), &r.errors) },
 		close:   free,
 	}, nil
+}
+
+// jpegLuma returns the Y of a file in YCbCr, as it is stored, or nil for any other file.
+// It differs from the grey of the decoded colours wherever those were clipped.
+func jpegLuma(data []byte) (*image.Gray, error) {
+	r, free, err := openReader(data)
+	if err != nil {
+		return nil, err
+	}
+	defer free()
+	if r.info.jpeg_color_space != C.JCS_YCbCr {
+		return nil, nil
+	}
+	r.info.out_color_space = C.JCS_GRAYSCALE
+	if err := jpegError(C.reader_start(r), &r.errors); err != nil {
+		return nil, err
+	}
+	luma := image.NewGray(image.Rect(0, 0, int(r.info.image_width), int(r.info.image_height)))
+	return luma, jpegError(C.reader_rows(r, (*C.uchar)(&luma.Pix[0]), C.size_t(luma.Stride), C.int(luma.Rect.Dy())), &r.errors)
 }
 
 func encodeJPEG(out io.Writer, img *Image) error {

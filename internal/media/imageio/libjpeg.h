@@ -29,7 +29,7 @@ typedef struct {
 // until reader_close, which is due whatever the status.
 jpeg_status reader_open(jpeg_reader *r, const unsigned char *data, size_t size, int max_scans);
 jpeg_status reader_start(jpeg_reader *r);
-// reader_rows decodes the next count rows as RGB.
+// reader_rows decodes the next count rows in out_color_space, or as RGB if that is CMYK.
 jpeg_status reader_rows(jpeg_reader *r, unsigned char *rgb, size_t stride, int count);
 void reader_close(jpeg_reader *r);
 

@@ -4,6 +4,7 @@ package imageio
 
 import (
 	"bytes"
+	"image"
 	"image/jpeg"
 	"io"
 	"slices"
@@ -37,6 +38,9 @@ func openJPEG(data []byte) (*picture, error) {
 	}
 	return p, err
 }
+
+// jpegLuma returns nil, so that grey is made from the colours.
+func jpegLuma([]byte) (*image.Gray, error) { return nil, nil }
 
 func encodeJPEG(w io.Writer, img *Image) error {
 	return jpeg.Encode(w, img.RGBA(), &jpeg.Options{Quality: jpegQuality})

@@ -52,6 +52,7 @@ func (r *resolver) chooseRecipe() error {
 	r.Recipe = preprocess.Recipe{
 		Channels:     r.image.channels,
 		ChannelsLast: r.image.channelsLast,
+		GreyFromFile: r.image.channels == 1 && r.ultralytics(),
 		Resize:       choose(r, "resize", func(o *Overrides) preprocess.Resize { return o.Resize }),
 		Filter:       choose(r, "filter", func(o *Overrides) preprocess.Filter { return o.Filter }),
 		Keep:         choose(r, "crop", func(o *Overrides) float64 { return o.Keep }),
