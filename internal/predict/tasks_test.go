@@ -116,7 +116,7 @@ func TestTasksAgreeWithPython(t *testing.T) {
 		{"zoo/selfie_segmentation", result.Matte, family.Overrides{}},
 		{"zoo/tcmonodepth", result.Depth, family.Overrides{}},
 		{"zoo/mobilefacenet", result.Embed, family.Overrides{Mean: all(127.5), Std: all(128)}},
-		{"zoo/reid_retail_0288", result.Embed, family.Overrides{BGR: new(true)}},
+		{"zoo/reid_retail_0288", result.Embed, family.Overrides{}},
 		{"zoo/pfld_landmarks", result.Landmarks, family.Overrides{}},
 	} {
 		name := filepath.Base(c.path)
