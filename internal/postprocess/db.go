@@ -1,7 +1,6 @@
 package postprocess
 
 import (
-	"cmp"
 	"image"
 	"math"
 	"slices"
@@ -9,9 +8,6 @@ import (
 	"ortrun/internal/result"
 	"ortrun/internal/result/geom"
 )
-
-// TooManyLines warns of a page that was cut short.
-const TooManyLines Warning = "a picture has more lines of text than --max-det allows, so the least confident ones are left out; raise --max-det"
 
 // DBSettings say how a DB (Differentiable Binarization) text detector's map
 // becomes boxes. They have the meanings that PaddleOCR gives them.
@@ -52,13 +48,7 @@ func (d *Decoder) findText(rec *result.Record, in batch, t geom.Transform) error
 			found = append(found, result.Detection{Label: d.label(0, float32(score)), Box: quad.Hull(), Corners: &quad})
 		}
 	}
-	if len(found) > d.opts.MaxDet {
-		d.warn(TooManyLines)
-		slices.SortStableFunc(found, func(a, b result.Detection) int { return cmp.Compare(b.Confidence, a.Confidence) })
-		found = found[:d.opts.MaxDet]
-	}
-	SortForReading(found)
-	rec.Detections = found
+	rec.Detections = d.inReadingOrder(found, d.opts.MaxDet)
 	return nil
 }
 
@@ -127,39 +117,11 @@ func grow(q geom.Quad, distance float64) []image.Point {
 	return outline
 }
 
-// placeLine maps a box from the map's cells to whole pixels of the photo. Its corners
-// are the bottom right, top right, top left and bottom left, so that the box's
-// angle is that of the text.
+// placeLine maps a box from the map's cells to whole pixels of the photo.
 func placeLine(line geom.Rotated, p *planes, t geom.Transform) geom.Quad {
 	q := line.Corners()
-	last := t.Photo.Sub(image.Pt(1, 1))
 	for i, corner := range q {
-		corner = t.Point(geom.Point{X: corner.X * float64(t.Input.X) / float64(p.size.X), Y: corner.Y * float64(t.Input.Y) / float64(p.size.Y)})
-		q[i] = geom.Point{X: math.RoundToEven(corner.X), Y: math.RoundToEven(corner.Y)}.Clip(last)
+		q[i] = t.Point(geom.Point{X: corner.X * float64(t.Input.X) / float64(p.size.X), Y: corner.Y * float64(t.Input.Y) / float64(p.size.Y)})
 	}
-	slices.SortStableFunc(q[:], func(a, b geom.Point) int { return cmp.Compare(a.X, b.X) })
-	topDown := func(a, b geom.Point) (top, bottom geom.Point) {
-		if b.Y < a.Y {
-			return b, a
-		}
-		return a, b
-	}
-	topLeft, bottomLeft := topDown(q[0], q[1])
-	topRight, bottomRight := topDown(q[2], q[3])
-	return geom.Quad{bottomRight, topRight, topLeft, bottomLeft}
-}
-
-// SortForReading orders a text detector's boxes from top to bottom by their top
-// left corners. Boxes whose tops are within half a line of each other go from left to right.
-func SortForReading(lines []result.Detection) {
-	start := func(d *result.Detection) geom.Point { return d.Corners[2] }
-	slices.SortStableFunc(lines, func(a, b result.Detection) int { return cmp.Compare(start(&a).Y, start(&b).Y) })
-	for first, end := 0, 0; first < len(lines); first = end {
-		box := lines[first].Corners.Rotated()
-		lowest := start(&lines[first]).Y + min(box.W, box.H)/2
-		for end < len(lines) && start(&lines[end]).Y <= lowest {
-			end++
-		}
-		slices.SortStableFunc(lines[first:end], func(a, b result.Detection) int { return cmp.Compare(start(&a).X, start(&b).X) })
-	}
+	return lineCorners(q, t.Photo)
 }

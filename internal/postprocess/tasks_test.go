@@ -243,6 +243,29 @@ func TestTextMapGivesGrownBoxesInReadingOrder(t *testing.T) {
 	wantNear(t, boxes, []geom.Box{{X1: 6, Y1: 10, X2: 26, Y2: 18}, {X1: 38, Y1: 8, X2: 58, Y2: 16}, {X1: 18, Y1: 48, X2: 38, Y2: 56}})
 }
 
+func TestPiecesOfALineAreJoinedAndItsNeighbourIsNot(t *testing.T) {
+	photo := image.Pt(2000, 2000)
+	for _, angle := range []float64{0, 0.2, -0.2} {
+		// piece is a stretch of one of several lines, whose boxes overlap by a fifth of their height.
+		piece := func(from, to, row float64) result.Detection {
+			sin, cos := math.Sincos(angle)
+			along, across := (from+to)/2, 24*row
+			centre := geom.Point{X: 100 + along*cos - across*sin, Y: 1000 + along*sin + across*cos}
+			corners := lineCorners(geom.Rotated{Centre: centre, W: to - from, H: 30, Angle: angle}.Corners(), photo)
+			return result.Detection{Box: corners.Hull(), Corners: &corners}
+		}
+		pieces := []result.Detection{piece(0, 900, 1), piece(0, 400, 0), piece(640, 1000, 0), piece(380, 400, 0), piece(320, 720, 0), piece(1010, 1100, 1)}
+		var lengths []float64
+		for _, line := range NewDecoder(Head{}, nil, Defaults(), nil).JoinLines(pieces, photo) {
+			lengths = append(lengths, line.Corners.Rotated().W)
+		}
+		slices.Sort(lengths)
+		if diff := cmp.Diff([]float64{90, 900, 1000}, lengths, cmpopts.EquateApprox(0, 2)); diff != "" {
+			t.Errorf("at the angle %g:\n%s", angle, diff)
+		}
+	}
+}
+
 func TestRegionsAreThoseThatAFloodFillFinds(t *testing.T) {
 	testenv.Check(t, func(t *rapid.T) {
 		const side = 12

@@ -54,13 +54,16 @@ func (p *Predictor) predictTiles(ctx context.Context, img *imageio.Image, thresh
 
 // mergeBoxes runs each tile and then the whole picture, and merges what they found.
 func (p *Predictor) mergeBoxes(ctx context.Context, img *imageio.Image, thresholds postprocess.Options, trace *trace) (*result.Record, error) {
-	views := append(postprocess.Tiles(img.Size(), p.opts.Tile, p.opts.Overlap), img.Bounds())
-	records := make([]*result.Record, len(views))
+	views := postprocess.Tiles(img.Size(), p.opts.Tile, p.opts.Overlap)
+	isText := p.Spec.Head.Form == postprocess.TextMap
+	if !isText { // shrunk as a whole, a page's lines run together
+		views = append(views, img.Bounds())
+	}
 	found := make([][]result.Detection, len(views))
-	err := p.forEach(ctx, len(views), func(ctx context.Context, i int) (err error) {
-		records[i], err = p.predictWhole(ctx, img.Crop(views[i]), thresholds, trace)
+	err := p.forEach(ctx, len(views), func(ctx context.Context, i int) error {
+		tile, err := p.predictWhole(ctx, img.Crop(views[i]), thresholds, trace)
 		if err == nil {
-			found[i] = records[i].Detections
+			found[i] = tile.Detections
 			postprocess.Shift(found[i], views[i].Min)
 		}
 		return err
@@ -68,13 +71,14 @@ func (p *Predictor) mergeBoxes(ctx context.Context, img *imageio.Image, threshol
 	if err != nil {
 		return nil, err
 	}
-	whole := records[len(records)-1]
+	rec := &result.Record{Width: img.Width, Height: img.Height, Task: p.Spec.Task}
 	merger := postprocess.NewDecoder(p.Spec.Head, p.Spec.Labels, thresholds, p.warn)
-	whole.Detections = merger.Merge(slices.Concat(found...))
-	if p.Spec.Head.Form == postprocess.TextMap {
-		postprocess.SortForReading(whole.Detections)
+	if isText {
+		rec.Detections = merger.JoinLines(slices.Concat(found...), img.Size())
+	} else {
+		rec.Detections = merger.Merge(slices.Concat(found...))
 	}
-	return whole, nil
+	return rec, nil
 }
 
 // joinClassMaps gives each pixel its class in the tile in which it lies furthest
