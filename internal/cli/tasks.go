@@ -15,7 +15,8 @@ type taskFlags struct {
 
 var (
 	boxFlags   = []string{"conf", "iou", "agnostic-nms", "max-det"}
-	classFlags = append([]string{"top", "classes"}, boxFlags...)
+	textFlags  = append([]string{"top", "classes"}, boxFlags...)
+	classFlags = append([]string{"labels"}, textFlags...)
 )
 
 // flagsByTask has an entry for every task.
@@ -30,7 +31,7 @@ var flagsByTask = map[result.Task]taskFlags{
 	result.Matte:     {"gives a matte", classFlags},
 	result.Image:     {"gives a new picture", classFlags},
 	result.Embed:     {"gives an embedding", classFlags},
-	result.Text:      {"reads one line of text", classFlags},
+	result.Text:      {"reads one line of text", textFlags},
 	result.Landmarks: {"gives landmarks", classFlags},
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"image"
 
+	"ortrun/internal/media/imageio"
 	"ortrun/internal/result"
 )
 
@@ -79,15 +80,20 @@ func (w *writer) areaName(a result.Area) string {
 	return w.name(result.Label{Name: a.Name, Class: a.Class})
 }
 
-// reading shows a line of text along the picture's lower edge.
-func (w *writer) reading(rec *result.Record) {
-	line := w.fit(fmt.Sprintf("%.2f  ", rec.Text.Confidence), w.spell(rec.Text.Text), w.Width)
-	if line == "" {
-		return
+// withReading returns the photo with the text that was read in a strip below it. A
+// picture of one line has no room for a caption that would not hide the line.
+func withReading(photo *imageio.Image, rec *result.Record) *imageio.Image {
+	c := newCanvas(photo)
+	c.letters = max(c.letters, float64(min(photo.Height/2, photo.Width/12, 32)))
+	w := newWriter(c)
+	w.Image = imageio.New(photo.Width, photo.Height+w.height)
+	for y := range photo.Height {
+		copy(w.Row(y), photo.Row(y))
 	}
-	place := image.Rect(0, w.Height-w.height, w.width(line), w.Height)
-	w.plate(place, float64(w.line), black, 0.8)
-	w.write(line, place.Min, white)
+	strip := image.Rect(0, photo.Height, w.Width, w.Height)
+	w.plate(strip, 0, black, 1)
+	w.write(w.fit(fmt.Sprintf("%.2f  ", rec.Text.Confidence), w.spell(rec.Text.Text), w.Width), strip.Min, white)
+	return w.Image
 }
 
 // depthScale shows which colours stand for the map's least and greatest value.

@@ -33,11 +33,11 @@ func newCanvas(img *imageio.Image) canvas {
 }
 
 // Record returns the picture that shows rec. For most tasks that is img, on which
-// it has drawn. For the task image it is the model's new picture, which may have
+// it has drawn. For the tasks image and text it is a new picture, which may have
 // another size. Calls for different pictures may run at once.
 func Record(img *imageio.Image, rec *result.Record) *imageio.Image {
-	if out := rec.Output; out != nil && out.Pix != nil {
-		return &imageio.Image{Pix: out.Pix, Stride: 3 * out.Width, Width: out.Width, Height: out.Height}
+	if replace := styleOf(rec).replace; replace != nil {
+		return replace(img, rec)
 	}
 	c := newCanvas(img)
 	c.paint(rec)
@@ -47,13 +47,15 @@ func Record(img *imageio.Image, rec *result.Record) *imageio.Image {
 	return img
 }
 
-// style is how one task's answer is drawn. Either part may be nil.
+// style is how one task's answer is drawn. Any part may be nil.
 type style struct {
 	// paint marks the photo's own pixels. It also draws a second model's answer
 	// within its detection.
 	paint func(canvas, *result.Record)
 	// caption adds the text, on top of everything else.
 	caption func(*writer, *result.Record)
+	// replace returns another picture, which takes the photo's place.
+	replace func(*imageio.Image, *result.Record) *imageio.Image
 }
 
 // styles has an entry for every task.
@@ -61,21 +63,30 @@ var styles map[result.Task]style
 
 // The table is filled here because painting a detection may paint another record.
 func init() {
-	objects := style{canvas.objects, (*writer).tags}
+	objects := style{paint: canvas.objects, caption: (*writer).tags}
 	styles = map[result.Task]style{
 		result.Detect:    objects,
 		result.Segment:   objects,
 		result.Pose:      objects,
 		result.OBB:       objects,
-		result.Classify:  {nil, (*writer).ranking},
-		result.Semantic:  {canvas.classMap, (*writer).areas},
-		result.Depth:     {canvas.depthMap, (*writer).depthScale},
-		result.Matte:     {canvas.matte, nil},
-		result.Image:     {nil, nil}, // the new picture takes the photo's place
-		result.Embed:     {canvas.embedding, nil},
-		result.Text:      {nil, (*writer).reading},
-		result.Landmarks: {canvas.landmarks, nil},
+		result.Classify:  {caption: (*writer).ranking},
+		result.Semantic:  {paint: canvas.classMap, caption: (*writer).areas},
+		result.Depth:     {paint: canvas.depthMap, caption: (*writer).depthScale},
+		result.Matte:     {paint: canvas.matte},
+		result.Image:     {replace: newPicture},
+		result.Embed:     {paint: canvas.embedding},
+		result.Text:      {replace: withReading},
+		result.Landmarks: {paint: canvas.landmarks},
 	}
+}
+
+// newPicture returns the picture that the model made, if the record still holds it.
+func newPicture(photo *imageio.Image, rec *result.Record) *imageio.Image {
+	out := rec.Output
+	if out.Pix == nil {
+		return photo
+	}
+	return &imageio.Image{Pix: out.Pix, Stride: 3 * out.Width, Width: out.Width, Height: out.Height}
 }
 
 func styleOf(rec *result.Record) style { return styles[rec.Kind()] }

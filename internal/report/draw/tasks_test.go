@@ -93,6 +93,14 @@ func TestMapsLieOnTheirPixels(t *testing.T) {
 	wantPixels(t, drawnAnswer(result.Image), 0x040506, image.Pt(1, 0))
 }
 
+func TestAReadingGoesBelowItsLine(t *testing.T) {
+	line := imageio.New(200, 36)
+	img := Record(line, answerOf(result.Text, line.Bounds()))
+	if below := len(line.Pix); img.Width != 200 || slices.Max(img.Pix[:below]) != 0 || slices.Max(img.Pix[below:]) != 255 {
+		t.Error("the text is not in a strip of its own")
+	}
+}
+
 // A second model's crop may reach beyond the picture, which may be tiny.
 func TestAnyAnswerStaysOnItsPicture(t *testing.T) {
 	testenv.Check(t, func(t *rapid.T) {
