@@ -3,11 +3,8 @@ package tracks
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"image"
 	"io"
-	"math"
 	"os"
 	"path/filepath"
 	"strings"
@@ -87,23 +84,10 @@ func (f *footage) chooseStem() {
 
 // seek returns a record's frame, which is valid until the next call.
 func (f *footage) seek(rec *result.Record) (*imageio.Image, error) {
-	const slack = 0.1 // seconds; a copy in another container may round its times otherwise
-	for {
-		frame, err := f.reader.Next(&f.picture)
-		switch {
-		case errors.Is(err, io.EOF):
-			return nil, fmt.Errorf("%s ends before frame %d, so the records are of another video", f.path, rec.Frame.Index)
-		case err != nil:
-			return nil, fmt.Errorf("%s: %w", f.path, err)
-		case frame.Index < rec.Frame.Index:
-			continue
-		case rec.Size() != image.Point{} && rec.Size() != f.picture.Size():
-			return nil, fmt.Errorf("%s is %dx%d, but the records are of a video of %dx%d", f.path, f.picture.Width, f.picture.Height, rec.Width, rec.Height)
-		case math.Abs(frame.Time-rec.Frame.Time) > slack:
-			return nil, fmt.Errorf("frame %d of %s is at %.2f s and its record at %.2f s, so the records are of another video", frame.Index, f.path, frame.Time, rec.Frame.Time)
-		}
-		return &f.picture, nil
+	if err := f.reader.Seek(rec, &f.picture); err != nil {
+		return nil, fmt.Errorf("%s: %w", f.path, err)
 	}
+	return &f.picture, nil
 }
 
 // saveCrop writes a track's best crop, and notes the file in the track. The name
