@@ -77,7 +77,7 @@ func newRoot(a *app) *cobra.Command {
 		commands []*cobra.Command
 	}{
 		{"Run a model:", []*cobra.Command{newInfer(a), newServe(a), newInspect(a), newRun(a), newTensor(a)}},
-		{"Use the results:", []*cobra.Command{newTracks(a), newSimilar(a)}},
+		{"Use the results:", []*cobra.Command{newExport(a), newTracks(a), newSimilar(a)}},
 		{"Check and tune a model:", []*cobra.Command{newDiff(a), newEval(a), newBench(a), newOptimize(a)}},
 		{"Set up:", []*cobra.Command{newPull(a), newSetup(a), newDoctor(a), newVersion(a)}},
 	} {

@@ -11,6 +11,7 @@ import (
 	"unicode"
 
 	"ortrun/internal/base/hint"
+	"ortrun/internal/dataset"
 	"ortrun/internal/media/imageio"
 	"ortrun/internal/media/source"
 	"ortrun/internal/media/video"
@@ -105,7 +106,7 @@ func outputName(item source.Item, frame *result.Frame, ext string) string {
 
 func (o *Output) saveLabels(item source.Item, rec *result.Record, _ *imageio.Image) error {
 	return o.labels.write(item, outputName(item, rec.Frame, ".txt"), func(w io.Writer) error {
-		_, err := w.Write(YOLOText(rec, o.opts.Model.KeypointDims))
+		_, err := w.Write(dataset.YOLOText(rec, o.opts.Model.KeypointDims))
 		return err
 	})
 }

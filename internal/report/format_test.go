@@ -95,7 +95,7 @@ func TestFormats(t *testing.T) {
 				continue
 			}
 			for _, rec := range samples()[task] {
-				got.Write(YOLOText(rec, 3))
+				got.Write(dataset.YOLOText(rec, 3))
 			}
 		}
 		golden(t, string(format)+".golden", got.String())
@@ -173,13 +173,13 @@ func TestRunsExpandToTheMask(t *testing.T) {
 }
 
 func TestYOLORowsStayLoadable(t *testing.T) {
-	if got := string(YOLOText(samples()[result.Pose][0], 2)); got != "0 0.4 0.5 0.4 0.75 0 0.25 0.5 0.5\n" {
+	if got := string(dataset.YOLOText(samples()[result.Pose][0], 2)); got != "0 0.4 0.5 0.4 0.75 0 0.25 0.5 0.5\n" {
 		t.Errorf("keypoints without visibility: %q", got)
 	}
 	wide := record("o.jpg", object(0, func(d *result.Detection) {
 		d.Corners = &geom.Quad{{X: 60, Y: 20}, {X: 60, Y: 10}, {X: -10, Y: 10}, {X: -10, Y: 20}}
 	}))
-	if got := string(YOLOText(wide, 0)); got != "0 1 0.5 1 0.25 0 0.25 0 0.5\n" {
+	if got := string(dataset.YOLOText(wide, 0)); got != "0 1 0.5 1 0.25 0 0.25 0 0.5\n" {
 		t.Errorf("a rotated box wider than the picture: %q", got)
 	}
 }

@@ -1,0 +1,141 @@
+package export
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/url"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"ortrun/internal/base/atomicfile"
+	"ortrun/internal/base/text"
+	"ortrun/internal/dataset"
+	"ortrun/internal/media/source"
+	"ortrun/internal/result"
+)
+
+// writeYOLO writes data.yaml last, so that a folder that has one is complete.
+func (o *Options) writeYOLO(ctx context.Context, draft *dataset.Draft, records []*result.Record) (*Summary, error) {
+	images, folder, err := inPlace(records)
+	if err != nil {
+		return nil, err
+	}
+	keepApart(images, folder)
+	o.renameCopies(images)
+	split(images, o.Validation, o.Seed)
+	return &Summary{}, fillFolder(o.Output, func() error {
+		draft.Images, err = o.copyPictures(ctx, images, func(p *dataset.DraftImage) string {
+			picture, _ := p.YOLOPaths()
+			return filepath.Join(o.Output, picture)
+		})
+		if err != nil {
+			return err
+		}
+		for _, p := range draft.Images {
+			_, label := p.YOLOPaths()
+			err := manyFiles.Write(filepath.Join(o.Output, label), func(w io.Writer) error {
+				_, err := w.Write(dataset.YOLOText(p.Record, 3))
+				return err
+			})
+			if err != nil {
+				return err
+			}
+		}
+		return atomicfile.Write(filepath.Join(o.Output, dataset.YOLOConfig), draft.WriteDataYAML)
+	})
+}
+
+// writeFile writes one of the formats that are a single file. The pictures stay
+// where they are, unless the user asks for copies or they are frames of a video.
+func (o *Options) writeFile(ctx context.Context, draft *dataset.Draft, records []*result.Record) (*Summary, error) {
+	images, folder, err := inPlace(records)
+	if err != nil {
+		return nil, err
+	}
+	stem := strings.TrimSuffix(o.Output, filepath.Ext(o.Output))
+	summary := &Summary{Folder: folder}
+	if o.Format == LabelStudio {
+		summary.Config = stem + ".label_config.xml"
+	}
+	if err := o.checkOutputs(records, o.Output, summary.Config); err != nil {
+		return nil, err
+	}
+
+	copies := o.Images
+	if copies == "" && slices.ContainsFunc(records, func(rec *result.Record) bool { return rec.Frame != nil }) {
+		copies = stem + "_images"
+	}
+	if copies == "" {
+		o.warnOfFormats(images)
+		draft.Images = images
+		return summary, o.writeAnnotations(draft, summary)
+	}
+	summary.Folder, err = filepath.Abs(copies)
+	if err != nil {
+		return nil, err
+	}
+	o.renameCopies(images)
+	return summary, fillFolder(copies, func() error {
+		draft.Images, err = o.copyPictures(ctx, images, func(p *dataset.DraftImage) string { return filepath.Join(copies, p.File) })
+		if err != nil {
+			return err
+		}
+		return o.writeAnnotations(draft, summary)
+	})
+}
+
+func (o *Options) checkOutputs(records []*result.Record, outputs ...string) error {
+	inputs := slices.Clone(o.Protected)
+	for _, rec := range records {
+		inputs = append(inputs, rec.Source)
+	}
+	guard := source.NewGuard(source.Options{}, slices.Compact(inputs))
+	for _, output := range outputs {
+		if err := guard.Check(output); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (o *Options) warnOfFormats(images []dataset.DraftImage) {
+	unusual := slices.DeleteFunc(slices.Clone(images), func(p dataset.DraftImage) bool { return o.Format.reads(p.File) })
+	if len(unusual) > 0 {
+		o.Warn(fmt.Sprintf("labelling tools may not open %s, such as %s; add --images DIR to get copies as PNG", text.Count(len(unusual), "picture"), unusual[0].Source))
+	}
+}
+
+func (o *Options) writeAnnotations(draft *dataset.Draft, summary *Summary) error {
+	if o.Format == COCO {
+		return atomicfile.Write(o.Output, draft.WriteCOCO)
+	}
+	if err := atomicfile.Write(summary.Config, draft.WriteLabelStudioConfig); err != nil {
+		return err
+	}
+	address := func(file string) string { return o.address(summary.Folder, file) }
+	return atomicfile.Write(o.Output, func(w io.Writer) error { return draft.WriteLabelStudio(w, address) })
+}
+
+// address returns the URL of a picture for Label Studio. By default that is a path
+// below its document root, which must be the folder above the pictures' own.
+func (o *Options) address(folder, file string) string {
+	if o.URL == "" {
+		return "/data/local-files/?d=" + escapePath(path.Join(filepath.Base(folder), file))
+	}
+	// The address of a cloud bucket, such as s3://, holds an object's key as it is.
+	if scheme, _, found := strings.Cut(o.URL, "://"); !found || strings.HasPrefix(scheme, "http") {
+		file = escapePath(file)
+	}
+	if strings.HasSuffix(o.URL, "/") || strings.HasSuffix(o.URL, "=") {
+		return o.URL + file
+	}
+	return o.URL + "/" + file
+}
+
+// escapePath is right both in the path of a URL and in its query.
+func escapePath(file string) string {
+	return strings.NewReplacer("%2F", "/", "+", "%20").Replace(url.QueryEscape(file))
+}

@@ -1,0 +1,185 @@
+package export
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"image"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"ortrun/internal/base/atomicfile"
+	"ortrun/internal/base/hint"
+	"ortrun/internal/dataset"
+	"ortrun/internal/media/imageio"
+	"ortrun/internal/media/source"
+	"ortrun/internal/media/video"
+	"ortrun/internal/result"
+)
+
+// manyFiles does not wait for the disk after each picture and label file.
+var manyFiles = atomicfile.Options{NoSync: true}
+
+// unreadable is a failure to read one input. Any other failure ends the export.
+type unreadable struct{ error }
+
+// copier brings the pictures of records into a dataset's folder.
+type copier struct {
+	*Options
+	decoder imageio.Decoder
+
+	video  string // the source that reader is open on
+	reader *video.Reader
+	frame  imageio.Image
+}
+
+// copyPictures writes each picture to the path that target gives for it, and
+// returns the images that could be read. Frames must come in their video's order.
+func (o *Options) copyPictures(ctx context.Context, images []dataset.DraftImage, target func(*dataset.DraftImage) string) ([]dataset.DraftImage, error) {
+	c := copier{Options: o}
+	defer c.closeVideo()
+	var copied []dataset.DraftImage
+	failedSource := ""
+	for _, p := range images {
+		if p.Source == failedSource { // the rest of a video that has been reported
+			continue
+		}
+		err := c.copy(ctx, p.Record, target(&p))
+		switch {
+		case ctx.Err() != nil:
+			return nil, context.Cause(ctx)
+		case errors.As(err, &unreadable{}):
+			failedSource = p.Source
+			o.Failed(p.Source, err)
+		case err != nil:
+			return nil, err
+		default:
+			copied = append(copied, p)
+		}
+	}
+	if len(copied) == 0 {
+		return nil, hint.With(errors.New("none of the pictures could be read"), "run export in the folder in which infer was run, as the records' paths start there")
+	}
+	return copied, nil
+}
+
+func (c *copier) copy(ctx context.Context, rec *result.Record, target string) error {
+	if err := checkFile(rec.Source); err != nil {
+		return unreadable{err}
+	}
+	if rec.Frame == nil && c.Format.reads(rec.Source) {
+		return c.copyFile(rec.Source, target)
+	}
+	picture, err := c.decode(ctx, rec)
+	if err != nil {
+		return unreadable{err}
+	}
+	return manyFiles.Write(target, func(w io.Writer) error { return imageio.Encode(w, picture, filepath.Ext(target)) })
+}
+
+// checkFile fails unless a record's source is a file that can be read again. Records
+// may come from anywhere, so an address in one is never opened.
+func checkFile(name string) error {
+	if name == source.Stdin || video.IsStream(name) {
+		return errors.New("it is not a file, so it cannot be read a second time")
+	}
+	info, err := os.Stat(name)
+	if failed, ok := errors.AsType[*fs.PathError](err); ok {
+		return failed.Err
+	}
+	if err == nil && !info.Mode().IsRegular() {
+		return errors.New("it is not a regular file")
+	}
+	return err
+}
+
+func (c *copier) copyFile(name, target string) error {
+	file, err := os.Open(name)
+	if err != nil {
+		return unreadable{errors.Unwrap(err)}
+	}
+	defer file.Close()
+	if !c.Link {
+		return manyFiles.Write(target, func(w io.Writer) error {
+			_, err := io.Copy(w, file)
+			return err
+		})
+	}
+	original, err := filepath.Abs(name)
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(target), 0o777); err != nil {
+		return err
+	}
+	return os.Symlink(original, target)
+}
+
+// decode returns a record's picture, which is valid until the next call.
+func (c *copier) decode(ctx context.Context, rec *result.Record) (*imageio.Image, error) {
+	if rec.Frame == nil {
+		picture, err := c.decoder.ReadFile(ctx, rec.Source)
+		if err == nil && picture.Size() != rec.Size() {
+			err = sizeError(picture.Size(), rec)
+		}
+		return picture, err
+	}
+	if c.video != rec.Source {
+		c.closeVideo()
+		reader, err := video.Open(ctx, rec.Source, 1)
+		if err != nil {
+			return nil, err
+		}
+		c.video, c.reader = rec.Source, reader
+	}
+	return &c.frame, c.reader.Seek(rec, &c.frame)
+}
+
+func sizeError(size image.Point, rec *result.Record) error {
+	return fmt.Errorf("it is %dx%d, but its record is of a picture of %dx%d", size.X, size.Y, rec.Width, rec.Height)
+}
+
+func (c *copier) closeVideo() {
+	if c.reader != nil {
+		c.reader.Close()
+	}
+	c.video, c.reader = "", nil
+}
+
+// fillFolder calls fill to write into a folder that is new or empty, because one
+// that is not may hold labels that a person has corrected. After a failure it
+// removes what fill wrote.
+func fillFolder(folder string, fill func() error) error {
+	before, err := os.ReadDir(folder)
+	isNew := errors.Is(err, fs.ErrNotExist)
+	if err != nil && !isNew {
+		return fmt.Errorf("cannot write the dataset: %w", err)
+	}
+	for _, entry := range before {
+		if !isHidden(entry) {
+			return hint.With(fmt.Errorf("cannot write to %s: the folder is not empty", folder), "choose a new folder, or remove this one first")
+		}
+	}
+	if err := os.MkdirAll(folder, 0o777); err != nil {
+		return err
+	}
+	err = fill()
+	if err == nil {
+		return nil
+	}
+	written, _ := os.ReadDir(folder)
+	for _, entry := range written {
+		if !isHidden(entry) {
+			err = errors.Join(err, os.RemoveAll(filepath.Join(folder, entry.Name())))
+		}
+	}
+	if isNew {
+		_ = os.Remove(folder) // the failure to report is fill's
+	}
+	return err
+}
+
+func isHidden(entry fs.DirEntry) bool { return strings.HasPrefix(entry.Name(), ".") }
