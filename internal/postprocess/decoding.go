@@ -173,6 +173,8 @@ func (c *Decoding) Check() error {
 		return errors.New("its outputs may have only one of keypoints, an angle and a mask")
 	case (c.Layout.Width(PartMask) > 0) != (c.Layout.Holder(PartPrototypes) >= 0):
 		return errors.New("mask weights and prototypes must come together")
+	case c.Layout.Holder(PartPlanes) >= 0 && len(c.Strides) > 0:
+		return errors.New("a plane for each row is possible only where the rows are on no grid, so leave out the strides")
 	case len(c.Strides) == 0 && (c.Coding.NeedsGrid() || c.Unit == InStrides):
 		return errors.New("its boxes are measured on a grid, and the strides are missing")
 	case c.Coding.NeedsGrid() && c.Unit != "":

@@ -127,7 +127,11 @@ func (d *Decoder) finish(kept []candidate, in batch, t geom.Transform) ([]result
 		case result.Pose:
 			det.Keypoints = d.keypoints(c, t)
 		case result.Segment:
-			det.Mask = d.masks.make(func(i int) float64 { return c.at(PartMask, i) }, det.Box)
+			var err error
+			det.Mask, err = d.masks.of(c, det.Box)
+			if err != nil {
+				return nil, err
+			}
 			if det.Mask == nil {
 				continue // Ultralytics drops a detection whose mask is empty
 			}

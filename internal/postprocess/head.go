@@ -65,7 +65,7 @@ type Head struct {
 // Outputs gives the places, among a model's outputs, of those that are read by place.
 type Outputs struct {
 	Main       int // the boxes, or a classifier's scores
-	Prototypes int // from which masks are mixed
+	Prototypes int // from which masks are mixed, or the planes that are masks already
 }
 
 // HasRows says whether the outputs are rows of boxes.

@@ -25,13 +25,14 @@ const (
 	PartAngle // in radians
 	PartMask  // the weights of the prototypes
 
-	// These two take a whole output, which has no rows.
+	// These take a whole output, which has no rows.
 	PartCount // how many of the rows are detections
 	PartPrototypes
+	PartPlanes // a mask for each row, as logits that cover the whole input
 )
 
 var partNames = [...]string{
-	"skip", "box", "objectness", "classes", "background", "score", "class", "image", "keypoints", "angle", "mask", "count", "prototypes",
+	"skip", "box", "objectness", "classes", "background", "score", "class", "image", "keypoints", "angle", "mask", "count", "prototypes", "planes",
 }
 
 func (p Part) String() string { return partNames[p] }
@@ -169,7 +170,7 @@ var extraParts = []Part{PartKeypoints, PartAngle, PartMask}
 
 func (l Layout) extraKinds() int {
 	kinds := 0
-	for _, part := range extraParts {
+	for _, part := range append([]Part{PartPlanes}, extraParts...) {
 		kinds += min(l.Width(part), 1)
 	}
 	return kinds
@@ -188,7 +189,7 @@ func (l Layout) Extra() Span {
 // check makes sure that each row of each level gets exactly one of each part.
 func (l Layout) check(strides []int) error {
 	anchors := l[l.Holder(PartBox)].Count(PartBox)
-	for part := PartBox; part <= PartPrototypes; part++ {
+	for part := PartBox; part <= PartPlanes; part++ {
 		holders, width := 0, l.Width(part)
 		for _, row := range l {
 			count := row.Count(part)

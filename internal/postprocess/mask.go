@@ -1,6 +1,7 @@
 package postprocess
 
 import (
+	"cmp"
 	"image"
 	"math"
 	"slices"
@@ -14,9 +15,12 @@ import (
 // maskMaker makes masks at the photo's resolution, as Ultralytics does with
 // retina_masks: it mixes the prototypes, enlarges the part that shows the photo,
 // and keeps what is positive within the box. Only that box is ever computed.
+//
+// RF-DETR has a plane for each row in place of prototypes, and its masks are not cut to their boxes.
 type maskMaker struct {
 	prototypes         []float32
 	count              int
+	ownPlanes          bool            // each row has its own plane, and no weights
 	step, xStep, yStep int             // between prototypes, columns and rows
 	window             image.Rectangle // where the photo lies on a prototype; a crop reaches beyond it
 	photo, cells       image.Point     // the sizes of the photo and of a prototype
@@ -36,12 +40,13 @@ type blend struct {
 
 func (m *maskMaker) start(in batch, t geom.Transform) error {
 	head := &in.decoder.head
+	m.ownPlanes = head.Layout.Holder(PartPlanes) >= 0
 	prototypes, err := in.image(head.Outputs.Prototypes)
 	if err != nil {
 		return err
 	}
 	switch shape := prototypes.Shape(); {
-	case len(shape) == 3 && shape[0] == head.Extra:
+	case len(shape) == 3 && (shape[0] == head.Extra || m.ownPlanes):
 	case len(shape) == 3 && shape[2] == head.Extra:
 		prototypes, err = prototypes.Permute(2, 0, 1)
 		if err != nil {
@@ -55,7 +60,7 @@ func (m *maskMaker) start(in batch, t geom.Transform) error {
 		return err
 	}
 	shape, strides := prototypes.Shape(), prototypes.Strides()
-	m.prototypes, m.count, m.photo, m.cells = data[offset:], head.Extra, t.Photo, image.Pt(shape[2], shape[1])
+	m.prototypes, m.count, m.photo, m.cells = data[offset:], shape[0], t.Photo, image.Pt(shape[2], shape[1])
 	m.step, m.yStep, m.xStep = strides[0], strides[1], strides[2]
 	m.window.Min.X, m.window.Max.X = unpadded(t.Exact.X1, t.Exact.X2, t.Input.X, shape[2])
 	m.window.Min.Y, m.window.Max.Y = unpadded(t.Exact.Y1, t.Exact.Y2, t.Input.Y, shape[1])
@@ -83,6 +88,24 @@ func blends(dst []blend, from, to, n, first, end, count int) []blend {
 		dst = append(dst, blend{cell(first + low), cell(first + low + 1), position - float32(low)})
 	}
 	return dst
+}
+
+// of returns a candidate's mask, or nil if the detection is to be dropped. box is in the photo's pixels.
+func (m *maskMaker) of(c candidate, box geom.Box) (*result.Mask, error) {
+	if !m.ownPlanes {
+		return m.make(func(k int) float64 { return c.at(PartMask, k) }, box), nil
+	}
+	if c.block.rows != m.count {
+		return nil, misread("there are %d masks for %d rows", m.count, c.block.rows)
+	}
+	own := func(k int) float64 {
+		if k == c.row {
+			return 1
+		}
+		return 0
+	}
+	whole := geom.Box{X2: float64(m.photo.X), Y2: float64(m.photo.Y)}
+	return cmp.Or(m.make(own, whole), &result.Mask{Pixels: mask.Spans{}}), nil
 }
 
 // make returns the mask within box, in the photo's pixels, or nil if it is empty.
@@ -155,6 +178,9 @@ func (m *maskMaker) mix(coefficient func(int) float64, cells image.Rectangle) {
 	clear(m.mixed)
 	for k := range m.count {
 		weight := float32(coefficient(k))
+		if weight == 0 {
+			continue
+		}
 		for y := range cells.Dy() {
 			src := m.prototypes[k*m.step+(cells.Min.Y+y)*m.yStep+cells.Min.X*m.xStep:]
 			dst := m.mixed[y*cells.Dx():][:cells.Dx()]

@@ -108,7 +108,7 @@ func (s *Spec) describeSpan(span post.Span) string {
 	return map[post.Part]string{
 		post.PartObjectness: "an objectness", post.PartBackground: "the background's score", post.PartScore: "a score", post.PartClass: "a class",
 		post.PartImage: "the image's place in the batch", post.PartAngle: "an angle in radians",
-		post.PartCount: "the number of detections", post.PartPrototypes: "the mask prototypes",
+		post.PartCount: "the number of detections", post.PartPrototypes: "the mask prototypes", post.PartPlanes: "a mask for each row",
 	}[span.Part]
 }
 

@@ -82,7 +82,7 @@ func (r *resolver) findLayout(asked result.Task) error {
 	case inTable:
 		return r.layOutTable(asked)
 	case inLogits:
-		return r.layOutLogits()
+		return r.layOutLogits(asked)
 	case inLists:
 		return r.layOutLists()
 	case bySignature:
@@ -179,7 +179,7 @@ func (r *resolver) checkHead() error {
 	}
 	for index, row := range h.Layout {
 		p := r.parts.byIndex(index)
-		switch whole := row.Count(post.PartCount)+row.Count(post.PartPrototypes) > 0; {
+		switch whole := row.Count(post.PartCount)+row.Count(post.PartPrototypes)+row.Count(post.PartPlanes) > 0; {
 		case len(row) > 0 && p.shape == nil:
 			return fail(fmt.Errorf("output %d is no tensor of numbers", index))
 		case len(row) > 0 && !whole && r.origins["head"] != "" && !p.canHold(row.Width()):
@@ -201,7 +201,7 @@ func (p part) canHold(fields int) bool {
 func (r *resolver) countFields() error {
 	h := &r.Head
 	h.Outputs.Main = h.Layout.Holder(post.PartBox)
-	h.Outputs.Prototypes = max(h.Layout.Holder(post.PartPrototypes), 0)
+	h.Outputs.Prototypes = max(h.Layout.Holder(post.PartPrototypes), h.Layout.Holder(post.PartPlanes), 0)
 	h.Classes = r.countClasses()
 	extra := h.Layout.Extra()
 	h.Extra = extra.Width
@@ -264,6 +264,9 @@ func taskOf(extra post.Span) result.Task {
 // settleTask takes the task from the layout. Any head but a rotated one can also give only its boxes.
 func (r *resolver) settleTask(asked result.Task) error {
 	task := taskOf(r.Head.Layout.Extra())
+	if r.Head.Layout.Holder(post.PartPlanes) >= 0 {
+		task = result.Segment
+	}
 	switch {
 	case asked == result.Detect && task != result.OBB:
 		task = asked

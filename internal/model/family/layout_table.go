@@ -13,7 +13,7 @@ import (
 // choosesClass says whether the family's rows have a score and a class, in place of a score for each class.
 func (f *family) choosesClass() bool { return slices.Contains(f.parts, post.PartScore) }
 
-func (r *resolver) layOutLogits() error {
+func (r *resolver) layOutLogits(asked result.Task) error {
 	boxes, logits, ok := r.parts.logits()
 	background := 0
 	if r.Head.Scoring == post.Softmax {
@@ -29,6 +29,11 @@ func (r *resolver) layOutLogits() error {
 	scores := post.Row{{Part: post.PartClasses, Width: classes}, {Part: post.PartBackground, Width: 1}}
 	r.Head.Layout[boxes.index] = rowOf(post.PartBox)
 	r.Head.Layout[logits.index] = scores[:1+background]
+	// RF-DETR's keypoints have four axes too, so only the name or the user can tell.
+	masks, ok := r.parts.prototypes()
+	if ok && slices.Contains(r.family.tasks, result.Segment) && (masks.name == "masks" || asked == result.Segment) {
+		r.Head.Layout[masks.index] = rowOf(post.PartPlanes)
+	}
 	return nil
 }
 

@@ -120,7 +120,7 @@ var tableFamilies = []family{
 		tasks: detectOnly, parts: chosenRow, head: queryHead, pixels: Overrides{Resize: pre.Stretch},
 	},
 	{
-		name: "rfdetr", covers: "RF-DETR", tasks: detectOnly, finder: inLogits, scoring: post.Sigmoid, head: pairHead,
+		name: "rfdetr", covers: "RF-DETR", tasks: boxesMasks, finder: inLogits, scoring: post.Sigmoid, head: pairHead,
 		pixels: Overrides{Resize: pre.Stretch, Mean: &imageNetMean, Std: &imageNetStd},
 	},
 	{
