@@ -1,5 +1,66 @@
 package main
 
-import "testing"
+import (
+	"fmt"
+	"image"
+	"image/color"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/disintegration/imaging"
+
+	"ortrun/internal/analyze/similar"
+	"ortrun/internal/base/jsonread"
+	"ortrun/internal/base/testenv"
+)
 
 func TestSimilar(t *testing.T) { runScripts(t, "similar", nil) }
+
+func TestCopiesOfAFaceAreTogetherAndOtherFacesApart(t *testing.T) {
+	coco := func(id int) string { return testenv.Shared(t, "data", "coco", "images", fmt.Sprintf("%012d.jpg", id)) }
+	portraits := []string{testenv.Root("testdata", "photos", "astronaut.jpg"), coco(85329), coco(357888)}
+	dir := t.TempDir()
+	const copies = 5
+	for person, path := range portraits {
+		photo, err := imaging.Open(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		width := photo.Bounds().Dx()
+		for i, changed := range [copies]image.Image{
+			photo, imaging.Resize(photo, width*2/3, 0, imaging.Lanczos), imaging.Resize(photo, width*2, 0, imaging.Lanczos),
+			imaging.Rotate(photo, 10, color.Black), imaging.Rotate(photo, -15, color.Black),
+		} {
+			if err := imaging.Save(changed, filepath.Join(dir, fmt.Sprintf("person%d-%d.jpg", person, i))); err != nil {
+				t.Fatal(err)
+			}
+		}
+	}
+	models := []string{"-m", testenv.Shared(t, "data", "zoo", "yunet_2023mar.onnx"), "--then", testenv.Shared(t, "data", "zoo", "mobilefacenet.onnx")}
+	others := []string{coco(20992), coco(25603), coco(60932), coco(329323), coco(217285)}
+	records := pipeThrough(t, nil, append(append([]string{"infer", dir}, others...), models...)...)
+
+	var found similar.Groups
+	if err := jsonread.Unmarshal(pipeThrough(t, records, "similar", "--json"), &found); err != nil {
+		t.Fatal(err)
+	}
+	if len(found.Groups) != len(portraits) || found.Embeddings < len(portraits)*copies+len(others) {
+		t.Fatalf("%d faces are in the groups %v", found.Embeddings, found.Groups)
+	}
+	for person, group := range found.Groups {
+		if len(group.Members) != copies || strings.Count(fmt.Sprint(group.Members), fmt.Sprint(string(os.PathSeparator), "person", person)) != copies {
+			t.Errorf("the group of person %d is %v", person, group.Members)
+		}
+	}
+
+	var nearest similar.Answers
+	query := append([]string{"similar", "-", "--json", "--threshold", "0.5", "--conf", "0.8", "--query", portraits[0]}, models...)
+	if err := jsonread.Unmarshal(pipeThrough(t, records, query...), &nearest); err != nil {
+		t.Fatal(err)
+	}
+	if matches := nearest.Queries[0].Matches; len(matches) != copies || !strings.HasSuffix(matches[0].Source, "person0-0.jpg") {
+		t.Errorf("the matches of the first portrait are %v", matches)
+	}
+}

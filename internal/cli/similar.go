@@ -15,6 +15,7 @@ import (
 
 	"ortrun/internal/analyze/similar"
 	"ortrun/internal/base/hint"
+	"ortrun/internal/base/text"
 	"ortrun/internal/media/imageio"
 	"ortrun/internal/media/source"
 	"ortrun/internal/predict"
@@ -24,6 +25,7 @@ import (
 type similarOptions struct {
 	queries   []string
 	threshold float64
+	conf      float64
 	top       int
 	json, csv bool
 	model     modelFlags
@@ -43,6 +45,7 @@ RESULTS is a JSON Lines file, a .npy matrix, or - for a pipe.
 
 Without --query, it lists the groups of near-duplicates. Two embeddings are in one
 group if their similarity reaches --threshold, or if a chain of such pairs joins them.
+Faces have a lower threshold by default, so that each group is one person.
 
 With --query, it lists the nearest matches of each of the query's embeddings. The
 query is an image that is among the results, a file of records, or with -m any image.`,
@@ -56,14 +59,16 @@ query is an image that is among the results, a file of records, or with -m any i
 	flags := cmd.Flags()
 	o.given = flags.Changed
 	flags.StringArrayVarP(&o.queries, "query", "q", nil, "list the nearest matches of this `image`, or of the records in this file (repeatable)")
-	flags.Float64Var(&o.threshold, "threshold", 0, fmt.Sprintf("require this cosine `similarity` or more (default %g for groups, and none for a query)", defaultSimilarity))
+	flags.Float64Var(&o.threshold, "threshold", 0,
+		fmt.Sprintf("require this cosine `similarity` or more (default %g for groups, %g for groups of faces, and none for a query)", defaultSimilarity, faceSimilarity))
+	flags.Float64Var(&o.conf, "conf", 0, fmt.Sprintf("leave out the objects that the detector gave less than this `confidence` (default %g for groups of faces, and else 0)", faceConfidence))
 	flags.IntVar(&o.top, "top", 0, fmt.Sprintf("list the best `n` matches of each query (default %d, or all that reach --threshold)", defaultMatches))
 	flags.BoolVar(&o.json, "json", false, "print the groups or the matches as JSON")
 	flags.BoolVar(&o.csv, "csv", false, "print a row of CSV for each member or match")
 	o.model.add(flags)
 	o.model.then.add(flags)
 	flags.Lookup("model").Usage = "make the query image's embedding with this `model`, which must be the one that made the results ($ORTRUN_MODEL)"
-	search := flagGroup{"The search", []string{"threshold", "query", "top", "model", "json", "csv"}}
+	search := flagGroup{"The search", []string{"threshold", "conf", "query", "top", "model", "json", "csv"}}
 	groupFlags(cmd, search, thenGroup, readingGroup, speedGroup)
 	return cmd
 }
@@ -71,6 +76,12 @@ query is an image that is among the results, a file of records, or with -m any i
 const (
 	defaultSimilarity = 0.9
 	defaultMatches    = 10
+
+	// A face embedder puts pictures of one person further apart than copies of one
+	// picture. It also makes all doubtful detections alike, and those would chain
+	// different people into one group. docs/similar.md has the measurements.
+	faceSimilarity = 0.5
+	faceConfidence = 0.8
 )
 
 func (o *similarOptions) check(files []string) error {
@@ -96,7 +107,7 @@ func (o *similarOptions) check(files []string) error {
 			return usagef("--%s is about a query, and there is no --query", flag)
 		}
 	}
-	return nil
+	return checkFraction("conf", o.conf)
 }
 
 // similarReport is [similar.Groups] or [similar.Answers].
@@ -134,16 +145,28 @@ func (o *similarOptions) run(ctx context.Context, a *app, files []string) error 
 }
 
 func (o *similarOptions) groups(ctx context.Context, a *app, set *similar.Set) (similarReport, error) {
-	if !o.given("threshold") {
-		o.threshold = defaultSimilarity
+	threshold, conf := defaultSimilarity, 0.0
+	if set.Faces() {
+		threshold, conf = faceSimilarity, faceConfidence
+	}
+	if o.given("threshold") {
+		threshold = o.threshold
+	}
+	if o.given("conf") {
+		conf = o.conf
+	}
+	confident := set.Confident(conf)
+	if doubtful := set.Len() - confident.Len(); doubtful > 0 && !o.given("conf") {
+		a.notef("left out %s with a confidence below %g, since doubtful faces all look alike; --conf sets another limit", text.Count(doubtful, "face"), conf)
 	}
 	const million = 1_000_000
-	bar := a.progress("", similar.Pairs(set.Len())/million, "million pairs")
+	bar := a.progress("", similar.Pairs(confident.Len())/million, "million pairs")
 	defer bar.Clear()
-	return set.Groups(ctx, o.threshold, func(pairs int64) { bar.Add((pairs + million/2) / million) })
+	return confident.Groups(ctx, threshold, func(pairs int64) { bar.Add((pairs + million/2) / million) })
 }
 
 func (o *similarOptions) nearest(ctx context.Context, a *app, set *similar.Set) (similarReport, error) {
+	searched := set.Confident(o.conf)
 	var queries []similar.Query
 	var images []string
 	for _, name := range o.queries {
@@ -173,9 +196,9 @@ func (o *similarOptions) nearest(ctx context.Context, a *app, set *similar.Set) 
 		queries = append(queries, embedded.Queries()...)
 	}
 	if o.given("threshold") {
-		return set.Nearest(ctx, queries, cmp.Or(o.top, math.MaxInt), o.threshold)
+		return searched.Nearest(ctx, queries, cmp.Or(o.top, math.MaxInt), o.threshold)
 	}
-	return set.Nearest(ctx, queries, cmp.Or(o.top, defaultMatches), -1)
+	return searched.Nearest(ctx, queries, cmp.Or(o.top, defaultMatches), -1)
 }
 
 // read collects the embeddings of some files.

@@ -33,9 +33,10 @@ type RowSource struct {
 	Source string `json:"source"`
 	*result.Frame
 	// These are of a row that a second model made of one object.
-	Detection *int      `json:"detection,omitzero"` // its place in the record
-	Name      string    `json:"name,omitzero"`
-	Box       []float64 `json:"box,omitzero"` // x1, y1, x2, y2
+	Detection  *int      `json:"detection,omitzero"` // its place in the record
+	Name       string    `json:"name,omitzero"`
+	Confidence *float64  `json:"confidence,omitzero"`
+	Box        []float64 `json:"box,omitzero"` // x1, y1, x2, y2
 }
 
 // writeMatrix makes the matrix, and the list of its sources, of the file of records.
@@ -92,6 +93,7 @@ func (m *matrixWriter) addRecord(rec *result.Record) error {
 		}
 		from.Detection = &i
 		from.Name = d.Name
+		from.Confidence = &d.Confidence
 		from.Box = pixels(d.Box.X1, d.Box.Y1, d.Box.X2, d.Box.Y2)
 		if err := m.addRow(d.Then.Embedding, from); err != nil {
 			return err

@@ -93,7 +93,7 @@ func readSources(path string) (items []Item, err error) {
 		case row.Source == "" || row.Box != nil && len(row.Box) != 4:
 			return nil, fmt.Errorf(`source %d: expected a "source", and four numbers in any "box"`, len(items)+1)
 		}
-		item := Item{Source: row.Source, Frame: row.Frame, Detection: row.Detection, Name: row.Name}
+		item := Item{Source: row.Source, Frame: row.Frame, Detection: row.Detection, Name: row.Name, Confidence: row.Confidence}
 		if b := row.Box; b != nil {
 			item.Box = &Box{b[0], b[1], b[2], b[3]}
 		}

@@ -15,14 +15,13 @@ import (
 // A Query is an embedding whose neighbours are wanted.
 type Query struct {
 	Item
-	vector []float32
-	self   int // its own place in the set that is searched, or -1
+	vector []float32 // its set's own memory, by which it is kept from matching itself
 }
 
 // Queries returns every embedding, as a query for another set.
 func (s *Set) Queries() (queries []Query) {
 	for i, item := range s.items {
-		queries = append(queries, Query{item, s.vectors[i], -1})
+		queries = append(queries, Query{item, s.vectors[i]})
 	}
 	return queries
 }
@@ -63,7 +62,7 @@ func (s *Set) nearest(q Query, top int, threshold float64) []Match {
 	}
 	for i, vector := range s.vectors {
 		similarity := cosine(q.vector, vector)
-		if i == q.self || similarity < threshold {
+		if &vector[0] == &q.vector[0] || similarity < threshold {
 			continue
 		}
 		matches = append(matches, Match{s.items[i], similarity})

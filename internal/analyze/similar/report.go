@@ -85,17 +85,21 @@ func (a Answers) WriteCSV(w io.Writer) error {
 	return csv.NewWriter(w).WriteAll(rows)
 }
 
-var itemColumns = []string{"source", "row", "frame", "time", "detection", "name", "x1", "y1", "x2", "y2"}
+var itemColumns = []string{"source", "row", "frame", "time", "detection", "name", "confidence", "x1", "y1", "x2", "y2"}
 
 func (it Item) cells() []string {
 	frame, box := make([]string, 2), make([]string, 4)
+	confidence := ""
+	if it.Confidence != nil {
+		confidence = decimal(*it.Confidence)
+	}
 	if it.Frame != nil {
 		frame = []string{strconv.Itoa(it.Index), decimal(it.Time)}
 	}
 	if b := it.Box; b != nil {
 		box = []string{decimal(b.X1), decimal(b.Y1), decimal(b.X2), decimal(b.Y2)}
 	}
-	return slices.Concat([]string{report.CSVText(it.Source), optional(it.Row)}, frame, []string{optional(it.Detection), report.CSVText(it.Name)}, box)
+	return slices.Concat([]string{report.CSVText(it.Source), optional(it.Row)}, frame, []string{optional(it.Detection), report.CSVText(it.Name), confidence}, box)
 }
 
 func decimal(v float64) string { return strconv.FormatFloat(v, 'f', -1, 64) }

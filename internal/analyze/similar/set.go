@@ -10,6 +10,7 @@ import (
 	"math"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"ortrun/internal/base/hint"
 	"ortrun/internal/base/text"
@@ -27,10 +28,11 @@ const (
 type Item struct {
 	Source string `json:"source"` // as JSON spells it
 	*result.Frame
-	Row       *int   `json:"row,omitzero"`       // in a matrix that has no list of sources
-	Detection *int   `json:"detection,omitzero"` // the object's place in its record, from 0
-	Name      string `json:"name,omitzero"`
-	Box       *Box   `json:"box,omitzero"`
+	Row        *int     `json:"row,omitzero"`       // in a matrix that has no list of sources
+	Detection  *int     `json:"detection,omitzero"` // the object's place in its record, from 0
+	Name       string   `json:"name,omitzero"`
+	Confidence *float64 `json:"confidence,omitzero"` // the detector's
+	Box        *Box     `json:"box,omitzero"`
 }
 
 // A Box is an object's place in its picture.
@@ -86,6 +88,7 @@ func (s *Set) AddRecord(rec *result.Record) error {
 		px := result.RoundPixels
 		item.Detection = &i
 		item.Name = d.Name
+		item.Confidence = new(d.Confidence)
 		item.Box = &Box{px(d.Box.X1), px(d.Box.Y1), px(d.Box.X2), px(d.Box.Y2)}
 		if err := s.add(item, slices.Clone(d.Then.Embedding)); err != nil {
 			return err
@@ -154,6 +157,23 @@ func (s *Set) Check() (warnings []string, err error) {
 	return warnings, nil
 }
 
+// Faces says whether the set holds faces, and nothing else.
+func (s *Set) Faces() bool {
+	return s.Len() > 0 && !slices.ContainsFunc(s.items, func(it Item) bool { return !strings.EqualFold(it.Name, "face") })
+}
+
+// Confident returns the set without the objects that the detector scored below conf.
+func (s *Set) Confident(conf float64) *Set {
+	kept := &Set{}
+	for i, item := range s.items {
+		if item.Confidence == nil || *item.Confidence >= conf {
+			kept.items = append(kept.items, item)
+			kept.vectors = append(kept.vectors, s.vectors[i])
+		}
+	}
+	return kept
+}
+
 // Named returns, as queries, the embeddings of the source that a user's path names.
 func (s *Set) Named(path string) (queries []Query) {
 	for i, item := range s.items {
@@ -162,7 +182,7 @@ func (s *Set) Named(path string) (queries []Query) {
 			continue
 		}
 		if filepath.Clean(listed) == filepath.Clean(path) || source.SameFile(listed, path) {
-			queries = append(queries, Query{item, s.vectors[i], i})
+			queries = append(queries, Query{item, s.vectors[i]})
 		}
 	}
 	return queries
