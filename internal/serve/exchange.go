@@ -45,8 +45,8 @@ type exchange struct {
 	bodyEnded  bool
 	authorised bool
 	model      string // "" until one has been chosen
-	timing     timing
-	objects    *int // how many were found, if the model finds objects
+	trace
+	objects *int // how many were found, if the model finds objects
 }
 
 // A reply is the body of an answer.
@@ -168,6 +168,9 @@ func (s *Server) record(x *exchange, status int, err error) {
 	}
 	if x.objects != nil {
 		attributes = append(attributes, slog.Int("objects", *x.objects))
+	}
+	if x.warning != "" {
+		attributes = append(attributes, slog.String("warning", "the image "+string(x.warning)))
 	}
 	level := slog.LevelInfo
 	switch status {

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"ortrun/internal/base/hint"
 	"ortrun/internal/media/ffmpeg"
 	"ortrun/internal/media/imageio"
 	"ortrun/internal/media/libtiff"
@@ -60,8 +61,14 @@ func newServed(ctx context.Context, m Model, opts Options, pixels *imageio.Budge
 // timing is where a request's time went, after its upload.
 type timing struct{ queue, decode, predict time.Duration }
 
+// A trace is what the log and the metrics say of the work on one image.
+type trace struct {
+	timing
+	warning imageio.Warning
+}
+
 // answer returns the record for an image file. The work is dropped when ctx ends.
-func (s *served) answer(ctx context.Context, file []byte, thresholds postprocess.Options) (rec *result.Record, t timing, err error) {
+func (s *served) answer(ctx context.Context, file []byte, thresholds postprocess.Options) (rec *result.Record, t trace, err error) {
 	select {
 	case s.places <- struct{}{}:
 		defer func() { <-s.places }()
@@ -84,23 +91,27 @@ func (s *served) answer(ctx context.Context, file []byte, thresholds postprocess
 
 	img, err := decoder.Decode(ctx, file)
 	if err != nil {
-		return nil, t, &refusal{decodingStatus(err), err}
+		return nil, t, refuseImage(err)
 	}
 	t.decode = time.Since(start) - t.queue
+	t.warning = img.Warning
 
 	rec, err = s.Predictor.Predict(ctx, img, thresholds)
 	t.predict = time.Since(start) - t.queue - t.decode
 	return rec, t, err
 }
 
-func decodingStatus(err error) int {
+// refuseImage gives a decoder's error its status.
+func refuseImage(err error) error {
 	switch {
 	case errors.Is(err, imageio.ErrTooLarge):
-		return http.StatusRequestEntityTooLarge
-	case errors.Is(err, imageio.ErrFormat), errors.Is(err, ffmpeg.ErrMissing), errors.Is(err, libtiff.ErrMissing):
-		return http.StatusUnsupportedMediaType
+		return &refusal{http.StatusRequestEntityTooLarge, err}
+	case errors.Is(err, ffmpeg.ErrMissing), errors.Is(err, libtiff.ErrMissing):
+		return &refusal{http.StatusUnsupportedMediaType, err}
+	case errors.Is(err, imageio.ErrFormat):
+		return &refusal{http.StatusUnsupportedMediaType, hint.With(err, "send the file's own bytes, and not its name, JSON or base64; with curl, write @ before the name")}
 	}
-	return http.StatusBadRequest
+	return &refusal{http.StatusBadRequest, err}
 }
 
 // model returns the model of that name, or for "" the first.

@@ -170,7 +170,7 @@ func (x *exchange) predict(m *served, body *upload, thresholds postprocess.Optio
 	if err != nil {
 		return nil, err
 	}
-	rec, x.timing, err = m.answer(x.Context(), file, thresholds)
+	rec, x.trace, err = m.answer(x.Context(), file, thresholds)
 	if err == nil && rec.Detections != nil {
 		x.objects = new(len(rec.Detections))
 	}

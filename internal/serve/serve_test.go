@@ -99,6 +99,7 @@ func TestBadRequestsNameTheirCause(t *testing.T) {
 	}{
 		{"POST /v1/infer", raw(nil), 400, "no image"},
 		{"POST /v1/infer", raw([]byte("just some text, which is no picture")), 415, "not an image"},
+		{"POST /v1/infer", raw([]byte("photo.jpg")), 415, "write @ before the name"},
 		{"POST /v1/infer", raw(shapes[:len(shapes)/2]), 400, "truncated JPEG"},
 		{"POST /v1/infer", raw(wide.Bytes()[:100]), 413, "2000x1000"}, // from its header alone
 		{"POST /v1/infer", raw(make([]byte, 8<<20)), 413, "limit of 1 MiB"},
@@ -230,6 +231,18 @@ func TestLogAndMetrics(t *testing.T) {
 		`ortrun_stage_duration_seconds_count{model="demo",stage="predict"} 1`,
 	} {
 		s.expect(page, 200, "\n"+line+"\n")
+	}
+}
+
+func TestAnImagesWarningIsLogged(t *testing.T) {
+	s := start(t, nil)
+	var dark bytes.Buffer
+	if err := png.Encode(&dark, image.NewGray16(image.Rect(0, 0, 8, 8))); err != nil {
+		t.Fatal(err)
+	}
+	s.expect(s.ask("POST /v1/infer", raw(dark.Bytes())), 200, "detections")
+	if !strings.Contains(s.log.String(), `warning="the image has more than 8 bits`) {
+		t.Error(s.log.String())
 	}
 }
 
