@@ -12,7 +12,7 @@ type cameraFlags struct{ video.Camera }
 
 func (f *cameraFlags) add(flags *pflag.FlagSet) {
 	flags.BoolVar(&f.Reconnect, "reconnect", false, "connect again whenever a live stream breaks or ends")
-	flags.DurationVar(&f.Timeout, "reconnect-timeout", 0, "with --reconnect, give up once there has been no frame for this `long`, such as 5m (default: never)")
+	flags.DurationVar(&f.Timeout, "reconnect-timeout", 0, "with --reconnect, give up after this much `time` without a frame, such as 5m (default: never)")
 	flags.BoolVar(&f.DropFrames, "drop-frames", false, "when the model is slower than a live stream, drop frames so as to stay current")
 }
 

@@ -52,7 +52,7 @@ top-left corner.`,
 	flags.StringArrayVar(&o.lines, "line", nil, "count the crossings of the line `NAME=x1,y1,x2,y2` (repeatable)")
 	flags.StringArrayVar(&o.zones, "zone", nil, "count the visits to the polygon `NAME=x1,y1,x2,y2,x3,y3,...` (repeatable)")
 	flags.StringVar(&o.anchor, "anchor", "centre", "take this `point` of a box for the object's position: centre or bottom")
-	flags.Float64Var(&o.Margin, "margin", o.Margin, "an object must pass a line, or leave a zone, by this `share` of its own size")
+	flags.Float64Var(&o.Margin, "margin", o.Margin, "an object must pass a line, or leave a zone, by this `fraction` of its own size")
 	flags.IntVar(&o.MaxGap, "max-gap", o.MaxGap, "end a track that is missing from more than `n` records in a row")
 	flags.BoolVar(&o.json, "json", false, "print the tracks and the counts as JSON")
 	flags.BoolVar(&o.csv, "csv", false, "print a row of CSV for each track")

@@ -36,11 +36,11 @@ func (t *table) event(e Event) {
 		fmt.Fprintf(t, "  track  %s  first (s)  last (s)  path (px)  best frame\n", pad("name", trackNameWidth))
 	}
 	fmt.Fprintf(t, "  %5d  %s  %9.2f  %8.2f  %9.0f  %10d%s\n",
-		track.ID, pad(track.Name, trackNameWidth), track.FirstTime, track.LastTime, track.PathLength, track.Best.Index, deeds(track))
+		track.ID, pad(track.Name, trackNameWidth), track.FirstTime, track.LastTime, track.PathLength, track.Best.Index, describeCounts(track))
 }
 
-// deeds words what a track did at the lines and zones.
-func deeds(track *Track) string {
+// describeCounts says what a track did at the lines and zones.
+func describeCounts(track *Track) string {
 	var parts []string
 	for _, line := range track.Lines {
 		if line.Forward > 0 {

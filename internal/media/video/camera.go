@@ -143,7 +143,7 @@ func (f *feed) place(frame result.Frame, size image.Point) result.Frame {
 	frame.Index += f.origin.Index
 	frame.Time += f.origin.Time
 	if f.cause != "" {
-		f.Note(fmt.Sprintf("connected after %.1f s; the stream goes on at frame %d", time.Since(f.seen).Seconds(), frame.Index))
+		f.Note(fmt.Sprintf("connected, after %.1f s without a frame; the stream goes on at frame %d", time.Since(f.seen).Seconds(), frame.Index))
 		f.cause = ""
 		f.backOff = firstBackOff
 		if f.started() {
