@@ -19,11 +19,33 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rogpeppe/go-internal/testscript"
+
 	"ortrun/internal/base/testenv"
+	"ortrun/internal/media/libtiff"
+	"ortrun/internal/onnx"
+	"ortrun/internal/onnx/onnxtest"
 	"ortrun/internal/session/ortlib/ortlibtest"
 )
 
-func TestInputsAndOutputs(t *testing.T) { runScripts(t, "io", nil) }
+func TestInputsAndOutputs(t *testing.T) {
+	runScripts(t, "io", func(env *testscript.Env) error {
+		return onnxtest.New().Input("images", onnx.Float32, 1, 3, 32, 32).Output("out", onnx.Float32, 1, 48).
+			Node("AveragePool", "images", "means", "kernel_shape", []int{8, 8}, "strides", []int{8, 8}).Node("Flatten", "means", "out").
+			WriteFile(filepath.Join(env.WorkDir, "embed.onnx"))
+	})
+}
+
+func TestMultispectralModel(t *testing.T) {
+	if libtiff.Library() == "" {
+		testenv.Lacks(t, "libtiff")
+	}
+	runScripts(t, "bands", func(env *testscript.Env) error {
+		return onnxtest.New().Input("images", onnx.Float32, 1, 10, 32, 32).Output("out", onnx.Float32, 1, 10).
+			Node("GlobalAveragePool", "images", "means").Node("Flatten", "means", "logits").Node("Softmax", "logits", "out").
+			Meta("task", "classify").WriteFile(filepath.Join(env.WorkDir, "bands.onnx"))
+	})
+}
 
 // listJob is an infer of the list on its stdin, which stays open until the test closes it.
 type listJob struct {

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"image"
 	"math"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -13,6 +15,7 @@ import (
 	"testing"
 
 	"github.com/disintegration/imaging"
+	"github.com/rogpeppe/go-internal/testscript"
 
 	"ortrun/internal/base/testenv"
 	"ortrun/internal/result"
@@ -21,7 +24,12 @@ import (
 
 func TestVideo(t *testing.T) {
 	testenv.Program(t, "ffmpeg")
-	runScripts(t, "video", nil)
+	camera := httptest.NewServer(http.FileServer(http.Dir(testenv.Root("testdata", "photos"))))
+	t.Cleanup(camera.Close)
+	runScripts(t, "video", func(env *testscript.Env) error {
+		env.Setenv("SNAPSHOT", camera.URL+"/shapes.jpg")
+		return nil
+	})
 }
 
 // yoloxRecords runs the fastest real detector.
