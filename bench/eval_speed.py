@@ -1,11 +1,13 @@
 #!/usr/bin/env python3
 """Time `ortrun eval --predictions` beside pycocotools and faster-coco-eval, as whole processes.
 
-    bench/eval_speed.py [--ortrun PATH]
+    bench/eval_speed.py [--ortrun PATH] [--no-peers]
 
 The input is seeded and shaped like COCO's validation set: 5,000 images, 80 classes, about 7 objects
-with polygons and 100 detections an image. ortrun then gets ten times as much. Exits 1 if any of the
-twelve figures differs from pycocotools'. Needs `pip install pycocotools faster-coco-eval`.
+with polygons and 100 detections an image. ortrun also compares the detections with a baseline, which
+includes the bootstrap, and then gets ten times as much. Exits 1 if any of the twelve figures differs
+from pycocotools', or if the comparison takes more than ten times as long as one run. Needs
+`pip install pycocotools faster-coco-eval`, unless --no-peers is given.
 """
 
 import argparse
@@ -122,17 +124,19 @@ def measure(command: list[str | Path], repeats: int) -> Run:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--ortrun", default="ortrun")
-    ortrun = parser.parse_args().ortrun
+    parser.add_argument("--no-peers", action="store_true")
+    args = parser.parse_args()
 
-    def ours(folder: Path, predictions: str, repeats: int) -> Run:
-        return measure([ortrun, "eval", "--json", "--annotations", folder / "truth.json", "--predictions", folder / predictions], repeats)
+    def ours(folder: Path, predictions: str, repeats: int, *more: str | Path) -> Run:
+        return measure([args.ortrun, "eval", "--json", "--annotations", folder / "truth.json", "--predictions", folder / predictions, *more], repeats)
 
     with tempfile.TemporaryDirectory() as temporary:
         once, tenfold = Path(temporary, "once"), Path(temporary, "tenfold")
         generate(once, 1)
         generate(tenfold, 10)
         runs = {"ortrun": ours(once, "results.json", 3), "ortrun, JSON Lines": ours(once, "records.jsonl", 1)}
-        for name, imports in PEERS.items():
+        runs["ortrun --baseline"] = ours(once, "results.json", 3, "--baseline", once / "results.json")
+        for name, imports in ({} if args.no_peers else PEERS).items():
             runs[name] = measure([sys.executable, "-c", PEER.format(imports=imports), once / "truth.json", once / "results.json"], 1)
         large = ours(tenfold, "results.json", 1)
 
@@ -140,9 +144,12 @@ def main() -> int:
     print(f"{'':22}{'wall s':>8}{'CPU s':>8}{'MiB':>7}   times ortrun's wall, CPU and memory")
     for name, run in [*runs.items(), ("ortrun, 10x the input", large)]:
         print(f"{name:22}{run.wall:8.2f}{run.cpu:8.2f}{run.mib:7.0f}{run.wall / base.wall:8.1f}{run.cpu / base.cpu:8.1f}{run.mib / base.mib:8.1f}")
+    too_slow = runs["ortrun --baseline"].cpu > 10 * base.cpu
+    if args.no_peers:
+        return int(too_slow)
     gap = max(abs(a - b) for a, b in zip(base.figures, runs["pycocotools"].figures, strict=True))
     print(f"mAP {base.figures[0]:.6f}; the twelve figures are within {gap:.1e} of pycocotools'")
-    return int(gap > 1e-9)
+    return int(too_slow or gap > 1e-9)
 
 
 if __name__ == "__main__":
