@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"golang.org/x/text/unicode/norm"
 
@@ -179,6 +180,6 @@ func (d *Dataset) CategoryIDs(modelNames []string) (func(class int) (id int, ok 
 // fold makes "Traffic_Light" the same name as "traffic light".
 func fold(name string) string {
 	return strings.Join(strings.FieldsFunc(strings.ToLower(norm.NFC.String(name)), func(r rune) bool {
-		return r == ' ' || r == '_' || r == '-'
+		return unicode.IsSpace(r) || r == '_' || r == '-'
 	}), " ")
 }

@@ -31,7 +31,7 @@ func readClassFolders(root string) (*Dataset, error) {
 		return nil, hint.With(errNoLayout, "docs/eval.md lists the layouts that ortrun reads")
 	}
 	if child(root, "JPEGImages") != "" || child(root, "images") != "" && (len(names) == 1 || child(root, maskFolders...) != "") {
-		return nil, hint.With(errNoLayout, "PNG masks can only be used with a semantic segmentation model; docs/eval.md lists the layouts")
+		return nil, hint.With(errNoLayout, "PNG masks can only score a semantic segmentation model, or the folder that its 'infer --save-map' wrote; docs/eval.md lists the layouts")
 	}
 
 	d := &Dataset{Kind: ImageClass, Format: Folders}

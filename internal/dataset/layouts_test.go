@@ -69,6 +69,7 @@ func TestLayoutsOfTheTools(t *testing.T) {
 			"args.yaml", "val: true", "pets.yaml", petNames + "val: images", "images/a.jpg", "", "labels/a.txt", dogLabel,
 		}, "images/a.jpg dog"},
 		{"one split of a dataset with names", "valid", "", []string{"data.yaml", petNames, "valid/images/a.jpg", "", "valid/labels/a.txt", dogLabel}, "valid/images/a.jpg dog"},
+		{"beside the data.yaml of another dataset", "ds", "", []string{"data.yaml", petNames, "ds/images/a.jpg", "", "ds/labels/a.txt", dogLabel}, "ds/images/a.jpg "},
 		{"Roboflow's SDK", "p-1/data.yaml", "", []string{
 			"p-1/data.yaml", petNames + "val: p-1/valid/images", "p-1/valid/images/a.jpg", "", "p-1/valid/labels/a.txt", dogLabel,
 		}, "p-1/valid/images/a.jpg dog"},
@@ -90,6 +91,9 @@ func TestLayoutsOfTheTools(t *testing.T) {
 		}, "VOC2012/JPEGImages/a.jpg dog"},
 		{"labelImg's VOC, after renaming", ".", "", []string{"1.jpg", "", "1.xml", dogXML, "a.jpg", ""}, "1.jpg dog; left out 1 image with no XML file, such as a.jpg"},
 		{"labelImg's YOLO", ".", "", []string{"classes.txt", "cat\ndog", "a.jpg", "", "a.txt", dogLabel, "b.jpg", ""}, "a.jpg dog; b.jpg"},
+		{"one name with its accent written in two ways", ".", "", []string{
+			"a.xml", strings.Replace(dogXML, "dog", "café", 1), "b.xml", strings.Replace(dogXML, "dog", "cafe\u0301", 1),
+		}, "?a.jpg café; ?b.jpg café"},
 		{"XML files alone", ".", "", []string{"a.xml", dogXML}, "?a.jpg dog"},
 		{"Ultralytics' datasets folder", "project/pets.yaml", "", []string{
 			"project/pets.yaml", petNames + "path: pets\nval: images/val", "datasets/pets/images/val/a.jpg", "", "datasets/pets/labels/val/a.txt", dogLabel,
@@ -203,7 +207,10 @@ func TestMasks(t *testing.T) {
 		{[]string{"annotations/validation/a.png", grey(2, 1, 1), "annotations/training/b.png", "", "images/validation/a.jpg", ""}, "images/validation/a.jpg [2 1 1] "},
 		{[]string{"SegmentationClass/a.png", indexed, "SegmentationClass/b.png", "", "JPEGImages/a.jpg", "", "ImageSets/Segmentation/val.txt", "a"},
 			"JPEGImages/a.jpg [0 1 65535] "},
-		{[]string{"SegmentationClass/a.png", encodePNG(t, painted), "labelmap.txt", "# label:color_rgb:parts:actions\nsky:0,0,0::\nsea:128,0,0::"}, "?a.png [0 1 1] sea"},
+		{[]string{"SegmentationClass/a.png", encodePNG(t, painted), "labelmap.txt", "# label:color_rgb:parts:actions\nsky:0,0,0::\nsea:128, 0, 0::"}, "?a.png [0 1 1] sea"},
+		{[]string{"masks/a.png", indexed, "labelmap.txt", "sky\nsea"}, "?a.png [0 1 65535] sea"},
+		{[]string{"masks/a.png", indexed, "labelmap.txt", "My classes\nsky:0,0,0::"}, `found "My classes", expected a class and its colour`},
+		{[]string{"masks/a.png", indexed, "labelmap.txt", "sky:0;0;0::"}, `found "sky:0;0;0::", expected`},
 		{[]string{"data.yaml", "val: images/val\nmasks_dir: gt\nnames: [sky, sea]\nlabel_mapping: {-1: ignore_label, 7: 0, 8: 1, 9: ignore_label}",
 			"images/val/a.jpg", "", "gt/val/a.png", grey(7, 8, 9)}, "images/val/a.jpg [0 1 65535] sea"},
 		{[]string{"a.png", encodePNG(t, painted)}, "found the colour 128,0,0"},

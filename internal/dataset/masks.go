@@ -191,20 +191,28 @@ func (d *Dataset) readLabelMap(file string) error {
 	if err != nil {
 		return err
 	}
+	lines = slices.DeleteFunc(lines, func(line string) bool { return strings.HasPrefix(line, "#") })
+	if !slices.ContainsFunc(lines, func(line string) bool { return strings.Contains(line, ":") }) {
+		d.nameMaskClasses(lines) // other tools give this name to a plain list
+		return nil
+	}
 	var names []string
 	d.coding.colours = map[color.RGBA]int{}
-	for _, line := range lines {
-		if strings.HasPrefix(line, "#") {
-			continue
-		}
-		name, rest, _ := strings.Cut(line, ":")
+	for class, line := range lines {
+		name, rest, hasFields := strings.Cut(line, ":")
+		rgb, _, _ := strings.Cut(strings.ReplaceAll(rest, " ", ""), ":")
 		colour := color.RGBA{A: 255}
-		if _, err := fmt.Sscanf(rest, "%d,%d,%d", &colour.R, &colour.G, &colour.B); err == nil {
-			d.coding.colours[colour] = len(names)
+		_, err := fmt.Sscanf(rgb+":", "%d,%d,%d:", &colour.R, &colour.G, &colour.B)
+		if !hasFields || rgb != "" && err != nil {
+			return fmt.Errorf("%s: found %.60q, expected a class and its colour, such as cat:128,0,0::", file, line)
+		}
+		if rgb != "" {
+			d.coding.colours[colour] = class
 		}
 		names = append(names, strings.TrimSpace(name))
 	}
 	d.nameMaskClasses(names)
+	d.sources = append(d.sources, file)
 	return nil
 }
 

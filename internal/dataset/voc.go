@@ -17,6 +17,7 @@ import (
 	"strings"
 
 	"golang.org/x/text/encoding/htmlindex"
+	"golang.org/x/text/unicode/norm"
 
 	"ortrun/internal/base/hint"
 	"ortrun/internal/base/text"
@@ -190,7 +191,7 @@ func (d *Dataset) parseVOC(content []byte, classes map[string]int32) (*Image, er
 		p.Size = image.Pt(int(size[0]), int(size[1]))
 	}
 	for i, object := range f.Objects {
-		name := strings.TrimSpace(object.Name)
+		name := norm.NFC.String(strings.TrimSpace(object.Name)) // macOS may have split an accent off in some files
 		if name == "" {
 			return nil, fmt.Errorf("object %d has no <name>", i+1)
 		}

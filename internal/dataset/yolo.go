@@ -25,12 +25,23 @@ type yoloLayout struct {
 // namesFiles are where the labelling tools leave the names of the classes.
 var namesFiles = []string{"classes.txt", "obj.names", "classes.names", "_darknet.labels"}
 
-// layoutNear looks for the names of the classes in a folder of labels and in the
-// two folders above it. Without them the classes would be paired by number, which
-// is wrong when the model has them in another order.
+// foldersUpToRoot returns a folder of labels, and those above it as far as the
+// dataset's own. That is two steps up from labels/val or valid/labels, and else one.
+func foldersUpToRoot(folder string) []string {
+	folders := []string{folder, filepath.Join(folder, "..")}
+	parent, _ := filepath.Abs(folders[1])
+	name := filepath.Base(parent)
+	if isSplitName(name) || name == "images" || slices.Contains(maskFolders, name) {
+		folders = append(folders, filepath.Join(folder, "..", ".."))
+	}
+	return folders
+}
+
+// layoutNear looks for the names of the classes near a folder of labels. Without them
+// the classes would be paired by number, which is wrong when the model has them in
+// another order.
 func layoutNear(folder string) (*yoloLayout, error) {
-	for _, up := range []string{".", "..", "../.."} {
-		dir := filepath.Join(folder, up)
+	for _, dir := range foldersUpToRoot(folder) {
 		for _, name := range namesFiles {
 			if file := filepath.Join(dir, name); exists(file) {
 				names, err := labels.ReadFile(file)
