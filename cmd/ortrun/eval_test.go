@@ -23,6 +23,15 @@ func TestDiff(t *testing.T) { runScripts(t, "diff", nil) }
 
 func TestEval(t *testing.T) { runScripts(t, "eval", shapesProject) }
 
+func TestEvalOnRealFiles(t *testing.T) {
+	shared := testenv.Shared(t)
+	testenv.Program(t, "ffmpeg") // for JPEG 2000
+	runScripts(t, "eval-real", func(env *testscript.Env) error {
+		env.Setenv("SHARED", shared)
+		return nil
+	})
+}
+
 // shapesLabels are the shapes that models/demo/scenes.py draws in shapes.jpg.
 const shapesLabels = `0 0.2083 0.3281 0.2604 0.3906
 2 0.5150 0.2788 0.2222 0.3175
@@ -33,7 +42,7 @@ const shapesLabels = `0 0.2083 0.3281 0.2604 0.3906
 `
 
 // shapesProject lays out the repository that docs/ci.md describes, and beside it
-// colours.onnx, a classifier, with red.png and blue.png.
+// colours.onnx, a classifier, and pixels.onnx, a segmenter, with red.png and blue.png.
 func shapesProject(env *testscript.Env) error {
 	model, err := os.ReadFile(testenv.Root("models", "demo", "demo.onnx"))
 	photo, errPhoto := os.ReadFile(testenv.Root("testdata", "photos", "shapes.jpg"))
@@ -53,6 +62,10 @@ func shapesProject(env *testscript.Env) error {
 	colours := onnxtest.New().Input("images", onnx.Float32, 1, 3, 32, 32).Output("output0", onnx.Float32, 1, 3).
 		Node("GlobalAveragePool", "images", "means").Node("Flatten", "means", "logits").Node("Softmax", "logits", "output0").
 		Meta("task", "classify").Meta("names", "{0: 'red', 1: 'green', 2: 'blue'}")
+	// Each pixel's class is its strongest channel.
+	pixels := onnxtest.New().Input("images", onnx.Float32, 1, 3, 32, 32).Output("output0", onnx.Float32, 1, 3, 32, 32).
+		Node("Identity", "images", "output0").Meta("task", "semantic").Meta("names", "{0: 'red', 1: 'green', 2: 'blue'}")
+	errs = append(errs, pixels.WriteFile(filepath.Join(env.WorkDir, "pixels.onnx")))
 	return errors.Join(append(errs, colours.WriteFile(filepath.Join(env.WorkDir, "colours.onnx")))...)
 }
 
