@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"io"
 
 	"github.com/spf13/cobra"
@@ -21,15 +22,18 @@ func newDiff(a *app) *cobra.Command {
 	o := diffOptions{Options: diff.Defaults()}
 	cmd := &cobra.Command{
 		Use:   "diff WANT.jsonl GOT.jsonl",
-		Short: "Compare two result files, detection by detection",
+		Short: "Compare two result files, and say what changed",
 		Long: `Compare two files of results from 'ortrun infer', and exit 1 if they differ.
 
-Records pair by source and frame, and detections by class and overlap, whatever
-their order. Each difference is a line: missing, new, moved, rescored or
-relabelled, or an image that only one side has. Either file may be - for stdin.
+Records are paired by their source and frame, and detections by their class and
+overlap, in any order. Each difference is printed on a line of its own. The results
+of every task can be compared, and so can the answers of a second model (--then).
+Either file may be - for stdin.
 
 The default tolerances let the same model pass on another processor. A detection
-within --score of the threshold --conf may come and go.`,
+whose confidence is within --score of the threshold --conf may come and go.
+
+If every image failed in both runs, nothing was compared, and the exit code is 3.`,
 		Example: `  ortrun infer -m model.onnx photos | ortrun diff golden.jsonl -
   ortrun diff float.jsonl int8.jsonl --iou 0.8 --score 0.1 --report diff.html`,
 		Args: arguments("WANT.jsonl", "GOT.jsonl"),
@@ -37,7 +41,8 @@ within --score of the threshold --conf may come and go.`,
 	}
 	flags := cmd.Flags()
 	flags.Float64Var(&o.IoU, "iou", o.IoU, "a detection has moved if it overlaps its counterpart by less than this")
-	flags.Float64Var(&o.Score, "score", o.Score, "a detection is rescored if its confidence changed by more than this")
+	flags.Float64Var(&o.Score, "score", o.Score, "a confidence, a share of the picture or a map's value may change by this much")
+	flags.Float64Var(&o.Cosine, "cosine", o.Cosine, "an embedding has changed if its cosine similarity to its counterpart is below this")
 	flags.Float64Var(&o.Conf, "conf", o.Conf, "the confidence threshold that the runs had")
 	o.add(flags)
 	return cmd
@@ -47,7 +52,7 @@ func (o *diffOptions) run(ctx context.Context, a *app, wantFile, gotFile string)
 	if wantFile == source.Stdin && gotFile == source.Stdin {
 		return usagef("stdin (-) is named twice, and can be read only once")
 	}
-	if err := cmp.Or(checkFraction("iou", o.IoU), checkFraction("score", o.Score), checkFraction("conf", o.Conf), o.check()); err != nil {
+	if err := cmp.Or(checkFraction("iou", o.IoU), checkFraction("score", o.Score), checkFraction("conf", o.Conf), checkFraction("cosine", o.Cosine), o.check()); err != nil {
 		return err
 	}
 	want, err := a.readRecords(ctx, wantFile)
@@ -62,10 +67,15 @@ func (o *diffOptions) run(ctx context.Context, a *app, wantFile, gotFile string)
 	if err == nil {
 		err = o.write(ctx, a, differences)
 	}
-	if err == nil && differences.Differences() > 0 {
+	switch {
+	case err != nil:
+		return err
+	case differences.AllFailed():
+		return inputsError{errors.New(differences.Verdict())}
+	case differences.Differences() > 0:
 		return checkFailedf("%s", differences.Verdict())
 	}
-	return err
+	return nil
 }
 
 func (o *diffOptions) write(ctx context.Context, a *app, r *diff.Report) (err error) {

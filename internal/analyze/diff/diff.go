@@ -1,4 +1,4 @@
-// Package diff tells how two sets of records differ, detection by detection.
+// Package diff tells how two sets of records differ, answer by answer.
 //
 // The order of the records, and of the detections in a record, plays no part.
 package diff
@@ -21,24 +21,27 @@ import (
 // Options are the tolerances.
 type Options struct {
 	IoU   float64 // the least overlap of a detection that has not moved
-	Score float64 // the most that a confidence may change
+	Score float64 // the most that a confidence, a share or a map's value may change
 	Conf  float64 // the threshold of both runs; a detection within Score of it may come and go
+
+	Cosine float64 // the least cosine similarity of an embedding that has not changed
 }
 
 // Defaults let a float model pass on another processor, at infer's default threshold.
-func Defaults() Options { return Options{IoU: 0.95, Score: 0.01, Conf: 0.25} }
+func Defaults() Options { return Options{IoU: 0.95, Score: 0.01, Conf: 0.25, Cosine: 0.999} }
 
 // Kind is a way to differ.
 type Kind string
 
 // The kinds, by their names in JSON. A detection that differs in several ways
-// counts as the first of Relabelled, Moved and Rescored.
+// counts as the first of Relabelled, Moved, Rescored and Changed.
 const (
 	Missing    Kind = "missing"
 	New        Kind = "new"
 	Moved      Kind = "moved"
 	Rescored   Kind = "rescored"
 	Relabelled Kind = "relabelled"
+	Changed    Kind = "changed" // an answer that is no detection or class, or a second model's
 
 	MissingImage Kind = "missing_image"
 	NewImage     Kind = "new_image"
@@ -48,7 +51,7 @@ const (
 	borderline Kind = "borderline"
 )
 
-var kinds = []Kind{Missing, New, Moved, Rescored, Relabelled, MissingImage, NewImage, ChangedImage}
+var kinds = []Kind{Missing, New, Moved, Rescored, Relabelled, Changed, MissingImage, NewImage, ChangedImage}
 
 // Report is the result of a comparison.
 type Report struct {
@@ -63,8 +66,8 @@ type comparison struct {
 	pairs     []pair
 }
 
-// pair is a detection or class and its counterpart. Either or, for a difference
-// of the whole image, both may be nil.
+// pair is a detection or class and its counterpart. One is nil if only the other
+// side has it. Both are nil for any other answer, and for a difference of the whole image.
 type pair struct {
 	kind      Kind
 	detail    string
@@ -72,6 +75,13 @@ type pair struct {
 }
 
 func (p pair) differs() bool { return p.kind != same && p.kind != borderline }
+
+func (p pair) line() string { return p.kind.words() + ": " + p.detail }
+
+// failed says whether every record that there is of the image is an error.
+func (c *comparison) failed() bool {
+	return (c.want == nil || c.want.Error != "") && (c.got == nil || c.got.Error != "")
+}
 
 func (c *comparison) record() *result.Record { return cmp.Or(c.want, c.got) }
 
@@ -96,28 +106,19 @@ func Compare(want, got []*result.Record, o Options) (*Report, error) {
 }
 
 func (o Options) compare(want, got *result.Record) ([]pair, error) {
-	whole := func(kind Kind, format string, args ...any) ([]pair, error) {
-		return []pair{{kind: kind, detail: fmt.Sprintf(format, args...)}}, nil
-	}
 	switch {
 	case got == nil:
-		return whole(MissingImage, "only the first file has it")
+		return wholeImage(MissingImage, "only the first file has it")
 	case want == nil:
-		return whole(NewImage, "only the second file has it")
-	case want.Error != "" && got.Error != "":
-		return nil, nil
-	case got.Error != "":
-		return whole(ChangedImage, "now fails: %s", got.Error)
-	case want.Error != "":
-		return whole(ChangedImage, "no longer fails: %s", want.Error)
-	case want.Size() != got.Size() && want.Width > 0 && got.Width > 0:
-		return whole(ChangedImage, "was %dx%d, is %dx%d", want.Width, want.Height, got.Width, got.Height)
-	case (want.Classes == nil) != (got.Classes == nil):
-		return whole(ChangedImage, "one side has classes, and the other detections")
-	case want.Classes != nil:
-		return o.pairClasses(want.Classes, got.Classes), nil
+		return wholeImage(NewImage, "only the second file has it")
+	case want.Error == "" && got.Error == "" && want.Size() != got.Size() && want.Width > 0 && got.Width > 0:
+		return wholeImage(ChangedImage, "was %dx%d, is %dx%d", want.Width, want.Height, got.Width, got.Height)
 	}
-	return o.pairDetections(want.Detections, got.Detections, cmp.Or(want.Size(), got.Size()))
+	return o.compareAnswers(want, got, cmp.Or(want.Size(), got.Size()))
+}
+
+func wholeImage(kind Kind, format string, args ...any) ([]pair, error) {
+	return []pair{{kind: kind, detail: fmt.Sprintf(format, args...)}}, nil
 }
 
 type key struct {
@@ -207,7 +208,26 @@ func commonFolder(records []*result.Record) (folder string) {
 // Count returns the number of differences of one kind.
 func (r *Report) Count(kind Kind) int { return r.counts[kind] }
 
-// Same returns the number of detections, or of a classifier's classes, that agree.
+// AllFailed says whether every record in both runs is an error, so that the
+// comparison proves nothing.
+func (r *Report) AllFailed() bool {
+	return !slices.ContainsFunc(r.images, func(c comparison) bool { return !c.failed() })
+}
+
+// Unit names the things that were compared and counted, such as "detection" or "embedding".
+func (r *Report) Unit() (unit string) {
+	const mixed = "answer"
+	for _, c := range r.images {
+		own := comparers[c.record().Kind()].unit
+		if own != "" && unit != "" && own != unit {
+			return mixed
+		}
+		unit = cmp.Or(unit, own)
+	}
+	return cmp.Or(unit, mixed)
+}
+
+// Same returns how many of the things that [Report.Unit] names agree.
 func (r *Report) Same() int { return r.counts[same] }
 
 // Differences returns their number.
@@ -218,8 +238,11 @@ func (r *Report) Differences() (n int) {
 	return n
 }
 
-// Agreement is Same over Same plus Differences, and 1 where there is neither.
+// Agreement is Same over Same plus Differences, and 1 where both runs found nothing.
 func (r *Report) Agreement() float64 {
+	if r.AllFailed() {
+		return 0
+	}
 	if r.Differences() == 0 {
 		return 1
 	}

@@ -91,7 +91,7 @@ func TestCompare(t *testing.T) {
 		{"less sure", ranked(label(0, 0.8)), ranked(label(0, 0.7)), "rescored: cat 0.800: has confidence 0.700"},
 
 		{"fails", found(), &result.Record{Source: "a.jpg", Error: "cut off"}, "changed image: now fails: cut off"},
-		{"another task", found(), ranked(label(0, 1)), "changed image: one side has classes, and the other detections"},
+		{"another task", found(), ranked(label(0, 1)), "changed image: the task was detect, is classify"},
 		{"resized", found(), &result.Record{Source: "a.jpg", Width: 4, Height: 3, Detections: found().Detections}, "changed image: was 640x480, is 4x3"},
 	} {
 		r, err := Compare([]*result.Record{c.want}, []*result.Record{c.got}, Defaults())
@@ -188,9 +188,13 @@ func count(d *result.Detection) int {
 	return 1
 }
 
-func TestTooManyOverlaps(t *testing.T) {
+func TestAHeapOfDetections(t *testing.T) {
 	heap := []*result.Record{found(slices.Repeat([]result.Detection{at(0, 0, 0.9)}, 1500)...)}
-	if _, err := Compare(heap, heap, Defaults()); err == nil || !strings.Contains(err.Error(), "limit") {
+	if r, err := Compare(heap, heap, Defaults()); err != nil || r.Same() != 1500 {
+		t.Errorf("against itself: %v", err)
+	}
+	moved := []*result.Record{found(slices.Repeat([]result.Detection{at(20, 0, 0.9)}, 1500)...)}
+	if _, err := Compare(heap, moved, Defaults()); err == nil || !strings.Contains(err.Error(), "limit") {
 		t.Errorf("got %v", err)
 	}
 }

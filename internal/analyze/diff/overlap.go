@@ -1,7 +1,6 @@
 package diff
 
 import (
-	"fmt"
 	"image"
 	"math"
 	"slices"
@@ -11,39 +10,12 @@ import (
 	"ortrun/internal/result/mask"
 )
 
-// part is how well the box, the mask or the keypoints of two detections agree.
-type part struct {
-	overlap float64 // from 0 to 1
-	format  string  // says what changed, given value
-	value   any
-}
-
-func (p part) change() string { return fmt.Sprintf(p.format, p.value) }
-
-func parts(want, got *result.Detection, size image.Point) []part {
-	overlap := boxOverlap(want, got)
-	found := []part{{overlap, "its box has IoU %.3f", overlap}}
-	if (want.Mask == nil) != (got.Mask == nil) {
-		found = append(found, part{0, "only one side has a %s", "mask"})
-	} else if want.Mask != nil {
-		overlap := maskOverlap(want.Mask, got.Mask, size)
-		found = append(found, part{overlap, "its mask has IoU %.3f", overlap})
-	}
-	if len(want.Keypoints) != len(got.Keypoints) {
-		return append(found, part{0, "has %d keypoints", len(got.Keypoints)})
-	}
-	farthest := 0.0
-	for i, k := range want.Keypoints {
-		farthest = max(farthest, math.Hypot(k.X-got.Keypoints[i].X, k.Y-got.Keypoints[i].Y))
-	}
-	diagonal := max(math.Hypot(want.Box.Width(), want.Box.Height()), 1)
-	return append(found, part{max(1-farthest/diagonal, 0), "a keypoint is %.1f px away", farthest})
-}
+// rounding is how far apart, in pixels, two edges may be and still count as the same.
+const rounding = 0.01
 
 // boxOverlap is IoU. Boxes whose edges differ only by rounding count as equal, as
 // one that is clipped to a sliver has too little area to tell by.
 func boxOverlap(a, b *result.Detection) float64 {
-	const rounding = 0.01 // pixels
 	p, q := a.Box, b.Box
 	if a.Corners != nil && b.Corners != nil && *a.Corners != *b.Corners {
 		if p.Overlap(q) == 0 {
@@ -59,7 +31,7 @@ func boxOverlap(a, b *result.Detection) float64 {
 
 // quadIoU is exact for convex shapes: a is clipped by each edge of b in turn.
 func quadIoU(a, b geom.Quad) float64 {
-	turn := math.Copysign(1, signedArea(b[:]))
+	turn := math.Copysign(1, geom.SignedArea(b[:]))
 	shared := a[:]
 	for i, from := range b {
 		to := b[(i+1)%len(b)]
@@ -77,25 +49,17 @@ func quadIoU(a, b geom.Quad) float64 {
 		}
 		shared = clipped
 	}
-	areaA, areaB := math.Abs(signedArea(a[:])), math.Abs(signedArea(b[:]))
-	area := min(math.Abs(signedArea(shared)), areaA, areaB)
+	areaA, areaB := math.Abs(geom.SignedArea(a[:])), math.Abs(geom.SignedArea(b[:]))
+	area := min(math.Abs(geom.SignedArea(shared)), areaA, areaB)
 	if area == 0 {
 		return 0
 	}
 	return area / (areaA + areaB - area)
 }
 
-func signedArea(polygon []geom.Point) (area float64) {
-	for i, p := range polygon {
-		q := polygon[(i+1)%len(polygon)]
-		area += (p.X*q.Y - q.X*p.Y) / 2
-	}
-	return area
-}
-
 // maskOverlap is the lower of the outlines' IoU and the areas' ratio, since an
-// outline leaves out holes. Both sides get some pixels in common for nothing, so
-// that a tiny mask does not fail for a few on its border.
+// outline leaves out holes. 100 pixels are added to the overlap and to the union,
+// so that a few changed pixels on its border do not fail a small mask.
 func maskOverlap(a, b *result.Mask, size image.Point) float64 {
 	const grace = 100
 	ratio := func(shared, all int) float64 { return float64(shared+grace) / float64(all+grace) }

@@ -26,7 +26,7 @@ func (k Kind) words() string { return strings.ReplaceAll(string(k), "_", " ") }
 func (c *comparison) lines() (lines []string) {
 	for _, p := range c.pairs {
 		if p.differs() {
-			lines = append(lines, p.kind.words()+": "+p.detail)
+			lines = append(lines, p.line())
 		}
 	}
 	return lines
@@ -47,6 +47,9 @@ func tally(counts map[Kind]int) string {
 
 // Verdict says how many images differ.
 func (r *Report) Verdict() string {
+	if r.AllFailed() {
+		return "every image failed in both runs, so nothing was compared"
+	}
 	differing := 0
 	for _, c := range r.images {
 		if slices.ContainsFunc(c.pairs, pair.differs) {
@@ -58,16 +61,14 @@ func (r *Report) Verdict() string {
 
 // Warnings says where the comparison may not be the one that was meant.
 func (r *Report) Warnings() (warnings []string) {
-	paired, failed := 0, 0
+	paired, pictures := 0, false
 	lowest, strongest := math.Inf(1), 0.0 // of all detections, and of those that came or went
 	for _, c := range r.images {
 		if c.want == nil || c.got == nil {
 			continue
 		}
 		paired++
-		if c.want.Error != "" && c.got.Error != "" {
-			failed++
-		}
+		pictures = pictures || c.want.Output != nil
 		for _, p := range c.pairs {
 			if d := cmp.Or(p.want, p.got); d != nil && c.want.Detections != nil {
 				lowest = min(lowest, d.Confidence)
@@ -80,14 +81,27 @@ func (r *Report) Warnings() (warnings []string) {
 	if paired == 0 {
 		warnings = append(warnings, "the files have no image in common")
 	}
-	if failed > 0 {
+	if failed := r.failedTwice(); failed > 0 && !r.AllFailed() {
 		warnings = append(warnings, text.Count(failed, "image")+" failed in both runs")
+	}
+	if pictures {
+		warnings = append(warnings, "records do not hold the pixels of a model's new pictures, so only their sizes were compared")
 	}
 	const enough = 20 // detections, for the weakest to tell of a threshold
 	if strongest > 0 && r.options.close(strongest, lowest) && r.Same() >= enough {
 		warnings = append(warnings, fmt.Sprintf("only the weakest detections came or went: if the runs had a threshold of about %.2f, give it as --conf", lowest))
 	}
 	return warnings
+}
+
+// failedTwice counts the images that failed in both runs.
+func (r *Report) failedTwice() (n int) {
+	for _, c := range r.images {
+		if c.want != nil && c.got != nil && c.failed() {
+			n++
+		}
+	}
+	return n
 }
 
 // WriteText writes a line for each difference, and one of totals.
@@ -98,7 +112,12 @@ func (r *Report) WriteText(w io.Writer) error {
 			fmt.Fprintln(out, text.Printable(c.record().Name()+": "+line))
 		}
 	}
-	fmt.Fprintf(out, "%s: %d the same, ", text.Count(len(r.images), "image"), r.Same())
+	fmt.Fprintf(out, "%s: ", text.Count(len(r.images), "image"))
+	if r.AllFailed() {
+		fmt.Fprintln(out, "all failed")
+		return out.Flush()
+	}
+	fmt.Fprintf(out, "%s the same, ", text.Count(r.Same(), r.Unit()))
 	if n := r.counts[borderline]; n > 0 {
 		fmt.Fprintf(out, "%d borderline, ", n)
 	}
@@ -109,8 +128,13 @@ func (r *Report) WriteText(w io.Writer) error {
 // JUnit has a case for each image.
 func (r *Report) JUnit() *junit.Suite {
 	suite := &junit.Suite{Name: "ortrun.diff"}
+	allFailed := r.AllFailed()
 	for _, c := range r.images {
-		suite.Check(c.record().Name(), c.lines()...)
+		if allFailed {
+			suite.Error(c.record().Name(), c.record().Error)
+		} else {
+			suite.Check(c.record().Name(), c.lines()...)
+		}
 	}
 	return suite
 }
@@ -140,7 +164,7 @@ func wire(d *result.Detection) *wireDetection {
 	return w
 }
 
-// JSON returns the report in a form to encode, which is a public contract (docs/eval.md).
+// JSON returns the report in a form to encode, which is a public contract (docs/diff.md).
 func (r *Report) JSON() any {
 	counts, differences := map[Kind]int{}, []wireDifference{}
 	for _, kind := range kinds {
@@ -149,19 +173,21 @@ func (r *Report) JSON() any {
 	for _, c := range r.images {
 		for _, p := range c.pairs {
 			if rec := c.record(); p.differs() {
-				differences = append(differences, wireDifference{rec.Source, rec.Frame, p.kind, p.detail, wire(p.want), wire(p.got)})
+				differences = append(differences, wireDifference{result.EscapeSource(rec.Source), rec.Frame, p.kind, p.detail, wire(p.want), wire(p.got)})
 			}
 		}
 	}
 	return struct {
 		Images      int              `json:"images"`
+		Failed      int              `json:"failed"`
+		Unit        string           `json:"unit"`
 		Same        int              `json:"same"`
 		Borderline  int              `json:"borderline"`
 		Agreement   float64          `json:"agreement"`
 		Counts      map[Kind]int     `json:"counts"`
 		Warnings    []string         `json:"warnings"`
 		Differences []wireDifference `json:"differences"`
-	}{len(r.images), r.Same(), r.counts[borderline], r.Agreement(), counts, append([]string{}, r.Warnings()...), differences}
+	}{len(r.images), r.failedTwice(), r.Unit(), r.Same(), r.counts[borderline], r.Agreement(), counts, append([]string{}, r.Warnings()...), differences}
 }
 
 // Page lays out the report for people.
@@ -195,8 +221,10 @@ func (r *Report) Page() *page.Page {
 	}
 	p.Curves = eval.Curves(records)
 	p.Galleries = []page.Gallery{{Title: "The worst images", Sides: p.Sides, Pictures: worst.Pictures()}}
-	if r.Differences() > 0 {
+	if r.Differences() > 0 || r.AllFailed() {
 		p.Failures = []string{r.Verdict()}
+	}
+	if r.Differences() > 0 {
 		p.Tables = []page.Table{{Title: fmt.Sprintf("Differences (%d of %d)", len(rows)-1, r.Differences()), Rows: rows}}
 	}
 	return p
