@@ -8,12 +8,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"ortrun/internal/analyze/eval"
 	"ortrun/internal/base/hint"
-	"ortrun/internal/dataset"
 	"ortrun/internal/media/source"
 	"ortrun/internal/model/family"
 	"ortrun/internal/optimize"
 	"ortrun/internal/predict"
+	"ortrun/internal/result"
 )
 
 type optimizeOptions struct {
@@ -40,7 +41,8 @@ is padded only to a multiple of the stride, and converts float16 to float32. Wit
 The result is a standard ONNX file with the same metadata. It is written only if
 it passes two checks. The float graph must give the original's outputs. And on
 images that were not used for calibration, the results must agree with the
-original's or, with --annotations, the mAP must not fall too far.
+original's or, with --annotations, the mAP, top-1 accuracy or mIoU must not fall
+too far.
 
 The speed and the agreement are measured on the saved file, as any program that
 uses ONNX Runtime will run it.`,
@@ -68,10 +70,10 @@ uses ONNX Runtime will run it.`,
 	flags.StringArrayVar(&o.calibrate, "calibrate", nil, "calibrate the quantisation on these `images`: a file, folder or glob (repeatable)")
 	flags.IntVar(&o.calibrationSize, "calibration-size", 32, "calibrate on at most `n` of them, evenly spaced")
 	flags.StringArrayVar(&o.check, "check", nil, "compare the models on these `images` (default: those of --annotations, or the rest of --calibrate)")
-	flags.StringVar(&o.annotations, "annotations", "", "judge by mAP or top-1 accuracy, against the annotations at this `path`, in any form that 'ortrun eval' reads")
-	flags.StringVar(&o.split, "split", "", "the `part` of a data.yaml to use (default val)")
+	flags.StringVar(&o.annotations, "annotations", "", "judge by mAP, top-1 accuracy or mIoU, against the annotations at this `path`, in any form that 'ortrun eval' reads")
+	flags.StringVar(&o.split, "split", "", "use this `split` of the dataset, such as train or test (default val)")
 	flags.Float64Var(&o.MinAgreement, "min-agreement", 0.8, "refuse a model whose results agree with the original's in less than this `fraction` of cases")
-	flags.Float64Var(&o.MaxLoss, "max-loss", 0.02, "with --annotations, refuse a model whose mAP falls by more than this `fraction`")
+	flags.Float64Var(&o.MaxLoss, "max-loss", 0.02, "with --annotations, refuse a model whose score falls by more than this `amount`")
 	flags.IntVar(&o.Threads, "threads", 0, "give each run of the model `n` threads, also when it is timed (default: share out the cores)")
 	flags.BoolVar(&o.json, "json", false, "print the report as JSON")
 	o.spec.add(flags)
@@ -109,7 +111,7 @@ func (o *optimizeOptions) run(ctx context.Context, a *app, ref string) error {
 		return err
 	}
 	images := &stills{a: a}
-	if err := o.chooseImages(ctx, images); err != nil {
+	if err := o.chooseImages(ctx, m.spec.Task, images); err != nil {
 		return err
 	}
 	if err := o.protect(m); err != nil {
@@ -151,18 +153,19 @@ func (o *optimizeOptions) run(ctx context.Context, a *app, ref string) error {
 }
 
 // chooseImages lists the images that the flags name, and splits them between calibration and the check.
-func (o *optimizeOptions) chooseImages(ctx context.Context, images *stills) (err error) {
+func (o *optimizeOptions) chooseImages(ctx context.Context, task result.Task, images *stills) (err error) {
 	check := o.check
 	if o.annotations != "" {
-		o.Annotations, err = dataset.Open(o.annotations, o.split)
+		o.Annotations, err = eval.OpenFor(task, o.annotations, o.split)
 		if err != nil {
 			return err
 		}
 		if check == nil {
+			o.Annotations.LookForImages()
 			check = o.Annotations.Files()
 		}
 		if check == nil && o.calibrate == nil {
-			return usagef("COCO annotations do not say where their images are: give --check IMAGES")
+			return usagef("the annotated images are not beside the annotations, so give them with --check IMAGES")
 		}
 	}
 	offered, err := images.list(ctx, "--calibrate", o.calibrate)

@@ -26,7 +26,8 @@ type Report struct {
 
 	Threads    int       `json:"threads"`          // of each timed run
 	Images     int       `json:"images"`           // that were checked
-	Detections int       `json:"detections"`       // of the original's in those, or its classes
+	Detections int       `json:"detections"`       // how many of Unit the original gives for those
+	Unit       string    `json:"unit,omitzero"`    // what the agreement counts, such as "detection" or "pixel"
 	Measure    string    `json:"measure,omitzero"` // what Accuracy is
 	Results    []*Result `json:"results"`          // the original first, and what is written last
 
@@ -106,7 +107,7 @@ func (r *Report) changes() (lines []string) {
 		add("Quantised %s to int8, calibrated on %s.", text.Count(q.Convolutions, "convolution"), text.Count(q.Images, "image"))
 	}
 	if r.Images > 0 {
-		add("Checked on %s, for which the original gives %s.", text.Count(r.Images, "image"), text.Count(r.Detections, "result"))
+		add("Checked on %s, by comparing %s.", text.Count(r.Images, "image"), text.Count(r.Detections, r.Unit))
 	}
 	return lines
 }

@@ -9,22 +9,16 @@ import (
 	"slices"
 	"time"
 
-	"ortrun/internal/analyze/diff"
 	"ortrun/internal/analyze/eval"
 	"ortrun/internal/bench"
 	"ortrun/internal/media/source"
 	"ortrun/internal/predict"
-	"ortrun/internal/result"
 )
-
-// alike says when two detections are the same object found twice. It is far
-// looser than diff's default, which is for one model on two machines.
-func alike() diff.Options { return diff.Options{IoU: 0.7, Score: 0.2, Conf: 0.25} }
 
 // answers is what a candidate made of the images to check.
 type answers struct {
 	readable []source.Item
-	records  []*result.Record // of those, at infer's default threshold
+	given    []answer // for each of those
 }
 
 // compare runs c on the images to check, and fills in its agreement and mAP.
@@ -34,13 +28,13 @@ func (j *job) compare(ctx context.Context, c *candidate) (err error) {
 	}
 	var scorer *eval.Scorer
 	if j.Annotations != nil {
-		scorer, err = eval.NewScorer(j.Annotations, eval.Options{Subset: true, Labels: c.Spec.Labels})
+		scorer, err = eval.NewScorer(j.Annotations, eval.Options{Subset: true, Task: c.Spec.Task, Labels: c.Spec.Labels})
 		if err != nil {
 			return err
 		}
 	}
 	err = c.Stream(ctx, slices.Values(j.Check), func(out *predict.Output) (err error) {
-		j.Advance("checking "+c.Name, len(c.records), len(j.Check))
+		j.Advance("checking "+c.Name, len(c.given), len(j.Check))
 		if out.Record.Error != "" {
 			j.Failed(out.Record.Source, out.Record.Error)
 			return nil
@@ -49,10 +43,10 @@ func (j *job) compare(ctx context.Context, c *candidate) (err error) {
 			err = scorer.Add(out.Record)
 		}
 		c.readable = append(c.readable, out.Item)
-		c.records = append(c.records, confident(out.Record))
+		c.given = append(c.given, answerOf(out.Record))
 		return err
 	})
-	if err == nil && len(c.records) == 0 {
+	if err == nil && len(c.given) == 0 {
 		err = errors.New("none of the images to check can be read")
 	}
 	if err != nil {
@@ -69,31 +63,21 @@ func (j *job) compare(ctx context.Context, c *candidate) (err error) {
 			j.report.Notes = append(j.report.Notes, scores.Warnings...)
 		}
 	}
-	differences, err := diff.Compare(j.tried[0].records, c.records, alike())
+	m := measures[c.Spec.Task]
+	same, all, err := m.count(j.tried[0].given, c.given)
 	if err != nil {
 		return err
 	}
-	c.Agreement = new(differences.Agreement())
+	c.Agreement = new(1.0) // where neither model finds anything
+	if all > 0 {
+		c.Agreement = new(float64(same) / float64(all))
+	}
 	if c == j.tried[0] {
-		j.report.Images, j.report.Detections = len(c.records), differences.Same()
+		j.report.Images = len(c.given)
+		j.report.Detections = same
+		j.report.Unit = m.unit
 	}
 	return nil
-}
-
-// confident returns the part of a record that is compared, without the masks'
-// pixels, which would fill the memory.
-func confident(rec *result.Record) *result.Record {
-	kept := *rec
-	kept.Detections = rec.Detections[:0:0]
-	for _, d := range rec.Detections {
-		if d.Confidence > alike().Conf {
-			if d.Mask != nil {
-				d.Mask = &result.Mask{Area: d.Mask.Area, Outline: d.Mask.Outline}
-			}
-			kept.Detections = append(kept.Detections, d)
-		}
-	}
-	return &kept
 }
 
 // refusal says why c may not be written, or "" if it may.
@@ -102,13 +86,13 @@ func (j *job) refusal(c *candidate) string {
 	case c.Agreement == nil:
 		return ""
 	case j.Calibrate != nil && j.report.Detections == 0:
-		return "the original finds nothing in the images to check, so they prove nothing"
+		return "the original finds nothing in the images to check, so they cannot show that the result works"
 	case c.Accuracy == nil && *c.Agreement < j.MinAgreement:
 		return fmt.Sprintf("its agreement with the original is %.3f, below --min-agreement %g", *c.Agreement, j.MinAgreement)
 	case c.Accuracy == nil:
 		return ""
 	case *original.Accuracy <= 0:
-		return fmt.Sprintf("the original's %s is 0, so the annotations prove nothing", j.report.Measure)
+		return fmt.Sprintf("the original's %s is 0, so the annotations cannot show that the result works", j.report.Measure)
 	case *original.Accuracy-*c.Accuracy > j.MaxLoss:
 		return fmt.Sprintf("its %s falls by %.3f, more than --max-loss %g", j.report.Measure, *original.Accuracy-*c.Accuracy, j.MaxLoss)
 	}
@@ -119,9 +103,9 @@ func (j *job) refusal(c *candidate) string {
 // inputs that some of the checked photos get. The candidates take turns, and each
 // input counts its best run, so that a busy machine favours none of them.
 func (j *job) time(ctx context.Context) error {
-	const sample, turns = 12, 3
+	const sizes, turns = 12, 3
 	var photos []image.Point
-	for _, rec := range spread(j.tried[0].records, sample) {
+	for _, rec := range spread(j.tried[0].given, sizes) {
 		photos = append(photos, rec.Size())
 	}
 	if photos == nil {
