@@ -154,7 +154,7 @@ func (o *evalOptions) runModels(ctx context.Context, a *app, data *dataset.Datas
 		return err
 	}
 	if f := &o.validation; data.Kind == dataset.Objects {
-		a.notef("validation settings: --conf %g --iou %g --max-det %d, several labels to a box", f.conf, f.iou, f.maxDet)
+		a.notef("validation settings: --conf %g --iou %g --max-det %d, and a box may have several labels", f.conf, f.iou, f.maxDet)
 	}
 	for _, c := range models {
 		if err := o.runModel(ctx, a, c, items); err != nil {

@@ -23,16 +23,18 @@ func newTensor(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "tensor VERB ARRAY... [ARG]",
 		Short: "Look at, slice, reshape and combine arrays, as in NumPy",
-		Long: `Look at, slice, reshape and combine arrays, with NumPy's and PyTorch's meaning.
+		Long: `Look at, slice, reshape and combine arrays. Each verb does what it does in NumPy
+or PyTorch.
 
 An ARRAY is FILE.npy, FILE.npz:NAME, FILE.pb (an ONNX TensorProto), - for stdin,
-or values such as 0.5 and [[1,2],[3,4]].
+or values such as 0.5 and [[1,2],[3,4]]. An image file is read as its RGB pixels:
+uint8 [height,width,3].
 
-A result goes to the file that -o names. Without -o it is shown on a terminal,
-and anywhere else written as .npy, so that verbs chain through pipes.`,
+The result is written to the file that -o names. Without -o, it is shown if stdout
+is a terminal, and otherwise written as .npy, so that you can join commands with pipes.`,
 		Example: `  ortrun tensor show out.npz
   ortrun tensor index out.npz:output0 '[0,4:,::-2]' -o scores.npy
-  ortrun tensor permute x.npy 0,3,1,2 | ortrun tensor div - 255 -o input.npy`,
+  ortrun tensor permute photo.jpg 2,0,1 | ortrun tensor div - 255 -o input.npy`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}

@@ -31,7 +31,7 @@ func newTensorShow(a *app) *cobra.Command {
 		Long: `Print an array's dtype, shape, layout, statistics and values.
 
 A .npz without a name stands for all its arrays. Strides count elements, not
-bytes. The minimum, maximum and mean pass over NaNs.`,
+bytes. The minimum, maximum and mean ignore NaNs.`,
 		Example: `  ortrun tensor show out.npz
   ortrun tensor sub got.npy want.npy | ortrun tensor show - --json`,
 	}
