@@ -25,8 +25,8 @@ FACE: View = ("photos/astronaut.jpg", 115, 10, 220)
 CAT: View = ("photos/chelsea.jpg", 80, 0, 300)
 EYE: View = ("photos/chelsea.jpg", 100, 45, 152)
 COFFEE: View = ("photos/coffee.jpg", 90, 0, 400)
-SHAPES: View = ("photos/shapes.jpg", 0, 0, 0)
-PAGE: View = ("tasks/page.png", 150, 50, 456)
+SHAPES: View = ("photos/shapes.jpg", 20, 0, 640)
+PAGE: View = ("tasks/page.png", 162, 98, 432)
 
 
 @dataclass
