@@ -86,6 +86,23 @@ func TestAPhotoSmallerThanATileIsNotStretched(t *testing.T) {
 	}
 }
 
+// An export of a transformer, such as Swin2SR, does not state its output's size.
+func TestAnEnlargerWithAnUnstatedOutputSizeSeesEveryPixel(t *testing.T) {
+	model := onnxtest.New().Input("x", onnx.Float32, 1, 3, 8, 8).Output("y", onnx.Float32, 1, 3, "height", "width").
+		Const("one", []float32{1}, 1, 1).Const("last", []int64{4}).
+		Node("Unsqueeze", "x last", "columns").Node("MatMul", "columns one", "same").Node("Squeeze", "same last", "z").
+		Node("Concat", "z z z z", "copies", "axis", 1).Node("DepthToSpace", "copies", "y", "blocksize", 2).Save(t)
+	img := noise(30, 20)
+	got := predictOne(t, open(t, model, family.Overrides{Task: result.Image}, Options{}), img).Output
+	for y := range img.Height {
+		for x := range img.Width {
+			if largestGap(img.Row(y)[3*x:][:3], got.Pix[3*(2*y*got.Width+2*x):]) > 1 {
+				t.Fatalf("pixel %v was not kept", image.Pt(x, y))
+			}
+		}
+	}
+}
+
 func TestTilesOfAClassMapJoinUp(t *testing.T) {
 	// Each pixel's class is its strongest colour.
 	model := onnxtest.New().Input("x", onnx.Float32, 1, 3, 32, 32).Node("Identity", "x", "y").Output("y", onnx.Float32, 1, 3, 32, 32).Save(t)

@@ -151,7 +151,9 @@ func (r *resolver) layOutPicture() error {
 		return err
 	}
 	r.Head.Luma = r.image.channels == 1 && m.channels != 3
-	r.Head.Enlarges = r.enlargement(m) >= 1.5
+	// Where the file hides the output's size, as a transformer's does, a pixel shuffle is the sign.
+	factor := r.enlargement(m)
+	r.Head.Enlarges = factor >= 1.5 || factor == 0 && r.graph.has("DepthToSpace")
 	r.Head.Range = choose(r, "output_range", func(o *Overrides) [2]float64 { return o.OutputRange })
 	if r.Head.Range == [2]float64{} {
 		r.Head.Range = r.seenRange(m)
