@@ -13,7 +13,8 @@ static float rounding_room(int64_t values) { return 0.5f * sqrtf(values) + 8; }
 static int64_t patch_values(const kernels_layer *layer) { return layer->spec.y.kernel * layer->spec.x.kernel * layer->inputs; }
 
 // round_patches turns a product's float patches into int16 ones at rounded, and gives
-// the scale that turns each back. A patch with NaN or infinity has such a scale too.
+// the scale that turns each back. That is NaN for a patch with NaN or infinity, since
+// its integers mean nothing, and even their sign could pass for an answer after a ReLU.
 SEPARATE void round_patches(product *p, int64_t values, char *rounded, float *scales) {
 	int64_t whole = values / (2 * LANES) * (2 * LANES);
 	int64_t low = MIN(values - whole, LANES), high = values - whole - low; // lanes in the last two vectors
@@ -36,7 +37,8 @@ SEPARATE void round_patches(product *p, int64_t values, char *rounded, float *sc
 	}
 	float step = 1 / (PATCH_LENGTH - rounding_room(values));
 	for (int64_t r = 0; r < rows; r += LANES) {
-		store(scales + r, square_root(larger(splat(1e-30f), load(scales + r))) * step);
+		floats length = square_root(larger(splat(1e-30f), load(scales + r)));
+		store(scales + r, choose(length < INFINITY, length * step, splat(NAN)));
 	}
 	for (int64_t r = 0; r < rows; r++) {
 		const float *patch = (const float *)(from + r * from_stride);

@@ -1,0 +1,227 @@
+//go:build unix
+
+package kernels_test
+
+import (
+	"cmp"
+	"flag"
+	"math"
+	"slices"
+	"strings"
+	"testing"
+
+	"ortrun/internal/base/testenv"
+	"ortrun/internal/session/kernels"
+	kt "ortrun/internal/session/kernels/kernelstest"
+)
+
+var examples = flag.Uint64("examples", 120, "how many random layers of each kind are tried")
+
+// eachSet runs a test for each instruction set that this processor has.
+func eachSet(t *testing.T, test func(*testing.T, kernels.Instructions)) {
+	t.Helper()
+	for _, set := range []kernels.Instructions{kernels.AVX2, kernels.AVX2VNNI, kernels.AVX512, kernels.AVX512VNNI} {
+		t.Run(string(set), func(t *testing.T) {
+			if !slices.Contains(kernels.Supported(), set) {
+				testenv.NotApplicable(t, "this processor cannot run these kernels")
+			}
+			test(t, set)
+		})
+	}
+}
+
+func eachKind(t *testing.T, test func(*testing.T, kind, kernels.Instructions)) {
+	t.Helper()
+	eachSet(t, func(t *testing.T, set kernels.Instructions) {
+		for _, k := range kinds {
+			t.Run(k.name, func(t *testing.T) { test(t, k, set) })
+		}
+	})
+}
+
+func (e example) run(t *testing.T, set kernels.Instructions, threads int) kt.Tensor {
+	t.Helper()
+	out, err := e.Run(set, threads, e.inputs)
+	if err != nil {
+		t.Fatalf("%v: %v", e, err)
+	}
+	return out
+}
+
+// check holds a kernel against the plain loop.
+func (e example) check(t *testing.T, set kernels.Instructions, tolerance float64) {
+	t.Helper()
+	got := e.run(t, set, 1)
+	shape, want := plain(e.Layer, e.inputs)
+	if got.Shape != shape {
+		t.Fatalf("%v: the shape is %v, want %v", e, got.Shape, shape)
+	}
+	least := 0.0
+	if e.Method == kt.Winograd { // an output's error comes from its whole tile
+		for _, w := range want {
+			least = max(least, w.size)
+		}
+	}
+	for i, w := range want {
+		if !(math.Abs(float64(got.Values[i])-w.value) <= tolerance*max(w.size, least)) {
+			t.Fatalf("%v: output %d of %v is %v, want %v", e, i, shape, got.Values[i], w.value)
+		}
+	}
+}
+
+func TestKernelsEqualPlainLoops(t *testing.T) {
+	eachKind(t, func(t *testing.T, k kind, set kernels.Instructions) {
+		for seed := range *examples {
+			newExample(k, set, seed).check(t, set, k.tolerance)
+		}
+	})
+}
+
+// The random layers are too small for the blocks that large filters get.
+func TestLargeFilters(t *testing.T) {
+	eachKind(t, func(t *testing.T, k kind, set kernels.Instructions) {
+		if k.mixesChannels() {
+			largeExample(k, set).check(t, set, k.tolerance)
+		}
+	})
+}
+
+func TestAnImageGetsTheSameBitsInAnyBatchOnAnyThreads(t *testing.T) {
+	eachKind(t, func(t *testing.T, k kind, set kernels.Instructions) {
+		for seed := range *examples / 2 {
+			e := newExample(k, set, seed)
+			together := e.run(t, set, 3)
+			var alone []float32
+			for n := range together.Shape[0] {
+				one := example{e.Layer, slices.Clone(e.inputs), seed}
+				for i, input := range e.inputs {
+					size := len(input.Values) / input.Shape[0]
+					one.inputs[i].Shape[0] = 1
+					one.inputs[i].Values = input.Values[n*size:][:size]
+				}
+				alone = append(alone, one.run(t, set, 1).Values...)
+			}
+			if !slices.Equal(together.Values, alone) {
+				t.Fatalf("%v: the outputs differ", e)
+			}
+		}
+	})
+}
+
+func isFinite(v float64) bool { return !math.IsNaN(v) && !math.IsInf(v, 0) }
+
+// A kernel may spread a NaN further than the plain loop does, as Winograd does over a
+// tile. It must never give a finite value other than the right one.
+func TestNaNAndInfinityNeverBecomePlausible(t *testing.T) {
+	eachKind(t, func(t *testing.T, k kind, set kernels.Instructions) {
+		for seed := uint64(0); seed < *examples/2 && !k.quantised; seed++ {
+			e := newExample(k, set, seed)
+			_, clean := plain(e.Layer, e.inputs)
+			size := slices.MaxFunc(clean, func(a, b answer) int { return cmp.Compare(a.size, b.size) }).size
+			values := e.inputs[int(seed)%len(e.inputs)].Values
+			if seed%5 == 0 && k.convolves() {
+				values = e.Bias
+			}
+			values[int(seed*7919)%len(values)] = float32([]float64{math.NaN(), math.Inf(1), math.Inf(-1)}[seed%3])
+			got := e.run(t, set, 1)
+			_, want := plain(e.Layer, e.inputs)
+			for i, w := range want {
+				if v := float64(got.Values[i]); isFinite(v) && !(math.Abs(v-w.value) <= k.tolerance*size) {
+					t.Fatalf("%v: output %d is %v, want %v", e, i, v, w.value)
+				}
+			}
+		}
+	})
+}
+
+// pointwise is a layer on a row of pixels, with one filter for each of its weights' rows.
+func pointwise(method kt.Method, channels int, pixels, weights []float32) example {
+	point := kt.Axis{Kernel: 1, Stride: 1, Dilation: 1}
+	outputs := len(weights) / channels
+	l := &kt.Layer{Method: method, Sources: []kt.Source{{Count: channels, Upsample: 1}}, Outputs: outputs, Y: point, X: point}
+	l.Weights, l.Bias = weights, make([]float32, outputs)
+	return example{Layer: l, inputs: []kt.Tensor{{Shape: [4]int{1, 1, len(pixels) / channels, channels}, Values: pixels}}}
+}
+
+func TestSiLUOverItsWholeRange(t *testing.T) {
+	var values []float32
+	for v := float32(1e-6); v < 1e38; v *= 1.01 {
+		values = append(values, v, -v)
+	}
+	e := pointwise(kt.Direct, 1, values, []float32{1})
+	e.Activation = kt.SiLU
+	eachSet(t, func(t *testing.T, set kernels.Instructions) { e.check(t, set, 3e-7) })
+}
+
+// A sum is largest where a patch points the same way as a filter.
+func TestInt16SumsCannotOverflow(t *testing.T) {
+	eachSet(t, func(t *testing.T, set kernels.Instructions) {
+		for _, channels := range []int{1, 2, 3, 4, 5, 16, 64, 577, 4608, 20000} {
+			for _, size := range []float32{1e-12, 0.7, 1, 1e12} {
+				patches := slices.Concat(slices.Repeat([]float32{size}, channels), slices.Repeat([]float32{-size}, channels), make([]float32, channels))
+				filters := slices.Concat(slices.Repeat([]float32{3}, channels), make([]float32, channels))
+				// Here every rounding errs the same way, by up to half a step in each value.
+				pointwise(kt.Int16, channels, patches, filters).check(t, set, 1e-4+math.Sqrt(float64(channels))/32767)
+			}
+		}
+	})
+}
+
+func TestInputsThatDoNotFitAreRefused(t *testing.T) {
+	tensor := func(shape ...int) kt.Tensor {
+		return kt.Tensor{Shape: [4]int(shape), Values: make([]float32, shape[0]*shape[1]*shape[2]*shape[3])}
+	}
+	eachSet(t, func(t *testing.T, set kernels.Instructions) {
+		for want, change := range map[string]func(*example){
+			"fewer channels":          func(e *example) { e.inputs[0] = tensor(1, 2, 2, 3) },
+			"smaller than the kernel": func(e *example) { e.inputs[0] = tensor(1, 0, 2, 4) },
+			"no kernel":               func(e *example) { e.Method = kt.Winograd },
+			"not a range":             func(e *example) { e.Sources[0].First = -1 },
+			"concatenates differ": func(e *example) {
+				e.Sources = append(e.Sources, e.Sources[0])
+				e.inputs = append(e.inputs, tensor(1, 2, 2, 4))
+			},
+			"adds differ": func(e *example) {
+				e.Residual = kt.AfterActivation
+				e.inputs = append(e.inputs, tensor(1, 1, 1, 1))
+			},
+		} {
+			e := pointwise(kt.Direct, 4, make([]float32, 8), make([]float32, 4))
+			change(&e)
+			if _, err := e.Run(set, 1, e.inputs); err == nil || !strings.Contains(err.Error(), want) {
+				t.Errorf("got %v, want %q", err, want)
+			}
+		}
+	})
+}
+
+func TestWithoutMemoryARunFailsOrIsWhole(t *testing.T) {
+	defer kt.FailAfter(-1)
+	eachKind(t, func(t *testing.T, k kind, set kernels.Instructions) {
+		for seed := range uint64(5) {
+			kt.FailAfter(-1)
+			e := newExample(k, set, seed)
+			want := e.run(t, set, 1)
+			for allocations := range 5 {
+				kt.FailAfter(allocations)
+				got, err := e.Run(set, 2, e.inputs)
+				if err == nil && (allocations == 0 || !slices.Equal(got.Values, want.Values)) || err != nil && !strings.Contains(err.Error(), "allocate") {
+					t.Fatalf("%v: with %d allocations, got the error %v", e, allocations, err)
+				}
+			}
+		}
+	})
+}
+
+func TestTheVariableChoosesASet(t *testing.T) {
+	eachSet(t, func(t *testing.T, set kernels.Instructions) {
+		t.Setenv(kernels.Variable, " "+strings.ToUpper(string(set)))
+		if got, err := kernels.Choose(); got != set || err != nil {
+			t.Errorf("got %q and %v", got, err)
+		}
+	})
+	t.Setenv(kernels.Variable, "neon")
+	if _, err := kernels.Choose(); err == nil {
+		t.Error("an unknown set was accepted")
+	}
+}

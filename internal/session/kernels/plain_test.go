@@ -1,0 +1,211 @@
+//go:build unix
+
+package kernels_test
+
+import (
+	"math"
+
+	kt "ortrun/internal/session/kernels/kernelstest"
+)
+
+// This file says what each layer computes, as plain loops in float64.
+
+// An answer is one output, and the size of the terms behind it, which rounding errors follow.
+type answer struct{ value, size float64 }
+
+func at(t kt.Tensor, n, y, x, c int) float64 {
+	return float64(t.Values[((n*t.Shape[1]+y)*t.Shape[2]+x)*t.Shape[3]+c])
+}
+
+// each calls visit with every index of a shape, in the order of memory.
+func each(shape [4]int, visit func(a, b, c, d int)) {
+	for a := range shape[0] {
+		for b := range shape[1] {
+			for c := range shape[2] {
+				for d := range shape[3] {
+					visit(a, b, c, d)
+				}
+			}
+		}
+	}
+}
+
+func channelsOf(l *kt.Layer) (sum int) {
+	for _, s := range l.Sources {
+		sum += s.Count
+	}
+	return sum
+}
+
+// join slices, upsamples and concatenates the sources.
+func join(l *kt.Layer, inputs []kt.Tensor) kt.Tensor {
+	first, factor := inputs[0].Shape, l.Sources[0].Upsample
+	joined := kt.Tensor{Shape: [4]int{first[0], first[1] * factor, first[2] * factor, channelsOf(l)}}
+	each(joined.Shape, func(n, y, x, c int) {
+		i := 0
+		for ; c >= l.Sources[i].Count; i++ {
+			c -= l.Sources[i].Count
+		}
+		s := l.Sources[i]
+		joined.Values = append(joined.Values, float32(at(inputs[i], n, y/s.Upsample, x/s.Upsample, s.First+c)))
+	})
+	return joined
+}
+
+// slide returns an axis with its padding worked out, and how many windows fit along it.
+func slide(a kt.Axis, padding, size int) (_ kt.Axis, windows int) {
+	span := (a.Kernel-1)*a.Dilation + 1
+	switch padding {
+	case kt.Global:
+		return kt.Axis{Kernel: size, Stride: 1, Dilation: 1}, 1
+	case kt.SameUpper, kt.SameLower:
+		windows = (size + a.Stride - 1) / a.Stride
+		total := max((windows-1)*a.Stride+span-size, 0)
+		a.Before, a.After = total/2, total-total/2
+		if padding == kt.SameLower {
+			a.Before, a.After = a.After, a.Before
+		}
+		return a, windows
+	}
+	for windows*a.Stride+span <= a.Before+size+a.After {
+		windows++
+	}
+	overhang := windows*a.Stride + span - (a.Before + size + a.After)
+	if padding == kt.PadsCeil && overhang < a.Stride && windows*a.Stride < a.Before+size {
+		windows++
+	}
+	return a, windows
+}
+
+// plainShape returns the output's shape for a joined input of that shape.
+func plainShape(l *kt.Layer, in [4]int) [4]int {
+	_, height := slide(l.Y, l.Padding, in[1])
+	_, width := slide(l.X, l.Padding, in[2])
+	return [4]int{in[0], height, width, l.Outputs}
+}
+
+// plain computes any layer.
+func plain(l *kt.Layer, inputs []kt.Tensor) (shape [4]int, answers []answer) {
+	add := func(value float64) { answers = append(answers, answer{value: value}) }
+	if l.Method == kt.ChannelsLast {
+		in := inputs[0]
+		shape = [4]int{in.Shape[0], in.Shape[2], in.Shape[3], in.Shape[1]}
+		each(shape, func(n, y, x, c int) { add(at(in, n, c, y, x)) })
+		return shape, answers
+	}
+	in := join(l, inputs)
+	if l.Method == kt.ChannelsFirst {
+		shape = [4]int{in.Shape[0], in.Shape[3], in.Shape[1], in.Shape[2]}
+		each(shape, func(n, c, y, x int) { add(at(in, n, y, x, c)) })
+		return shape, answers
+	}
+	w := window{in: in}
+	w.y, _ = slide(l.Y, l.Padding, in.Shape[1])
+	w.x, _ = slide(l.X, l.Padding, in.Shape[2])
+	shape = plainShape(l, in.Shape)
+	each(shape, func(n, y, x, c int) {
+		w.image, w.top, w.left = n, y*w.y.Stride-w.y.Before, x*w.x.Stride-w.x.Before
+		switch l.Method {
+		case kt.Copy:
+			add(at(in, n, y, x, c))
+		case kt.MaxPool:
+			add(w.largest(c))
+		case kt.AveragePool:
+			answers = append(answers, w.average(c, l.CountPadding))
+		default:
+			residual := 0.0
+			if l.Residual != kt.NoResidual {
+				residual = at(inputs[len(l.Sources)], n, y, x, l.ResidualFirst+c)
+			}
+			answers = append(answers, finish(l, c, w.convolve(l, c), residual))
+		}
+	})
+	return shape, answers
+}
+
+// A window is the part of an input that one output pixel reads.
+type window struct {
+	in               kt.Tensor
+	y, x             kt.Axis
+	image, top, left int
+}
+
+// taps visits the pixels of the window that lie on the map.
+func (w *window) taps(visit func(tap int, pixel []float32)) {
+	height, width, channels := w.in.Shape[1], w.in.Shape[2], w.in.Shape[3]
+	for ky := range w.y.Kernel {
+		for kx := range w.x.Kernel {
+			y, x := w.top+ky*w.y.Dilation, w.left+kx*w.x.Dilation
+			if y >= 0 && y < height && x >= 0 && x < width {
+				visit(ky*w.x.Kernel+kx, w.in.Values[((w.image*height+y)*width+x)*channels:][:channels])
+			}
+		}
+	}
+}
+
+func (w *window) largest(c int) float64 {
+	largest := math.Inf(-1)
+	w.taps(func(_ int, pixel []float32) { largest = max(largest, float64(pixel[c])) })
+	return largest
+}
+
+func (w *window) average(c int, countPadding bool) answer {
+	sum, size, count := 0.0, 0.0, 0
+	w.taps(func(_ int, pixel []float32) {
+		sum += float64(pixel[c])
+		size += math.Abs(float64(pixel[c]))
+		count++
+	})
+	if countPadding {
+		count = min(w.y.Kernel, w.in.Shape[1]+w.y.After-w.top) * min(w.x.Kernel, w.in.Shape[2]+w.x.After-w.left)
+	}
+	return answer{sum / float64(count), size / float64(count)}
+}
+
+// convolve returns the dot product of the window and a filter, and the product of their lengths.
+func (w *window) convolve(l *kt.Layer, output int) answer {
+	taps, inputs := l.Y.Kernel*l.X.Kernel, w.in.Shape[3]
+	first := 0
+	if l.Method == kt.Depthwise {
+		first, inputs = output, 1
+	}
+	filter := l.Weights[output*inputs*taps:][:inputs*taps]
+	var sum, patchSquares, filterSquares float64
+	w.taps(func(tap int, pixel []float32) {
+		for c, stored := range pixel[first : first+inputs] {
+			v := float64(stored) - float64(l.InputZero)
+			sum += v * float64(filter[c*taps+tap])
+			patchSquares += v * v
+		}
+	})
+	for _, weight := range filter {
+		filterSquares += float64(weight) * float64(weight)
+	}
+	return answer{sum, math.Sqrt(patchSquares * filterSquares)}
+}
+
+func finish(l *kt.Layer, c int, product answer, residual float64) answer {
+	v := product.value + float64(l.Bias[c])
+	if l.Quantised {
+		rounded := math.RoundToEven(float64(float32(v)*l.Scales[c])) + float64(l.OutputZero)
+		return answer{value: float64(l.Table[int(min(max(rounded, 0), 255))])}
+	}
+	if l.Residual == kt.BeforeActivation {
+		v += residual
+	}
+	alpha, beta := float64(l.Alpha), float64(l.Beta)
+	switch l.Activation {
+	case kt.SiLU:
+		v /= 1 + math.Exp(-v)
+	case kt.Clip:
+		v = min(max(v, alpha), beta)
+	case kt.LeakyReLU:
+		v = max(v, 0) + alpha*min(v, 0)
+	case kt.HardSwish:
+		v *= min(max(alpha*v+beta, 0), 1)
+	}
+	if l.Residual == kt.AfterActivation {
+		v += residual
+	}
+	return answer{v, product.size + math.Abs(float64(l.Bias[c])) + math.Abs(residual)}
+}

@@ -1,0 +1,231 @@
+//go:build unix
+
+package kernels_test
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+
+	"ortrun/internal/session/kernels"
+	kt "ortrun/internal/session/kernels/kernelstest"
+)
+
+// A kind is one operator of package session.
+type kind struct {
+	name      string
+	method    kt.Method
+	quantised bool
+	tolerance float64 // as a share of an answer's size
+}
+
+var kinds = []kind{
+	{"Conv", kt.Direct, false, 1e-6},
+	{"Int16Conv", kt.Int16, false, 1e-4},
+	{"WinogradConv", kt.Winograd, false, 1e-5},
+	{"DepthwiseConv", kt.Depthwise, false, 1e-6},
+	{"MaxPool", kt.MaxPool, false, 0},
+	{"AveragePool", kt.AveragePool, false, 1e-6},
+	{"Copy", kt.Copy, false, 0},
+	{"ChannelsFirst", kt.ChannelsFirst, false, 0},
+	{"ChannelsLast", kt.ChannelsLast, false, 0},
+	{"QConv", kt.Direct, true, 0},
+	{"QDepthwiseConv", kt.Depthwise, true, 0},
+	{"QMaxPool", kt.MaxPool, true, 0},
+	{"QCopy", kt.Copy, true, 0},
+	{"QChannelsFirst", kt.ChannelsFirst, true, 0},
+	{"QChannelsLast", kt.ChannelsLast, true, 0},
+}
+
+func (k kind) mixesChannels() bool {
+	return k.method == kt.Direct || k.method == kt.Int16 || k.method == kt.Winograd
+}
+
+func (k kind) convolves() bool { return k.mixesChannels() || k.method == kt.Depthwise }
+func (k kind) pools() bool     { return k.method == kt.MaxPool || k.method == kt.AveragePool }
+
+// An example is a layer with its inputs.
+type example struct {
+	*kt.Layer
+	inputs []kt.Tensor
+	seed   uint64
+}
+
+func (e example) String() string {
+	l := *e.Layer
+	l.Weights, l.Bias, l.Scales, l.Table = nil, nil, nil, nil
+	return fmt.Sprintf("seed %d, first input %v, %+v", e.seed, e.inputs[0].Shape, l)
+}
+
+type generator struct {
+	*rand.Rand
+	kind
+	set kernels.Instructions
+}
+
+// maxProducts bounds the work of the plain loop for one example.
+const maxProducts = 1_500_000
+
+// newExample returns the same example for the same arguments.
+func newExample(k kind, set kernels.Instructions, seed uint64) example {
+	g := generator{rand.New(rand.NewPCG(seed, uint64(k.method))), k, set}
+	for {
+		l, in := g.layer()
+		out := plainShape(l, in)
+		filter := l.Y.Kernel * l.X.Kernel
+		if k.mixesChannels() {
+			filter *= in[3]
+		}
+		products := out[0] * out[1] * out[2] * out[3] * filter
+		if products > 0 && products <= maxProducts && in[0]*in[1]*in[2]*in[3] <= maxProducts/20 {
+			g.constants(l, filter)
+			return example{l, g.inputs(l, in, out), seed}
+		}
+	}
+}
+
+func (g generator) oneOf(values ...int) int { return values[g.IntN(len(values))] }
+
+// channels favours the counts around whole vectors and whole panels.
+func (g generator) channels() int {
+	return g.oneOf(1, 3, 1+g.IntN(20), 1+g.IntN(20), 8*(1+g.IntN(4)), 16*(1+g.IntN(12)), 16*(1+g.IntN(6))+g.oneOf(-1, 1))
+}
+
+func (g generator) axis() kt.Axis {
+	a := kt.Axis{Kernel: g.oneOf(1, 2, 3, 3, 3, 5, 7), Stride: g.oneOf(1, 1, 2, 2, 3), Dilation: g.oneOf(1, 1, 1, 2)}
+	if g.method == kt.Winograd {
+		a = kt.Axis{Kernel: 3, Stride: 1, Dilation: 1}
+	}
+	a.Before, a.After = g.oneOf(0, a.Kernel/2, g.IntN(a.Kernel+1)), g.oneOf(0, a.Kernel/2, g.IntN(a.Kernel+1))
+	if g.pools() { // every window has a pixel of the map in it
+		a.Dilation = 1
+		a.Before, a.After = min(a.Before, a.Kernel-1), min(a.After, a.Kernel-1)
+	}
+	return a
+}
+
+// layer returns a layer without its constants, and the shape of its joined sources.
+func (g generator) layer() (l *kt.Layer, in [4]int) {
+	point := kt.Axis{Kernel: 1, Stride: 1, Dilation: 1}
+	l = &kt.Layer{Method: g.method, Quantised: g.quantised, Y: point, X: point}
+	sources, factor := 1, 1
+	if g.mixesChannels() || g.method == kt.Copy {
+		sources, factor = g.oneOf(1, 1, 1, 2, 3), g.oneOf(1, 1, 1, 2, 3)
+	}
+	for range sources {
+		l.Sources = append(l.Sources, kt.Source{First: g.oneOf(0, 0, g.IntN(20)), Count: g.channels(), Upsample: g.oneOf(1, factor)})
+	}
+	side := func() int { return factor * g.oneOf(1, 1+g.IntN(8), 1+g.IntN(20), 1+g.IntN(50)) }
+	in = [4]int{g.oneOf(1, 1, 2, 3), side(), side(), channelsOf(l)}
+	l.Outputs = in[3]
+	if g.mixesChannels() {
+		l.Outputs = g.channels()
+	}
+	if g.pools() || g.method == kt.Winograd || g.convolves() && g.IntN(3) > 0 {
+		l.Y, l.X = g.axis(), g.axis()
+		l.Padding = g.oneOf(kt.Pads, kt.Pads, kt.Pads, kt.SameUpper, kt.SameLower)
+	}
+	if g.pools() {
+		l.Padding = g.oneOf(l.Padding, l.Padding, kt.PadsCeil, kt.Global)
+		l.CountPadding = g.IntN(2) == 0
+	}
+	return l, in
+}
+
+func fill(count int, value func() float32) []float32 {
+	values := make([]float32, count)
+	for i := range values {
+		values[i] = value()
+	}
+	return values
+}
+
+func (g generator) normal(spread float64) func() float32 {
+	return func() float32 { return float32(g.NormFloat64() * spread) }
+}
+
+// between gives whole numbers, of which many are at the limits.
+func (g generator) between(low, high int) func() float32 {
+	return func() float32 { return float32(min(max(low-9+g.IntN(high-low+19), low), high)) }
+}
+
+// constants fills in all that a convolution with filters of this size has beyond its shape.
+func (g generator) constants(l *kt.Layer, filter int) {
+	switch {
+	case !g.convolves():
+	case g.quantised:
+		weight := g.between(-128, 127)
+		if g.method == kt.Direct && !g.set.HasVNNI() { // the rewrite gives such a processor no others
+			weight = g.between(-64, 64)
+		}
+		l.Weights, l.Bias = fill(l.Outputs*filter, weight), fill(l.Outputs, g.between(-9999, 9999))
+		l.Scales = fill(l.Outputs, func() float32 { return g.Float32() / float32(30*math.Sqrt(float64(filter))) })
+		l.Table = fill(256, g.between(0, 255))
+		l.InputZero, l.OutputZero = g.oneOf(0, 255, g.IntN(256)), g.oneOf(0, 255, g.IntN(256))
+	default:
+		l.Weights, l.Bias = fill(l.Outputs*filter, g.normal(2/math.Sqrt(float64(filter)))), fill(l.Outputs, g.normal(1))
+		l.Activation = g.oneOf(kt.Linear, kt.SiLU, kt.SiLU, kt.Clip, kt.LeakyReLU, kt.HardSwish)
+		l.Alpha, l.Beta = 0.2, 0.5
+		if l.Activation == kt.Clip {
+			l.Alpha, l.Beta = 0, float32(g.oneOf(6, math.MaxInt32))
+		}
+		l.Residual = g.oneOf(kt.NoResidual, kt.NoResidual, kt.BeforeActivation, kt.AfterActivation)
+		l.ResidualFirst = g.oneOf(0, g.IntN(20))
+	}
+}
+
+// inputs returns a tensor for each source, and one for any residual.
+func (g generator) inputs(l *kt.Layer, in, out [4]int) (inputs []kt.Tensor) {
+	value := g.normal(1)
+	if g.quantised {
+		value = g.between(0, 255)
+	}
+	add := func(n, height, width, channels int) {
+		inputs = append(inputs, kt.Tensor{Shape: [4]int{n, height, width, channels}, Values: fill(n*height*width*channels, value)})
+	}
+	if g.method == kt.ChannelsLast {
+		add(in[0], in[3], in[1], in[2])
+		return inputs
+	}
+	for _, s := range l.Sources {
+		add(in[0], in[1]/s.Upsample, in[2]/s.Upsample, s.First+s.Count+g.oneOf(0, 0, g.IntN(20)))
+	}
+	if l.Residual != kt.NoResidual {
+		add(out[0], out[1], out[2], l.ResidualFirst+l.Outputs+g.oneOf(0, g.IntN(20)))
+	}
+	if g.IntN(2) == 0 {
+		g.letterbox(inputs)
+	}
+	return inputs
+}
+
+// letterbox gives most inputs bands of equal rows at the top and the bottom, or all over,
+// and then sometimes changes one value in a band.
+func (g generator) letterbox(inputs []kt.Tensor) {
+	for n := range inputs[0].Shape[0] {
+		top, bottom := g.Float64(), g.Float64()
+		for _, t := range inputs {
+			height, size := t.Shape[1], t.Shape[2]*t.Shape[3]
+			image := t.Values[n*height*size:][:height*size]
+			plain := g.IntN(8) == 0
+			for y := 1; y < height && !plain; y++ {
+				if place := float64(y) / float64(height); place < top*top || place > 1-bottom*bottom {
+					copy(image[y*size:(y+1)*size], image[(y-1)*size:])
+				}
+			}
+			if g.IntN(3) == 0 {
+				image[g.IntN(len(image))] = 1
+			}
+		}
+	}
+}
+
+// largeExample has filters that do not fit in a core's cache.
+func largeExample(k kind, set kernels.Instructions) example {
+	g := generator{rand.New(rand.NewPCG(1, 1)), k, set}
+	axis := kt.Axis{Kernel: 3, Stride: 1, Dilation: 1, Before: 1, After: 1}
+	l := &kt.Layer{Method: k.method, Quantised: k.quantised, Sources: []kt.Source{{Count: 200, Upsample: 1}}, Outputs: 150, Y: axis, X: axis}
+	in := [4]int{1, 5, 53, 200}
+	g.constants(l, 9*in[3])
+	return example{Layer: l, inputs: g.inputs(l, in, plainShape(l, in))}
+}
