@@ -25,6 +25,7 @@ typedef struct {
 // Each method is an operator of its own, so that a profile tells them apart.
 static operator_type operators[] = {
 	{.name = "ortrun.Conv", KERNELS_DIRECT},
+	{.name = "ortrun.PlanarConv", KERNELS_PLANAR},
 	{.name = "ortrun.Int16Conv", KERNELS_INT16},
 	{.name = "ortrun.WinogradConv", KERNELS_WINOGRAD},
 	{.name = "ortrun.DepthwiseConv", KERNELS_DEPTHWISE},
@@ -34,6 +35,7 @@ static operator_type operators[] = {
 	{.name = "ortrun.ChannelsFirst", KERNELS_CHANNELS_FIRST},
 	{.name = "ortrun.ChannelsLast", KERNELS_CHANNELS_LAST},
 	{.name = "ortrun.QConv", KERNELS_DIRECT, true},
+	{.name = "ortrun.QPlanarConv", KERNELS_PLANAR, true},
 	{.name = "ortrun.QDepthwiseConv", KERNELS_DEPTHWISE, true},
 	{.name = "ortrun.QMaxPool", KERNELS_MAX_POOL, true},
 	{.name = "ortrun.QCopy", KERNELS_COPY, true},

@@ -119,18 +119,31 @@ func (f *fuser) method(l layer) string {
 	inputs, outputs := l.inputs/l.groups, l.outputs/l.groups
 	// Winograd's weights are four times as large, so a small map does not repay fetching
 	// many of them. A layer without padding may well be on a patch smaller than a tile.
-	threeByThree := w.kernel == [2]int{3, 3} && w.strides == pointwise.strides && w.dilations == pointwise.dilations
 	padded := w.pads != [4]int{} || w.padding != ""
-	repays := l.pixels >= 1024 || l.pixels >= 100 && inputs*outputs <= 64*l.pixels
+	repays := l.pixels >= 1024 || l.pixels >= 100 && inputs*outputs <= 96*l.pixels
+	winograd := w.kernel == [2]int{3, 3} && w.dilations == pointwise.dilations && padded && repays
 	switch {
 	case l.isDepthwise():
 		return "DepthwiseConv"
-	case threeByThree && padded && inputs >= 8 && repays:
+	case winograd && w.strides == [2]int{1, 1} && inputs >= 8:
 		return "WinogradConv"
 	case f.opts.Int16 && outputs >= 64 && inputs >= 16: // rounding a patch costs as much as a few filters
 		return "Int16Conv"
+	case winograd && w.strides == [2]int{2, 2} && min(inputs, outputs) >= 64: // it saves less, and transforms more
+		return "WinogradConv"
 	}
 	return "Conv"
+}
+
+// convolution adds a layer's operator. A model's first layer reads the picture's planes
+// as they are, and the change of layout is then pruned.
+func (f *fuser) convolution(op string, l layer, in view, channels int) *onnx.Node {
+	const maxPlanes, maxTaps = 4, 11 * 11 // so that sums of bytes are exact as floats
+	planes := f.planes[in.parts[0].tensor]
+	if op == "Conv" && planes != "" && l.groups == 1 && l.inputs <= maxPlanes && l.window.strides[1] == 2 && l.window.kernel[0]*l.window.kernel[1] <= maxTaps {
+		return f.operator("PlanarConv", whole(planes, l.inputs, in.grid, in.elem), channels)
+	}
+	return f.operator(op, in, channels)
 }
 
 // eachGroup calls emit with the input and the range of outputs of each operator that a
@@ -164,7 +177,7 @@ func (f *fuser) emitConv(l layer, in view, weights, bias []float32, t *tail) {
 		residual = f.single(t.residual)
 	}
 	out := f.eachGroup(l, f.decoded(in), func(in view, first, count int) *onnx.Node {
-		n := f.operator(f.method(l), in, count)
+		n := f.convolution(f.method(l), l, in, count)
 		n.SetAttr("activation", t.activation.name).SetAttr("alpha", t.activation.alpha).SetAttr("beta", t.activation.beta)
 		if t.order != "" {
 			added := residual.parts[0]

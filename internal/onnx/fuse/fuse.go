@@ -10,7 +10,7 @@
 // # The operators
 //
 // They are in the domain "ortrun", and session/operators.c reads them. Their names are
-// Conv, Int16Conv, WinogradConv, DepthwiseConv, MaxPool, AveragePool, Copy,
+// Conv, PlanarConv, Int16Conv, WinogradConv, DepthwiseConv, MaxPool, AveragePool, Copy,
 // ChannelsFirst and ChannelsLast, after "ortrun." for floats and "ortrun.Q" for bytes.
 //
 // The inputs are a tensor for each source, and then the residual if there is one. A
@@ -119,6 +119,7 @@ type fuser struct {
 	views    map[string]view     // the values that we hold with their channels last
 	entered  map[string]view     // our copies of ONNX Runtime's values
 	absorbed map[*onnx.Node]bool // nodes that became part of an earlier one
+	planes   map[string]string   // by each tensor in entered, the [N, C, H, W] one that it is a copy of
 	made     map[string]string   // see once
 	grids    map[gridStep]grid
 	pixels   map[string]int // see estimateSize
@@ -131,7 +132,7 @@ func newFuser(m *onnx.Model, opts Options) *fuser {
 	f := &fuser{
 		Editor: e, opts: opts, index: graph.NewIndex(&original),
 		views: map[string]view{}, entered: map[string]view{}, absorbed: map[*onnx.Node]bool{},
-		made: map[string]string{}, grids: map[gridStep]grid{}, pixels: map[string]int{},
+		planes: map[string]string{}, made: map[string]string{}, grids: map[gridStep]grid{}, pixels: map[string]int{},
 	}
 	for _, input := range e.Graph.Inputs {
 		f.pixels[input.Name] = inputPixels(input.Type)

@@ -119,7 +119,7 @@ func (f *fuser) quantisedConv(n *onnx.Node) bool {
 		op = "DepthwiseConv"
 	}
 	out := f.eachGroup(l, bytes, func(in view, first, count int) *onnx.Node {
-		conv := f.operator(op, in, count).SetAttr("zero_points", []int{int(from.zero), int(t.coding.zero)})
+		conv := f.convolution(op, l, in, count).SetAttr("zero_points", []int{int(from.zero), int(t.coding.zero)})
 		conv.Inputs = append(conv.Inputs, filters(f, l, weights, first, count), graph.Constant(f.Editor, bias[first:first+count], count),
 			graph.Constant(f.Editor, factors[first:first+count], count), graph.Constant(f.Editor, t.entries, len(t.entries)))
 		return conv

@@ -201,6 +201,7 @@ func (f *fuser) enter(name string, channels int, elem onnx.ElemType) view {
 	v := whole(name, channels, f.newGrid(), elem)
 	if !isLast {
 		v.parts[0].tensor = f.operator("ChannelsLast", v, channels).Outputs[0]
+		f.planes[v.parts[0].tensor] = name
 	}
 	return v
 }

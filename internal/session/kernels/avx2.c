@@ -17,8 +17,14 @@
 #define LANES 8
 #define WIDEST_PANEL 2 // vectors: 10 sums, 2 of weights, 1 of inputs and 2 spare of the 16 registers
 #define USUAL_PANEL 2
+#define TOGETHER 2 // pixels whose activations fit in the registers
 
 #include "vector.h"
+
+INLINE floats in_order(floats v) {
+	__asm__ volatile("" : "+x"(v));
+	return v;
+}
 
 INLINE floats multiply_add(floats a, floats b, floats sum) { return _mm256_fmadd_ps(a, b, sum); }
 INLINE floats splat(float value) { return _mm256_set1_ps(value); }

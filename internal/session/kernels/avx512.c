@@ -17,8 +17,14 @@
 #define LANES 16
 #define WIDEST_PANEL 5 // vectors: 25 sums, 5 of weights and 1 of inputs fill the 32 registers
 #define USUAL_PANEL 4
+#define TOGETHER 4 // pixels whose activations fit in the registers
 
 #include "vector.h"
+
+INLINE floats in_order(floats v) {
+	__asm__ volatile("" : "+v"(v));
+	return v;
+}
 
 INLINE floats multiply_add(floats a, floats b, floats sum) { return _mm512_fmadd_ps(a, b, sum); }
 INLINE floats splat(float value) { return _mm512_set1_ps(value); }

@@ -1,29 +1,33 @@
 // Finishing turns the sums of some neighbouring output pixels into their outputs.
 
 typedef struct {
-	float *sums;         // [count][padded channels], which finishing may overwrite
-	int64_t first;       // pixel, counted through the batch
-	int64_t count;       // pixels
-	const float *scales; // of each pixel's patch, if the sums are of int16; otherwise NULL
+	float *sums;   // [count][padded channels], which finishing may overwrite
+	int64_t first; // pixel, counted through the batch
+	int64_t count; // pixels
 } pixels;
 
+// Several pixels are finished together, one step at a time for all of them. SiLU is a long
+// chain of steps, and a processor does not look far enough ahead to overlap two chains.
+#define EACH(count) UNROLLED for (int i = 0; i < count; i++)
+
 // silu is x / (1 + e^-x). The polynomial gives 2^f for f from -0.5 to 0.5, within 2e-7.
-INLINE floats silu(floats x) {
-	floats whole;
-	floats f = split_power(x * -1.44269504f, &whole);
-	floats power = multiply_add(f, splat(1.32647272e-3f), splat(9.67151264e-3f));
-	power = multiply_add(power, f, splat(5.55073374e-2f));
-	power = multiply_add(power, f, splat(2.40222421e-1f));
-	power = multiply_add(power, f, splat(6.93146978e-1f));
-	power = multiply_add(power, f, splat(1));
-	return x / (scale_by_power(power, whole) + 1);
+INLINE void silu(int count, floats x[]) {
+	static const float terms[] = {1.32647272e-3f, 9.67151264e-3f, 5.55073374e-2f, 2.40222421e-1f, 6.93146978e-1f, 1};
+	floats f[TOGETHER], whole[TOGETHER], power[TOGETHER];
+	EACH(count) {
+		f[i] = in_order(split_power(x[i] * -1.44269504f, &whole[i]));
+		power[i] = splat(terms[0]);
+	}
+	UNROLLED for (int term = 1; term < 6; term++) {
+		EACH(count) { power[i] = in_order(multiply_add(power[i], f[i], splat(terms[term]))); }
+	}
+	EACH(count) { power[i] = in_order(scale_by_power(power[i], whole[i]) + 1); }
+	EACH(count) { x[i] /= power[i]; }
 }
 
 // Every activation gives NaN for NaN, so that a broken input cannot pass for a good one.
 INLINE floats activate(kernels_activation activation, floats x, floats alpha, floats beta) {
 	switch (activation) {
-	case KERNELS_SILU:
-		return silu(x);
 	case KERNELS_CLIP:
 		return smaller(beta, larger(alpha, x));
 	case KERNELS_LEAKY_RELU:
@@ -35,37 +39,78 @@ INLINE floats activate(kernels_activation activation, floats x, floats alpha, fl
 	}
 }
 
-INLINE floats load_lanes(const float *from, int64_t count) { return count >= LANES ? load(from) : load_some(from, count); }
+// An ending is what follows the sums of some pixels. Each stride is in floats, from one pixel to the next.
+typedef struct {
+	kernels_activation activation;
+	kernels_residual residual;
+	floats alpha, beta;
+	const float *sums, *bias, *added;
+	float *output;
+	int64_t sums_stride, added_stride, channels;
+} ending;
 
-INLINE void finish_as(kernels_activation activation, const job *j, pixels p) {
-	const kernels_layer *layer = j->layer;
-	const float *bias = layer->bias, *scales = layer->scales;
-	int64_t channels = layer->spec.outputs, padded = layer->padded;
-	kernels_residual residual = layer->spec.residual;
-	floats alpha = splat(layer->spec.alpha), beta = splat(layer->spec.beta);
-	float *output = (float *)j->output + p.first * channels;
-	for (int64_t i = 0; i < p.count; i++, output += channels, p.sums += padded) {
-		const float *added = residual ? (const float *)(j->residual.data + (p.first + i) * j->residual.pixel) : NULL;
-		for (int64_t c = 0; c < channels; c += LANES) {
-			floats v = load(p.sums + c);
-			if (p.scales) {
-				v = multiply_add(to_floats((ints)v), load(scales + c) * p.scales[i], load(bias + c));
-			} else {
-				v += load(bias + c);
-			}
-			if (residual == KERNELS_BEFORE_ACTIVATION) {
-				v += load_lanes(added + c, channels - c);
-			}
-			v = activate(activation, v, alpha, beta);
-			if (residual == KERNELS_AFTER_ACTIVATION) {
-				v += load_lanes(added + c, channels - c);
-			}
-			if (channels - c >= LANES) {
-				store(output + c, v);
-			} else {
-				store_some(output + c, v, channels - c);
-			}
+// finish_lanes finishes so many channels, from c on, of count pixels.
+INLINE void finish_lanes(ending e, int count, int64_t c, int64_t lanes) {
+	floats v[TOGETHER];
+	EACH(count) {
+		v[i] = load(e.sums + i * e.sums_stride + c) + load(e.bias + c);
+		if (e.residual == KERNELS_BEFORE_ACTIVATION) {
+			v[i] += load_lanes(e.added + i * e.added_stride + c, lanes);
 		}
+		v[i] = activate(e.activation, v[i], e.alpha, e.beta);
+	}
+	if (e.activation == KERNELS_SILU) {
+		silu(count, v);
+	}
+	EACH(count) {
+		if (e.residual == KERNELS_AFTER_ACTIVATION) {
+			v[i] += load_lanes(e.added + i * e.added_stride + c, lanes);
+		}
+		store_lanes(e.output + i * e.channels + c, v[i], lanes);
+	}
+}
+
+// finish_pixels finishes count pixels, and moves the ending on past them.
+INLINE void finish_pixels(ending *e, int count) {
+	int64_t whole = e->channels / LANES * LANES;
+	for (int64_t c = 0; c < whole; c += LANES) {
+		finish_lanes(*e, count, c, LANES);
+	}
+	if (whole < e->channels) {
+		finish_lanes(*e, count, whole, e->channels % LANES);
+	}
+	e->sums += count * e->sums_stride;
+	e->added += count * e->added_stride;
+	e->output += count * e->channels;
+}
+
+INLINE void finish_as(kernels_activation activation, kernels_residual residual, const job *j, pixels p) {
+	const kernels_layer *layer = j->layer;
+	ending e = {activation, residual, splat(layer->spec.alpha), splat(layer->spec.beta), .sums = p.sums, .bias = layer->bias};
+	e.channels = layer->spec.outputs;
+	e.sums_stride = layer->padded;
+	e.added_stride = residual ? j->residual.pixel / sizeof(float) : 0;
+	e.added = residual ? (const float *)j->residual.data + p.first * e.added_stride : p.sums;
+	e.output = (float *)j->output + p.first * e.channels;
+	for (; activation == KERNELS_SILU && p.count >= TOGETHER; p.count -= TOGETHER) {
+		finish_pixels(&e, TOGETHER);
+	}
+	for (; p.count > 0; p.count--) {
+		finish_pixels(&e, 1);
+	}
+}
+
+INLINE void finish_with(kernels_activation activation, const job *j, pixels p) {
+	switch (j->layer->spec.residual) {
+	case KERNELS_NO_RESIDUAL:
+		finish_as(activation, KERNELS_NO_RESIDUAL, j, p);
+		break;
+	case KERNELS_BEFORE_ACTIVATION:
+		finish_as(activation, KERNELS_BEFORE_ACTIVATION, j, p);
+		break;
+	case KERNELS_AFTER_ACTIVATION:
+		finish_as(activation, KERNELS_AFTER_ACTIVATION, j, p);
+		break;
 	}
 }
 
@@ -101,19 +146,19 @@ SEPARATE void finish(const job *j, pixels p) {
 	}
 	switch (j->layer->spec.activation) {
 	case KERNELS_LINEAR:
-		finish_as(KERNELS_LINEAR, j, p);
+		finish_with(KERNELS_LINEAR, j, p);
 		break;
 	case KERNELS_SILU:
-		finish_as(KERNELS_SILU, j, p);
+		finish_with(KERNELS_SILU, j, p);
 		break;
 	case KERNELS_CLIP:
-		finish_as(KERNELS_CLIP, j, p);
+		finish_with(KERNELS_CLIP, j, p);
 		break;
 	case KERNELS_LEAKY_RELU:
-		finish_as(KERNELS_LEAKY_RELU, j, p);
+		finish_with(KERNELS_LEAKY_RELU, j, p);
 		break;
 	case KERNELS_HARD_SWISH:
-		finish_as(KERNELS_HARD_SWISH, j, p);
+		finish_with(KERNELS_HARD_SWISH, j, p);
 		break;
 	}
 }

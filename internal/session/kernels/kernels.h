@@ -15,13 +15,14 @@ typedef enum { KERNELS_AVX2, KERNELS_AVX2_VNNI, KERNELS_AVX512, KERNELS_AVX512_V
 typedef enum {
 	KERNELS_DIRECT,    // a convolution as one matrix product
 	KERNELS_INT16,     // the same, with its floats rounded to 16-bit integers
-	KERNELS_WINOGRAD,  // a 3x3 convolution at stride 1
+	KERNELS_WINOGRAD,  // a 3x3 convolution at stride 1 or 2
 	KERNELS_DEPTHWISE, // a convolution with one filter for each channel
 	KERNELS_MAX_POOL,
 	KERNELS_AVERAGE_POOL,
 	KERNELS_COPY,           // joins and upsamples the sources
 	KERNELS_CHANNELS_FIRST, // from [N, H, W, C] to [N, C, H, W]
 	KERNELS_CHANNELS_LAST,  // from [N, C, H, W] to [N, H, W, C]
+	KERNELS_PLANAR,         // a direct convolution of [N, C, H, W], at stride 2 along the rows
 } kernels_method;
 
 typedef enum {
@@ -85,7 +86,7 @@ typedef struct {
 } kernels_constants;
 
 // A contiguous tensor. Its shape is [N, H, W, C], except on the [N, C, H, W] side
-// of a change of layout.
+// of a change of layout or of a planar convolution.
 typedef struct {
 	void *data;
 	int64_t shape[4];

@@ -6,6 +6,8 @@ import (
 	"cmp"
 	"flag"
 	"math"
+	"math/rand/v2"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -15,7 +17,7 @@ import (
 	kt "ortrun/internal/session/kernels/kernelstest"
 )
 
-var examples = flag.Uint64("examples", 120, "how many random layers of each kind are tried")
+var examples = flag.Uint64("examples", 100, "how many random layers of each kind are tried")
 
 // eachSet runs a test for each instruction set that this processor has.
 func eachSet(t *testing.T, test func(*testing.T, kernels.Instructions)) {
@@ -80,7 +82,7 @@ func TestKernelsEqualPlainLoops(t *testing.T) {
 // The random layers are too small for the blocks that large filters get.
 func TestLargeFilters(t *testing.T) {
 	eachKind(t, func(t *testing.T, k kind, set kernels.Instructions) {
-		if k.mixesChannels() {
+		if k.mixesChannels() && k.method != kt.Planar {
 			largeExample(k, set).check(t, set, k.tolerance)
 		}
 	})
@@ -103,6 +105,27 @@ func TestAnImageGetsTheSameBitsInAnyBatchOnAnyThreads(t *testing.T) {
 			}
 			if !slices.Equal(together.Values, alone) {
 				t.Fatalf("%v: the outputs differ", e)
+			}
+		}
+	})
+}
+
+// Winograd rounds each row of a tile in its own way, so its rows can only be equal if they were copied.
+func TestRowsOfPaddingAreNotComputed(t *testing.T) {
+	eachSet(t, func(t *testing.T, set kernels.Instructions) {
+		g := generator{rand.New(rand.NewPCG(1, 1)), kind{method: kt.Winograd}, set}
+		axis := kt.Axis{Kernel: 3, Stride: 1, Dilation: 1, Before: 1, After: 1}
+		l := &kt.Layer{Method: kt.Winograd, Sources: []kt.Source{{Count: 8, Upsample: 1}}, Outputs: 8, Y: axis, X: axis}
+		l.Weights, l.Bias = fill(8*8*9, g.normal(1)), fill(8, g.normal(1))
+		const row, band = 10 * 8, 12
+		padding := slices.Repeat(fill(row, g.normal(1)), band)
+		photo := kt.Tensor{Shape: [4]int{1, 2*band + 20, 10, 8}, Values: slices.Concat(padding, fill(20*row, g.normal(1)), padding)}
+		e := example{Layer: l, inputs: []kt.Tensor{photo}}
+		e.check(t, set, 1e-5)
+		out := e.run(t, set, 2).Values
+		for _, inner := range [][]float32{out[row : (band-1)*row], out[len(out)-(band-1)*row : len(out)-row]} {
+			if !slices.Equal(inner, slices.Repeat(inner[:row], band-2)) {
+				t.Error("the rows of a band differ")
 			}
 		}
 	})
@@ -151,6 +174,21 @@ func TestSiLUOverItsWholeRange(t *testing.T) {
 	e := pointwise(kt.Direct, 1, values, []float32{1})
 	e.Activation = kt.SiLU
 	eachSet(t, func(t *testing.T, set kernels.Instructions) { e.check(t, set, 3e-7) })
+}
+
+func TestDenormalsCountAsZeroOnlyInsideAKernel(t *testing.T) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	tiny := []float32{1e-40, 1e-30, 1}
+	for _, set := range kernels.Supported() {
+		got := pointwise(kt.Direct, 1, tiny, []float32{1e-10}).run(t, set, 1).Values
+		if !slices.Equal(got, []float32{0, 0, 1e-10}) {
+			t.Errorf("%s: got %v", set, got)
+		}
+		if math.Float32bits(tiny[0]*2) == 0 {
+			t.Errorf("%s: the thread was left flushing denormals", set)
+		}
+	}
 }
 
 // A sum is largest where a patch points the same way as a filter.

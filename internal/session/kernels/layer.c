@@ -5,6 +5,10 @@
 
 #include <stdlib.h>
 
+#ifdef KERNELS_X86
+#include <pmmintrin.h>
+#endif
+
 // The words are those of ONNX Runtime, so that one explanation serves for both.
 static const char out_of_memory[] = "Failed to allocate memory";
 
@@ -20,7 +24,7 @@ static bool is_valid(kernels_axis axis) {
 	return axis.kernel > 0 && axis.stride > 0 && axis.dilation > 0 && axis.before >= 0 && axis.after >= 0;
 }
 
-static bool suits_winograd(kernels_axis axis) { return axis.kernel == 3 && axis.stride == 1 && axis.dilation == 1; }
+static bool suits_winograd(kernels_axis axis) { return axis.kernel == 3 && axis.stride <= 2 && axis.dilation == 1; }
 
 static bool is_supported(const kernels_spec *spec, int64_t inputs) {
 	bool one_plain_source = spec->source_count == 1 && spec->sources[0].upsample == 1;
@@ -33,7 +37,9 @@ static bool is_supported(const kernels_spec *spec, int64_t inputs) {
 	case KERNELS_INT16:
 		return !spec->quantised;
 	case KERNELS_WINOGRAD:
-		return !spec->quantised && suits_winograd(spec->y) && suits_winograd(spec->x);
+		return !spec->quantised && suits_winograd(spec->y) && suits_winograd(spec->x) && spec->y.stride == spec->x.stride;
+	case KERNELS_PLANAR:
+		return one_plain_source && spec->sources[0].first == 0 && spec->x.stride == PLANAR_STRIDE;
 	case KERNELS_COPY:
 		return inputs == spec->outputs;
 	case KERNELS_AVERAGE_POOL:
@@ -53,6 +59,8 @@ static int64_t filter_words(const kernels_layer *layer) {
 		return divide_up(taps * layer->inputs, 2);
 	case KERNELS_WINOGRAD:
 		return 36 * layer->inputs;
+	case KERNELS_PLANAR:
+		return taps * layer->inputs;
 	case KERNELS_DEPTHWISE:
 		return taps;
 	default:
@@ -88,13 +96,14 @@ const char *kernels_create(const kernels_spec *spec, const kernels_host *host, k
 	layer->inputs = inputs;
 	layer->padded = round_up(spec->outputs, set->lanes);
 	layer->words = filter_words(layer);
-	layer->weights = host->allocate((layer->words + 2) * layer->padded * sizeof(float));
+	layer->weights = host->allocate((layer->words + 2) * layer->padded * sizeof(float) + inputs * layer->element);
 	if (!layer->weights) {
 		free(layer);
 		return out_of_memory;
 	}
 	layer->bias = layer->weights + layer->words * layer->padded;
 	layer->scales = layer->bias + layer->padded;
+	layer->padding = memset(layer->scales + layer->padded, spec->input_zero, inputs * layer->element);
 	pthread_mutex_init(&layer->packing, NULL);
 	*made = layer;
 	return NULL;
@@ -143,32 +152,46 @@ static source locate(const kernels_tensor *tensor, kernels_source range, int64_t
 		.pixel = shape[3] * element,
 		.row = shape[2] * shape[3] * element,
 		.upsample = range.upsample,
+		.planes = 1,
 	};
 }
 
-// describe fills in all of a job that follows from the inputs.
-static const char *describe(job *j, const kernels_layer *layer, const kernels_tensor *inputs) {
-	const kernels_spec *spec = &layer->spec;
-	const int64_t *shape = inputs[0].shape;
-	*j = (job){.layer = layer, .batch = shape[0], .y = spec->y, .x = spec->x};
-	if (spec->method == KERNELS_CHANNELS_LAST) {
-		j->height = shape[2];
-		j->width = shape[3];
-		j->sources[0].data = inputs[0].data;
-		return shape[1] == spec->outputs ? NULL : "the input has another number of channels than the layer takes";
-	}
-	j->in_height = shape[1] * spec->sources[0].upsample;
-	j->in_width = shape[2] * spec->sources[0].upsample;
+// describe_planes takes the one source of a layer that reads [N, C, H, W].
+static const char *describe_planes(job *j, const kernels_tensor *input) {
+	const int64_t *shape = input->shape;
+	int64_t element = j->layer->element;
+	j->in_height = shape[2];
+	j->in_width = shape[3];
+	j->sources[0] = (source){.data = input->data, .bytes = element, .pixel = element, .row = shape[3] * element, .upsample = 1, .planes = shape[1]};
+	return shape[1] == j->layer->inputs ? NULL : "the input has another number of channels than the layer takes";
+}
+
+static const char *describe_sources(job *j, const kernels_tensor *inputs) {
+	const kernels_spec *spec = &j->layer->spec;
+	j->in_height = inputs[0].shape[1] * spec->sources[0].upsample;
+	j->in_width = inputs[0].shape[2] * spec->sources[0].upsample;
 	for (int64_t i = 0; i < spec->source_count; i++) {
 		kernels_source range = spec->sources[i];
-		shape = inputs[i].shape;
+		const int64_t *shape = inputs[i].shape;
 		if (shape[0] != j->batch || shape[1] * range.upsample != j->in_height || shape[2] * range.upsample != j->in_width) {
 			return "the feature maps that it concatenates differ in size";
 		}
 		if (range.first + range.count > shape[3]) {
 			return "an input has fewer channels than the layer takes";
 		}
-		j->sources[i] = locate(&inputs[i], range, layer->element);
+		j->sources[i] = locate(&inputs[i], range, j->layer->element);
+	}
+	return NULL;
+}
+
+// describe fills in all of a job that follows from the inputs.
+static const char *describe(job *j, const kernels_layer *layer, const kernels_tensor *inputs) {
+	const kernels_spec *spec = &layer->spec;
+	*j = (job){.layer = layer, .batch = inputs[0].shape[0], .y = spec->y, .x = spec->x};
+	bool planar = spec->method == KERNELS_CHANNELS_LAST || spec->method == KERNELS_PLANAR;
+	const char *failure = planar ? describe_planes(j, inputs) : describe_sources(j, inputs);
+	if (failure) {
+		return failure;
 	}
 	j->height = fit(&j->y, spec->padding, j->in_height);
 	j->width = fit(&j->x, spec->padding, j->in_width);
@@ -177,7 +200,7 @@ static const char *describe(job *j, const kernels_layer *layer, const kernels_te
 	}
 	if (spec->residual) {
 		const kernels_tensor *residual = &inputs[spec->source_count];
-		shape = residual->shape;
+		const int64_t *shape = residual->shape;
 		if (shape[0] != j->batch || shape[1] != j->height || shape[2] != j->width || spec->residual_first < 0 ||
 		    spec->residual_first + spec->outputs > shape[3]) {
 			return "the feature maps that it adds differ in size";
@@ -196,6 +219,22 @@ const char *kernels_shape(const kernels_layer *layer, const kernels_tensor *inpu
 	return failure;
 }
 
+// Some trained models are full of weights below 1e-38, and arithmetic on such denormal
+// numbers is a hundred times slower. So a thread counts them as zero while it works for
+// us, and gets its own mode back afterwards.
+#ifdef KERNELS_X86
+static unsigned flush_denormals(void) {
+	unsigned mode = _mm_getcsr();
+	_mm_setcsr(mode | _MM_FLUSH_ZERO_ON | _MM_DENORMALS_ZERO_ON);
+	return mode;
+}
+
+static void restore_mode(unsigned mode) { _mm_setcsr(mode); }
+#else
+static unsigned flush_denormals(void) { return 0; }
+static void restore_mode(unsigned mode) {}
+#endif
+
 typedef struct {
 	kernels_layer *layer;
 	const kernels_constants *constants;
@@ -203,7 +242,9 @@ typedef struct {
 
 static void pack_vector(void *argument, size_t vector) {
 	packing *p = argument;
+	unsigned mode = flush_denormals();
 	p->layer->set->pack(p->layer, p->constants, vector);
+	restore_mode(mode);
 }
 
 static void pack_once(kernels_layer *layer, const kernels_constants *constants, void *context) {
@@ -234,10 +275,11 @@ static void take_blocks(void *argument, size_t task) {
 	if (atomic_load(&j->next_block) >= j->blocks) {
 		return;
 	}
-	char *scratch = host->allocate(j->scratch + CACHE_LINE);
-	if (!scratch) {
+	char *scratch = j->scratch ? host->allocate(j->scratch + CACHE_LINE) : NULL;
+	if (j->scratch && !scratch) {
 		return;
 	}
+	unsigned mode = flush_denormals();
 	int64_t turn = divide_up(j->blocks, MAX_TURNS);
 	for (int64_t first; (first = atomic_fetch_add(&j->next_block, turn)) < j->blocks;) {
 		int64_t end = MIN(first + turn, j->blocks);
@@ -246,7 +288,20 @@ static void take_blocks(void *argument, size_t task) {
 		}
 		atomic_fetch_add(&j->done_blocks, end - first);
 	}
-	host->release(scratch);
+	restore_mode(mode);
+	if (scratch) {
+		host->release(scratch);
+	}
+}
+
+bool kernels_share(job *j, block_work *work, int64_t blocks, int64_t scratch, void *context) {
+	j->work = work;
+	j->blocks = blocks;
+	j->scratch = scratch;
+	atomic_store(&j->next_block, 0);
+	atomic_store(&j->done_blocks, 0);
+	j->layer->host->parallel(context, take_blocks, j, MIN(blocks, MAX_TASKS));
+	return atomic_load(&j->done_blocks) == blocks;
 }
 
 // compute fills some rows of the output, and says whether it had the memory.
@@ -254,25 +309,46 @@ static bool compute(job *j, int64_t first_row, int64_t rows, void *context) {
 	j->first_row = first_row;
 	j->rows = rows;
 	j->layer->set->plan(j);
-	atomic_store(&j->next_block, 0);
-	atomic_store(&j->done_blocks, 0);
-	j->layer->host->parallel(context, take_blocks, j, MIN(j->blocks, MAX_TASKS));
-	return atomic_load(&j->done_blocks) == j->blocks;
+	return kernels_share(j, j->work, j->blocks, j->scratch, context);
+}
+
+// may_repeat says whether it is worth looking for rows that need not be computed.
+static bool may_repeat(const job *j) {
+	return j->layer->words > 0 && j->height >= LEAST_SEARCHED_ROWS && MAX(j->height, j->in_height) <= MOST_SEARCHED_ROWS;
+}
+
+static bool compute_image(job *j, int64_t image, void *context) {
+	repeats r;
+	r.image = image;
+	j->repeats = &r;
+	if (!may_repeat(j) || !kernels_find_repeats(j, context)) {
+		return compute(j, image * j->height, j->height, context);
+	}
+	for (int64_t first = 0, end; first < j->height; first = end + 1) {
+		for (end = first; end < j->height && !r.outputs[end];) {
+			end++;
+		}
+		if (end > first && !compute(j, image * j->height + first, end - first, context)) {
+			return false;
+		}
+	}
+	kernels_copy_repeats(j, context);
+	return true;
 }
 
 const char *kernels_run(kernels_layer *layer, const kernels_constants *constants, const kernels_tensor *inputs, void *output, void *context) {
 	job j;
 	const char *failure = describe(&j, layer, inputs);
-	if (failure || j.batch * j.height * j.width == 0) {
+	if (failure || j.batch == 0) {
 		return failure;
 	}
 	j.output = output;
 	pack_once(layer, constants, context);
-	if (layer->spec.method != KERNELS_WINOGRAD) {
+	if (layer->spec.method != KERNELS_WINOGRAD && !may_repeat(&j)) {
 		return compute(&j, 0, j.batch * j.height, context) ? NULL : out_of_memory;
 	}
 	for (int64_t image = 0; image < j.batch; image++) {
-		if (!compute(&j, image * j.height, j.height, context)) {
+		if (!compute_image(&j, image, context)) {
 			return out_of_memory;
 		}
 	}

@@ -15,10 +15,14 @@
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
 
-enum { CACHE_LINE = 64 };
+enum { CACHE_LINE = 64, PLANAR_STRIDE = 2 };
 
 static inline int64_t divide_up(int64_t n, int64_t by) { return (n + by - 1) / by; }
 static inline int64_t round_up(int64_t n, int64_t to) { return divide_up(n, to) * to; }
+
+// quotient divides numbers that are not negative. Many processors are several times
+// quicker at that in 32 bits.
+static inline int64_t quotient(int64_t n, int64_t by) { return (n | by) >> 32 ? n / by : (uint32_t)n / (uint32_t)by; }
 
 // extent is how many pixels a window spans.
 static inline int64_t extent(kernels_axis axis) { return (axis.kernel - 1) * axis.dilation + 1; }
@@ -55,6 +59,8 @@ struct kernels_layer {
 	float *bias;   // [padded]; the bits of int32s if quantised
 	float *scales; // [padded], from integer sums to outputs
 	uint8_t table[256];
+
+	char *padding; // one input pixel of zeros, or of the byte that stands for zero
 };
 
 // A source as it lies in memory for one run.
@@ -63,7 +69,18 @@ typedef struct {
 	int64_t bytes;          // of the range, in one pixel
 	int64_t pixel, row;     // bytes from one to the next
 	int64_t upsample;
+	int64_t planes; // 1, or the channels of a source that is [N, C, H, W]
 } source;
+
+// Repeats says which rows of one image are equal to the row above them. A lower map has
+// lost its bands to the windows, and a higher one is not searched.
+enum { LEAST_SEARCHED_ROWS = 32, MOST_SEARCHED_ROWS = 4096 };
+typedef struct {
+	int64_t image;
+	bool inputs[MOST_SEARCHED_ROWS], outputs[MOST_SEARCHED_ROWS + 1];
+} repeats;
+
+typedef void block_work(const job *, int64_t block, char *scratch);
 
 // A job is one run of a layer, over some rows of its output. Rows are counted
 // through the whole batch. It is cut into blocks, which threads take in turn.
@@ -74,9 +91,18 @@ struct job {
 	int64_t batch, in_height, in_width, height, width;
 	kernels_axis y, x; // with the padding worked out
 	int64_t first_row, rows;
+	repeats *repeats;
 
 	int64_t blocks, block_size; // the size is in the method's own unit
 	int64_t scratch;            // bytes that each thread needs
-	void (*work)(const job *, int64_t block, char *scratch);
+	block_work *work;
 	atomic_int_fast64_t next_block, done_blocks;
 };
+
+// kernels_share has the host's threads work on each block. It fails only for want of scratch memory.
+bool kernels_share(job *, block_work *, int64_t blocks, int64_t scratch, void *context);
+
+// kernels_find_repeats fills in the job's repeats for their image, and says whether any
+// output row repeats. kernels_copy_repeats writes those rows once the others are there.
+bool kernels_find_repeats(job *, void *context);
+void kernels_copy_repeats(job *, void *context);

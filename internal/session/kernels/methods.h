@@ -2,13 +2,21 @@
 //
 // A convolution works on a block of output pixels at a time, in three steps that
 // pass their results through scratch memory small enough to stay in the cache.
+//
+//  1. Find the inputs that each pixel needs, its patch: windows.h lists where they
+//     lie, or gather.h copies them.
+//  2. Multiply the patches by the filters: multiply.h.
+//  3. Add the bias, apply the activation, and store: finish.h.
 
-#include "gather.h"   // 1. copy the inputs that each pixel needs into one row
-#include "multiply.h" // 2. multiply those rows by the filters
-#include "finish.h"   // 3. add the bias, apply the activation, and store
+#include "finish.h"
+#include "gather.h"
+#include "multiply.h"
+#include "transforms.h"
+#include "windows.h"
 
 #include "direct.h"
 #include "layout.h"
+#include "planar.h"
 #include "sliding.h"
 #include "winograd.h"
 
@@ -19,6 +27,9 @@ static void plan(job *j) {
 	case KERNELS_DIRECT:
 	case KERNELS_INT16:
 		plan_direct(j);
+		break;
+	case KERNELS_PLANAR:
+		plan_planar(j);
 		break;
 	case KERNELS_WINOGRAD:
 		plan_winograd(j);

@@ -86,18 +86,38 @@ static void pack_int16(const filters *f) {
 	pack_integers(f, 1 / scales, 16);
 }
 
-static void pack_winograd(const filters *f) {
-	for (int64_t input = 0; input < f->inputs; input++) {
-		floats half[3][SPAN], out[SPAN];
-		for (int y = 0; y < 3; y++) {
-			floats row[] = {read_weights(f, input, 3 * y), read_weights(f, input, 3 * y + 1), read_weights(f, input, 3 * y + 2)};
-			transform_weights(row, half[y]);
+// pack_phase transforms one input channel's weights, which go into a matrix for each point.
+INLINE void pack_phase(phase p, const floats weights[9], float *to, int64_t matrix) {
+	int apart = p.down == 3 ? 1 : 2;
+	floats half[3][SPAN], in[3], out[SPAN];
+	UNROLLED for (int y = 0; y < p.down; y++) {
+		UNROLLED for (int x = 0; x < p.across; x++) {
+			in[x] = weights[3 * (first_tap(p.down) + y * apart) + first_tap(p.across) + x * apart];
 		}
-		for (int x = 0; x < SPAN; x++) {
-			transform_weights((floats[]){half[0][x], half[1][x], half[2][x]}, out);
-			for (int y = 0; y < SPAN; y++) {
-				store(f->to + (x * SPAN + y) * f->inputs * f->layer->padded + input * f->step, out[y]);
-			}
+		transform_weights(p.across, in, half[y]);
+	}
+	UNROLLED for (int x = 0; x < weights_of(p.across); x++) {
+		UNROLLED for (int y = 0; y < p.down; y++) {
+			in[y] = half[y][x];
+		}
+		transform_weights(p.down, in, out);
+		UNROLLED for (int y = 0; y < weights_of(p.down); y++, to += matrix) {
+			store(to, out[y]);
+		}
+	}
+}
+
+static void pack_winograd(const filters *f) {
+	int64_t matrix = f->inputs * f->layer->padded;
+	for (int64_t input = 0; input < f->inputs; input++) {
+		floats weights[9];
+		for (int tap = 0; tap < 9; tap++) {
+			weights[tap] = read_weights(f, input, tap);
+		}
+		float *to = f->to + input * f->step;
+		for (const phase *p = phases_of(f->layer); p->down; p++) {
+			FOR_PHASE(*p, pack_phase, weights, to, matrix);
+			to += weights_of(p->down) * weights_of(p->across) * matrix;
 		}
 	}
 }
@@ -125,7 +145,7 @@ static void pack(kernels_layer *layer, const kernels_constants *constants, int64
 		pack_winograd(&f);
 	} else if (spec->method == KERNELS_INT16) {
 		pack_int16(&f);
-	} else if (spec->quantised) { // the product takes the inputs as they are, so the bias takes back their zero
+	} else if (spec->quantised && spec->method == KERNELS_DIRECT) { // the product takes the inputs as they are, so the bias takes back their zero
 		bias = (floats)((ints)bias - pack_integers(&f, splat(1), 8) * (int32_t)spec->input_zero);
 	} else {
 		pack_floats(&f);

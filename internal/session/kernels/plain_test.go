@@ -30,6 +30,21 @@ func each(shape [4]int, visit func(a, b, c, d int)) {
 	}
 }
 
+// permute returns a tensor whose axes are those of t in another order.
+func permute(t kt.Tensor, order ...int) (permuted kt.Tensor) {
+	for axis, from := range order {
+		permuted.Shape[axis] = t.Shape[from]
+	}
+	each(permuted.Shape, func(a, b, c, d int) {
+		var index [4]int
+		index[order[0]], index[order[1]], index[order[2]], index[order[3]] = a, b, c, d
+		permuted.Values = append(permuted.Values, float32(at(t, index[0], index[1], index[2], index[3])))
+	})
+	return permuted
+}
+
+func readsPlanes(l *kt.Layer) bool { return l.Method == kt.ChannelsLast || l.Method == kt.Planar }
+
 func channelsOf(l *kt.Layer) (sum int) {
 	for _, s := range l.Sources {
 		sum += s.Count
@@ -87,11 +102,8 @@ func plainShape(l *kt.Layer, in [4]int) [4]int {
 // plain computes any layer.
 func plain(l *kt.Layer, inputs []kt.Tensor) (shape [4]int, answers []answer) {
 	add := func(value float64) { answers = append(answers, answer{value: value}) }
-	if l.Method == kt.ChannelsLast {
-		in := inputs[0]
-		shape = [4]int{in.Shape[0], in.Shape[2], in.Shape[3], in.Shape[1]}
-		each(shape, func(n, y, x, c int) { add(at(in, n, c, y, x)) })
-		return shape, answers
+	if readsPlanes(l) {
+		inputs = append([]kt.Tensor{permute(inputs[0], 0, 2, 3, 1)}, inputs[1:]...)
 	}
 	in := join(l, inputs)
 	if l.Method == kt.ChannelsFirst {
@@ -106,7 +118,7 @@ func plain(l *kt.Layer, inputs []kt.Tensor) (shape [4]int, answers []answer) {
 	each(shape, func(n, y, x, c int) {
 		w.image, w.top, w.left = n, y*w.y.Stride-w.y.Before, x*w.x.Stride-w.x.Before
 		switch l.Method {
-		case kt.Copy:
+		case kt.Copy, kt.ChannelsLast:
 			add(at(in, n, y, x, c))
 		case kt.MaxPool:
 			add(w.largest(c))

@@ -21,6 +21,7 @@ type kind struct {
 
 var kinds = []kind{
 	{"Conv", kt.Direct, false, 1e-6},
+	{"PlanarConv", kt.Planar, false, 1e-6},
 	{"Int16Conv", kt.Int16, false, 1e-4},
 	{"WinogradConv", kt.Winograd, false, 1e-5},
 	{"DepthwiseConv", kt.Depthwise, false, 1e-6},
@@ -30,6 +31,7 @@ var kinds = []kind{
 	{"ChannelsFirst", kt.ChannelsFirst, false, 0},
 	{"ChannelsLast", kt.ChannelsLast, false, 0},
 	{"QConv", kt.Direct, true, 0},
+	{"QPlanarConv", kt.Planar, true, 0},
 	{"QDepthwiseConv", kt.Depthwise, true, 0},
 	{"QMaxPool", kt.MaxPool, true, 0},
 	{"QCopy", kt.Copy, true, 0},
@@ -38,7 +40,7 @@ var kinds = []kind{
 }
 
 func (k kind) mixesChannels() bool {
-	return k.method == kt.Direct || k.method == kt.Int16 || k.method == kt.Winograd
+	return k.method == kt.Direct || k.method == kt.Planar || k.method == kt.Int16 || k.method == kt.Winograd
 }
 
 func (k kind) convolves() bool { return k.mixesChannels() || k.method == kt.Depthwise }
@@ -63,8 +65,11 @@ type generator struct {
 	set kernels.Instructions
 }
 
-// maxProducts bounds the work of the plain loop for one example.
-const maxProducts = 1_500_000
+// These bound the work of the plain loop for one example.
+const (
+	maxProducts = 600_000
+	maxValues   = 30_000 // in a tensor
+)
 
 // newExample returns the same example for the same arguments.
 func newExample(k kind, set kernels.Instructions, seed uint64) example {
@@ -77,7 +82,7 @@ func newExample(k kind, set kernels.Instructions, seed uint64) example {
 			filter *= in[3]
 		}
 		products := out[0] * out[1] * out[2] * out[3] * filter
-		if products > 0 && products <= maxProducts && in[0]*in[1]*in[2]*in[3] <= maxProducts/20 {
+		if products > 0 && products <= maxProducts && max(in[0]*in[1]*in[2]*in[3], products/filter) <= maxValues {
 			g.constants(l, filter)
 			return example{l, g.inputs(l, in, out), seed}
 		}
@@ -109,13 +114,19 @@ func (g generator) layer() (l *kt.Layer, in [4]int) {
 	point := kt.Axis{Kernel: 1, Stride: 1, Dilation: 1}
 	l = &kt.Layer{Method: g.method, Quantised: g.quantised, Y: point, X: point}
 	sources, factor := 1, 1
-	if g.mixesChannels() || g.method == kt.Copy {
+	if g.mixesChannels() && g.method != kt.Planar || g.method == kt.Copy {
 		sources, factor = g.oneOf(1, 1, 1, 2, 3), g.oneOf(1, 1, 1, 2, 3)
 	}
 	for range sources {
 		l.Sources = append(l.Sources, kt.Source{First: g.oneOf(0, 0, g.IntN(20)), Count: g.channels(), Upsample: g.oneOf(1, factor)})
 	}
-	side := func() int { return factor * g.oneOf(1, 1+g.IntN(8), 1+g.IntN(20), 1+g.IntN(50)) }
+	if g.method == kt.Planar {
+		l.Sources[0].Count = 1 + g.IntN(4)
+	}
+	if readsPlanes(l) {
+		l.Sources[0].First = 0
+	}
+	side := func() int { return factor * g.oneOf(1, 1+g.IntN(8), 1+g.IntN(20), 1+g.IntN(50), 32+g.IntN(150)) }
 	in = [4]int{g.oneOf(1, 1, 2, 3), side(), side(), channelsOf(l)}
 	l.Outputs = in[3]
 	if g.mixesChannels() {
@@ -124,6 +135,13 @@ func (g generator) layer() (l *kt.Layer, in [4]int) {
 	if g.pools() || g.method == kt.Winograd || g.convolves() && g.IntN(3) > 0 {
 		l.Y, l.X = g.axis(), g.axis()
 		l.Padding = g.oneOf(kt.Pads, kt.Pads, kt.Pads, kt.SameUpper, kt.SameLower)
+	}
+	if g.method == kt.Planar {
+		l.X.Stride = 2
+	}
+	if g.method == kt.Winograd {
+		l.X.Stride = g.oneOf(1, 2)
+		l.Y.Stride = l.X.Stride
 	}
 	if g.pools() {
 		l.Padding = g.oneOf(l.Padding, l.Padding, kt.PadsCeil, kt.Global)
@@ -183,18 +201,21 @@ func (g generator) inputs(l *kt.Layer, in, out [4]int) (inputs []kt.Tensor) {
 	add := func(n, height, width, channels int) {
 		inputs = append(inputs, kt.Tensor{Shape: [4]int{n, height, width, channels}, Values: fill(n*height*width*channels, value)})
 	}
-	if g.method == kt.ChannelsLast {
-		add(in[0], in[3], in[1], in[2])
-		return inputs
-	}
 	for _, s := range l.Sources {
-		add(in[0], in[1]/s.Upsample, in[2]/s.Upsample, s.First+s.Count+g.oneOf(0, 0, g.IntN(20)))
+		if readsPlanes(l) {
+			add(in[0], in[1], in[2], s.Count)
+		} else {
+			add(in[0], in[1]/s.Upsample, in[2]/s.Upsample, s.First+s.Count+g.oneOf(0, 0, g.IntN(20)))
+		}
 	}
 	if l.Residual != kt.NoResidual {
 		add(out[0], out[1], out[2], l.ResidualFirst+l.Outputs+g.oneOf(0, g.IntN(20)))
 	}
 	if g.IntN(2) == 0 {
 		g.letterbox(inputs)
+	}
+	if readsPlanes(l) {
+		inputs[0] = permute(inputs[0], 0, 3, 1, 2)
 	}
 	return inputs
 }
@@ -220,12 +241,15 @@ func (g generator) letterbox(inputs []kt.Tensor) {
 	}
 }
 
-// largeExample has filters that do not fit in a core's cache.
+// largeExample has large filters, and more than one block.
 func largeExample(k kind, set kernels.Instructions) example {
 	g := generator{rand.New(rand.NewPCG(1, 1)), k, set}
 	axis := kt.Axis{Kernel: 3, Stride: 1, Dilation: 1, Before: 1, After: 1}
-	l := &kt.Layer{Method: k.method, Quantised: k.quantised, Sources: []kt.Source{{Count: 200, Upsample: 1}}, Outputs: 150, Y: axis, X: axis}
-	in := [4]int{1, 5, 53, 200}
+	in, outputs := [4]int{1, 3, 19, 200}, 150
+	if k.method == kt.Winograd {
+		in, outputs = [4]int{1, 9, 37, 48}, 70
+	}
+	l := &kt.Layer{Method: k.method, Quantised: k.quantised, Sources: []kt.Source{{Count: in[3], Upsample: 1}}, Outputs: outputs, Y: axis, X: axis}
 	g.constants(l, 9*in[3])
 	return example{Layer: l, inputs: g.inputs(l, in, plainShape(l, in))}
 }

@@ -5,6 +5,7 @@
 // A function that is INLINE and has constant arguments is a template: each call
 // gets a copy, with its loops unrolled and its arrays of vectors in registers.
 #define INLINE static inline __attribute__((always_inline))
+#define SEPARATE static __attribute__((noinline))
 #define UNROLLED _Pragma("GCC unroll 16")
 
 enum { VECTOR = LANES * sizeof(float) }; // bytes
@@ -24,6 +25,9 @@ INLINE floats to_floats(ints v) { return __builtin_convertvector(v, floats); }
 // choose takes each lane from yes where a comparison held, and from no elsewhere.
 INLINE floats choose(ints held, floats yes, floats no) { return (floats)((held & (ints)yes) | (~held & (ints)no)); }
 
+// in_order returns v, and keeps the compiler from moving its computation past the next such call.
+INLINE floats in_order(floats v);
+
 INLINE floats multiply_add(floats a, floats b, floats sum);
 INLINE floats splat(float value);
 INLINE floats square_root(floats v);
@@ -38,6 +42,16 @@ INLINE floats larger(floats a, floats b);
 INLINE floats load_some(const float *from, int64_t count);
 INLINE void store_some(float *to, floats v, int64_t count);
 INLINE ints load_bytes(const uint8_t *from, int64_t count);
+
+INLINE floats load_lanes(const float *from, int64_t count) { return count >= LANES ? load(from) : load_some(from, count); }
+
+INLINE void store_lanes(float *to, floats v, int64_t count) {
+	if (count >= LANES) {
+		store(to, v);
+	} else {
+		store_some(to, v, count);
+	}
+}
 
 INLINE void store_bytes(uint8_t *to, ints v);     // LANES values from 0 to 255
 INLINE ints narrow_to_int16(ints low, ints high); // keeps their order

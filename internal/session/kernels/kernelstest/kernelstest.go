@@ -20,6 +20,7 @@ type Method int
 // The methods.
 const (
 	Direct        Method = C.KERNELS_DIRECT
+	Planar        Method = C.KERNELS_PLANAR
 	Int16         Method = C.KERNELS_INT16
 	Winograd      Method = C.KERNELS_WINOGRAD
 	Depthwise     Method = C.KERNELS_DEPTHWISE
