@@ -21,10 +21,11 @@ import (
 
 const (
 	profiledRuns = 9
-	costliest    = 10 // rows of each table
+	costliest    = 10 // nodes that are listed
 )
 
-// Profile is the costliest parts of one run, after the runtime's own rewrites.
+// Profile is the cost of each operator and of the costliest nodes in one run,
+// after the runtime's own rewrites.
 type Profile struct {
 	Operators []Cost `json:"operators"`
 	Nodes     []Cost `json:"nodes"`
@@ -98,7 +99,7 @@ func readTrace(trace []byte, runs int) (*Profile, error) {
 		sum := operators[node.Op]
 		nodes, operators[node.Op] = append(nodes, node), Cost{Op: node.Op, Nodes: sum.Nodes + 1, Time: sum.Time + node.Time}
 	}
-	return &Profile{ranked(slices.Collect(maps.Values(operators))), ranked(nodes)}, nil
+	return &Profile{ranked(slices.Collect(maps.Values(operators))), ranked(nodes)[:min(len(nodes), costliest)]}, nil
 }
 
 func ranked(costs []Cost) []Cost {
@@ -112,7 +113,7 @@ func ranked(costs []Cost) []Cost {
 	slices.SortFunc(costs, func(a, b Cost) int {
 		return cmp.Or(cmp.Compare(b.Time, a.Time), cmp.Compare(a.Op, b.Op), cmp.Compare(a.Name, b.Name))
 	})
-	return append([]Cost{}, costs[:min(len(costs), costliest)]...)
+	return append([]Cost{}, costs...)
 }
 
 func (p *Profile) write(out io.Writer) {
