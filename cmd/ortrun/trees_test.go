@@ -23,10 +23,10 @@ import (
 )
 
 // The names are few, and are those that outputs get, so that they often collide.
-// The model finds one object, of the class "a", in every picture.
+// The detector finds one object, of the class "a", in every picture.
 var (
 	treeFolders = []string{"in", "in/a", "in/a/a", "in/b", "in/b/a", "in/.hidden", "store", "store/a"}
-	treeFiles   = []string{"1.png", "2.png", "1.jpg", "1.txt", "1_0.jpg"}
+	treeFiles   = []string{"1.png", "2.png", "1.jpg", "1.txt", "1_0.jpg", "1.npz"}
 )
 
 // A tree is a folder that holds the inputs, in "in", and other files.
@@ -113,26 +113,35 @@ func (tr tree) read(path string) string {
 }
 
 func TestRandomTreesLoseNothing(outer *testing.T) {
-	model := onnxtest.New().Input("images", onnx.Float32, 1, 3, 32, 32).Const("row", []float32{4, 12, 28, 20, 0.9, 0}, 1, 1, 6).
+	matte := onnxtest.New().Input("images", onnx.Float32, 1, 3, 32, 32).Node("ReduceMean", "images", "grey", "axes", []int{1}).
+		Node("Sigmoid", "grey", "alpha").Output("alpha", onnx.Float32, 1, 1, 32, 32).Save(outer)
+	detector := onnxtest.New().Input("images", onnx.Float32, 1, 3, 32, 32).Const("row", []float32{4, 12, 28, 20, 0.9, 0}, 1, 1, 6).
 		Node("Identity", "row", "out").Output("out", onnx.Float32, 1, 1, 6).Meta("end2end", "True").Meta("names", "{0: 'a'}").Save(outer)
+	flagsOf := map[string][]string{
+		detector: {"--save", "--save-txt", "--save-crop", "--save-tensors"},
+		matte:    {"--save", "--save-map", "--cutout"},
+	}
 	runs, refusals := 0, 0
 	testenv.Check(outer, func(t *rapid.T) {
 		root, _ := filepath.EvalSymlinks(outer.TempDir())
 		tr := tree{t, root}
 		folders, linked := tr.grow()
 		folder := rapid.SampledFrom(folders)
-		args := []string{"infer", "-m", model, "--no-cache", "in"}
+		model := []string{detector, detector, matte}[rapid.IntRange(0, 2).Draw(t, "model")]
+		args := []string{"infer", "-m", model, "--no-cache"}
 		skip := []string{tr.path("in")}
-		for _, flag := range rapid.SliceOfNDistinct(rapid.SampledFrom([]string{"--save", "--save-txt", "--save-crop"}), 1, 3, rapid.ID).Draw(t, "flags") {
+		for _, flag := range rapid.SliceOfNDistinct(rapid.SampledFrom(flagsOf[model]), 1, 3, rapid.ID).Draw(t, "flags") {
 			dir := folder.Draw(t, flag)
 			args = append(args, flag, dir)
-			if flag != "--save-txt" {
+			if flag != "--save-txt" && flag != "--save-tensors" {
 				skip = append(skip, tr.resolve(dir))
 			}
 		}
 		originals := tr.contents("in")
+		named, images := nameInputs(t, tr.images("in", skip))
+		args = append(args, named...)
 		inputs := map[string]string{} // contents by name
-		for _, name := range tr.images("in", skip) {
+		for _, name := range images {
 			inputs[name] = tr.read(tr.path(name))
 		}
 
@@ -170,6 +179,20 @@ func TestRandomTreesLoseNothing(outer *testing.T) {
 	if 2*refusals > runs {
 		outer.Errorf("%d of %d runs were refused, so the test shows little", refusals, runs)
 	}
+}
+
+// nameInputs returns the arguments that name the folder "in", or its PNG files as a
+// glob or as the shell expands that, and those of its images that they stand for.
+func nameInputs(t *rapid.T, all []string) (args, images []string) {
+	form := rapid.SampledFrom([]string{"in", "in", "in/*.png", "expanded"}).Draw(t, "inputs")
+	if form == "in" {
+		return []string{form}, all
+	}
+	images = slices.DeleteFunc(all, func(name string) bool { return filepath.Dir(name) != "in" || filepath.Ext(name) != ".png" })
+	if form == "expanded" {
+		return images, images
+	}
+	return []string{form}, images
 }
 
 // inferIn returns how many records without an error each source got, and the exit code.

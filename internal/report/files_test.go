@@ -91,9 +91,9 @@ func TestFilesMirrorTheInputs(t *testing.T) {
 		must(t, saveAll(t, opts, "../x"))
 	}
 	for dir, want := range map[string]string{
-		"in/out":   ".ortrun-files a/1.jpg a/1.png b/1.jpg empty.jpg",
+		"in/out":   ".ortrun_outputs a/1.jpg a/1.png b/1.jpg empty.jpg",
 		"labels":   "a/1.jpg.txt a/1.png.txt b/1.txt clip_3.txt empty.txt",
-		"in/crops": ".ortrun-files _x/a/1.jpg_0.jpg _x/a/1.png_0.jpg _x/b/1_0.jpg _x/clip_3_0.jpg",
+		"in/crops": ".ortrun_outputs _x/a/1.jpg_0.jpg _x/a/1.png_0.jpg _x/b/1_0.jpg _x/clip_3_0.jpg",
 	} {
 		if got := list(t, dir); got != want {
 			t.Errorf("%s holds %s, want %s", dir, got, want)

@@ -22,7 +22,7 @@ import (
 // written through [saveFolder.target], which is what keeps the user's files safe:
 //
 //   - An input, the model or the results are never replaced. That stops the job.
-//   - Within or around an input folder, a file that the ledger does not list is renamed first.
+//   - Within or around a folder of inputs, a file that the ledger does not list is renamed first.
 //   - Elsewhere a file is replaced, as an earlier run's output is expected to be.
 type saveFolder struct {
 	out       *Output
@@ -58,6 +58,9 @@ func (f *saveFolder) target(item source.Item, rel string) (Target, error) {
 	if source.SameFile(path, item.Path) || f.out.guard.Covers(path) {
 		return Target{}, source.Overwrites(path)
 	}
+	if err := f.out.guard.CheckLink(item); err != nil {
+		return Target{}, err
+	}
 	if file := f.out.opts.File; file != "" && source.SameFile(path, file) {
 		return Target{}, fmt.Errorf("cannot write %s: it holds the results", path)
 	}
@@ -79,7 +82,8 @@ func (f *saveFolder) write(item source.Item, rel string, fill func(io.Writer) er
 // listed first, so that a kill cannot leave an output that the ledger lacks.
 func (f *saveFolder) makeRoom(item source.Item, rel, temp string) error {
 	path := f.pathOf(rel)
-	amongOriginals := f.aroundInputs || f.out.guard.InInputFolder(filepath.Dir(path))
+	dir := filepath.Dir(path)
+	amongOriginals := f.aroundInputs || source.NearInput(f.dir, item) || source.NearInput(dir, item) || f.out.guard.InInputFolder(dir)
 	if !amongOriginals && !f.varies {
 		return nil
 	}

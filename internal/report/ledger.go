@@ -22,7 +22,7 @@ import (
 // and the quoted path below the folder. Lines are only ever appended, so that the
 // shards of a job can share the folder. A damaged line is passed over, and its file
 // then counts as the user's, which is the safe side.
-const ledgerName = ".ortrun-files"
+const ledgerName = ".ortrun_outputs"
 
 const maxLedgerLine = 32 << 10 // bytes; a path of 4096 bytes, all of them escaped, fits
 

@@ -195,6 +195,27 @@ func (g *Guard) InInputFolder(dir string) bool {
 	return slices.ContainsFunc(g.linked().folders, func(folder string) bool { return contains(folder, dir) })
 }
 
+// NearInput says whether dir, which must exist, holds the folder of an input file or
+// lies in it. A glob, a list or the shell's expansion names only files, but their
+// folder has the user's other files all the same.
+func NearInput(dir string, item Item) bool {
+	if item.Path == "" || item.IsStream() {
+		return false
+	}
+	folder, _ := filepath.Split(item.Path)
+	folder, dir = resolve(folder+"."), resolve(dir)
+	return contains(folder, dir) || contains(dir, folder)
+}
+
+// CheckLink is [Guard.CheckFolders] for one input of a list on a pipe, which cannot be read ahead.
+func (g *Guard) CheckLink(item Item) error {
+	if g.opts.From == "" || item.Path == "" || item.IsStream() {
+		return nil
+	}
+	folder, name := filepath.Split(item.Path)
+	return g.intrusion(item.Name, filepath.Join(resolve(folder+"."), name), resolve(item.Path))
+}
+
 // followLinks makes the pass over the inputs. A walk costs a system call only for each
 // folder and each link, and a list costs one for each entry.
 func (g *Guard) followLinks() *linked {
