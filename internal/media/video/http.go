@@ -24,6 +24,7 @@ import (
 
 var (
 	errStalled      = fmt.Errorf("the server sent nothing for %.0f seconds", stallTimeout.Seconds())
+	errNotFound     = errors.New("the server answered 404 Not Found")
 	errUnauthorised = errors.New("the server wants a password")
 )
 
@@ -44,12 +45,14 @@ func fetch(ctx context.Context, address string) (answer, error) {
 	case errors.Is(err, errUnauthorised), errors.As(err, new(*tls.CertificateVerificationError)):
 		// Cameras use Digest authentication and self-signed certificates, which ffmpeg accepts.
 		return answer{picture: snapshotByFFmpeg(ctx, address)}, nil
+	case errors.Is(err, errNotFound):
+		return answer{}, err
 	case err != nil:
 		return answer{}, nil // ffmpeg is more lenient about HTTP, and says why if it fails too
 	}
 	content := bufio.NewReader(body)
 	start, isPicture, err := readSnapshot(content, response.Request.URL.Path)
-	seekable := response.ContentLength >= 0 || response.Header.Get("Accept-Ranges") == "bytes"
+	recording := response.ContentLength >= 0 || response.Header.Get("Accept-Ranges") == "bytes"
 	switch {
 	case err != nil:
 		body.Close()
@@ -60,12 +63,19 @@ func fetch(ctx context.Context, address string) (answer, error) {
 	case isPlaylist(content):
 		body.Close()
 		return answer{}, nil
-	case seekable:
+	case response.ContentLength >= 0, recording && isMP4(content): // ffmpeg can seek, and sees if it is cut off
 		body.Close()
 		return answer{recording: true}, nil
 	}
 	whole := &responseBody{io.MultiReader(bytes.NewReader(start), content), body.cancel}
-	return answer{body: whole, multipart: strings.HasPrefix(response.Header.Get("Content-Type"), "multipart/")}, nil
+	multipart := strings.HasPrefix(response.Header.Get("Content-Type"), "multipart/")
+	return answer{body: whole, multipart: multipart, recording: recording}, nil
+}
+
+// isMP4 says whether the content is MP4 or QuickTime, whose index may be at its end.
+func isMP4(content *bufio.Reader) bool {
+	start, _ := content.Peek(8) // less, if that is all
+	return len(start) == 8 && containsAny(string(start[4:]), "ftyp", "mdat", "wide", "free")
 }
 
 // isPlaylist says whether the content is HLS, DASH or SDP, which name other addresses.
@@ -160,6 +170,18 @@ func (w watched) Read(p []byte) (int, error) {
 	return n, err
 }
 
+func statusError(response *http.Response) error {
+	switch response.StatusCode {
+	case http.StatusOK:
+		return nil
+	case http.StatusUnauthorized:
+		return errUnauthorised
+	case http.StatusNotFound:
+		return errNotFound
+	}
+	return errors.New(response.Status)
+}
+
 // get makes the request. It sends a password only to a server that asks for Basic
 // authentication, since that shows the password to the network.
 func get(ctx context.Context, address string) (*responseBody, *http.Response, error) {
@@ -184,10 +206,8 @@ func get(ctx context.Context, address string) (*responseBody, *http.Response, er
 	if err == nil && user != nil && strings.HasPrefix(strings.ToLower(response.Header.Get("WWW-Authenticate")), "basic") {
 		response, err = ask(user) //nolint:bodyclose // as above
 	}
-	if err == nil && response.StatusCode == http.StatusUnauthorized {
-		err = errUnauthorised
-	} else if err == nil && response.StatusCode != http.StatusOK {
-		err = errors.New(response.Status)
+	if err == nil {
+		err = statusError(response)
 	}
 	if err != nil {
 		err = cmp.Or(context.Cause(ctx), err)

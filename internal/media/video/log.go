@@ -99,7 +99,7 @@ func (l *log) note(m ffmpeg.Message, started bool) {
 	if m.Error && l.first == "" {
 		l.first = m.Text
 	}
-	cutOff := containsAny(m.Text, "partial file", "prematurely", "timed out", "Connection reset")
+	cutOff := containsAny(m.Text, "partial file", "prematurely", "timed out", "Connection reset", "Failed to open segment")
 	if l.gap == "" && !l.live && strings.Contains(m.Text, "Packet corrupt") {
 		l.gap = m.Text
 	}

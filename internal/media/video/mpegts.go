@@ -35,6 +35,23 @@ func tsPacketSize(path string) int {
 	return 0
 }
 
+// endsWithinPacket says whether the file's last packet has begun and is not whole.
+func endsWithinPacket(path string, packetSize int) bool {
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return false
+	}
+	lastPacket := info.Size() - info.Size()%int64(packetSize)
+	var first [1]byte
+	_, err = file.ReadAt(first[:], lastPacket+int64(packetSize-tsPacket))
+	return err == nil && first[0] == tsSync
+}
+
 // tsTrack is what is known of the packets with one id.
 type tsTrack struct {
 	video     bool

@@ -157,6 +157,8 @@ func (p *process) verdict(exit error) error {
 		return fmt.Errorf("the video is cut off: %w", <-p.broken)
 	case p.frames == 0:
 		return p.log.refusal()
+	case p.tsPacketSize != 0 && endsWithinPacket(p.source, p.tsPacketSize):
+		return errors.New("the video is cut off: the file ends in the middle of a packet")
 	case exit == nil && cause == "":
 		return io.EOF
 	case cause == "":

@@ -95,11 +95,35 @@ func TestStrideOutlastsAChangeOfSize(t *testing.T) {
 
 func TestChunkedStreamThatIsCutFails(t *testing.T) {
 	data := content(t, clip, "a.ts")
-	got := readAll(OpenStream(t.Context(), serve(t, chunked(data[:len(data)/tsPacket/2*tsPacket], true)), 1))
-	got.wantError(t, "cut off")
-	if len(got.frames) < 5 {
-		t.Errorf("only %d frames", len(got.frames))
+	for _, ranges := range []string{"none", "bytes"} {
+		got := readAll(OpenStream(t.Context(), serve(t, func(w http.ResponseWriter, r *http.Request) {
+			w.Header().Set("Accept-Ranges", ranges)
+			chunked(data[:len(data)/tsPacket/2*tsPacket], true)(w, r)
+		}), 1))
+		got.wantError(t, "cut off")
+		if len(got.frames) < 5 {
+			t.Errorf("only %d frames", len(got.frames))
+		}
 	}
+}
+
+func TestFileThatEndsWithinAPacketIsCutOff(t *testing.T) {
+	data := content(t, clip, "a.ts")
+	got := readAll(Open(t.Context(), fileOf(t, "a.ts", data, data[:100]), 1))
+	got.wantError(t, "in the middle of a packet")
+	if len(got.frames) != 30 {
+		t.Errorf("%d frames, want 30", len(got.frames))
+	}
+	readAll(Open(t.Context(), fileOf(t, "padded.ts", data, make([]byte, 100)), 1)).want(t, 30)
+}
+
+func TestMissingSegmentOfAPlaylistFails(t *testing.T) {
+	dir := filepath.Dir(generate(t, clip+"-g 10 -hls_time 1 -hls_list_size 0", "a.m3u8"))
+	address := serve(t, http.FileServer(http.Dir(dir)).ServeHTTP)
+	readAll(OpenStream(t.Context(), address+"/a.m3u8", 1)).want(t, 30)
+	check(t, os.Remove(filepath.Join(dir, "a1.ts")))
+	readAll(OpenStream(t.Context(), address+"/a.m3u8", 1)).wantError(t, "Failed to open segment")
+	readAll(OpenStream(t.Context(), address+"/gone.jpg", 1)).wantError(t, "the server answered 404")
 }
 
 func TestMultipartStream(t *testing.T) {
