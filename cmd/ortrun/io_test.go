@@ -7,6 +7,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -14,6 +15,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -30,9 +32,12 @@ import (
 
 func TestInputsAndOutputs(t *testing.T) {
 	runScripts(t, "io", func(env *testscript.Env) error {
-		return onnxtest.New().Input("images", onnx.Float32, 1, 3, 32, 32).Output("out", onnx.Float32, 1, 48).
-			Node("AveragePool", "images", "means", "kernel_shape", []int{8, 8}, "strides", []int{8, 8}).Node("Flatten", "means", "out").
-			WriteFile(filepath.Join(env.WorkDir, "embed.onnx"))
+		embed := onnxtest.New().Input("images", onnx.Float32, 1, 3, 32, 32).Output("out", onnx.Float32, 1, 48).
+			Node("AveragePool", "images", "means", "kernel_shape", []int{8, 8}, "strides", []int{8, 8}).Node("Flatten", "means", "out")
+		crowd := slices.Repeat([]float32{4, 12, 28, 20, 0.9, 0}, 400)
+		detect := onnxtest.New().Input("images", onnx.Float32, 1, 3, 32, 32).Const("rows", crowd, 1, 400, 6).
+			Node("Identity", "rows", "out").Output("out", onnx.Float32, 1, 400, 6).Meta("end2end", "True").Meta("names", "{0: 'face'}")
+		return errors.Join(embed.WriteFile(filepath.Join(env.WorkDir, "embed.onnx")), detect.WriteFile(filepath.Join(env.WorkDir, "crowd.onnx")))
 	})
 }
 

@@ -99,6 +99,10 @@ var inferGroups = []flagGroup{
 // minTile keeps the count of tiles, which grows with the inverse square, within reason.
 const minTile = 32
 
+// maxBlurred replaces the default of --max-det under --blur, where it would leave
+// the rest of a crowd in plain sight. NMS looks at no more boxes than this.
+const maxBlurred = 30_000
+
 // check finds the bad usage that needs no model to tell.
 func (o *inferOptions) check(args []string) error {
 	switch at := slices.IndexFunc(args, func(arg string) bool { return strings.EqualFold(filepath.Ext(arg), ".onnx") }); {
@@ -198,6 +202,9 @@ func (o *inferOptions) configure(a *app, spec *family.Spec, opts *predict.Option
 	o.reported, err = o.thresholds.options(spec)
 	if err != nil {
 		return err
+	}
+	if o.outputs.opts.Blur && !o.given("max-det") {
+		o.reported.MaxDet = maxBlurred
 	}
 	most := o.reported.MaxDet
 	if o.given("max-det") { // the default would cut a large picture short

@@ -23,7 +23,8 @@ func (s *stills) list(ctx context.Context, label string, args []string) ([]sourc
 	}
 	var items []source.Item
 	seen, videos := map[string]bool{}, 0
-	for item := range source.Walk(source.Options{Args: args}) {
+	var ignored source.Ignored
+	for item := range source.Walk(source.Options{Args: args, Ignored: &ignored}) {
 		switch {
 		case ctx.Err() != nil:
 			return nil, context.Cause(ctx)
@@ -34,6 +35,9 @@ func (s *stills) list(ctx context.Context, label string, args []string) ([]sourc
 		case !seen[item.Name]:
 			items, seen[item.Name] = append(items, item), true
 		}
+	}
+	if warning := ignored.Warning(); warning != "" {
+		s.a.notef("warning: %s: %s", label, warning)
 	}
 	if videos > 0 {
 		s.a.notef("warning: %s: passed over %s, as only still images are taken", label, text.Count(videos, "video"))

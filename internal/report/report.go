@@ -16,6 +16,7 @@ import (
 	"path/filepath"
 	"sync"
 
+	"ortrun/internal/base/hint"
 	"ortrun/internal/media/source"
 	"ortrun/internal/result"
 )
@@ -104,6 +105,10 @@ func Open(opts Options) (*Output, error) {
 		}
 		o.matrix = opts.File
 		o.opts.File = recordsOfMatrix(opts.File)
+		if opts.Resume && exists(o.matrix) && !exists(o.opts.File) { // starting again would replace it
+			return nil, hint.With(fmt.Errorf("cannot resume %s: its job has finished, and was started without --resume", o.matrix),
+				"leave out --resume to start again")
+		}
 	}
 	if opts.File != "" {
 		if err := o.openFile(); err != nil {

@@ -11,7 +11,7 @@ import (
 // escapedByte is how [EscapeSource] writes a byte: U+FFFD, and two capital hex digits.
 var escapedByte = regexp.MustCompile("\uFFFD[89A-F][0-9A-F]")
 
-// EscapeSource spells a file's name, which is any bytes, as text for JSON and CSV.
+// EscapeSource spells a file's name, which is any bytes, as text for JSON.
 // A byte that is not UTF-8 becomes U+FFFD and the byte's two hex digits. A name that
 // is valid text stays as it is, unless it already holds such a sequence: then the
 // three bytes of that U+FFFD are escaped too, so that no two names are spelt alike.

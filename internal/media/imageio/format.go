@@ -133,7 +133,7 @@ func (f format) explain(ctx context.Context, err error) error {
 		return err
 	case errors.Is(err, io.EOF), says("unexpected eof"), says("not enough"), says("short huffman"), says("missing 0xff00"):
 		return fmt.Errorf("truncated %s: its data ends before the picture does", f.name)
-	case hint.Of(err) == "" && says("unsupported"):
+	case hint.Of(err) == "" && (says("unsupported") || says("can not handle") || says("not implemented")):
 		err = hint.With(err, convertHint)
 	}
 	return fmt.Errorf("cannot decode this %s: %w", f.name, err)

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"ortrun/internal/base/text"
+	"ortrun/internal/result"
 )
 
 const maxEntry = 64 << 10 // bytes; above any system's longest path
@@ -47,7 +48,7 @@ func (o Options) scanList(each func(path string) bool) error {
 		if !o.Null {
 			path = tidy(path)
 		}
-		if path != "" && !each(path) {
+		if path != "" && !each(unescaped(path)) {
 			return nil
 		}
 	}
@@ -73,6 +74,16 @@ func (o Options) splitEntry(data []byte, atEOF bool) (advance int, entry []byte,
 		return len(data), data, nil
 	}
 	return 0, nil, nil
+}
+
+// unescaped lets a list name a file as its record does, so that the sources of one
+// run can be the inputs of the next.
+func unescaped(entry string) string {
+	path := result.UnescapeSource(entry)
+	if path != entry && exists(entry) {
+		return entry
+	}
+	return path
 }
 
 // tidy drops the spaces round a line, and the quotes of Windows' "Copy as
