@@ -20,9 +20,9 @@ type inputFlags struct {
 }
 
 func (f *inputFlags) add(flags *pflag.FlagSet) {
-	flags.StringVar(&f.from, "from", "", "read more inputs from this `list`, a path on each line (- for stdin)")
-	flags.BoolVarP(&f.null, "null", "0", false, "NUL ends the entries of --from, as find -print0 writes them")
-	flags.StringVar(&f.shard, "shard", "", "take only part `I/N` of the inputs, I from 0; auto or auto/N asks Kubernetes or Slurm")
+	flags.StringVar(&f.from, "from", "", "read more inputs from this `file`, which has one path on each line; - reads stdin")
+	flags.BoolVarP(&f.null, "null", "0", false, "the paths of --from end in a NUL byte, as find -print0 writes them")
+	flags.StringVar(&f.shard, "shard", "", "process only shard `I/N` of the inputs, where I starts at 0; auto or auto/N asks Kubernetes or Slurm")
 }
 
 // inputs are what a command is to read. Nothing is read until they are walked.
@@ -37,11 +37,11 @@ func (f *inputFlags) open(a *app, args []string) (*inputs, error) {
 	named := append(slices.Clone(args), f.from)
 	switch first := slices.Index(named, source.Stdin); {
 	case len(args) == 0 && f.from == "":
-		return nil, usagef("found no input, expected a file, a folder, a glob or - for stdin")
+		return nil, usagef("no input was given; name a file, a folder or a glob, or - for stdin")
 	case slices.Contains(args, ""):
-		return nil, usagef("found an empty argument, expected the name of an input")
+		return nil, usagef("an argument is empty; expected the name of an input")
 	case f.null && f.from == "":
-		return nil, usagef("-0 describes a list, and there is no --from")
+		return nil, usagef("-0 says how a list is written, so it needs --from")
 	case first >= 0 && slices.Contains(named[first+1:], source.Stdin):
 		return nil, usagef("stdin (-) is named twice, and can be read only once")
 	}
@@ -56,7 +56,7 @@ func (f *inputFlags) open(a *app, args []string) (*inputs, error) {
 		if info, err := os.Stat(f.from); err != nil {
 			return nil, fmt.Errorf("cannot read the list: %w", err)
 		} else if info.IsDir() {
-			return nil, usagef("--from: %s is a folder, expected a list of paths", f.from)
+			return nil, usagef("--from: %s is a folder; expected a file that lists paths", f.from)
 		}
 	}
 	return in, nil

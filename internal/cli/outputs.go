@@ -32,12 +32,12 @@ func (f *outputFlags) add(flags *pflag.FlagSet) {
 	flags.BoolVar(&f.json, "json", false, "the same as --format jsonl")
 	flags.StringVarP(&f.file, "output", "o", "", "write the results to this `file`: .jsonl, .csv, .json (COCO), .txt, or .npy (embeddings)")
 	flags.StringVar(&f.cocoIDs, "coco-ids", "", "in the COCO format, take each image_id and category_id from these `annotations`")
-	flags.BoolVar(&o.Resume, "resume", false, "continue the .jsonl or .npy file of -o from where an earlier run stopped")
+	flags.BoolVar(&o.Resume, "resume", false, "continue the job where an earlier run stopped; needs -o FILE.jsonl or FILE.npy")
 	flags.BoolVar(&o.RetryFailed, "retry-failed", false, "with --resume, also try the inputs that failed again")
 	flags.StringVar(&o.Pictures, "save", "", "write annotated pictures and videos to this `folder`")
-	flags.BoolVar(&o.Blur, "blur", false, "with --save, hide each object that is found instead of marking it")
+	flags.BoolVar(&o.Blur, "blur", false, "with --save, blur each object instead of drawing its box")
 	flags.StringVar(&o.Labels, "save-txt", "", "write labels in YOLO's format to this `folder`")
-	flags.StringVar(&o.Crops, "save-crop", "", "write a picture of each object to this `folder`")
+	flags.StringVar(&o.Crops, "save-crop", "", "write a cropped picture of each object to this `folder`")
 	flags.StringVar(&o.Maps, "save-map", "", "write each class map, depth map or matte as a grey PNG to this `folder`")
 	flags.StringVar(&o.Cutouts, "cutout", "", "write the subject on a transparent background, as a PNG, to this `folder`")
 	flags.BoolVar(&o.SkipEmpty, "skip-empty", false, "save pictures and labels only for images in which something is found")
@@ -55,7 +55,7 @@ func (f *outputFlags) options(a *app, stride int) (report.Options, error) {
 	}
 	if info, err := os.Stat(opts.File); err == nil && info.IsDir() || source.IsMediaName(opts.File) ||
 		opts.File != "" && os.IsPathSeparator(opts.File[len(opts.File)-1]) {
-		return opts, hint.With(usagef("-o takes a file for the results, not the picture, video or folder %s", opts.File),
+		return opts, hint.With(usagef("-o takes a file for the results, and %s is a picture, a video or a folder", opts.File),
 			"--save FOLDER writes annotated pictures and videos")
 	}
 	var err error
@@ -69,7 +69,7 @@ func (f *outputFlags) options(a *app, stride int) (report.Options, error) {
 	case err != nil:
 		return opts, err
 	case opts.Resume && (opts.File == "" || opts.Format != report.JSONL):
-		return opts, usagef("--resume needs a JSON Lines file, such as -o results.jsonl")
+		return opts, usagef("--resume needs a JSON Lines or .npy file, such as -o results.jsonl")
 	case f.cocoIDs != "" && opts.Format != report.COCO:
 		return opts, usagef("--coco-ids is for the COCO format, so it needs --format coco or -o FILE.json")
 	case opts.RetryFailed && !opts.Resume:
@@ -88,7 +88,7 @@ func (f *outputFlags) chooseFormat(a *app, file string) (report.Format, error) {
 	format := report.Format(f.format)
 	switch {
 	case !slices.Contains([]report.Format{"auto", report.Table, report.JSONL, report.CSV, report.COCO}, format):
-		return "", usagef("found --format %q, expected auto, table, jsonl, csv or coco", format)
+		return "", usagef("--format is %q; expected auto, table, jsonl, csv or coco", format)
 	case f.json && format != "auto" && format != report.JSONL:
 		return "", usagef("--json and --format %s contradict each other", format)
 	case f.json:
@@ -100,7 +100,7 @@ func (f *outputFlags) chooseFormat(a *app, file string) (report.Format, error) {
 	}
 	format = report.FormatOf(file)
 	if format == "" {
-		return "", hint.With(usagef("the name %s tells no format", file), "end it in .jsonl, .csv, .json (COCO), .txt or .npy, or give --format")
+		return "", hint.With(usagef("cannot tell the format from the name %s", file), "end it in .jsonl, .csv, .json (COCO), .txt or .npy, or give --format")
 	}
 	return format, nil
 }

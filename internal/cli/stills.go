@@ -19,7 +19,7 @@ type stills struct {
 // list returns the images that args name, each once. label is what named them.
 func (s *stills) list(ctx context.Context, label string, args []string) ([]source.Item, error) {
 	if slices.Contains(args, source.Stdin) || slices.Contains(args, "") {
-		return nil, usagef("%s: expected files, folders or globs; each image is read more than once, so stdin will not do", label)
+		return nil, usagef("%s: expected files, folders or globs; each image is read more than once, so stdin cannot be used", label)
 	}
 	var items []source.Item
 	seen, videos := map[string]bool{}, 0
@@ -40,7 +40,7 @@ func (s *stills) list(ctx context.Context, label string, args []string) ([]sourc
 		s.a.notef("warning: %s: %s", label, warning)
 	}
 	if videos > 0 {
-		s.a.notef("warning: %s: passed over %s, as only still images are taken", label, text.Count(videos, "video"))
+		s.a.notef("warning: %s: skipped %s, because only still images are used", label, text.Count(videos, "video"))
 	}
 	if len(args) > 0 && len(items) == 0 {
 		return nil, fmt.Errorf("%s: found no image", label)

@@ -47,7 +47,7 @@ func (u *usualIDs) image(rec *result.Record, warn warner) (any, error) {
 	id := stemID(rec)
 	key, source := xxhash.Sum64String(fmt.Sprint(id)), xxhash.Sum64String(rec.Source)
 	if earlier, seen := u.sources[key]; seen && earlier != source {
-		warn("clash", "%s gets the image_id %v, which an earlier image has too, so COCO tools will take them for one image; "+
+		warn("clash", "%s gets the image_id %v, which an earlier image has too, so COCO tools will treat them as one image; "+
 			"file_name tells them apart, and further clashes are not reported", rec.Name(), id)
 	}
 	u.sources[key] = source
@@ -93,7 +93,7 @@ func (a *AnnotatedIDs) image(rec *result.Record, warn warner) (any, error) {
 		return nil, err
 	}
 	if !found {
-		warn("image", "the annotations lack %s, so its detections are left out, as are those of any further such image", rec.Name())
+		warn("image", "%s is not in the annotations, so its detections are left out; further such images are not named", rec.Name())
 		return nil, nil
 	}
 	return a.annotations.Images[i].ID, nil

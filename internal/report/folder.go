@@ -62,7 +62,7 @@ func (f *saveFolder) target(item source.Item, rel string) (Target, error) {
 		return Target{}, err
 	}
 	if file := f.out.opts.File; file != "" && source.SameFile(path, file) {
-		return Target{}, fmt.Errorf("cannot write %s: it holds the results", path)
+		return Target{}, fmt.Errorf("cannot write %s: it is the file of -o", path)
 	}
 	beforeRename := func(temp string) error { return f.makeRoom(item, rel, temp) }
 	return Target{path, atomicfile.Options{NoSync: true, ReplaceLink: true, BeforeRename: beforeRename}}, nil
@@ -122,7 +122,7 @@ func (f *saveFolder) keepForeign(ledger *ledger, rel string) error {
 	}
 	f.out.kept++
 	if f.out.kept <= keptWarnings {
-		f.out.opts.warn("%s was in the way of an output, and ortrun does not know it as its own, so it was renamed to %s", path, filepath.Base(kept))
+		f.out.opts.warn("an output needs the name %s, and ortrun has no record of writing the file there, so that file was renamed to %s", path, filepath.Base(kept))
 	}
 	return nil
 }

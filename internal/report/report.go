@@ -246,7 +246,7 @@ func (o *Output) Close(finished bool) error {
 // summarise gives the warnings that wait for the end of a job.
 func (o *Output) summarise(finished bool) {
 	if o.kept > keptWarnings {
-		o.opts.warn("in all, %d files that were in the way of outputs were renamed to end in .orig", o.kept)
+		o.opts.warn("%d existing files in all were renamed to end in .orig, to make room for outputs", o.kept)
 	}
 	if ignored := o.opts.Inputs.Ignored.Warning(); ignored != "" && finished {
 		o.opts.warn("%s", ignored)

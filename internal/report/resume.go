@@ -161,12 +161,12 @@ func (r *resumer) findItem(rec *result.Record, number int) error {
 		item, ok := r.next()
 		switch {
 		case !ok:
-			return r.mismatch(rec, "line %d is of %s, and the inputs end before it", number, rec.Source)
+			return r.mismatch(rec, "line %d is the record of %s, and the inputs end before it", number, rec.Source)
 		case isOf(rec, item):
 			r.item, r.dropped = item, false
 			return nil
 		case !r.dropped && !item.Later:
-			return r.mismatch(rec, "line %d is of %s, where the inputs have %s", number, rec.Source, item.Name)
+			return r.mismatch(rec, "line %d is the record of %s, but the next input is %s", number, rec.Source, item.Name)
 		}
 		r.extendGap(r.settled, item)
 	}
@@ -177,7 +177,7 @@ func (r *resumer) mismatch(rec *result.Record, format string, args ...any) error
 	if rec.Error == "" {
 		return err
 	}
-	return hint.With(err, "that input had failed; if it has since been mended or removed, add --retry-failed")
+	return hint.With(err, "that input had failed; if it has since been fixed or removed, add --retry-failed")
 }
 
 // drop gives up the records from the last settled one to end.

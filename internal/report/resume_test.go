@@ -89,15 +89,15 @@ func TestResumeRefuses(t *testing.T) {
 		`made with conf "0.25", and this run has ""`: func(o *Options) {
 			o.Model.Settings = func() (map[string]string, error) { return nil, nil }
 		},
-		`shard "0/1", and this run has "1/2"`:       func(o *Options) { o.Inputs.Shard = source.Shard{Index: 1, Count: 2} },
-		`save-txt "", and this run has "labels"`:    func(o *Options) { o.Labels = "./labels/" },
-		"line 2 is of b, where the inputs have new": func(o *Options) { o.Inputs.Args = []string{"a", "new", "b"} },
-		"line 2 is of b, and the inputs end":        func(o *Options) { o.Inputs.Args = []string{"a"} },
-		"there is no out.jsonl.resume":              func(*Options) { must(t, os.Remove("out.jsonl.resume")) },
-		"is damaged":                                func(*Options) { write(t, "out.jsonl.resume", "{") },
-		"have schema 2":                             func(*Options) { write(t, "out.jsonl.resume", `{"schema":2}`) },
-		`line 1: found "hello\n"`:                   func(*Options) { write(t, "out.jsonl", "hello\n") },
-		"cannot be read again":                      func(*Options) {},
+		`shard "0/1", and this run has "1/2"`:                  func(o *Options) { o.Inputs.Shard = source.Shard{Index: 1, Count: 2} },
+		`save-txt "", and this run has "labels"`:               func(o *Options) { o.Labels = "./labels/" },
+		"line 2 is the record of b, but the next input is new": func(o *Options) { o.Inputs.Args = []string{"a", "new", "b"} },
+		"line 2 is the record of b, and the inputs end":        func(o *Options) { o.Inputs.Args = []string{"a"} },
+		"there is no out.jsonl.resume":                         func(*Options) { must(t, os.Remove("out.jsonl.resume")) },
+		"is damaged":                                           func(*Options) { write(t, "out.jsonl.resume", "{") },
+		"have schema 2":                                        func(*Options) { write(t, "out.jsonl.resume", `{"schema":2}`) },
+		`line 1: found "hello\n"`:                              func(*Options) { write(t, "out.jsonl", "hello\n") },
+		"cannot be read again":                                 func(*Options) {},
 	} {
 		t.Chdir(t.TempDir())
 		opts := jobOptions("a", "b", "rtsp://camera")

@@ -48,7 +48,7 @@ func Find(ctx context.Context, purpose string) (Program, error) {
 	p := Program{path: path}
 	_, after, _ := strings.Cut(string(banner), "\nlibavformat")
 	if _, err := fmt.Sscanf(after, "%d", &p.version); err != nil {
-		return Program{}, fmt.Errorf("%s does not give its version as ffmpeg does", path)
+		return Program{}, fmt.Errorf("%s does not seem to be ffmpeg: its -version has no line for libavformat", path)
 	}
 	versions.Store(path, p)
 	return p, nil

@@ -40,7 +40,7 @@ func decodeByFFmpeg(ctx context.Context, data []byte, size image.Point, options 
 	out, err := cmd.Output()
 	size, short := ffmpeg.ReadHeader(bufio.NewReader(bytes.NewReader(out)))
 	if err != nil || short != nil || len(out) < 3*size.X*size.Y {
-		return nil, ffmpeg.Failure(log.String(), errors.New("no picture came"))
+		return nil, ffmpeg.Failure(log.String(), errors.New("it gave no picture"))
 	}
 	return &Image{Pix: out[len(out)-3*size.X*size.Y:], Stride: 3 * size.X, Width: size.X, Height: size.Y}, nil
 }

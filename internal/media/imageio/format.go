@@ -117,7 +117,7 @@ func (h head) refusal() error {
 	case h.hasBrand("crx "), h.has(0, "FUJIFILMCCD-RAW", "IIRO", "IIU\x00"):
 		return hint.With(found("a camera's raw file"), rawHint)
 	case h.has(4, "ftyp") || h.has(0, "\x1aE\xdf\xa3") || h.has(8, "AVI "):
-		return hint.With(found("a video"), "name a video as a file with its own extension, such as .mp4")
+		return hint.With(found("a video"), "a video must be a file with a video's extension, such as .mp4")
 	}
 	return found(fmt.Sprintf("the bytes %+q", string(h[:min(len(h), 12)])))
 }

@@ -134,7 +134,7 @@ func readHEIF(data []byte) (item heifItem, err error) {
 	corner := item.coded.Sub(crop).Add(shift).Div(2)
 	item.shown = image.Rectangle{corner, corner.Add(crop)}
 	if item.shown.Empty() || !item.shown.In(image.Rectangle{Max: item.coded}) {
-		return item, errors.New("its main picture has no sound size")
+		return item, errors.New("its main picture has no valid size")
 	}
 	return item, nil
 }

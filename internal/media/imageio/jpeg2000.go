@@ -44,7 +44,7 @@ func openJPEG2000(data []byte) (*picture, error) {
 			return nil, err
 		}
 		if decoded.Size() != p.size {
-			return nil, errors.New("ffmpeg gives another size than its header does")
+			return nil, errors.New("ffmpeg decoded it to a different size than its header gives")
 		}
 		return frameRows(func(dst []uint8, y int) { copy(dst, decoded.Row(y)) }, decoded.Bounds(), p.size)
 	}

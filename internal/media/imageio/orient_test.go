@@ -127,7 +127,7 @@ func TestHEIFTurnsAndCrops(t *testing.T) {
 		t.Errorf("cropped to %v, %v", item.shown, err)
 	}
 	_, err = readHEIF(heifFile(box("clap", int32s(65, 1, 44, 1, 0, 1, 0, 1))))
-	wantError(t, err, "no sound size")
+	wantError(t, err, "no valid size")
 }
 
 func TestHEIFIsWholeFromAnyFFmpegOrRefused(t *testing.T) {

@@ -59,7 +59,7 @@ func tiffPages(data []byte) ([]tiffPage, error) {
 	first := all[0]
 	isCR2 := head(data[:min(len(data), 16)]).has(8, "CR\x02\x00")
 	if isCR2 || first.tag(tagDNGVersion) != 0 || first.tag(tagSubfileType)&subfileReduced != 0 && first.tag(tagSubfiles) != 0 {
-		return nil, hint.With(errors.New("it is a camera's raw file, such as a DNG, and ortrun does not develop those"), rawHint)
+		return nil, hint.With(errors.New("it is a camera's raw file, such as a DNG, which ortrun cannot decode"), rawHint)
 	}
 	var pages []tiffPage
 	for index, directory := range all {

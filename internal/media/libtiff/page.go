@@ -61,7 +61,7 @@ func (f *File) Page(index int) (*Page, error) {
 		return nil, err
 	}
 	if format := f.short(tagSampleFormat); format == signedSamples || format == floatSamples {
-		return nil, hint.With(errors.New("its samples are signed or floating-point numbers, which have no set range from black to white"),
+		return nil, hint.With(errors.New("its samples are signed or floating-point numbers, which have no fixed range from black to white"),
 			"scale it to 8 bits first, as with 'gdal_translate -ot Byte -scale IN.tif OUT.tif'")
 	}
 	p := &Page{

@@ -53,7 +53,7 @@ func (o Options) scanList(each func(path string) bool) error {
 		}
 	}
 	if errors.Is(entries.Err(), bufio.ErrTooLong) {
-		return fmt.Errorf("an entry is longer than %d KiB, expected a path", maxEntry>>10)
+		return fmt.Errorf("an entry is longer than %d KiB, which is too long for a path", maxEntry>>10)
 	}
 	return entries.Err()
 }
@@ -67,7 +67,7 @@ func (o Options) splitEntry(data []byte, atEOF bool) (advance int, entry []byte,
 	}
 	switch i := bytes.IndexAny(data, ends); {
 	case i >= 0 && data[i] == 0 && !o.Null:
-		return 0, nil, errors.New("found a NUL byte, expected a path on each line (-0 reads what find -print0 writes)")
+		return 0, nil, errors.New("it has a NUL byte; add -0 to read the output of find -print0")
 	case i >= 0:
 		return i + 1, data[:i], nil
 	case atEOF && len(data) > 0:

@@ -44,7 +44,7 @@ func ParseShard(spec string, getenv func(string) string) (Shard, error) {
 	i, errIndex := strconv.Atoi(index)
 	n, errCount := strconv.Atoi(count)
 	if errIndex != nil || errCount != nil || i < 0 || i >= n {
-		return Shard{}, fmt.Errorf("found the shard %q, expected I/N with I from 0 to N-1, auto or auto/N", spec)
+		return Shard{}, fmt.Errorf("%q is not a shard; expected I/N with I from 0 to N-1, or auto, or auto/N", spec)
 	}
 	return Shard{i, n}, nil
 }
@@ -67,7 +67,7 @@ func scheduled(getenv func(string) string, given string) (index, count string, e
 	case getenv("SLURM_PROCID") != "":
 		return getenv("SLURM_PROCID"), cmp.Or(given, getenv("SLURM_STEP_NUM_TASKS"), "1"), nil
 	}
-	return "", "", hint.With(errors.New("found none of JOB_COMPLETION_INDEX, SLURM_ARRAY_TASK_ID and SLURM_PROCID"),
+	return "", "", hint.With(errors.New("none of JOB_COMPLETION_INDEX, SLURM_ARRAY_TASK_ID and SLURM_PROCID is set"),
 		"outside a Kubernetes Indexed Job or a Slurm job, give --shard I/N")
 }
 
@@ -78,7 +78,7 @@ func slurmArray(getenv func(string) string) (index, count string, err error) {
 	}
 	first, step, n := number("MIN"), max(number("STEP"), 1), number("COUNT")
 	if last := number("MAX"); last != first+(n-1)*step {
-		return "", "", hint.With(fmt.Errorf("the Slurm array has %d tasks from %d to %d, expected no gaps", n, first, last),
+		return "", "", hint.With(fmt.Errorf("the Slurm array has %d tasks from %d to %d, so its ids have gaps", n, first, last),
 			"to run some of N shards, give --shard auto/N and number the tasks from 0")
 	}
 	return strconv.Itoa((number("ID") - first) / step), strconv.Itoa(n), nil

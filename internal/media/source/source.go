@@ -171,7 +171,7 @@ func (w *walker) fail(name string, err error) bool {
 func checkFile(path string) error {
 	info, err := os.Stat(path)
 	if err == nil && info.IsDir() {
-		return errors.New("a folder, where a list names only files")
+		return errors.New("it is a folder, and a list may name only files")
 	}
 	if errors.Is(err, fs.ErrNotExist) {
 		if target, err := os.Readlink(path); err == nil {

@@ -108,7 +108,7 @@ func (t *treeWalk) entry(file, rel string, mode fs.FileMode, linked bool) bool {
 		}
 		return true
 	case !mode.IsRegular(): // to open a pipe might block for ever
-		return t.lost(file, errors.New("not a regular file: a pipe or a device is read only when it is named"))
+		return t.lost(file, errors.New("not a regular file; a pipe or a device is read only if it is given as an argument"))
 	}
 	t.found = true
 	if t.linkedFile != nil {

@@ -25,7 +25,7 @@ import (
 var (
 	errStalled      = fmt.Errorf("the server sent nothing for %.0f seconds", stallTimeout.Seconds())
 	errNotFound     = errors.New("the server answered 404 Not Found")
-	errUnauthorised = errors.New("the server wants a password")
+	errUnauthorised = errors.New("the server asks for a password")
 )
 
 // answer is what an HTTP address turned out to give. With neither a picture nor a

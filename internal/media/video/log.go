@@ -121,11 +121,11 @@ func (l *log) refusal() error {
 	case l.first == "":
 		return errors.New("the video has no frames")
 	case strings.Contains(l.first, "matches no streams"):
-		return errors.New("not a video: it has no picture track")
+		return errors.New("not a video: it has no video stream")
 	case strings.Contains(l.first, "not on whitelist"):
 		return errors.New("not a video: it is a playlist, a still picture or some other kind of file")
 	case strings.Contains(l.first, "moov atom not found"):
-		return errors.New("not a whole video: it lacks the index that an MP4 gets when its recording or copying ends")
+		return errors.New("the video is incomplete: it has no index (moov atom), which an MP4 gets when its recording or copying ends")
 	}
 	return fmt.Errorf("cannot read the video: ffmpeg: %s", l.first)
 }

@@ -237,14 +237,14 @@ func TestNameIsOnlyAName(t *testing.T) {
 }
 
 func TestWhatIsNoVideo(t *testing.T) {
-	readAll(Open(t.Context(), generate(t, "-f lavfi -i sine=duration=0.1", "sound.mp4"), 1)).wantError(t, "no picture track")
+	readAll(Open(t.Context(), generate(t, "-f lavfi -i sine=duration=0.1", "sound.mp4"), 1)).wantError(t, "no video stream")
 	other := generate(t, clip, "other.mp4")
 	readAll(Open(t.Context(), other+"x", 1)).wantError(t, "cannot read the file")
 	whole, err := os.ReadFile(other)
 	check(t, err)
 	for content, want := range map[string]string{
 		"":                                       "the file is empty",
-		string(whole[:len(whole)/2]):             "lacks the index",
+		string(whole[:len(whole)/2]):             "has no index",
 		"ffconcat version 1.0\nfile other.mp4\n": "playlist",
 	} {
 		path := filepath.Join(filepath.Dir(other), "a.mp4")

@@ -141,9 +141,9 @@ func (j *job) count(rec *result.Record) error {
 	if j.MaxErrors < 0 || j.failed <= j.MaxErrors {
 		return nil
 	}
-	err := fmt.Errorf("stopped, as %s failed and --max-errors is %d", text.Count(j.failed, "input"), j.MaxErrors)
+	err := fmt.Errorf("stopped because %s failed and --max-errors is %d", text.Count(j.failed, "input"), j.MaxErrors)
 	if j.Output.File != "" && j.Output.Format == report.JSONL {
-		err = hint.With(err, "once the cause is mended, the same command with --resume tries the failed inputs again and goes on")
+		err = hint.With(err, "fix the cause and repeat the command with --resume, which tries the failed inputs again and continues")
 	}
 	return cmp.Or(j.out.StopForErrors(), err)
 }
