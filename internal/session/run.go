@@ -30,9 +30,9 @@ func (s *Session) Run(ctx context.Context, inputs, outputs []*tensor.Tensor) err
 	into := make([]*onnx.Value, len(outputs))
 	for i, output := range outputs {
 		// ONNX Runtime never writes an output that is also an input, and only one
-		// of two that are the same.
+		// of two that are the same. It refuses memory that contradicts the file.
 		name := s.outputs[i]
-		if output != nil && output.IsContiguous() && !slices.Contains(names, name) && count(s.outputs, name) == 1 {
+		if output != nil && output.IsContiguous() && !slices.Contains(names, name) && count(s.outputs, name) == 1 && s.isAsDeclared(name, output) {
 			into[i] = onnx.ValueOf(output)
 		}
 	}
@@ -49,6 +49,11 @@ func (s *Session) Run(ctx context.Context, inputs, outputs []*tensor.Tensor) err
 		}
 	}
 	return nil
+}
+
+func (s *Session) isAsDeclared(name string, output *tensor.Tensor) bool {
+	fits := func(declared, size int) bool { return declared < 0 || declared == size }
+	return s.declared[name] == nil || slices.EqualFunc(s.declared[name], output.Shape(), fits)
 }
 
 func count(names []string, name string) (n int) {

@@ -94,10 +94,12 @@ type Session struct {
 	model   string // its name in messages
 	inputs  []*onnx.ValueInfo
 	outputs []string
-	device  Device
-	cached  bool
-	profile string
-	note    string // of its rewrite
+	// declared has the shapes that the file gives its outputs, which may be wrong.
+	declared map[string][]int
+	device   Device
+	cached   bool
+	profile  string
+	note     string // of its rewrite
 
 	closing sync.RWMutex // held for reading by each run
 	hasRun  atomic.Bool
@@ -114,6 +116,10 @@ func Open(m *onnx.Model, opts Options) (*Session, error) {
 		return nil, err
 	}
 	s := &Session{model: cmp.Or(m.Path, "the model"), inputs: m.Inputs(), outputs: opts.Outputs, device: device}
+	s.declared = map[string][]int{}
+	for _, output := range m.Graph.Outputs {
+		s.declared[output.Name], _ = output.Type.Sizes()
+	}
 	if s.outputs == nil {
 		for _, output := range m.Graph.Outputs {
 			s.outputs = append(s.outputs, output.Name)

@@ -120,6 +120,16 @@ func TestOutputsThatNoNodeWrites(t *testing.T) {
 	}
 }
 
+// YuNet's published file has this fault.
+func TestAnOutputThatIsDeclaredWronglyFillsItsSlot(t *testing.T) {
+	b := onnxtest.New().Input("x", onnx.Float32, "n").Node("Neg", "x", "y").Output("y", onnx.Float32, 5)
+	outputs := []*tensor.Tensor{must(tensor.New(tensor.Float32, 2))}
+	err := open(t, b.Open(t), Options{}).Run(t.Context(), []*tensor.Tensor{onnxtest.Array([]float32{1, 2})}, outputs)
+	if err != nil || !slices.Equal(floats(outputs[0]), []float32{-1, -2}) {
+		t.Errorf("got %v, %v; want -1 and -2", outputs[0], err)
+	}
+}
+
 func TestNoInputs(t *testing.T) {
 	b := onnxtest.New().Const("a", float32(3)).Node("Neg", "a", "y").Output("y", onnx.Float32)
 	if got := floats(runOne(t, open(t, b.Open(t), Options{}))); !slices.Equal(got, []float32{-3}) {
