@@ -39,6 +39,7 @@ func storeSpec(x *exact, old *family.Spec) error {
 	if x.size {
 		recipe.Stride = old.Recipe.Stride
 	}
+	spec.Head.Trial = old.Head.Trial // the stored family confirms the reading, which changes no answer
 	switch {
 	case !reflect.DeepEqual(recipe, old.Recipe):
 		return errors.New("the rewritten model would not get the same preprocessing as the original")
