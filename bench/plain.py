@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """The plain OpenCV and onnxruntime script that ortrun is timed against.
 
-    plain.py MODEL.onnx IMAGE_OR_FOLDER
+    plain.py MODEL.onnx IMAGE_OR_FOLDER [PROVIDER]
 
 It is what a careful user writes for a YOLOv8 head, with each library's defaults.
 """
@@ -16,9 +16,9 @@ import onnxruntime
 
 
 def main() -> None:
-    session, source = onnxruntime.InferenceSession(sys.argv[1]), Path(sys.argv[2])
+    session, source = onnxruntime.InferenceSession(sys.argv[1], providers=sys.argv[3:] or None), Path(sys.argv[2])
     port = session.get_inputs()[0]
-    rows, cols = port.shape[2:]
+    rows, cols = (side if isinstance(side, int) else 640 for side in port.shape[2:])
     for path in sorted(source.iterdir()) if source.is_dir() else [source]:
         bgr = cv2.imread(str(path))
         assert bgr is not None
