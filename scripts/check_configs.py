@@ -188,6 +188,7 @@ def mask_area(width: int, height: int) -> int:
     """Returns the area that RF-DETR gives the mask of the best query."""
     import torch
 
+    vars(torch.jit)["script"] = lambda function: function  # RF-DETR's losses ask for it, and a recent torch lacks it
     skip_init("rfdetr.models")
     from rfdetr.models.postprocess import PostProcess
 

@@ -6,7 +6,7 @@
 Every export is also checked with its metadata stripped. Where no weights are
 published on Hugging Face the model has random ones, with its batch norms fitted
 to the photos so that its scores vary. Exports are kept in WORK.
-Needs: ultralytics, transformers, timm, onnx, onnxruntime, yolox.
+Needs: ultralytics, torchvision, transformers, timm, onnx, onnxruntime, yolox.
 """
 
 import json
@@ -174,6 +174,27 @@ def yolox_decoded(folder: Path, photos: list[Path]) -> Case:
     return Case(path, answer)
 
 
+def torchvision_detector(folder: Path, photos: list[Path], kind: str, **options: Any) -> Case:
+    from torchvision.models import get_model
+    from torchvision.transforms.functional import to_tensor
+
+    path = folder / "model.onnx"
+    if not path.exists():
+        net = get_model(kind, weights=None, weights_backbone=None, num_classes=5, **options)
+        fit_norms(net, net, photos[:2])
+        example, free = ([to_tensor(Image.open(photos[0]).convert("RGB"))],), {"image": {1: "height", 2: "width"}}
+        torch.onnx.export(net, example, path, input_names=["image"], dynamic_axes=free, dynamo=False, opset_version=17)
+    run = run_onnx(path)
+
+    def answer(photo: Path, conf: float) -> Found:
+        image = Image.open(photo).convert("RGB")
+        boxes, *columns = run(to_tensor(image))
+        scores, labels = sorted(columns, key=lambda column: not column.is_floating_point())  # their order differs by model
+        return detections(boxes[scores > conf], scores[scores > conf], labels[scores > conf], image.size)
+
+    return Case(path, answer)
+
+
 CASES: dict[str, Callable[[Path, list[Path]], Case]] = {
     "obb": partial(ultralytics, config="yolo11n-obb.yaml"),
     "obb-nms": partial(ultralytics, config="yolo11n-obb.yaml", nms=True, conf=0.0001),
@@ -189,6 +210,9 @@ CASES: dict[str, Callable[[Path, list[Path]], Case]] = {
     "classify": partial(ultralytics, config="yolo11n-cls.yaml", imgsz=224),
     "rtdetr": partial(ultralytics, config="rtdetr-l.yaml"),
     "yolox-decoded": yolox_decoded,
+    "ssdlite": partial(torchvision_detector, kind="ssdlite320_mobilenet_v3_large"),
+    "faster-rcnn": partial(torchvision_detector, kind="fasterrcnn_mobilenet_v3_large_320_fpn"),
+    "fcos": partial(torchvision_detector, kind="fcos_resnet50_fpn", min_size=160, max_size=256, score_thresh=0.001),
     "hf-detr": partial(hugging_face, kind="detr"),
     "hf-rtdetr": partial(hugging_face, kind="rt_detr"),
     "hf-dfine": partial(hugging_face, kind="d_fine"),

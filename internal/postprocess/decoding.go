@@ -8,7 +8,7 @@ import (
 )
 
 // Decoding is the choices that describe a detector's head. Its JSON form is the
-// key "head" of MODEL.ortrun.json, and is a public contract (docs/heads.md).
+// key "head" of MODEL.ortrun.json, and is a public contract (docs/families.md).
 // An empty choice means the first of its constants.
 type Decoding struct {
 	Layout Layout `json:"outputs,omitzero"`

@@ -68,6 +68,12 @@ func (d *Decoder) offer(b *block, row, class int, score float32) {
 	if !d.passes(class, score) {
 		return
 	}
+	if last := len(d.candidates) - 1; last >= 0 && d.candidates[last].block == b && d.candidates[last].row == row {
+		another := d.candidates[last] // class of the same box, which need not be decoded again
+		another.class, another.score = class, score
+		d.candidates = append(d.candidates, another)
+		return
+	}
 	c := candidate{box: d.box(b, row), score: score, class: class, row: row, block: b}
 	sum := c.box.X1 + c.box.Y1 + c.box.X2 + c.box.Y2
 	for _, part := range extraParts {

@@ -16,7 +16,6 @@ import (
 	"ortrun/internal/model/family"
 	"ortrun/internal/onnx"
 	"ortrun/internal/onnx/onnxtest"
-	"ortrun/internal/postprocess"
 	"ortrun/internal/result"
 	"ortrun/internal/session"
 	"ortrun/internal/session/ortlib/ortlibtest"
@@ -98,7 +97,7 @@ func open(t testing.TB, path string, flags family.Overrides, opts Options) *Pred
 		t.Fatal(err)
 	}
 	if opts.Decode.MaxDet == 0 {
-		opts.Decode = postprocess.Defaults()
+		opts.Decode = spec.Thresholds()
 	}
 	p, err := Open(m, spec, opts)
 	if err != nil {

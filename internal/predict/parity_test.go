@@ -97,7 +97,7 @@ func disguise(m *onnx.Model, transposed bool) {
 	}
 }
 
-func reference(t *testing.T, name string) (all []*result.Record) {
+func reference(t *testing.T, name string) []*result.Record {
 	path := testenv.Shared(t, "reference", name+".jsonl")
 	// This model quantises as it runs, which turns the last bit of a float into 0.06
 	// of a score, so Python's own answers depend on the width of the CPU's vectors.
@@ -105,6 +105,10 @@ func reference(t *testing.T, name string) (all []*result.Record) {
 	if name == "yolo26n_int8" && cpu.X86.HasAVX2 && !cpu.X86.HasAVX512F {
 		path = filepath.Join("testdata", name+".avx2.jsonl")
 	}
+	return readReference(t, path)
+}
+
+func readReference(t *testing.T, path string) (all []*result.Record) {
 	file, err := os.Open(path)
 	if err != nil {
 		t.Fatal(err)

@@ -42,14 +42,14 @@ func (r *resolver) classifierPixels() (guess Overrides) {
 		guess.Keep = 0.875
 		if !told {
 			guess.Mean, guess.Std = &imageNetMean, &imageNetStd
-			r.notef("the model does not say how to scale pixels; with 1000 classes, ImageNet's mean and std are assumed (--mean, --std and --scale set others)")
+			r.noteAssumedScaling("with 1000 classes, ImageNet's mean and std are assumed (--mean, --std and --scale set others)")
 		}
 	case !told && r.byPaddle() && r.Head.Classes == 2 && r.image.channels == 3 && (r.image.size == Size{-1, -1} || r.image.size == Size{48, 192}):
 		guess = linePixels
 		guess.Size = Size{48, 192}
-		r.notef("the model does not say how to scale pixels; it looks like PaddleOCR's classifier of text direction, so BGR in -1..1 is assumed (--mean, --std, --scale and --bgr set others)")
+		r.noteAssumedScaling("it looks like PaddleOCR's classifier of text direction, so BGR in -1..1 is assumed (--mean, --std, --scale and --bgr set others)")
 	case !told:
-		r.notef("the model does not say how to scale pixels; 0..1 is assumed (--mean, --std and --scale set others)")
+		r.noteAssumedScaling("0..1 is assumed (--mean, --std and --scale set others)")
 	}
 	return guess
 }

@@ -12,7 +12,7 @@ import (
 	post "ortrun/internal/postprocess"
 )
 
-// HeadOverrides is the key "head" of MODEL.ortrun.json (docs/heads.md). With a
+// HeadOverrides is the key "head" of MODEL.ortrun.json (docs/families.md). With a
 // Layout it describes a whole head. Without one, it changes some choices of the head that is recognised.
 type HeadOverrides struct {
 	post.Decoding
@@ -85,7 +85,7 @@ func overlay(d, given *post.Decoding) {
 }
 
 func (r *resolver) withHeadHint(err error) error {
-	return hint.With(err, `the key "head" of a MODEL.ortrun.json describes a head, and docs/heads.md explains its keys`)
+	return hint.With(err, `the key "head" of a MODEL.ortrun.json describes a head, and docs/families.md explains its keys`)
 }
 
 // headOverrides returns the description of a detector's head, or nil for another model.
@@ -104,6 +104,9 @@ func Draft(m *onnx.Model, spec *Spec) (draft Overrides, err error) {
 		draft = spec.Overrides()
 		draft.Head = spec.headOverrides()
 		draft.Labels = spec.Labels
+		if !spec.scalingAssumed { // a guess is left out, so that infer still warns of it
+			draft.Scale, draft.Mean, draft.Std = Scale(spec.Recipe.Scale), new(Triple(spec.Recipe.Mean)), new(Triple(spec.Recipe.Std))
+		}
 		return draft, nil
 	}
 	r := newResolver(m)

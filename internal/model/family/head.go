@@ -43,7 +43,7 @@ func (r *resolver) layOutDetector(asked result.Task) error {
 			return err
 		}
 		r.readBoxesFromTrace()
-		if err := r.checkScoresAgainstTrace(); err != nil {
+		if err := cmp.Or(r.checkScoresAgainstTrace(), r.checkKeypointUnit()); err != nil {
 			return err
 		}
 		if h.Layout.Width(post.PartBackground) > 0 && h.Layout.Width(post.PartClasses) > 1 && r.family.finder != inLogits {
@@ -116,10 +116,23 @@ func (r *resolver) unitOf(box []trace.Field) (unit post.Unit, ok bool) {
 	switch reach := min(box[0].Reach, box[1].Reach); {
 	case reach > 0 && max(box[0].Reach, box[1].Reach) < 1.3:
 		return post.Relative, true
+	case r.reachesLastCell(box):
+		return post.InStrides, true
 	case reach > 2:
 		return post.InPixels, true
 	}
 	return "", false
+}
+
+// reachesLastCell says whether a box's grid counts cells, and has not been multiplied by their strides.
+func (r *resolver) reachesLastCell(box []trace.Field) bool {
+	return slices.ContainsFunc(r.traced.Levels, func(l trace.Level) bool {
+		if l.Stride < 4 {
+			return false
+		}
+		grid := post.Grid(r.tracedSize.point(), l.Stride)
+		return math.Abs(box[0].Reach+1-float64(grid.X)) <= 1 && math.Abs(box[1].Reach+1-float64(grid.Y)) <= 1
+	})
 }
 
 // readBoxesFromTrace takes the coding and the unit of decoded boxes from the
@@ -133,6 +146,13 @@ func (r *resolver) readBoxesFromTrace() {
 	}
 	if unit != cmp.Or(h.Unit, post.InPixels) {
 		h.Unit = unit
+	}
+	if unit == post.InStrides && h.Strides == nil {
+		traced := r.parts.byIndex(h.Layout.Holder(post.PartBox)).trace
+		h.Strides = stridesOf(traced.Levels)
+		if traced.ByAnchor {
+			h.Order = post.ByAnchor
+		}
 	}
 	switch {
 	case math.IsNaN(box[2].Reach + box[3].Reach):
@@ -160,6 +180,15 @@ func (r *resolver) checkScoresAgainstTrace() error {
 		if slices.ContainsFunc(r.tracedPart(part), isOther) && (part != post.PartScore || r.tracedPart(part)[0].Kind != trace.Softmax) {
 			return r.unknownHead()
 		}
+	}
+	return nil
+}
+
+// checkKeypointUnit refuses decoded keypoints that are in another unit than their box.
+func (r *resolver) checkKeypointUnit() error {
+	unit, known := r.unitOf(r.tracedPart(post.PartKeypoints))
+	if known && !r.Head.Coding.NeedsGrid() && unit != cmp.Or(r.Head.Unit, post.InPixels) {
+		return r.unknown("its keypoints and its boxes are in different units")
 	}
 	return nil
 }

@@ -2,6 +2,7 @@ package family
 
 import (
 	"slices"
+	"strings"
 
 	"ortrun/internal/model/labels"
 	post "ortrun/internal/postprocess"
@@ -12,6 +13,9 @@ import (
 func (r *resolver) chooseLabels() {
 	classes := r.Head.Classes
 	r.Labels = r.named()
+	if lines, _ := r.model.Meta("character"); r.Labels == nil && r.Head.HasRows() && len(strings.Fields(lines)) == classes && classes > 0 {
+		r.Labels, r.origins["labels"] = strings.Fields(lines), fromMetadata // RapidAI's exports keep their class names there
+	}
 	byCategory := r.Head.HasRows() && r.family.finder != inTable && classes == len(labels.COCO91())
 	switch names := len(r.Labels); {
 	case byCategory && (names == 0 || slices.Equal(r.Labels, labels.COCO())):

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"ortrun/internal/model/family/trace"
 	post "ortrun/internal/postprocess"
 	"ortrun/internal/result"
 )
@@ -56,16 +57,28 @@ func (r *resolver) layOutTable(asked result.Task) error {
 	if err != nil {
 		return err
 	}
-	h.Layout[r.parts.table().index], err = r.fixedRow(fields, extra)
+	row, err := r.fixedRow(fields, extra)
+	h.Layout[r.parts.table().index] = row
+	if tables := r.parts.tableForEachLevel(); tables != nil {
+		h.Strides = nil
+		for _, table := range tables {
+			h.Layout[table.index] = row
+			h.Strides = append(h.Strides, table.trace.Levels[0].Stride)
+		}
+	}
 	return err
+}
+
+func stridesOf(levels []trace.Level) (strides []int) {
+	for _, level := range levels {
+		strides = append(strides, level.Stride)
+	}
+	return strides
 }
 
 // tableStrides returns the strides of a table with a row for each cell.
 func (r *resolver) tableStrides(rows int) []int {
-	var strides []int
-	for _, level := range r.parts.table().trace.Levels {
-		strides = append(strides, level.Stride)
-	}
+	strides := stridesOf(r.parts.table().trace.Levels)
 	if len(strides) > 1 && !slices.Contains(strides, 0) {
 		return strides
 	}

@@ -6,6 +6,7 @@ import (
 
 	"ortrun/internal/model/family/trace"
 	post "ortrun/internal/postprocess"
+	"ortrun/internal/result"
 )
 
 // This file finds the parts of a head that gives decoded boxes in its own
@@ -217,6 +218,22 @@ func (l *lists) typedColumn(p part) post.Part {
 	return post.PartClass
 }
 
+// findMasks looks for prototypes, and for an output with a weight for each of them.
+func (r *resolver) findMasks(l *lists) {
+	prototypes, ok := r.parts.prototypes()
+	if !ok {
+		return
+	}
+	count := len(prototypes.trace.Fields)
+	for _, p := range r.parts.tables {
+		if l.layout[p.index] == nil && count > 1 && len(p.trace.Fields) == count && allOf(p.trace.Fields, trace.Raw) {
+			l.layout[p.index] = post.Row{{Part: post.PartMask, Width: count}}
+			l.layout[prototypes.index] = rowOf(post.PartPrototypes)
+			return
+		}
+	}
+}
+
 // layOutLists finds the parts of a family of this kind.
 func (r *resolver) layOutLists() error {
 	l := r.findLists(r.family.parts)
@@ -225,6 +242,9 @@ func (r *resolver) layOutLists() error {
 	}
 	h := &r.Head
 	h.Layout = l.layout
+	if slices.Contains(r.family.tasks, result.Segment) && !l.has(post.PartKeypoints) {
+		r.findMasks(l)
+	}
 	if l.yFirst {
 		h.Coding = post.CornersYX
 	}

@@ -73,7 +73,9 @@ func (r *resolver) traceOutputs() {
 	// An export may declare any size, and yet store the grid of the size that it was traced with.
 	if grid := r.traced.GridSize; r.image.size == (Size{-1, -1}) && r.innerSize() == (Size{}) && min(grid.X, grid.Y) > 0 && max(grid.X, grid.Y) <= maxSide {
 		r.image.size = sizeOf(grid)
+		size = r.image.size
 	}
+	r.tracedSize = size
 }
 
 // newPart joins an output's declared shape and its trace. A trace that the shape contradicts is dropped.
@@ -117,6 +119,23 @@ func (p *parts) table() part {
 		return p.tables[1]
 	}
 	return p.tables[0]
+}
+
+// tableForEachLevel returns the tables, finest first, of a graph that was cut off
+// just before it joined them. It returns nil for any other.
+func (p *parts) tableForEachLevel() []part {
+	isOther := func(t part) bool {
+		return len(t.trace.Levels) != 1 || t.trace.Levels[0].Stride == 0 || len(t.trace.Fields) != len(p.tables[0].trace.Fields)
+	}
+	if len(p.tables) < 2 || slices.ContainsFunc(p.tables, isOther) {
+		return nil
+	}
+	byStride := func(a, b part) int { return a.trace.Levels[0].Stride - b.trace.Levels[0].Stride }
+	tables := slices.SortedFunc(slices.Values(p.tables), byStride)
+	if len(slices.CompactFunc(slices.Clone(tables), func(a, b part) bool { return byStride(a, b) == 0 })) < len(tables) {
+		return nil
+	}
+	return tables
 }
 
 // prototypes returns the planes from which a segmenter mixes its masks.

@@ -117,8 +117,12 @@ func (r *resolver) layOutAnchors() error {
 	}
 
 	r.Head.Decoding = h.decoding(r.family, len(r.model.Graph.Outputs))
+	inRow := yoloAnchors / h.levels[0].Anchors
+	if first := h.first(); first.FieldsFirst() && first.ByAnchor { // [anchor, field, y, x] lies in memory as one map does
+		inRow = yoloAnchors
+	}
 	for _, group := range h.groups {
-		r.Head.Layout[group[0].index] = slices.Repeat(row, yoloAnchors/h.levels[0].Anchors)
+		r.Head.Layout[group[0].index] = slices.Repeat(row, inRow)
 	}
 	if fields[0].Kind == trace.Raw {
 		r.Head.Scoring = post.Sigmoid

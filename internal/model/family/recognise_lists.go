@@ -90,8 +90,8 @@ func (r *resolver) hasSSDPriors(l *lists) bool {
 
 func (r *resolver) recogniseMMDeploy() verdict {
 	evidence := "it gives dets and labels as mmdeploy does"
-	// CSPNeXt weighs its channels with a HardSigmoid. MobileNetV3 does too, but has no SiLU.
-	if r.graph.has("HardSigmoid") && r.graph.count(func(n *onnx.Node) bool { return op(n) == "Sigmoid" }) > 10 {
+	// CSPNeXt weighs its channels with a HardSigmoid. MobileNetV3 does too, but has no SiLU, and PP-YOLOE has a DFL.
+	if r.traced.Bins == 0 && r.graph.has("HardSigmoid") && r.graph.count(func(n *onnx.Node) bool { return op(n) == "Sigmoid" }) > 10 {
 		return verdict{"rtmdet", fromGraph, evidence + ", and has RTMDet's backbone"}
 	}
 	return verdict{"mmdeploy", fromShape, evidence}
@@ -129,6 +129,9 @@ func (r *resolver) recogniseFlatTable() (verdict, error) {
 	return verdict{"yolov7-end2end", fromShape, "it gives one table of 7 fields for the whole batch"}, nil
 }
 
+// yoloxWrappers are the families whose post-processing people also add to a YOLOX.
+var yoloxWrappers = []string{"mmdeploy", "pinto", "detections", "yolov6-end2end", "yolov7-end2end"}
+
 // variantPixels returns what the graph shows of a model's pixels, within a family
 // that covers several networks. known says that it is more than a guess.
 func (r *resolver) variantPixels() (o Overrides, known bool) {
@@ -136,7 +139,7 @@ func (r *resolver) variantPixels() (o Overrides, known bool) {
 	switch family := r.Family; {
 	case family == "rtmdet" && r.stemWidth() == 8: // only RTMDet-nano is so narrow, and it is trained at 320
 		return Overrides{Size: Size{320, 320}}, true
-	case (family == "mmdeploy" || family == "pinto" || family == "detections") && r.hasFocusStem() && r.graph.has("Exp"): // a YOLOX
+	case slices.Contains(yoloxWrappers, family) && r.hasFocusStem() && r.graph.has("Exp"):
 		plain.Scale = 1
 		plain.BGR = new(true)
 		plain.Pad = "114"

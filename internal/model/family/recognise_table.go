@@ -28,6 +28,8 @@ func isYOLOX(t *trace.Value) bool {
 func (r *resolver) recogniseTable() (verdict, error) {
 	traced := r.parts.table().trace
 	switch {
+	case len(traced.Fields) > 0 && len(traced.Fields) < 5:
+		return verdict{}, r.unknownHead()
 	case isYOLOX(traced):
 		return verdict{"yolox", fromGraph, "its graph joins undecoded boxes, objectness and scores"}, nil
 	case len(traced.Levels) > 0 && len(traced.Fields) >= 4 && (allOf(traced.Fields[:4], trace.Raw) || allOf(traced.Fields[:4], trace.Sigmoid)):

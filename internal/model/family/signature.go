@@ -86,9 +86,7 @@ func (h *rawHead) first() *trace.Value { return h.groups[0][0].trace }
 func (h *rawHead) decoding(f *family, outputs int) post.Decoding {
 	d := f.head
 	d.Layout = make(post.Layout, outputs)
-	for _, level := range h.levels {
-		d.Strides = append(d.Strides, level.Stride)
-	}
+	d.Strides = stridesOf(h.levels)
 	for _, p := range h.groups[0] {
 		d.FieldsFirst = d.FieldsFirst || p.trace.FieldsFirst()
 		if p.trace.ByAnchor {

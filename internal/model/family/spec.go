@@ -44,7 +44,8 @@ type Spec struct {
 	// Files are the sidecar and the config files that were read.
 	Files []string
 
-	origins map[string]string // by the keys of MODEL.ortrun.json
+	origins        map[string]string // by the keys of MODEL.ortrun.json
+	scalingAssumed bool              // the scale, mean and std are a guess
 }
 
 // Names returns the name under which each class is reported, which is its number
@@ -110,7 +111,9 @@ type resolver struct {
 	parts  parts
 	tail   tail // of the main table, if there is one
 	traced *trace.Result
-	family *family
+	// tracedSize is the input size for which the trace's shapes and grids hold.
+	tracedSize Size
+	family     *family
 	// confirmed says that the user or the metadata vouches for the reading of the outputs.
 	confirmed bool
 	// defaultAnchors says that the anchors are the makers' own, which training often replaces.

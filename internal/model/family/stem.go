@@ -163,7 +163,7 @@ func (r *resolver) addDetectorDefaults() {
 // finishDetector says once what had to be assumed, and what is not read.
 func (r *resolver) finishDetector() {
 	if _, known := r.variantPixels(); !known && !r.scalingIsTold() {
-		r.notef("the model does not say how to scale pixels; %s assumed (--mean, --std, --scale and --bgr set others)", r.assumedScaling())
+		r.noteAssumedScaling("%s assumed (--mean, --std, --scale and --bgr set others)", r.assumedScaling())
 	}
 	r.noteAssumedSize()
 	if r.defaultAnchors {

@@ -81,7 +81,7 @@ var (
 	pairHead   = post.Decoding{Unit: post.Relative, Selection: post.EveryClass}
 )
 
-// families is every family that infer knows. To add one, see docs/architecture.md.
+// families is every family that infer knows. To add one, see docs/families.md.
 var families = slices.Concat(tableFamilies, listFamilies, rawFamilies, taskFamilies)
 
 // tableFamilies give a row for each anchor, query or detection. recognise_table.go has their evidence.
@@ -174,7 +174,7 @@ var listFamilies = []family{
 		name: "ssd", aliases: []string{"ultraface"}, covers: "UltraFace and other SSDs that decode their boxes", tasks: boxesPoints, finder: inLists, guessed: true,
 		head: post.Decoding{Coding: post.Corners, Unit: post.Relative}, pixels: ssdPixels,
 	},
-	{name: "detections", covers: "any other detector that gives decoded boxes and their scores", tasks: boxesPoints, finder: inLists, head: listHead, guessed: true, fullInput: true},
+	{name: "detections", covers: "any other detector that gives decoded boxes and their scores", tasks: rawTasks, finder: inLists, head: listHead, guessed: true, fullInput: true},
 }
 
 // Tasks lists the tasks that some family has.

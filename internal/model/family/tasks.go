@@ -171,9 +171,14 @@ func (r *resolver) noteAssumedPixels() {
 		return
 	}
 	if !r.scalingIsTold() {
-		r.notef("the model does not say how to scale pixels; %s assumed (--mean, --std, --scale and --bgr set others)", r.assumedScaling())
+		r.noteAssumedScaling("%s assumed (--mean, --std, --scale and --bgr set others)", r.assumedScaling())
 	}
 	r.noteAssumedSize()
+}
+
+func (r *resolver) noteAssumedScaling(format string, args ...any) {
+	r.scalingAssumed = true
+	r.notef("the model does not say how to scale pixels; "+format, args...)
 }
 
 func (r *resolver) assumedScaling() string {

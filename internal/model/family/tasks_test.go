@@ -124,6 +124,7 @@ func TestNotEveryVectorIsAClassifier(t *testing.T) {
 		"confirmed":         {vector(logits(128), 128), Overrides{Task: result.Classify}, result.Classify, ""},
 		"could be either":   {model: vector(logits(128), 128), task: result.Classify, words: "--task embed"},
 		"could be points":   {model: vector(logits(42), 42), task: result.Classify, words: "--task landmarks"},
+		"points in 0..1":    {model: vector(logits(42).then("Sigmoid"), 42), task: result.Classify, words: "--task landmarks"},
 		"SqueezeNet":        {model: vector(photo().fork("Relu", "Concat", "axis", 1).conv(64, 1, 1).then("Relu "+pool), 64), task: result.Classify, words: "--task embed"},
 		"faces' classifier": {model: vector(face().then(pool).linear(64), 64), task: result.Classify, words: "--task embed"},
 

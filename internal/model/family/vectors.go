@@ -51,8 +51,10 @@ func (r *resolver) recogniseVector() verdict {
 	}
 	width := v.shape[1]
 	classifier := func(origin, sign string) verdict { return verdict{"classifier", origin, plainVector + ", " + sign} }
+	lastOp := op(r.graph.maker(v.name))
+	mayBePoints := width%2 == 0 && slices.Contains(landmarkCounts, width/2) // a sigmoid also keeps coordinates in 0..1
 	switch {
-	case isOneOf(op(r.graph.maker(v.name)), "Softmax", "LogSoftmax", "Sigmoid"):
+	case isOneOf(lastOp, "Softmax", "LogSoftmax"), lastOp == "Sigmoid" && !mayBePoints && !v.isNamed(landmarkNames...):
 		return classifier(fromShape, "and its graph turns them into probabilities")
 	case width > 0 && len(r.named()) == width:
 		return classifier(fromShape, "with a label for each")
@@ -70,7 +72,7 @@ func (r *resolver) recogniseVector() verdict {
 	}
 	last, _ := r.graph.layerBefore(v.name)
 	_, before := r.graph.layerAbove(last)
-	if width%2 == 0 && slices.Contains(landmarkCounts, width/2) && width >= 2*68 && anyOf(before, "Concat") && r.takesFace() && r.named() == nil {
+	if mayBePoints && width >= 2*68 && anyOf(before, "Concat") && r.takesFace() && r.named() == nil {
 		return verdict{"landmarks", fromGraph, fmt.Sprintf("it takes a face crop, and gives two numbers for each of %d points from features of several scales, as PFLD does", width/2)}
 	}
 	return verdict{"classifier", fromShape, plainVector}

@@ -93,6 +93,7 @@ func describeFile(m *onnx.Model) (*Report, error) {
 	}
 	for n := range m.Graph.Walk() {
 		r.Operators[n.Op]++
+		r.Parameters += weightsIn(n)
 		for _, g := range n.Subgraphs() {
 			for _, t := range g.Initializers {
 				r.Parameters += t.Len()
@@ -100,6 +101,16 @@ func describeFile(m *onnx.Model) (*Report, error) {
 		}
 	}
 	return r, nil
+}
+
+// weightsIn counts the values of a Constant node, where PaddlePaddle's exporter keeps
+// all weights. Shapes, indices and scalars are not weights.
+func weightsIn(n *onnx.Node) int {
+	value := n.Attr("value")
+	if n.Op != "Constant" || value == nil || value.Tensor == nil || value.Tensor.Elem == onnx.Int64 || value.Tensor.Len() < 2 {
+		return 0
+	}
+	return value.Tensor.Len()
 }
 
 func ports(infos []*onnx.ValueInfo) []Port {
