@@ -43,7 +43,7 @@ func storeSpec(x *exact, old *family.Spec) error {
 	switch {
 	case !reflect.DeepEqual(recipe, old.Recipe):
 		return errors.New("the rewritten model would not get the same preprocessing as the original")
-	case spec.Task != old.Task || !reflect.DeepEqual(spec.Head, old.Head):
+	case spec.Task != old.Task || !spec.Head.Equal(&old.Head):
 		return errors.New("the rewritten model's outputs would not be decoded as the original's are")
 	}
 	return nil

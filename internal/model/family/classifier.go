@@ -56,7 +56,7 @@ func (r *resolver) classifierPixels() (guess Overrides) {
 
 // finishClassifier warns of a guessed size, and of an output that may not be classes.
 func (r *resolver) finishClassifier() {
-	if r.Recipe.Resize == pre.Height && r.origins["resize"] == fromFamily {
+	if r.Recipe.Resize == pre.Height && r.byPaddle() {
 		r.Recipe.Stride = 0 // the direction classifier squeezes a long line, and does not grow with it
 	}
 	if !r.ultralytics() {
