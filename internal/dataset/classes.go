@@ -179,7 +179,7 @@ func (d *Dataset) CategoryIDs(modelNames []string) (func(class int) (id int, ok 
 
 // fold makes "Traffic_Light" the same name as "traffic light".
 func fold(name string) string {
-	return strings.Join(strings.FieldsFunc(strings.ToLower(norm.NFC.String(name)), func(r rune) bool {
+	return strings.Join(strings.FieldsFunc(strings.ToLower(norm.NFKC.String(name)), func(r rune) bool {
 		return unicode.IsSpace(r) || r == '_' || r == '-'
 	}), " ")
 }

@@ -37,6 +37,7 @@ func TestClassesPair(t *testing.T) {
 		{yolo("a", "b", "a"), "a", 0},
 		{yolo("a", "b", "café"), "cafe\u0301", 2},
 		{yolo("a", "b\u00a0c", "d"), "b c", 1},
+		{yolo("a", "b", "ｃａｔ"), "cat", 2},
 		{yolo("a", "b", "c"), "d", NoClass},
 		{yolo("a", "b", "c"), "0", 0},
 		{yolo("2", "1", "0"), "0", 2},

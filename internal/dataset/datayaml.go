@@ -90,7 +90,11 @@ func readConfiguredFolder(root, split string) (*Dataset, error) {
 	if file == "" {
 		return nil, err
 	}
-	return readDataYAML(file, split)
+	d, err := readDataYAML(file, split)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", filepath.Base(file), err)
+	}
+	return d, nil
 }
 
 func readDataYAML(file, split string) (*Dataset, error) {

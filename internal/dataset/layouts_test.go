@@ -106,6 +106,7 @@ func TestLayoutsOfTheTools(t *testing.T) {
 		{"classes in splits", ".", "", []string{"valid/dog/a.jpg", "", "test/dog/b.jpg", ""}, "valid/dog/a.jpg dog"},
 
 		{"splits but none for validation", ".", "", []string{"train/dog/a.jpg", "", "test/dog/b.jpg", ""}, "error: found no split named val"},
+		{"a tab in data.yaml", ".", "", []string{"data.yaml", "names:\n\t0: cat"}, "error: data.yaml: yaml: line 2"},
 		{"two COCO files", ".", "", []string{"a.json", dogCOCO("a.jpg"), "b.json", dogCOCO("a.jpg")}, "error: cannot tell which COCO file"},
 		{"CVAT's own XML", ".", "", []string{"annotations.xml", "<annotations/>", "images/a.jpg", ""}, "error: found <annotations>, expected"},
 		{"masks", ".", "", []string{"masks/a.png", "", "images/a.jpg", ""}, "error: PNG masks can only"},
