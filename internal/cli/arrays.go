@@ -91,9 +91,11 @@ func (o *tensorOptions) withArrays(ref string, use func(names []string, read arr
 func openArrays(ctx context.Context, source io.Reader, path, member string) ([]string, arrayReader, error) {
 	var data bytes.Buffer
 	if file, ok := source.(*os.File); ok {
-		if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
+		info, err := file.Stat()
+		if err == nil && info.Mode().IsRegular() {
 			var start [4]byte
-			if _, err := file.ReadAt(start[:], 0); err == nil && npy.IsArchive(start[:]) {
+			_, err := file.ReadAt(start[:], 0)
+			if err == nil && npy.IsArchive(start[:]) {
 				return openArchive(file, info.Size(), member) // one array is read without the rest
 			}
 			if info.Size() > tensor.MaxBytes {
@@ -184,7 +186,8 @@ func isArrayLiteral(ref string) bool {
 		return true
 	}
 	path, _ := arrayFile(ref)
-	if _, err := os.Stat(path); err == nil || ref == "-" || ref == "" {
+	_, err := os.Stat(path)
+	if err == nil || ref == "-" || ref == "" {
 		return false
 	}
 	return strings.HasPrefix(ref, "[") || strings.Trim(ref, "0123456789+-.,e() ") == ""
@@ -194,7 +197,8 @@ func isArrayLiteral(ref string) bool {
 // C:\out.npz:conv:0, so it looks for the file.
 func arrayFile(ref string) (path, member string) {
 	for end := len(ref); end > 0; end = strings.LastIndexByte(ref[:end], ':') {
-		if info, err := os.Stat(ref[:end]); err == nil && !info.IsDir() {
+		info, err := os.Stat(ref[:end])
+		if err == nil && !info.IsDir() {
 			return ref[:end], strings.TrimPrefix(ref[end:], ":")
 		}
 	}

@@ -114,7 +114,8 @@ var evalGroups = []flagGroup{
 }
 
 func (o *evalOptions) checkUsage() error {
-	switch given := o.validation.given; {
+	given := o.validation.given
+	switch {
 	case o.annotations == "":
 		return usagef("found no --annotations, expected a COCO JSON file, a data.yaml or a dataset's folder")
 	case o.predictions == "" && o.validation.model.ref == "":

@@ -44,7 +44,8 @@ func (f *validationFlags) check() error {
 func (f *validationFlags) describing() string {
 	spec := pflag.NewFlagSet("spec", pflag.ContinueOnError)
 	new(specFlags).add(spec)
-	if i := slices.IndexFunc(f.given, func(name string) bool { return spec.Lookup(name) != nil }); i >= 0 {
+	i := slices.IndexFunc(f.given, func(name string) bool { return spec.Lookup(name) != nil })
+	if i >= 0 {
 		return f.given[i]
 	}
 	return ""
@@ -85,7 +86,8 @@ func (o *evalOptions) candidates(ctx context.Context, a *app) (current, baseline
 		baseline.model = new(flags)
 		baseline.model.ref = o.baseline
 		isOther := current.model != nil && o.baseline != flags.ref && !source.SameFile(o.baseline, flags.ref)
-		if flag := o.validation.describing(); isOther && flag != "" {
+		flag := o.validation.describing()
+		if isOther && flag != "" {
 			baseline.model.spec = specFlags{}
 			a.notef("warning: --%s applies to %s, and not to the baseline; put the baseline's settings in its MODEL.ortrun.json", flag, flags.ref)
 		}
@@ -96,7 +98,8 @@ func (o *evalOptions) candidates(ctx context.Context, a *app) (current, baseline
 // inspect finds out the task, as far as that is known before anything is run or read.
 func (c *candidate) inspect(ctx context.Context, a *app) error {
 	if c.model == nil {
-		if info, err := os.Stat(c.name); err == nil && info.IsDir() {
+		info, err := os.Stat(c.name)
+		if err == nil && info.IsDir() {
 			c.task = result.Semantic
 		}
 		return nil
@@ -153,7 +156,8 @@ func (o *evalOptions) runModels(ctx context.Context, a *app, data *dataset.Datas
 	if err != nil {
 		return err
 	}
-	if f := &o.validation; data.Kind == dataset.Objects {
+	f := &o.validation
+	if data.Kind == dataset.Objects {
 		a.notef("validation settings: --conf %g --iou %g --max-det %d, and a box may have several labels", f.conf, f.iou, f.maxDet)
 	}
 	for _, c := range models {

@@ -130,7 +130,8 @@ func (o *exportOptions) readNames(ctx context.Context, a *app) error {
 		return err
 	}
 	o.Protected = append(o.Protected, m.files()...)
-	if names := m.spec.Names(); len(names) > 0 {
+	names := m.spec.Names()
+	if len(names) > 0 {
 		o.Names = names
 	}
 	if len(m.spec.Labels) > 0 { // a gap among these is no class at all

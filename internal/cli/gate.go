@@ -36,7 +36,8 @@ func checkJUnitPath(path string) error { return checkReportPath("junit", path, "
 // checkReportPath lets a report replace only an earlier one. That keeps every
 // input safe, however it was named.
 func checkReportPath(flag, path, ext, mark string) error {
-	if info, err := os.Stat(path); err == nil && info.IsDir() {
+	info, err := os.Stat(path)
+	if err == nil && info.IsDir() {
 		return usagef("--%s: %s is a folder, expected the name of a file to write", flag, path)
 	}
 	if source.HoldsOtherKind(path, ext, mark) {

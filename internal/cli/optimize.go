@@ -81,7 +81,8 @@ uses ONNX Runtime will run it.`,
 }
 
 func (o *optimizeOptions) validate(given func(flag string) bool) error {
-	switch info, err := os.Stat(o.Output); {
+	info, err := os.Stat(o.Output)
+	switch {
 	case o.Output == "" || o.Output == "-":
 		return usagef("-o must name the file to write, such as fast.onnx")
 	case err == nil && info.IsDir() || os.IsPathSeparator(o.Output[len(o.Output)-1]):

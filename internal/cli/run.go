@@ -106,7 +106,8 @@ func (o *runOptions) check() error {
 			return usagef("a tolerance is %v; expected a finite number, 0 or more", tolerance)
 		}
 	}
-	switch extension := strings.ToLower(filepath.Ext(o.output)); {
+	extension := strings.ToLower(filepath.Ext(o.output))
+	switch {
 	case o.timeout < 0:
 		return usagef("--timeout is %v; expected a positive time", o.timeout)
 	case o.output == "-" && (o.json || isTerminal(o.stdout)):

@@ -90,7 +90,8 @@ func printDifference(w io.Writer, title string, t *run.TensorDifference) {
 	line := func(label, value string) { fmt.Fprintf(w, "  %-15s %s\n", label, text.Printable(value)) }
 	fmt.Fprintf(w, "\n%s %s\n", title, text.Printable(t.Name))
 	line("node", describeNode(t.Node))
-	if node := describeNode(t.ReferenceNode); node != describeNode(t.Node) {
+	node := describeNode(t.ReferenceNode)
+	if node != describeNode(t.Node) {
 		line("reference node", node)
 	}
 	line("relative error", formatError(t.RelativeError))

@@ -70,7 +70,8 @@ func (o *runOptions) parseFill() (run.Fill, error) {
 // feedOne handles one --input.
 func (o *runOptions) feedOne(feed *run.Feed, model *onnx.Model, arg string) error {
 	name, ref := splitInput(model, arg)
-	if inputs := model.Inputs(); name == "" && len(inputs) == 1 && isArrayLiteral(ref) {
+	inputs := model.Inputs()
+	if name == "" && len(inputs) == 1 && isArrayLiteral(ref) {
 		name = inputs[0].Name // whose dtype the literal takes
 	}
 	if name == "" {
@@ -95,7 +96,8 @@ func (o *runOptions) feedOne(feed *run.Feed, model *onnx.Model, arg string) erro
 	if err != nil {
 		return err
 	}
-	if i := slices.Index(names, name); i >= 0 && declared.Kind != onnx.KindSequence {
+	i := slices.Index(names, name)
+	if i >= 0 && declared.Kind != onnx.KindSequence {
 		arrays = arrays[i : i+1]
 	}
 	return asInputError(feed.SetArrays(name, arrays, inputOrigin(ref)))
@@ -118,7 +120,8 @@ func splitInput(model *onnx.Model, arg string) (name, ref string) {
 		return name, arg[len(name)+1:]
 	}
 	path, _ := arrayFile(arg)
-	if _, err := os.Stat(path); err != nil && strings.IndexAny(arg, `["{`) != 0 {
+	_, err := os.Stat(path)
+	if err != nil && strings.IndexAny(arg, `["{`) != 0 {
 		if name, ref, ok := strings.Cut(arg, "="); ok {
 			return name, ref
 		}

@@ -75,7 +75,8 @@ func newValueReport(name string, v *onnx.Value, limit int) valueReport {
 		r.Values, r.Truncated = firstOf(v.Items[1], limit)
 	case "tensor":
 		r.Values, r.Truncated = firstOf(v, limit)
-		if array, err := v.Array(); err == nil && array.Len() > 0 {
+		array, err := v.Array()
+		if err == nil && array.Len() > 0 {
 			r.arraySummary = summariseArray(array)
 		}
 	}
@@ -174,7 +175,8 @@ func (r valueReport) heading() string {
 
 func (r valueReport) print(w io.Writer, title, indent string) {
 	fmt.Fprintf(w, "%s: %s\n", title, r.heading())
-	if s := r.arraySummary; s != nil && (len(r.Values) > 1 || r.Truncated) {
+	s := r.arraySummary
+	if s != nil && (len(r.Values) > 1 || r.Truncated) {
 		fmt.Fprintf(w, "%smin %s, max %s, mean %s, %d NaN, %d infinite\n", indent, s.Min, s.Max, s.Mean, s.NaNs, s.Infs)
 	}
 	for i, item := range r.Items {

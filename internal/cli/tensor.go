@@ -94,7 +94,8 @@ func runWithNumbers(cmd *cobra.Command, least, most int, run func(args []string)
 		if err := cmd.Flags().Parse(args); err != nil {
 			return usageError{err}
 		}
-		if help, _ := cmd.Flags().GetBool("help"); help {
+		help, _ := cmd.Flags().GetBool("help")
+		if help {
 			return pflag.ErrHelp
 		}
 		args = cmd.Flags().Args()

@@ -210,7 +210,8 @@ func withIntegers(method func(*tensor.Tensor, ...int) (*tensor.Tensor, error)) f
 // readWithIntegers reads ARRAY and, if it is there, a list such as 1,3,-1. That
 // may be pasted with its brackets, from Python or from show.
 func (o *tensorOptions) readWithIntegers(args []string) (t *tensor.Tensor, integers []int, err error) {
-	if list := strings.Trim(strings.Join(args[1:], ""), "[]() "); list != "" {
+	list := strings.Trim(strings.Join(args[1:], ""), "[]() ")
+	if list != "" {
 		for field := range strings.SplitSeq(strings.TrimSuffix(list, ","), ",") {
 			n, err := strconv.Atoi(strings.TrimSpace(field))
 			if err != nil {

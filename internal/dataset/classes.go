@@ -167,7 +167,8 @@ func (d *Dataset) CategoryIDs(modelNames []string) (func(class int) (id int, ok 
 	}
 	ids := map[int]int{}
 	for number, name := range modelNames {
-		if class := pairing.LookUp(result.Label{Name: name, Class: number}); class != NoClass {
+		class := pairing.LookUp(result.Label{Name: name, Class: number})
+		if class != NoClass {
 			ids[number] = d.Classes[class].ID
 		}
 	}

@@ -159,7 +159,8 @@ func ReadCOCO(r io.Reader) (*Dataset, error) {
 			return nil, fmt.Errorf(`image %d has no "id"`, i+1)
 		}
 		p := &Image{ID: *im.ID, File: cmp.Or(im.File, im.URL, im.ID.String()), Size: image.Pt(int(im.Width), int(im.Height))}
-		if other := images[p.ID]; other != nil {
+		other := images[p.ID]
+		if other != nil {
 			return nil, fmt.Errorf("the images %s and %s both have the id %s", other.File, p.File, p.ID)
 		}
 		images[p.ID] = p

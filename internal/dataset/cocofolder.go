@@ -17,7 +17,8 @@ import (
 // folder named annotations.
 func readCOCOFolder(root, split string) (*Dataset, error) {
 	files := filesWithExt(root, ".json")
-	if folder := child(root, "annotations"); folder != "" {
+	folder := child(root, "annotations")
+	if folder != "" {
 		files = append(files, filesWithExt(folder, ".json")...)
 	}
 	files = slices.DeleteFunc(files, func(file string) bool { return !looksLikeCOCO(file) })
@@ -70,7 +71,8 @@ func looksLikeCOCO(name string) bool {
 	}
 	defer file.Close()
 	decoder := jsonread.NewDecoder(jsonread.NonFiniteAsNull(text.NewReader(file)))
-	if token, err := decoder.ReadToken(); err != nil || token.Kind() != '{' {
+	token, err := decoder.ReadToken()
+	if err != nil || token.Kind() != '{' {
 		return false
 	}
 	for decoder.PeekKind() == '"' {
@@ -98,7 +100,8 @@ func (d *Dataset) LookForImages() {
 	}
 	dir := filepath.Dir(d.file)
 	roots := []string{dir}
-	if absolute, _ := filepath.Abs(dir); strings.EqualFold(filepath.Base(absolute), "annotations") {
+	absolute, _ := filepath.Abs(dir)
+	if strings.EqualFold(filepath.Base(absolute), "annotations") {
 		roots = append(roots, filepath.Join(dir, ".."))
 	}
 	subset := stem(d.file)
@@ -106,7 +109,8 @@ func (d *Dataset) LookForImages() {
 	var folders []string
 	for _, root := range roots {
 		for _, name := range []string{filepath.Join("images", subset), subset, ".", "images", "data"} {
-			if folder := filepath.Join(root, name); isFolder(folder) {
+			folder := filepath.Join(root, name)
+			if isFolder(folder) {
 				folders = append(folders, folder)
 			}
 		}

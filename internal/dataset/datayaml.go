@@ -59,7 +59,8 @@ func parseDataYAML(file string) (*dataYAML, error) {
 // call it data.yaml or dataset.yaml, and people name it after the dataset.
 func findDataYAML(dir string) (string, error) {
 	for _, name := range []string{"data.yaml", "dataset.yaml", "data.yml", "dataset.yml"} {
-		if file := filepath.Join(dir, name); exists(file) {
+		file := filepath.Join(dir, name)
+		if exists(file) {
 			return file, nil
 		}
 	}
@@ -165,8 +166,9 @@ func (c *dataYAML) locate(d *Dataset, place string) (string, error) {
 			tries = append(tries, under(under(datasets, root), place))
 		}
 	}
-	if i := slices.IndexFunc(tries, exists); i >= 0 {
-		return tries[i], nil
+	first := slices.IndexFunc(tries, exists)
+	if first >= 0 {
+		return tries[first], nil
 	}
 
 	// Roboflow's SDK starts each path with the dataset's own folder, as it was when

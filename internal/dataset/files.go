@@ -47,7 +47,8 @@ func under(dir, name string) string {
 func entries(dir string) (paths []string) {
 	listing, _ := os.ReadDir(dir)
 	for _, entry := range listing {
-		if name := entry.Name(); !strings.HasPrefix(name, ".") && name != "__MACOSX" {
+		name := entry.Name()
+		if !strings.HasPrefix(name, ".") && name != "__MACOSX" {
 			paths = append(paths, filepath.Join(dir, name))
 		}
 	}
@@ -86,8 +87,9 @@ func holdsImages(dir string) bool { return slices.ContainsFunc(entries(dir), ima
 func child(dir string, names ...string) string {
 	listing := entries(dir)
 	for _, name := range names {
-		if path := filepath.Join(dir, name); isFolder(path) {
-			return path
+		exact := filepath.Join(dir, name)
+		if isFolder(exact) {
+			return exact
 		}
 		for _, path := range listing {
 			if strings.EqualFold(filepath.Base(path), name) && isFolder(path) {
@@ -148,7 +150,8 @@ func swapFolder(name, from, to string) string {
 
 // stemID is the image_id that COCO results give a file.
 func stemID(file string) ImageID {
-	if number, err := strconv.ParseUint(stem(file), 10, 63); err == nil {
+	number, err := strconv.ParseUint(stem(file), 10, 63)
+	if err == nil {
 		return ImageID{number: int(number)}
 	}
 	return ImageID{text: stem(file)}
@@ -162,7 +165,8 @@ func splitLines(content string) []string {
 func readLines(name string) (lines []string, err error) {
 	content, err := text.ReadFile(name, maxTextSize)
 	for _, line := range splitLines(string(content)) {
-		if trimmed := strings.TrimSpace(line); trimmed != "" {
+		trimmed := strings.TrimSpace(line)
+		if trimmed != "" {
 			lines = append(lines, trimmed)
 		}
 	}

@@ -80,7 +80,8 @@ func FileOf(rec *result.Record) string {
 // that is a string may be a file's stem.
 func (d *Dataset) FindResult(id ImageID, file string) (int, error) {
 	if file != "" {
-		if i, found, err := d.Find(file); found && err == nil {
+		i, found, err := d.Find(file)
+		if found && err == nil {
 			return i, nil
 		}
 	}
@@ -92,7 +93,8 @@ func (d *Dataset) FindResult(id ImageID, file string) (int, error) {
 		i, found = d.byName[id.text]
 	}
 	const advice = "the JSON Lines that 'ortrun infer' writes are paired by file name, and need no ids"
-	switch first := d.Images[0]; {
+	first := d.Images[0]
+	switch {
 	case !found:
 		return 0, hint.With(fmt.Errorf("the annotations have no image_id %s; their first is %s, for %s", id, first.ID, first.File),
 			"the results seem to be for other images, or to number the images differently; "+advice)

@@ -24,7 +24,8 @@ func readClassFolders(root string) (*Dataset, error) {
 	for _, folder := range folders {
 		names = append(names, filepath.Base(folder))
 	}
-	switch hasValidation := findSplit(root, "") != ""; {
+	hasValidation := findSplit(root, "") != ""
+	switch {
 	case onlySplits(folders) && len(names) > 1 && !hasValidation:
 		return nil, noSuchSplit(names, "")
 	case onlySplits(folders), hasValidation && child(root, "train") != "":

@@ -72,7 +72,8 @@ func (d *Dataset) readMaskYAML(file, split string) error {
 	}
 	var unmasked []string
 	for _, file := range files {
-		if mask := swapFolder(withoutExt(file)+".png", "images", cmp.Or(config.MasksDir, "masks")); exists(mask) {
+		mask := swapFolder(withoutExt(file)+".png", "images", cmp.Or(config.MasksDir, "masks"))
+		if exists(mask) {
 			d.addMask(mask, file, file)
 		} else {
 			unmasked = append(unmasked, file)
@@ -124,12 +125,14 @@ func (d *Dataset) nameMaskClasses(names []string) {
 // readMaskFolder reads a dataset without a data.yaml. Its splits are either around
 // the folders of masks and images, or in them.
 func (d *Dataset) readMaskFolder(root, split string) error {
-	if part := findSplit(root, split); part != "" && child(root, maskFolders...) == "" {
-		root, split = part, ""
+	outer := findSplit(root, split)
+	if outer != "" && child(root, maskFolders...) == "" {
+		root, split = outer, ""
 	}
 	masks, images := root, ""
 	for _, name := range maskFolders {
-		if folder := child(root, name); folder != "" && filesBelow(folder, ".png") != nil {
+		folder := child(root, name)
+		if folder != "" && filesBelow(folder, ".png") != nil {
 			masks, images = folder, child(root, imageFolders...)
 			break
 		}
@@ -141,7 +144,8 @@ func (d *Dataset) readMaskFolder(root, split string) error {
 	if err != nil {
 		return err
 	}
-	if part := findSplit(masks, split); listed == nil && part != "" {
+	part := findSplit(masks, split)
+	if listed == nil && part != "" {
 		masks = part
 		images = findSplit(images, split)
 	} else if listed == nil && split != "" {
@@ -154,7 +158,8 @@ func (d *Dataset) readMaskFolder(root, split string) error {
 		if listed != nil && !listed[key] {
 			continue
 		}
-		if plain := strings.TrimSuffix(key, "_mask"); paths[key] == "" && paths[plain] != "" {
+		plain := strings.TrimSuffix(key, "_mask")
+		if paths[key] == "" && paths[plain] != "" {
 			key = plain
 		}
 		d.addMask(mask, cmp.Or(paths[key], key+".png"), paths[key])
@@ -167,7 +172,8 @@ func (d *Dataset) readMaskFolder(root, split string) error {
 }
 
 func (d *Dataset) findMaskNames(root, masks string) error {
-	if file := filepath.Join(root, "labelmap.txt"); exists(file) {
+	file := filepath.Join(root, "labelmap.txt")
+	if exists(file) {
 		return d.readLabelMap(file)
 	}
 	layout, err := layoutNear(masks)

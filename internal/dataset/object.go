@@ -62,7 +62,8 @@ type Shape struct {
 
 // Has says whether the object has this part. Every object has a box.
 func (o *Object) Has(k Part) bool {
-	switch s := o.Shape; {
+	s := o.Shape
+	switch {
 	case k == Boxes || s == nil:
 		return k == Boxes
 	case k == Masks:
@@ -85,7 +86,8 @@ func (o *Object) Pixels(size image.Point) (mask.Mask, error) {
 	if min(size.X, size.Y) < 1 || max(size.X, size.Y) > mask.MaxSide {
 		return nil, fmt.Errorf("masks need an image size from 1 to %d a side, found %dx%d", mask.MaxSide, size.X, size.Y)
 	}
-	switch s, b := o.Shape, o.Box.Corners(); {
+	s, b := o.Shape, o.Box.Corners()
+	switch {
 	case !o.Has(Masks):
 		return mask.FromPolygons([][]float64{{b.X1, b.Y1, b.X1, b.Y2, b.X2, b.Y2, b.X2, b.Y1}}, size), nil
 	case s.segmentation != nil:

@@ -53,7 +53,8 @@ func readFolder(root, split string) (*Dataset, error) {
 	for _, read := range []func(root, split string) (*Dataset, error){
 		readConfiguredFolder, readYOLOFolder, readDarknetFolder, readSplitFolder, readCOCOFolder, readVOCFolder,
 	} {
-		if d, err := read(root, split); d != nil || err != nil {
+		d, err := read(root, split)
+		if d != nil || err != nil {
 			return d, err
 		}
 	}
@@ -63,12 +64,14 @@ func readFolder(root, split string) (*Dataset, error) {
 	if split != "" {
 		return nil, fmt.Errorf("there is no %s", filepath.Join(root, split))
 	}
-	if d, err := readLabelsBesideImages(root); d != nil || err != nil {
+	d, err := readLabelsBesideImages(root)
+	if d != nil || err != nil {
 		return d, err
 	}
 	// An unpacked archive often has one more folder around the dataset, and an
 	// export often has only a training split.
-	if inner := subfolders(root); len(inner) == 1 && !holdsImages(root) {
+	inner := subfolders(root)
+	if len(inner) == 1 && !holdsImages(root) {
 		d, err := readFolder(inner[0], "")
 		if err == nil && (d.Kind == Objects || isSplitName(filepath.Base(inner[0]))) {
 			d.noteOnlySplit(filepath.Base(inner[0]))
@@ -140,7 +143,8 @@ func chooseSplit(present []string, split string) (name string, ok bool) {
 		if slices.Contains(present, wanted) {
 			return wanted, true
 		}
-		if i := slices.IndexFunc(present, func(name string) bool { return strings.EqualFold(name, wanted) }); i >= 0 {
+		i := slices.IndexFunc(present, func(name string) bool { return strings.EqualFold(name, wanted) })
+		if i >= 0 {
 			return present[i], true
 		}
 	}

@@ -62,7 +62,8 @@ func (w *whole) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
 		*w = 0
 		return nil
 	}
-	if n, err := strconv.Atoi(string(value)); err == nil {
+	n, err := strconv.Atoi(string(value))
+	if err == nil {
 		*w = whole(n)
 		return nil
 	}
@@ -80,7 +81,8 @@ type numbers []float64
 // UnmarshalJSONFrom implements [json.UnmarshalerFrom].
 func (list *numbers) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
 	*list = (*list)[:0]
-	if kind := decoder.PeekKind(); kind != '[' {
+	kind := decoder.PeekKind()
+	if kind != '[' {
 		value, err := decoder.ReadValue()
 		if err != nil || kind == 'n' {
 			return err
@@ -129,7 +131,8 @@ func (id ImageID) otherSpelling() ImageID {
 	if id.text == "" {
 		return ImageID{text: strconv.Itoa(id.number)}
 	}
-	if n, err := strconv.Atoi(id.text); err == nil {
+	n, err := strconv.Atoi(id.text)
+	if err == nil {
 		return ImageID{number: n}
 	}
 	return id

@@ -49,11 +49,13 @@ var imageFolders = []string{"JPEGImages", "images", "data", "img", "imgs", "img_
 // folder for labelImg and Roboflow. xmls is "" if root is not Pascal VOC.
 func vocFolders(root string) (xmls, images string) {
 	for _, name := range []string{"Annotations", "labels", "xmls", "xml"} {
-		if folder := child(root, name); folder != "" && filesBelow(folder, ".xml") != nil {
+		folder := child(root, name)
+		if folder != "" && filesBelow(folder, ".xml") != nil {
 			return folder, cmp.Or(child(root, imageFolders...), root)
 		}
 	}
-	switch files := filesWithExt(root, ".xml"); {
+	files := filesWithExt(root, ".xml")
+	switch {
 	case len(files) == 0:
 		return "", ""
 	case holdsImages(root):
@@ -75,7 +77,8 @@ func readVOCFolder(root, split string) (*Dataset, error) {
 	if err != nil {
 		return nil, err
 	}
-	if part := findSplit(xmls, split); listed == nil && part != "" {
+	part := findSplit(xmls, split)
+	if listed == nil && part != "" {
 		xmls = part
 		images = cmp.Or(findSplit(images, split), images)
 	} else if listed == nil && split != "" {
@@ -95,7 +98,8 @@ func readVOCFolder(root, split string) (*Dataset, error) {
 			return nil, fmt.Errorf("%s: %w", file, err)
 		}
 		// The XML file's own name comes first, as <filename> is not updated when files are renamed.
-		if stated := withoutExt(p.File); paths[key] == "" && paths[stated] != "" {
+		stated := withoutExt(p.File)
+		if paths[key] == "" && paths[stated] != "" {
 			key = stated
 		}
 		delete(unannotated, key)
@@ -109,7 +113,8 @@ func readVOCFolder(root, split string) (*Dataset, error) {
 		first := slices.Min(slices.Collect(maps.Values(unannotated)))
 		d.notef("left out %s with no XML file, such as %s", text.Count(len(unannotated), "image"), first)
 	}
-	if missing := len(listed) - len(d.Images); missing > 0 {
+	missing := len(listed) - len(d.Images)
+	if missing > 0 {
 		d.notef("left out %s of the split with no XML file", text.Count(missing, "image"))
 	}
 	d.sortImages()
@@ -121,7 +126,8 @@ func readVOCFolder(root, split string) (*Dataset, error) {
 func (d *Dataset) readImageSet(dir, split string) (map[string]bool, error) {
 	var present []string
 	for _, file := range filesWithExt(dir, ".txt") {
-		if name := stem(file); !strings.Contains(name, "_") || name == split { // cat_val.txt is for one class
+		name := stem(file)
+		if !strings.Contains(name, "_") || name == split { // cat_val.txt is for one class
 			present = append(present, name)
 		}
 	}
@@ -174,9 +180,11 @@ func (d *Dataset) parseVOC(content []byte, classes map[string]int32) (*Image, er
 	decoder := xml.NewDecoder(bytes.NewReader(content))
 	decoder.Strict = false // converters write the & of a file name as it is
 	decoder.CharsetReader = decodeCharset
-	if err := decoder.Decode(&f); errors.Is(err, io.EOF) {
+	err := decoder.Decode(&f)
+	if errors.Is(err, io.EOF) {
 		return nil, errors.New("the file holds no XML")
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	if f.XMLName.Local != "annotation" {
@@ -187,7 +195,8 @@ func (d *Dataset) parseVOC(content []byte, classes map[string]int32) (*Image, er
 	if f.File == "" {
 		p.File = ""
 	}
-	if size, err := parseDecimals(f.Width, f.Height); err == nil && min(size[0], size[1]) >= 1 && max(size[0], size[1]) < math.MaxInt32 {
+	size, err := parseDecimals(f.Width, f.Height)
+	if err == nil && min(size[0], size[1]) >= 1 && max(size[0], size[1]) < math.MaxInt32 {
 		p.Size = image.Pt(int(size[0]), int(size[1]))
 	}
 	for i, object := range f.Objects {

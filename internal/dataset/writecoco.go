@@ -110,7 +110,8 @@ func newCOCOAnnotation(d *result.Detection) cocoAnnotation {
 		Score:        result.RoundScore(d.Confidence),
 		TrackID:      d.TrackID,
 	}
-	if polygon := polygonOf(d); polygon != nil {
+	polygon := polygonOf(d)
+	if polygon != nil {
 		var flat []float64
 		for _, p := range polygon {
 			flat = append(flat, round(p.X), round(p.Y))

@@ -24,7 +24,8 @@ func YOLOText(rec *result.Record, keypointDims int) (b []byte) {
 	}
 	for _, d := range rec.Detections {
 		b = strconv.AppendInt(b, int64(d.Class), 10)
-		switch box := d.Box.Clip(size); {
+		box := d.Box.Clip(size)
+		switch {
 		case d.Corners != nil:
 			add(loadable(*d.Corners, size)...)
 		case d.Mask != nil && len(d.Mask.Outline) >= 3:
@@ -49,7 +50,8 @@ func YOLOText(rec *result.Record, keypointDims int) (b []byte) {
 // picture, as long as what readers check is in range: its hull's centre and size.
 func loadable(q geom.Quad, size image.Point) []geom.Point {
 	hull := q.Hull()
-	if centre := hull.Centre(); centre != centre.Clip(size) || hull.Width() > float64(size.X) || hull.Height() > float64(size.Y) {
+	centre := hull.Centre()
+	if centre != centre.Clip(size) || hull.Width() > float64(size.X) || hull.Height() > float64(size.Y) {
 		for i := range q {
 			q[i] = q[i].Clip(size)
 		}

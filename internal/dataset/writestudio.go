@@ -102,7 +102,8 @@ func studioShape(d *result.Detection, size image.Point) (studioTool, map[string]
 		return rectangleTool, studioRectangle(geom.Point{X: box.X1, Y: box.Y1}, geom.Point{X: box.Width(), Y: box.Height()}, 0, size)
 	}
 	if d.Corners != nil {
-		if value := rotatedRectangle(*d.Corners, size); value != nil {
+		value := rotatedRectangle(*d.Corners, size)
+		if value != nil {
 			return rectangleTool, value
 		}
 	}

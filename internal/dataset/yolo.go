@@ -43,7 +43,8 @@ func foldersUpToRoot(folder string) []string {
 func layoutNear(folder string) (*yoloLayout, error) {
 	for _, dir := range foldersUpToRoot(folder) {
 		for _, name := range namesFiles {
-			if file := filepath.Join(dir, name); exists(file) {
+			file := filepath.Join(dir, name)
+			if exists(file) {
 				names, err := labels.ReadFile(file)
 				return &yoloLayout{names: names, namesFile: file}, err
 			}
@@ -84,7 +85,8 @@ func readYOLOFolder(root, split string) (*Dataset, error) {
 	if !exists(labelPath(images)) {
 		return nil, nil
 	}
-	if folder := labelPath(images); filesBelow(folder, ".txt") == nil && (filesBelow(folder, ".xml") != nil || filesBelow(folder, ".png") != nil) {
+	folder := labelPath(images)
+	if filesBelow(folder, ".txt") == nil && (filesBelow(folder, ".xml") != nil || filesBelow(folder, ".png") != nil) {
 		return nil, nil // the labels are in another format
 	}
 	part := findSplit(images, split)
@@ -117,7 +119,8 @@ func readDarknetFolder(root, split string) (*Dataset, error) {
 	}
 	// CVAT calls a task's only split "train" whatever it is for, so that needs no note.
 	folder := filepath.Join(root, "obj_"+name+"_data")
-	if list := filepath.Join(root, name+".txt"); exists(list) {
+	list := filepath.Join(root, name+".txt")
+	if exists(list) {
 		return readYOLOImages(list, folder)
 	}
 	return readYOLOImages(folder, folder)
@@ -128,7 +131,8 @@ func readDarknetFolder(root, split string) (*Dataset, error) {
 func readLabelsBesideImages(root string) (*Dataset, error) {
 	for _, file := range entries(root) {
 		if imageio.IsImageName(file) && exists(withoutExt(file)+".txt") {
-			if content, err := text.ReadFile(withoutExt(file)+".txt", maxTextSize); err == nil && isCaption(content) {
+			content, err := text.ReadFile(withoutExt(file)+".txt", maxTextSize)
+			if err == nil && isCaption(content) {
 				return nil, nil
 			}
 			return readYOLOImages(root, root)
@@ -151,7 +155,8 @@ func labelPath(name string) string { return swapFolder(name, "images", "labels")
 // there, and otherwise beside the image if it is there.
 func labelFile(image string) string {
 	beside := withoutExt(image) + ".txt"
-	if apart := labelPath(beside); apart != "" && (exists(apart) || !exists(beside)) {
+	apart := labelPath(beside)
+	if apart != "" && (exists(apart) || !exists(beside)) {
 		return apart
 	}
 	return beside
@@ -228,7 +233,8 @@ func (l *yoloLayout) read(d *Dataset) error {
 	if len(used) == 0 && len(files) > 0 {
 		return fmt.Errorf("no image has a label file: expected %s for %s", labelFile(files[0]), files[0])
 	}
-	if unused := l.unusedLabels(used); unused != nil {
+	unused := l.unusedLabels(used)
+	if unused != nil {
 		d.notef("left out %s whose image is missing or is in a format that ortrun does not read, such as %s", text.Count(len(unused), "label file"), unused[0])
 	}
 	d.sortImages()
@@ -246,7 +252,8 @@ func (l *yoloLayout) unusedLabels(used map[string]bool) (unused []string) {
 			continue
 		}
 		folder := place
-		if apart := labelPath(place); isFolder(apart) {
+		apart := labelPath(place)
+		if isFolder(apart) {
 			folder = apart
 		}
 		for _, file := range filesBelow(folder, ".txt") {
@@ -254,7 +261,8 @@ func (l *yoloLayout) unusedLabels(used map[string]bool) (unused []string) {
 				continue
 			}
 			content, _ := text.ReadFile(file, maxTextSize)
-			if objects, _ := l.parse(string(content)); objects != nil { // and so not a README or a list of names
+			objects, _ := l.parse(string(content))
+			if objects != nil { // and so not a README or a list of names
 				unused = append(unused, file)
 			}
 		}

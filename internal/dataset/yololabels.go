@@ -117,7 +117,8 @@ func (d *Dataset) InPixels(p *Image, size image.Point) []Object {
 		o := &objects[i]
 		o.Box = Rect{o.Box.X * w, o.Box.Y * h, o.Box.W * w, o.Box.H * h}
 		o.Area = o.Box.Area()
-		if s := o.Shape; s != nil {
+		s := o.Shape
+		if s != nil {
 			o.Shape = &Shape{Polygon: scale(s.Polygon, 2), Keypoints: scale(s.Keypoints, 3), Labelled: s.Labelled}
 		}
 		if o.Has(Keypoints) {

@@ -63,7 +63,8 @@ func calibrate(ctx context.Context, m *onnx.Model, p *plan, images iter.Seq2[fee
 		if err != nil {
 			return nil, err
 		}
-		if i := slices.IndexFunc(figures[:2*len(p.values)], func(v float64) bool { return math.IsNaN(v) || math.IsInf(v, 0) }); i >= 0 {
+		i := slices.IndexFunc(figures[:2*len(p.values)], func(v float64) bool { return math.IsNaN(v) || math.IsInf(v, 0) })
+		if i >= 0 {
 			return nil, fmt.Errorf("the model's value %q reaches %v, so it cannot be quantised", p.values[i/2], figures[i])
 		}
 		s.add(figures, p.values, averaged)

@@ -59,7 +59,8 @@ func (d *dynamicRewriter) makeNodeDynamic(n *onnx.Node) error {
 	}
 	for _, x := range out {
 		if x.kind == rows || x.kind == columns {
-			if whole := d.input[d.inputAxis(x)].size; whole%x.size != 0 {
+			whole := d.input[d.inputAxis(x)].size
+			if whole%x.size != 0 {
 				return fmt.Errorf("it turns a side of %d into %d, which does not divide it", whole, x.size)
 			}
 			d.stride = max(d.stride, d.strideOf(x))
@@ -130,7 +131,8 @@ func (d *dynamicRewriter) length(x extent) string {
 			return total
 		}
 		axis := d.inputAxis(x)
-		if stride := d.strideOf(x); stride > 1 {
+		stride := d.strideOf(x)
+		if stride > 1 {
 			return d.Op("Div", d.length(d.input[axis]), d.Ints(stride))
 		}
 		shape := d.once("shape", func() string { return d.Op("Shape", d.image) })

@@ -45,9 +45,11 @@ func rewriteExactly(ctx context.Context, original *onnx.Model, inputs [2]feed, w
 	if err != nil {
 		return nil, err
 	}
-	if err := x.rewrite(ctx, p, w); ctx.Err() != nil {
+	err = x.rewrite(ctx, p, w)
+	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
-	} else if err != nil {
+	}
+	if err != nil {
 		x.skipped = append(x.skipped, fmt.Sprintf("the graph cannot be rewritten: %v", err))
 	}
 	return x, nil
@@ -58,7 +60,8 @@ func (x *exact) rewrite(ctx context.Context, p *prover, w dynamicAxes) error {
 	if err != nil {
 		return err
 	}
-	if from := x.model.Opset(); from < leastOpset {
+	from := x.model.Opset()
+	if from < leastOpset {
 		raised, err := raiseOpset(x.model, shapes)
 		if err == nil {
 			err = x.adopt(ctx, p, raised)
@@ -72,7 +75,8 @@ func (x *exact) rewrite(ctx context.Context, p *prover, w dynamicAxes) error {
 	}
 	x.makeMostDynamic(ctx, p, shapes, w)
 	// In a quantised graph the last bit of a sum can tip a rounding.
-	if replaced, count := replaceSoftmax(x.model, shapes); count > 0 && !alreadyQuantised(replaced) && x.adopt(ctx, p, replaced) == nil {
+	replaced, count := replaceSoftmax(x.model, shapes)
+	if count > 0 && !alreadyQuantised(replaced) && x.adopt(ctx, p, replaced) == nil {
 		x.softmaxes = count
 	}
 	return nil

@@ -102,7 +102,8 @@ func outputLayout(n *onnx.Node, inputs []layout, shape []int) (layout, error) {
 	case "Concat":
 		return concatenated(inputs, axisOf(n, 0, len(shape)), shape), nil
 	case "MatMul":
-		if a, b := slices.Clone(first), slices.Clone(inputs[1]); len(a) > 1 && len(b) > 1 {
+		a, b := slices.Clone(first), slices.Clone(inputs[1])
+		if len(a) > 1 && len(b) > 1 {
 			a[len(a)-1], b[len(b)-2] = extent{}, extent{} // summed over
 			return aligned([]layout{a, b}, shape), nil
 		}
@@ -137,7 +138,8 @@ func aligned(inputs []layout, shape []int) layout {
 func reduced(in layout, shape []int) layout {
 	out := fixedLayout(shape)
 	for i, size := range shape {
-		if at := slices.IndexFunc(in, func(x extent) bool { return x.size == size }); at >= 0 {
+		at := slices.IndexFunc(in, func(x extent) bool { return x.size == size })
+		if at >= 0 {
 			out[i], in = in[at], in[at+1:]
 		}
 	}
@@ -199,7 +201,8 @@ func factorsOf(l layout) []extent {
 	var all []extent
 	for _, axis := range l {
 		for _, x := range axis.factors() {
-			switch last := len(all) - 1; {
+			last := len(all) - 1
+			switch {
 			case x.varies():
 				all = append(all, x)
 			case last >= 0 && !all[last].varies():

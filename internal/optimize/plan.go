@@ -90,7 +90,8 @@ func learned(n *onnx.Node, constants map[string]*onnx.Tensor) bool {
 
 func quantisable(conv *onnx.Node, constants map[string]*onnx.Tensor) bool {
 	for _, name := range conv.Inputs[1:] {
-		if t := constants[name]; name != "" && (t == nil || t.Elem != onnx.Float32) {
+		t := constants[name]
+		if name != "" && (t == nil || t.Elem != onnx.Float32) {
 			return false
 		}
 	}
@@ -114,7 +115,8 @@ func (p *plan) move(from, to []string) {
 	}
 	for _, name := range slices.Concat(from, to) {
 		p.hold(name)
-		if a, b := p.scaleOwner(name), p.scaleOwner(from[0]); a != b {
+		a, b := p.scaleOwner(name), p.scaleOwner(from[0])
+		if a != b {
 			p.sameScale[a] = b
 		}
 	}

@@ -29,7 +29,8 @@ func newRunner(m *onnx.Model, threads int) (*runner, error) {
 func (r *runner) run(ctx context.Context, inputs feed) ([]*tensor.Tensor, error) {
 	inputs = slices.Clone(inputs)
 	for i, info := range r.model.Inputs() {
-		if dtype, _ := info.Type.Elem.DType(); dtype != inputs[i].DType() {
+		dtype, _ := info.Type.Elem.DType()
+		if dtype != inputs[i].DType() {
 			inputs[i] = inputs[i].Cast(dtype)
 		}
 	}

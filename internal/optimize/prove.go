@@ -48,7 +48,8 @@ func newProver(ctx context.Context, original *onnx.Model, inputs [2]feed, tolera
 // boxes is compared by the scores that it chooses from.
 func proveWidening(ctx context.Context, path string, wide *onnx.Model, inputs [2]feed, threads int) (float64, error) {
 	half, err := onnx.Open(path)
-	if at := slices.IndexFunc(wide.Graph.Nodes, chooses); at >= 0 {
+	at := slices.IndexFunc(wide.Graph.Nodes, chooses)
+	if at >= 0 {
 		half, err = onnx.Load(path)
 		if err == nil {
 			scores := wide.Graph.Nodes[at].Inputs[0]
@@ -144,7 +145,8 @@ func (p *prover) leastStride(ctx context.Context, r *runner, axes []int, stride 
 
 func (p *prover) compare(r *runner, got, want []*tensor.Tensor) (worst float64, err error) {
 	for i, output := range r.model.Graph.Outputs {
-		if a, b := got[i].Shape(), want[i].Shape(); !slices.Equal(a, b) {
+		a, b := got[i].Shape(), want[i].Shape()
+		if !slices.Equal(a, b) {
 			return 0, fmt.Errorf("%s has the shape %s, expected %s", output.Name, tensor.FormatShape(a), tensor.FormatShape(b))
 		}
 		difference := largestDifference(got[i], want[i])

@@ -63,7 +63,8 @@ func (q *quantiser) chooseParams() {
 	spans := map[string]interval{}
 	for _, name := range q.values {
 		span := q.stats.typical[name]
-		switch from := q.index.Producer(name); {
+		from := q.index.Producer(name)
+		switch {
 		case from == nil: // pixels, of which none is an outlier
 			span = q.stats.extreme[name]
 		case from.Op == "Sigmoid":

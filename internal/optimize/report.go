@@ -73,7 +73,8 @@ func (r *Report) conclude(best *Result, refusal string) {
 	if r.Int8 != nil && r.Int8.Images < fewImages {
 		r.Notes = append(r.Notes, fmt.Sprintf("the model was calibrated on only %s, so other images may give values outside the calibrated ranges", text.Count(r.Int8.Images, "image")))
 	}
-	switch float := r.Results[1]; {
+	float := r.Results[1]
+	switch {
 	case !r.Faster:
 		r.Notes = append(r.Notes, "the result is no faster than the original on this processor")
 	case best != float && best.Speed < leastGain*float.Speed:
@@ -103,7 +104,8 @@ func (r *Report) changes() (lines []string) {
 	} else {
 		add("At the original input size, the float outputs are within %.1g of the original's.", r.Difference)
 	}
-	if q := r.Int8; q != nil {
+	q := r.Int8
+	if q != nil {
 		add("Quantised %s to int8, calibrated on %s.", text.Count(q.Convolutions, "convolution"), text.Count(q.Images, "image"))
 	}
 	if r.Images > 0 {

@@ -25,11 +25,13 @@ func replaceSoftmax(m *onnx.Model, shapes shapes) (*onnx.Model, int) {
 		x, axis := n.Inputs[0], axisOf(n, -1, len(shapes[n.Outputs[0]]))
 		// Exporters often move the axis to the end first; look behind that.
 		var order []int64
-		if before := index.ProducerOp(x, "Transpose"); before != nil && before.Ints("perm") != nil {
+		before := index.ProducerOp(x, "Transpose")
+		if before != nil && before.Ints("perm") != nil {
 			order = before.Ints("perm")
 			x, axis = before.Inputs[0], int(order[axis])
 		}
-		if shape := shapes[x]; axis >= len(shape) || shape[axis] > shortRow || product(shape[axis+1:]) < longAxis {
+		shape := shapes[x]
+		if axis >= len(shape) || shape[axis] > shortRow || product(shape[axis+1:]) < longAxis {
 			return nil
 		}
 		powers := e.Op("Exp", e.Op("Sub", x, e.MaxAlong(x, axis)))

@@ -96,7 +96,8 @@ func raiseOpset(m *onnx.Model, shapes shapes) (*onnx.Model, error) {
 	}
 	err := e.Each(func(n *onnx.Node) error {
 		for i, name := range movedAttributes(n.Op) {
-			if a := graph.TakeAttr(n, name); a != nil {
+			a := graph.TakeAttr(n, name)
+			if a != nil {
 				n.Inputs = append(n.Inputs, make([]string, max(i+1-len(n.Inputs), 0))...)
 				n.Inputs = append(n.Inputs, attributeValue(e, a))
 			}
@@ -138,7 +139,8 @@ func raiseSoftmax(e *graph.Editor, n *onnx.Node, rank int) {
 func raiseResize(e *graph.Editor, n *onnx.Node, from int) error {
 	if from >= 11 { // an empty tensor then stood for an input that is left out
 		for i, name := range n.Inputs {
-			if t := e.Constants[name]; t != nil && t.Len() == 0 {
+			t := e.Constants[name]
+			if t != nil && t.Len() == 0 {
 				n.Inputs[i] = ""
 			}
 		}

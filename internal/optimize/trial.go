@@ -82,7 +82,8 @@ func (j *job) compare(ctx context.Context, c *candidate) (err error) {
 
 // refusal says why c may not be written, or "" if it may.
 func (j *job) refusal(c *candidate) string {
-	switch original := j.tried[0]; {
+	original := j.tried[0]
+	switch {
 	case c.Agreement == nil:
 		return ""
 	case j.Calibrate != nil && j.report.Detections == 0:

@@ -90,14 +90,16 @@ func (p *Pair) ReferenceInputs(inputs []Input) ([]Input, error) {
 			continue // the reference does without this input
 		}
 		value := inputs[i].Value
-		if array, err := value.Array(); err == nil && array.DType().IsFloat() && ElementsOf(declared).IsFloat() {
+		array, err := value.Array()
+		if err == nil && array.DType().IsFloat() && ElementsOf(declared).IsFloat() {
 			value = onnx.ValueOf(array.Cast(ElementsOf(declared)))
 		}
 		if err := feed.Set(name, value, "the input of "+p.Model.Path); err != nil {
 			return nil, fmt.Errorf("%s cannot take the same inputs: %v", p.Reference.Path, err) //nolint:errorlint // its hint is about a file
 		}
 	}
-	if missing := feed.missing(); len(missing) > 0 {
+	missing := feed.missing()
+	if len(missing) > 0 {
 		return nil, fmt.Errorf("%s also needs the input %s, which %s does not have", p.Reference.Path, describe(missing), p.Model.Path)
 	}
 	return feed.Inputs()

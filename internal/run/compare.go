@@ -64,7 +64,8 @@ func (t Tolerance) CompareArrays(outputs []Output, names []string, arrays []npy.
 	}
 	var comparisons []Comparison
 	for i, name := range matchNames(names, have) {
-		switch got := values[name]; {
+		got := values[name]
+		switch {
 		case got != nil:
 			comparisons = append(comparisons, t.compare(Output{name, got}, FromArray(arrays[i]))...)
 		case name == "":
@@ -84,7 +85,8 @@ func (t Tolerance) CompareOutputs(outputs, want []Output) []Comparison {
 	var comparisons []Comparison
 	for _, w := range want {
 		got := Output{Name: w.Name}
-		if i := slices.IndexFunc(outputs, func(o Output) bool { return o.Name == w.Name }); i >= 0 {
+		i := slices.IndexFunc(outputs, func(o Output) bool { return o.Name == w.Name })
+		if i >= 0 {
 			got = outputs[i]
 		}
 		comparisons = append(comparisons, t.compare(got, w.Value)...)

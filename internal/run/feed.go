@@ -40,7 +40,8 @@ func NewFeed(m *onnx.Model) *Feed { return &Feed{model: m, given: map[string]Inp
 // Declared returns the type of an input, less any optional around it. The
 // initializers that a graph lists among its inputs count, as they may be overridden.
 func (f *Feed) Declared(name string) (onnx.Type, error) {
-	if input := find(f.model.Graph.Inputs, name); input != nil {
+	input := find(f.model.Graph.Inputs, name)
+	if input != nil {
 		return content(input.Type), nil
 	}
 	return onnx.Type{}, fmt.Errorf("the model has no input %q; %s", name, expected(f.model.Inputs()))
@@ -95,7 +96,8 @@ func (f *Feed) SetArrays(name string, arrays []npy.Array, origin string) error {
 // SetByName feeds each array to the input of its name. Arrays named after
 // outputs are ignored, so that one file can hold both.
 func (f *Feed) SetByName(names []string, arrays []npy.Array, origin string) error {
-	if candidates := imageInputs(f.model); len(arrays) == 1 && arrays[0].Image && len(candidates) == 1 {
+	candidates := imageInputs(f.model)
+	if len(arrays) == 1 && arrays[0].Image && len(candidates) == 1 {
 		return f.SetArrays(candidates[0], arrays, origin)
 	}
 	inputs, fed := f.model.Inputs(), false
@@ -134,7 +136,8 @@ func matchNames(names, targets []string) []string {
 
 // Inputs returns what has been given, in the model's order, or says what is missing.
 func (f *Feed) Inputs() ([]Input, error) {
-	if missing := f.missing(); len(missing) > 0 {
+	missing := f.missing()
+	if len(missing) > 0 {
 		err := fmt.Errorf("no value is given for the input %s", describe(missing))
 		return nil, hint.With(err, "give --input %s=FILE.npy, or generate it with --fill 0.5 or --fill random", missing[0].Name)
 	}
@@ -205,7 +208,8 @@ func ToArray(v *onnx.Value) (array npy.Array, err error) {
 }
 
 func find(values []*onnx.ValueInfo, name string) *onnx.ValueInfo {
-	if i := slices.IndexFunc(values, func(v *onnx.ValueInfo) bool { return v.Name == name }); i >= 0 {
+	i := slices.IndexFunc(values, func(v *onnx.ValueInfo) bool { return v.Name == name })
+	if i >= 0 {
 		return values[i]
 	}
 	return nil

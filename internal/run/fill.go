@@ -51,7 +51,8 @@ func (f *Feed) Fill(fill Fill) error {
 	for _, input := range missing {
 		if shape, ok := family.FreeImageShape(f.model, input); ok {
 			for axis, size := range shape {
-				if key := dimKey(input, axis); !has(sizes, key) {
+				key := dimKey(input, axis)
+				if !has(sizes, key) {
 					sizes[key] = size
 				}
 			}
@@ -76,7 +77,8 @@ func axisKey(input *onnx.ValueInfo, axis int) string { return input.Name + ":" +
 
 // dimKey is the name of a dimension, or else its place.
 func dimKey(input *onnx.ValueInfo, axis int) string {
-	if shape := input.Type.Shape; axis < len(shape) && shape[axis].Name != "" {
+	shape := input.Type.Shape
+	if axis < len(shape) && shape[axis].Name != "" {
 		return shape[axis].Name
 	}
 	return axisKey(input, axis)
@@ -127,7 +129,8 @@ func sizeIn(sizes map[string]int, input *onnx.ValueInfo, axis int) (int, bool) {
 }
 
 func (fill Fill) value(input *onnx.ValueInfo, sizes map[string]int) (*onnx.Value, error) {
-	switch t := input.Type; {
+	t := input.Type
+	switch {
 	case t.Kind == onnx.KindSequence && t.Inner != nil:
 		item, err := fill.value(&onnx.ValueInfo{Name: input.Name, Type: *t.Inner}, sizes)
 		return &onnx.Value{Kind: onnx.KindSequence, Items: []*onnx.Value{item}}, err
@@ -138,7 +141,8 @@ func (fill Fill) value(input *onnx.ValueInfo, sizes map[string]int) (*onnx.Value
 	}
 	shape, _ := input.Type.Sizes()
 	for axis := range shape {
-		if size, ok := sizeIn(sizes, input, axis); shape[axis] < 0 && ok {
+		size, ok := sizeIn(sizes, input, axis)
+		if shape[axis] < 0 && ok {
 			shape[axis] = size
 		} else if shape[axis] < 0 {
 			shape[axis] = 1
@@ -171,7 +175,8 @@ func (fill Fill) value(input *onnx.ValueInfo, sizes map[string]int) (*onnx.Value
 // constant drops the fraction for integers, so that one value suits any model.
 func (fill Fill) constant(array *tensor.Tensor) error {
 	text := strconv.FormatFloat(fill.Value, 'g', -1, 64)
-	if dtype := array.DType(); dtype == tensor.Bool {
+	dtype := array.DType()
+	if dtype == tensor.Bool {
 		text = strconv.FormatBool(fill.Value != 0)
 	} else if !dtype.IsFloat() {
 		text = strconv.FormatFloat(math.Trunc(fill.Value)+0, 'f', 0, 64) // adding 0 turns -0 into 0
@@ -190,7 +195,8 @@ func (fill Fill) random(array *tensor.Tensor, name string) error {
 	source := rand.NewChaCha8(sha256.Sum256(fmt.Appendf(nil, "%d %s", fill.Seed, name)))
 	values := make([]float32, array.Len())
 	for i := range values {
-		switch bits := source.Uint64(); {
+		bits := source.Uint64()
+		switch {
 		case array.DType().IsFloat():
 			values[i] = float32(bits>>40) / (1 << 24)
 		case array.DType() == tensor.Uint8:

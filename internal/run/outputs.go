@@ -131,7 +131,8 @@ func cutAt(m *onnx.Model, names []string) *onnx.Model {
 func Flatten(outputs []Output) []Output {
 	var flat []Output
 	for _, output := range outputs {
-		if v := output.Value; v != nil && v.Kind == onnx.KindTensor {
+		v := output.Value
+		if v != nil && v.Kind == onnx.KindTensor {
 			flat = append(flat, output)
 		} else if v != nil {
 			flat = append(flat, Flatten(output.items())...)

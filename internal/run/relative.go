@@ -58,7 +58,8 @@ func meanSliceError(xs, ys []float64, count, run int) float64 {
 	}
 	total := 0.0
 	for _, s := range sums {
-		switch ratio := s.difference / max(s.x, s.y); {
+		ratio := s.difference / max(s.x, s.y)
+		switch {
 		case s.difference == 0:
 		case math.IsNaN(ratio) || math.IsInf(ratio, 0): // only one of the two has a NaN or an infinity
 			total++

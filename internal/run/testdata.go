@@ -19,7 +19,8 @@ func FindTestSets(dir string) ([]string, error) {
 	if err != nil || len(sets) > 0 {
 		return sets, err
 	}
-	if outputs, _ := numbered(dir, "output_", ".pb"); len(outputs) == 0 {
+	outputs, _ := numbered(dir, "output_", ".pb")
+	if len(outputs) == 0 {
 		return nil, fmt.Errorf("%s holds no test_data_set_N folder and no output_N.pb", dir)
 	}
 	return []string{dir}, nil
@@ -42,7 +43,8 @@ func numbered(dir, prefix, suffix string) ([]string, error) {
 func number(path, prefix, suffix string) int {
 	digits, hasPrefix := strings.CutPrefix(filepath.Base(path), prefix)
 	digits, hasSuffix := strings.CutSuffix(digits, suffix)
-	if n, err := strconv.Atoi(digits); hasPrefix && hasSuffix && err == nil {
+	n, err := strconv.Atoi(digits)
+	if hasPrefix && hasSuffix && err == nil {
 		return n
 	}
 	return -1
@@ -60,7 +62,8 @@ func ReadTestSet(m *onnx.Model, dir string) (inputs []Input, want []Output, err 
 			return nil, nil, err
 		}
 	}
-	if missing := feed.missing(); len(missing) > 0 {
+	missing := feed.missing()
+	if len(missing) > 0 {
 		return nil, nil, fmt.Errorf("%s holds nothing for the input %s", dir, describe(missing))
 	}
 	expected, err := readValues(dir, "output_", m.Graph.Outputs)
@@ -94,7 +97,8 @@ func readValues(dir, prefix string, declared []*onnx.ValueInfo) ([]Input, error)
 			return nil, err
 		}
 		target := declared[n]
-		if t, err := onnx.ParseTensor(data); err == nil && target.Type.Kind == onnx.KindTensor {
+		t, err := onnx.ParseTensor(data)
+		if err == nil && target.Type.Kind == onnx.KindTensor {
 			target = cmp.Or(find(declared, t.Name), target)
 		}
 		value, err := onnx.ParseValue(data, target.Type.Kind)

@@ -94,7 +94,8 @@ func (t *traced) nearest(group, candidates []string) []string {
 	}
 	found := map[string]bool{}
 	for _, value := range read {
-		if name := candidateIn[value]; name != "" {
+		name := candidateIn[value]
+		if name != "" {
 			found[name] = true
 		}
 	}

@@ -51,7 +51,8 @@ func checkRoom(dt DType, shape []int) error {
 	if err != nil || size < hugeBytes {
 		return err
 	}
-	if memory := totalMemory(); size > memory {
+	memory := totalMemory()
+	if size > memory {
 		return fmt.Errorf("%s %s needs %.1f GiB, and this machine has %.1f", dt, FormatShape(shape), float64(size)/(1<<30), float64(memory)/(1<<30))
 	}
 	return nil

@@ -61,7 +61,8 @@ func formatFloat(x float64, dt DType) string {
 	case dt == BFloat16 && math.Abs(x) >= 1e9:
 		x = fewestDigits(x, dt)
 	}
-	if size := math.Abs(x); size != 0 && (size < 1e-4 || size >= 1e9) {
+	size := math.Abs(x)
+	if size != 0 && (size < 1e-4 || size >= 1e9) {
 		return strconv.FormatFloat(x, 'e', -1, bits)
 	}
 	return strconv.FormatFloat(x, 'f', -1, bits)
@@ -147,7 +148,8 @@ func (d *dumper) block(axis, at int) {
 // separate writes what comes before the entry at a place along an axis.
 func (d *dumper) separate(axis, place int) {
 	breaks := min(d.Rank()-1-axis, 2)
-	if perLine := max((dumpColumns-d.Rank())/(d.width+2), 7); breaks == 0 && place%perLine == 0 {
+	perLine := max((dumpColumns-d.Rank())/(d.width+2), 7)
+	if breaks == 0 && place%perLine == 0 {
 		breaks = 1
 	}
 	if breaks == 0 {

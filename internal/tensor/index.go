@@ -192,7 +192,8 @@ func (s Slice) resolve(size int) (start, n, step int) {
 		return min(max(i, min(first, end)), max(first, end))
 	}
 	start = clamp(s.Start, first)
-	if distance := clamp(s.Stop, end) - start; distance != 0 && distance < 0 == (step < 0) {
+	distance := clamp(s.Stop, end) - start
+	if distance != 0 && distance < 0 == (step < 0) {
 		n = (abs(distance)-1)/abs(step) + 1
 	}
 	return start, n, step

@@ -47,7 +47,8 @@ func newLoop(tensors ...*Tensor) loop {
 	slices.SortStableFunc(axes, func(a, b loopAxis) int { return cmp.Compare(abs(b.step[0]), abs(a.step[0])) })
 	l.axes = axes[:0]
 	for _, a := range axes {
-		if last := len(l.axes) - 1; last >= 0 && l.axes[last].step == (offsets{}).plus(a.n, a.step) {
+		last := len(l.axes) - 1
+		if last >= 0 && l.axes[last].step == (offsets{}).plus(a.n, a.step) {
 			l.axes[last] = loopAxis{l.axes[last].n * a.n, a.step}
 		} else {
 			l.axes = append(l.axes, a)

@@ -60,7 +60,8 @@ type plane[T word] struct {
 
 func (p *plane[T]) kernel() func(at offsets) {
 	dense := offsets{1, 1}
-	switch rows, columns := p.rows, p.columns; {
+	rows, columns := p.rows, p.columns
+	switch {
 	case columns.step == dense && columns.n >= 8:
 		return p.copyRows
 	case columns.n == 3 && columns.step[0] == 1 && rows.step == offsets{3, 1}:

@@ -81,7 +81,8 @@ func (t *Tensor) parse(at int, value string) error {
 // parseInteger stores a number, whose nearest float is x, and says whether it
 // was kept exactly.
 func (t *Tensor) parseInteger(at int, number string, x float64) bool {
-	if n, err := strconv.ParseInt(number, 10, 64); err == nil {
+	n, err := strconv.ParseInt(number, 10, 64)
+	if err == nil {
 		store(t, at, 0, []int64{n})
 	} else if n, err := strconv.ParseUint(number, 10, 64); err == nil {
 		store(t, at, 0, []uint64{n})

@@ -51,7 +51,8 @@ func splitTerms(text string) ([]string, error) {
 	if depth > 0 {
 		return nil, errors.New("a [ is never closed")
 	}
-	if last := strings.TrimSpace(text[start:]); last != "" || parts == nil {
+	last := strings.TrimSpace(text[start:])
+	if last != "" || parts == nil {
 		parts = append(parts, last)
 	}
 	return parts, nil
@@ -66,11 +67,13 @@ func parseTerm(text string, array func(string) (*Tensor, error)) (Term, error) {
 	case "None", "newaxis", "np.newaxis":
 		return NewAxis{}, nil
 	}
-	if i, err := strconv.Atoi(text); err == nil {
+	i, err := strconv.Atoi(text)
+	if err == nil {
 		return At(i), nil
 	}
 	// A colon may also be part of a name, as in masks.npz:person.
-	if numeric := strings.Trim(strings.ReplaceAll(text, "None", ""), "0123456789+-.: \t") == ""; numeric && strings.Contains(text, ":") {
+	numeric := strings.Trim(strings.ReplaceAll(text, "None", ""), "0123456789+-.: \t") == ""
+	if numeric && strings.Contains(text, ":") {
 		return parseSlice(text)
 	}
 	return array(text)

@@ -40,7 +40,8 @@ func (t *Tensor) reshaped(shape []int) (*Tensor, error) {
 	if _, err := ByteSize(t.dtype, sizes...); err != nil {
 		return nil, err
 	}
-	if known := count(sizes); free >= 0 && known == 0 {
+	known := count(sizes)
+	if free >= 0 && known == 0 {
 		return nil, fmt.Errorf("the -1 in shape %s could be any size", FormatShape(shape))
 	} else if free >= 0 {
 		sizes[free] = t.Len() / known

@@ -42,7 +42,8 @@ func From[T Element](data []T, shape ...int) (*Tensor, error) {
 	if err != nil {
 		return nil, err
 	}
-	if n := size / dt.Size(); n != len(data) {
+	n := size / dt.Size()
+	if n != len(data) {
 		return nil, fmt.Errorf("shape %s holds %d elements, not %d", FormatShape(shape), n, len(data))
 	}
 	return wrap(dt, as[byte](data), shape), nil
@@ -182,7 +183,8 @@ func Data[T Element](t *Tensor) ([]T, error) {
 // Storage returns all the memory behind t, shared, and where in it t's first
 // element lies. Walk it with [Tensor.Strides].
 func Storage[T Element](t *Tensor) (data []T, offset int, err error) {
-	if want := dtypeOf[T](); t.dtype != want {
+	want := dtypeOf[T]()
+	if t.dtype != want {
 		return nil, 0, fmt.Errorf("the tensor is %s, not %s", t.dtype, want)
 	}
 	return as[T](t.data), t.offset, nil

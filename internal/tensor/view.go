@@ -150,7 +150,8 @@ func (t *Tensor) Broadcast(shape ...int) (*Tensor, error) {
 	if _, err := ByteSize(t.dtype, shape...); err != nil {
 		return nil, err
 	}
-	if common, err := broadcastShapes(t.shape, shape); err != nil || !slices.Equal(common, shape) {
+	common, err := broadcastShapes(t.shape, shape)
+	if err != nil || !slices.Equal(common, shape) {
 		return nil, fmt.Errorf("shape %s does not broadcast to %s", FormatShape(t.shape), FormatShape(shape))
 	}
 	return t.stretched(shape), nil
@@ -161,7 +162,8 @@ func (t *Tensor) stretched(shape []int) *Tensor {
 	v := t.header(len(shape))
 	copy(v.shape, shape)
 	for axis, n := range t.shape {
-		if to := axis + len(shape) - t.Rank(); n == shape[to] {
+		to := axis + len(shape) - t.Rank()
+		if n == shape[to] {
 			v.strides[to] = t.strides[axis]
 		}
 	}

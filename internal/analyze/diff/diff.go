@@ -134,7 +134,8 @@ func pairImages(want, got []*result.Record) ([]comparison, error) {
 	}
 	wants, gots := index(want, ""), index(got, "")
 	if !shareAny(wants, gots) {
-		if w, g := index(want, commonFolder(want)), index(got, commonFolder(got)); shareAny(w, g) {
+		w, g := index(want, commonFolder(want)), index(got, commonFolder(got))
+		if shareAny(w, g) {
 			wants, gots = w, g
 		}
 	}

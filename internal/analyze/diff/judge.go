@@ -41,7 +41,8 @@ func (o Options) judge(want, got *result.Detection, size image.Point) pair {
 	} else if want.Class != got.Class {
 		c.add(Relabelled, "was class %d, is class %d", want.Class, got.Class)
 	}
-	if overlap := boxOverlap(want, got); o.tooLow(overlap) {
+	overlap := boxOverlap(want, got)
+	if o.tooLow(overlap) {
 		c.add(Moved, "its box has IoU %.3f", overlap)
 	}
 	o.judgeMask(&c, want.Mask, got.Mask, size)
@@ -66,7 +67,8 @@ func (o Options) judgeMask(c *changes, want, got *result.Mask, size image.Point)
 		}
 		return
 	}
-	if overlap := maskOverlap(want, got, size); o.tooLow(overlap) {
+	overlap := maskOverlap(want, got, size)
+	if o.tooLow(overlap) {
 		c.add(Moved, "its mask has IoU %.3f", overlap)
 	}
 }
@@ -91,7 +93,8 @@ func (o Options) judgePositions(c *changes, want, got []result.Keypoint, box geo
 
 func (o Options) judgeVisibility(c *changes, want, got []result.Keypoint) {
 	for i := range min(len(want), len(got)) {
-		if was, is := want[i].Visible, got[i].Visible; !o.close(was, is) {
+		was, is := want[i].Visible, got[i].Visible
+		if !o.close(was, is) {
 			c.add(Rescored, "keypoint %d was %.3f visible, is %.3f", i, was, is)
 			return
 		}
@@ -132,7 +135,8 @@ func alone(want, got *result.Detection, excused bool) pair {
 
 func describe(d *result.Detection) string {
 	name := fmt.Sprintf("%s %.3f", d.Name, d.Confidence)
-	if b := d.Box; b != (geom.Box{}) {
+	b := d.Box
+	if b != (geom.Box{}) {
 		return fmt.Sprintf("%s at [%.0f %.0f %.0f %.0f]", name, b.X1, b.Y1, b.X2, b.Y2)
 	}
 	return name

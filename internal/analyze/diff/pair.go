@@ -87,7 +87,8 @@ func sorted(detections []result.Detection) []result.Detection {
 }
 
 func compareContent(a, b *result.Detection) int {
-	if order := cmp.Or(cmp.Compare(b.Confidence, a.Confidence), cmp.Compare(a.Class, b.Class)); order != 0 {
+	order := cmp.Or(cmp.Compare(b.Confidence, a.Confidence), cmp.Compare(a.Class, b.Class))
+	if order != 0 {
 		return order
 	}
 	p, q := edgesOf(a), edgesOf(b)
@@ -130,7 +131,8 @@ func (m *matcher) unpaired(key func(*result.Detection) int) map[int]*group {
 		groups[k].got = append(groups[k].got, numberedBox{edgesOf(&m.got[j]), j})
 	}
 	for i := range m.want {
-		if g := groups[key(&m.want[i])]; g != nil && m.partners[i] == nil {
+		g := groups[key(&m.want[i])]
+		if g != nil && m.partners[i] == nil {
 			g.want = append(g.want, i)
 		}
 	}

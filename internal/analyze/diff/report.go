@@ -36,7 +36,8 @@ func (c *comparison) lines() (lines []string) {
 func tally(counts map[Kind]int) string {
 	var parts []string
 	for _, kind := range kinds {
-		if n := counts[kind]; n > 0 && strings.HasSuffix(string(kind), "image") {
+		n := counts[kind]
+		if n > 0 && strings.HasSuffix(string(kind), "image") {
 			parts = append(parts, text.Count(n, kind.words()))
 		} else if n > 0 {
 			parts = append(parts, strconv.Itoa(n)+" "+kind.words())
@@ -70,7 +71,8 @@ func (r *Report) Warnings() (warnings []string) {
 		paired++
 		pictures = pictures || c.want.Output != nil
 		for _, p := range c.pairs {
-			if d := cmp.Or(p.want, p.got); d != nil && c.want.Detections != nil {
+			d := cmp.Or(p.want, p.got)
+			if d != nil && c.want.Detections != nil {
 				lowest = min(lowest, d.Confidence)
 				if p.kind == Missing || p.kind == New {
 					strongest = max(strongest, d.Confidence)
@@ -81,7 +83,8 @@ func (r *Report) Warnings() (warnings []string) {
 	if paired == 0 {
 		warnings = append(warnings, "the files have no image in common")
 	}
-	if failed := r.failedTwice(); failed > 0 && !r.AllFailed() {
+	failed := r.failedTwice()
+	if failed > 0 && !r.AllFailed() {
 		warnings = append(warnings, text.Count(failed, "image")+" failed in both runs")
 	}
 	if pictures {
@@ -118,7 +121,8 @@ func (r *Report) WriteText(w io.Writer) error {
 		return out.Flush()
 	}
 	fmt.Fprintf(out, "%s the same, ", text.Count(r.Same(), r.Unit()))
-	if n := r.counts[borderline]; n > 0 {
+	n := r.counts[borderline]
+	if n > 0 {
 		fmt.Fprintf(out, "%d borderline, ", n)
 	}
 	fmt.Fprintln(out, tally(r.counts))
@@ -158,7 +162,8 @@ func wire(d *result.Detection) *wireDetection {
 		return nil
 	}
 	w := &wireDetection{Label: d.Label}
-	if b := d.Box; b != (geom.Box{}) {
+	b := d.Box
+	if b != (geom.Box{}) {
 		w.Box = map[string]float64{"x1": b.X1, "y1": b.Y1, "x2": b.X2, "y2": b.Y2}
 	}
 	return w
@@ -172,7 +177,8 @@ func (r *Report) JSON() any {
 	}
 	for _, c := range r.images {
 		for _, p := range c.pairs {
-			if rec := c.record(); p.differs() {
+			rec := c.record()
+			if p.differs() {
 				differences = append(differences, wireDifference{result.EscapeSource(rec.Source), rec.Frame, p.kind, p.detail, wire(p.want), wire(p.got)})
 			}
 		}
@@ -214,7 +220,8 @@ func (r *Report) Page() *page.Page {
 		}
 		if c.want != nil && c.got != nil {
 			records = append(records, [2]*result.Record{c.want, c.got})
-			if picture := c.review(p.Matrix); picture.Marks[0] != nil || picture.Marks[1] != nil {
+			picture := c.review(p.Matrix)
+			if picture.Marks[0] != nil || picture.Marks[1] != nil {
 				worst.Offer(picture, float64(len(lines)))
 			}
 		}

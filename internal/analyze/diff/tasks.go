@@ -98,14 +98,16 @@ func (o Options) pairClasses(wantRecord, gotRecord *result.Record, _ image.Point
 	}
 	for i := range want.list {
 		d := &want.list[i]
-		if twin := got.twin(d); twin != nil {
+		twin := got.twin(d)
+		if twin != nil {
 			pairs = append(pairs, o.judge(d, twin, image.Point{}))
 		} else {
 			pairs = append(pairs, alone(d, nil, cutOff(got, d)))
 		}
 	}
 	for j := range got.list {
-		if d := &got.list[j]; want.twin(d) == nil {
+		d := &got.list[j]
+		if want.twin(d) == nil {
 			pairs = append(pairs, alone(nil, d, cutOff(want, d)))
 		}
 	}
@@ -132,7 +134,8 @@ func (o Options) pairAreas(want, got *result.Record, _ image.Point) (pairs []pai
 	}
 	wantShares, gotShares := shares(want.Areas), shares(got.Areas)
 	for _, a := range want.Areas {
-		switch share, ok := gotShares[key(a)]; {
+		share, ok := gotShares[key(a)]
+		switch {
 		case !ok:
 			pairs = append(pairs, oneSided(Missing, a))
 		case o.close(a.Share, share):
@@ -175,7 +178,8 @@ func compareMaps(want, got *result.Map, tolerance float64) ([]pair, error) {
 
 func (Options) comparePictures(want, got *result.Record, _ image.Point) ([]pair, error) {
 	var c changes
-	if was, is := want.Output, got.Output; was.Width != is.Width || was.Height != is.Height {
+	was, is := want.Output, got.Output
+	if was.Width != is.Width || was.Height != is.Height {
 		c.add(Changed, "the new picture was %dx%d, is %dx%d", was.Width, was.Height, is.Width, is.Height)
 	}
 	return c.pairs()
@@ -191,7 +195,8 @@ func (o Options) compareEmbeddings(want, got *result.Record, _ image.Point) ([]p
 	}
 	was, is := math.Sqrt(dot(want.Embedding, want.Embedding)), math.Sqrt(dot(got.Embedding, got.Embedding))
 	if was > 0 && is > 0 {
-		if cosine := dot(want.Embedding, got.Embedding) / (was * is); cosine < o.Cosine-slack {
+		cosine := dot(want.Embedding, got.Embedding) / (was * is)
+		if cosine < o.Cosine-slack {
 			c.add(Changed, "the embeddings have a cosine of %.5f", cosine)
 		}
 	}
@@ -211,7 +216,8 @@ func dot(a, b []float32) (sum float64) {
 
 func (o Options) compareTexts(want, got *result.Record, _ image.Point) ([]pair, error) {
 	var c changes
-	switch was, is := want.Text, got.Text; {
+	was, is := want.Text, got.Text
+	switch {
 	case was.Text != is.Text:
 		c.add(Changed, "the text was %q, is %q", was.Text, is.Text)
 	case !o.close(was.Confidence, is.Confidence):

@@ -136,7 +136,8 @@ func newRanking(t *tally) (r ranking) {
 			continue
 		}
 		for level := range levels {
-			if bit := setting(anySize, level); (o.hit|o.ignored)&bit != 0 {
+			bit := setting(anySize, level)
+			if (o.hit|o.ignored)&bit != 0 {
 				r.events[level] = append(r.events[level], event{int32(len(r.images)), o.image, o.ignored&bit != 0})
 			}
 		}
@@ -187,7 +188,8 @@ func (s *Scorer) averagePrecisions(part dataset.Part) statistic {
 	}
 	for i, r := range s.scope() {
 		for j := range r.truth {
-			if o := &r.truth[j]; counts(o, part, anySize) {
+			o := &r.truth[j]
+			if counts(o, part, anySize) {
 				rankings[o.Class].objects = append(rankings[o.Class].objects, int32(i))
 			}
 		}

@@ -88,7 +88,8 @@ func (s *Scorer) scoreRankings(_ context.Context, report *Report) error {
 	all, byClass := count(s.weights())
 	scores := Scores{Kind: "classes", Figures: all.figures(), unit: "object"}
 	for i, h := range byClass {
-		if class := s.classes.Classes[i]; h.images > 0 {
+		class := s.classes.Classes[i]
+		if h.images > 0 {
 			scores.Classes = append(scores.Classes, ClassScores{class.ID, class.Name, h.images, h.figures(), i})
 		}
 	}
@@ -123,7 +124,8 @@ func (s *Scorer) countRankings() []imageCounts {
 func (s *Scorer) firstAnswer(i int) result.Label {
 	r := &s.runs[i]
 	answer := r.ranked[0]
-	if class := r.found[0].Class; class != dataset.NoClass {
+	class := r.found[0].Class
+	if class != dataset.NoClass {
 		answer.Name = s.classes.Classes[class].Name
 	}
 	return answer

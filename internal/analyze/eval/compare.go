@@ -79,7 +79,8 @@ func (s *Scorer) Compare(ctx context.Context, baseline *Scorer) error {
 	weights := make([]int32, len(s.runs))
 	var lacking examples
 	for i := range s.scope() {
-		if r := &baseline.runs[i]; r.failed || !baseline.inScope(i) || !r.seen && !baseline.fromCOCO && s.runs[i].seen {
+		r := &baseline.runs[i]
+		if r.failed || !baseline.inScope(i) || !r.seen && !baseline.fromCOCO && s.runs[i].seen {
 			lacking.add(s.data.Images[i].File)
 			continue
 		}

@@ -14,7 +14,8 @@ func (s *Scorer) curves() []page.Curve {
 	const most = 36
 	var curves []page.Curve
 	for i := range s.tallies[dataset.Boxes] {
-		if t := &s.tallies[dataset.Boxes][i]; t.objects[anySize] > 0 {
+		t := &s.tallies[dataset.Boxes][i]
+		if t.objects[anySize] > 0 {
 			c := t.curve(anySize, at50)
 			curves = append(curves, page.Curve{Name: s.classes.Classes[i].Name, AP: mean(c), Precision: c})
 		}

@@ -154,7 +154,8 @@ func (s *Scorer) Skip(file string) bool {
 
 // Locate tells the scorer where the picture of an annotated image is, for the page.
 func (s *Scorer) Locate(file string) {
-	if i, found, err := s.data.Find(file); found && err == nil {
+	i, found, err := s.data.Find(file)
+	if found && err == nil {
 		s.runs[i].path = file
 	}
 }

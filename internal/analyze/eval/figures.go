@@ -92,7 +92,8 @@ func (b *curveBuilder) add(hits, counted float64) {
 	for b.step < 100 && float64(b.step+1)*0.01 <= recall {
 		b.step++
 	}
-	if precision := hits / (counted + epsilon); precision > b.curve[b.step] {
+	precision := hits / (counted + epsilon)
+	if precision > b.curve[b.step] {
 		b.curve[b.step] = precision
 	}
 }
@@ -128,7 +129,8 @@ func (t *tally) curve(size, level int) []float64 {
 func (t *tally) recall(size, level, limit int) float64 {
 	hits := 0
 	for i := range t.outcomes {
-		if o := &t.outcomes[i]; o.hit&setting(size, level) != 0 && int(o.rank) < limit {
+		o := &t.outcomes[i]
+		if o.hit&setting(size, level) != 0 && int(o.rank) < limit {
 			hits++
 		}
 	}
@@ -222,7 +224,8 @@ func bestF1(tallies []tally) (best *Threshold) {
 	for _, t := range tallies {
 		for _, o := range t.outcomes {
 			if (o.hit|o.ignored)&bit == 0 {
-				if above := sort.Search(len(hits), func(i int) bool { return hits[i] > o.score }); above > 0 {
+				above := sort.Search(len(hits), func(i int) bool { return hits[i] > o.score })
+				if above > 0 {
 					wrong[above-1]++
 				}
 			}

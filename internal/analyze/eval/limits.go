@@ -77,17 +77,20 @@ func findClass(classes []dataset.Class, annotated []int, name string) (int, erro
 	for _, index := range annotated {
 		names[index] = classes[index].Name
 	}
-	if index := slices.Index(names, name); index >= 0 {
+	index := slices.Index(names, name)
+	if index >= 0 {
 		return index, nil
 	}
-	if number, err := strconv.Atoi(name); err == nil {
+	number, err := strconv.Atoi(name)
+	if err == nil {
 		index := slices.IndexFunc(classes, func(c dataset.Class) bool { return c.Number == number || c.Number < 0 && c.ID == number })
 		if index < 0 || number < 0 {
 			return 0, fmt.Errorf("the annotations have no class %d", number)
 		}
 		return index, nil
 	}
-	if index, err := labels.Find(names, name); err == nil {
+	index, err = labels.Find(names, name)
+	if err == nil {
 		return index, nil
 	}
 	for index, class := range classes {
@@ -152,7 +155,8 @@ func (r *Report) checkMinimum(flag, kind string, limits Limits) (checks []check,
 func (r *Report) checkDrop(limits Limits) (checks []check, err error) {
 	hold := func(figure string, change Change, most float64) {
 		c := check{name: fmt.Sprintf("%s falls by at most %g", figure, most)}
-		if drop := -change.Difference(); change.Baseline == Undefined {
+		drop := -change.Difference()
+		if change.Baseline == Undefined {
 			c.failure = undefinedFigure(figure)
 		} else if drop > most+rounding {
 			c.failure = fmt.Sprintf("the %s fell by %.4g, from %.4f to %.4f, which is more than --max-drop %g", figure, drop, change.Baseline, change.New, most)

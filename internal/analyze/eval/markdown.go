@@ -81,7 +81,8 @@ func writeMarkdownTable(out io.Writer, rows [][]string) {
 			fmt.Fprintf(out, "|---%s|\n", strings.Repeat("|--:", len(row)-1))
 		}
 	}
-	if more := len(rows) - 1 - mostMarkdownRows; more > 0 {
+	more := len(rows) - 1 - mostMarkdownRows
+	if more > 0 {
 		fmt.Fprintf(out, "\nThe table leaves out %s.\n", text.Count(more, "more row"))
 	}
 	fmt.Fprintln(out)

@@ -141,14 +141,17 @@ func (m *matcher) findNear(found *dataset.Object) (err error) {
 		case dataset.Boxes:
 			overlap = boxIoU(found, truth)
 		case dataset.Masks:
-			if shared := pixels.Overlap(m.masks[i]); shared > 0 {
+			shared := pixels.Overlap(m.masks[i])
+			if shared > 0 {
 				overlap = overlapRatio(float64(shared), float64(pixels.Area()), float64(m.masks[i].Area()), truth.Crowd)
 			}
 		default:
-			if got, want := len(found.Keypoints())/3, len(truth.Keypoints())/3; want > 0 && got > 0 && got != want {
+			got, want := len(found.Keypoints())/3, len(truth.Keypoints())/3
+			if want > 0 && got > 0 && got != want {
 				return fmt.Errorf("a prediction has %d keypoints, and an annotation has %d", got, want)
 			}
-			if count := len(found.Keypoints()) / 3; len(m.sigmas) > 0 && count > 0 && count != len(m.sigmas) {
+			count := len(found.Keypoints()) / 3
+			if len(m.sigmas) > 0 && count > 0 && count != len(m.sigmas) {
 				return fmt.Errorf("a prediction has %d keypoints, and kpt_oks_sigmas has %d numbers", count, len(m.sigmas))
 			}
 			overlap = oks(found, truth, m.sigmas)

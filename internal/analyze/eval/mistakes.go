@@ -101,7 +101,8 @@ func (s *Scorer) boxMistakes(i int) []Mistake {
 // explain accounts for a prediction, once all the more confident ones have been.
 func (a *audit) explain(f int) {
 	found := &a.found[f]
-	if t, iou := a.bestFree(found, true); iou >= sameObject {
+	t, iou := a.bestFree(found, true)
+	if iou >= sameObject {
 		a.pair(t, f)
 		a.suspectPlace(t, f, iou)
 		return
@@ -112,15 +113,18 @@ func (a *audit) explain(f int) {
 			return
 		}
 	}
-	if t, iou := a.bestFree(found, false); iou >= sameObject {
-		if margin := found.Score - a.support(t, f, sameObject); margin >= leastMistake {
+	t, iou = a.bestFree(found, false)
+	if iou >= sameObject {
+		margin := found.Score - a.support(t, f, sameObject)
+		if margin >= leastMistake {
 			a.pair(t, f)
 			a.add(WrongClass, t, f, margin*min(iou/wellPlaced, 1))
 			return
 		}
 	}
 	a.settled[f] = true
-	if t, iou := a.bestFree(found, true); iou >= leastNear && a.support(t, f, sameObject) < found.Score/2 {
+	t, iou = a.bestFree(found, true)
+	if iou >= leastNear && a.support(t, f, sameObject) < found.Score/2 {
 		a.pair(t, f)
 		a.suspectPlace(t, f, iou)
 		return
@@ -139,7 +143,8 @@ func (a *audit) bestFree(found *dataset.Object, sameClass bool) (best int, iou f
 	for t := range a.truth {
 		truth := &a.truth[t]
 		if a.partner[t] < 0 && !truth.Crowd && (truth.Class == found.Class) == sameClass {
-			if overlap := boxIoU(found, truth); overlap > iou {
+			overlap := boxIoU(found, truth)
+			if overlap > iou {
 				best, iou = t, overlap
 			}
 		}
@@ -171,7 +176,8 @@ func (a *audit) suspectPlace(t, f int, iou float64) {
 // prediction that has no partner: it lies in a crowd, or on an object that is taken.
 func (a *audit) covered(found *dataset.Object) (share float64) {
 	for t := range a.truth {
-		if truth := &a.truth[t]; truth.Class == found.Class {
+		truth := &a.truth[t]
+		if truth.Class == found.Class {
 			share = max(share, boxIoU(found, truth))
 		}
 	}

@@ -32,7 +32,8 @@ func (s *Scorer) addDetections(i int, rec *result.Record) error {
 		return fmt.Errorf(`the record of %s lacks "width" and "height", which are needed because YOLO's labels are fractions of them`, rec.Name())
 	}
 	r, p := &s.runs[i], s.data.Images[i]
-	if most := s.options.MaxDet; most > 0 && len(rec.Detections) >= most && len(p.Objects) > most/2 {
+	most := s.options.MaxDet
+	if most > 0 && len(rec.Detections) >= most && len(p.Objects) > most/2 {
 		s.truncated.add(p.File)
 	}
 	for _, d := range rec.Detections {
@@ -147,7 +148,8 @@ func (s *Scorer) scoreObjects(ctx context.Context, report *Report) error {
 		s.countObjects(r.truth)
 	}
 	for part := range dataset.Parts {
-		if tallies := s.tallies[part]; tallies != nil {
+		tallies := s.tallies[part]
+		if tallies != nil {
 			scores := summarise(part, s.limit(part), s.classes.Classes, tallies)
 			scores.statistic = func() statistic { return s.averagePrecisions(part) }
 			report.Scores = append(report.Scores, scores)

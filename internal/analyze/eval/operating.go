@@ -140,11 +140,13 @@ func (t *tally) reach(target float64) PrecisionPoint {
 func between(low, high float64) float64 {
 	middle := (low + high) / 2
 	for scale := 1e3; scale <= 1e5; scale *= 10 {
-		if short := (math.Ceil(high*scale-1e-6) - 1) / scale; short > low {
+		short := (math.Ceil(high*scale-1e-6) - 1) / scale
+		if short > low {
 			return short
 		}
 	}
-	if short := math.Round(middle*1e6) / 1e6; low < short && short < high {
+	short := math.Round(middle*1e6) / 1e6
+	if low < short && short < high {
 		return short
 	}
 	return middle

@@ -34,7 +34,8 @@ func (s *Scorer) Page(mistakes []Mistake) *page.Page {
 		p.Curves = s.curves()
 		p.Matrix.Caption = fmt.Sprintf("This and the images below are at IoU 0.5 and %s.", s.operating.description)
 	}
-	if c := report.Baseline; c != nil {
+	c := report.Baseline
+	if c != nil {
 		p.Summary = append(p.Summary, page.Table{Title: "Against the baseline", Note: "A change is called worse or better if its interval leaves out 0, and it rests on ten images or more.", Rows: c.overallTable()})
 		for _, changes := range c.Changes {
 			p.Summary = append(p.Summary, page.Table{

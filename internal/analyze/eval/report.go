@@ -56,7 +56,8 @@ type ClassScores struct {
 
 // Main returns the first figure of a kind: its mAP, top-1 or mIoU.
 func (r *Report) Main(kind string) (Figure, bool) {
-	if s := r.scores(kind); s != nil {
+	s := r.scores(kind)
+	if s != nil {
 		return s.Figures[0], true
 	}
 	return Figure{}, false

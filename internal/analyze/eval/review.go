@@ -32,7 +32,8 @@ func (s *Scorer) reviewBoxes(i int, matrix *page.Matrix) review {
 	var missed, confused, spurious int
 	for i, o := range found {
 		mark := page.Mark{Label: fmt.Sprintf("%s %.2f", name(o), o.Score), Outline: page.Outline(o.Box.Corners()), State: page.Wrong}
-		switch j := partners[i]; {
+		j := partners[i]
+		switch {
 		case j < 0:
 			spurious++
 			matrix.Add(page.Nothing, name(o))
@@ -74,7 +75,8 @@ func pairUp(found, truth []dataset.Object) (partners []int, taken []bool) {
 				if taken[j] || truth[j].Crowd != round.crowd || (truth[j].Class == found[i].Class) != round.sameClass {
 					continue
 				}
-				if overlap := boxIoU(&found[i], &truth[j]); overlap >= best {
+				overlap := boxIoU(&found[i], &truth[j])
+				if overlap >= best {
 					partners[i], best = j, overlap
 				}
 			}

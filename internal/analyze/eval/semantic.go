@@ -71,7 +71,8 @@ func (s *Scorer) addClassMap(i int, rec *result.Record) error {
 	if err != nil {
 		return err
 	}
-	if want, got := truth.Rect.Size(), rec.ClassMap.Rect.Size(); want != got {
+	want, got := truth.Rect.Size(), rec.ClassMap.Rect.Size()
+	if want != got {
 		return fmt.Errorf("the mask %s is %dx%d, and %s is %dx%d", p.Mask, want.X, want.Y, rec.Name(), got.X, got.Y)
 	}
 	s.predictions++
@@ -183,7 +184,8 @@ func (s *Scorer) scorePixels(ctx context.Context, report *Report) error {
 	overall := pixelSample(overlaps).overall
 	scores := Scores{Kind: "pixels", unit: "pixel", Figures: []Figure{{"miou", "mIoU", overall[0]}, {"pixel_accuracy", "pixel accuracy", overall[1]}}}
 	for i, o := range overlaps {
-		if class := s.classes.Classes[i]; o.annotated > 0 {
+		class := s.classes.Classes[i]
+		if o.annotated > 0 {
 			figures := []Figure{{"iou", "IoU", o.iou()}, {"precision", "precision", ratio(o.both, o.predicted)}, {"recall", "recall", ratio(o.both, o.annotated)}}
 			scores.Classes = append(scores.Classes, ClassScores{class.ID, class.Name, o.annotated, figures, i})
 		}

@@ -104,7 +104,8 @@ func errUnscored(task result.Task) error {
 
 // checkTask fails unless a task's predictions can be scored against d.
 func checkTask(d *dataset.Dataset, task result.Task) error {
-	switch kind := annotationKinds[task]; kind {
+	kind := annotationKinds[task]
+	switch kind {
 	case d.Kind:
 		return nil
 	case unscored:

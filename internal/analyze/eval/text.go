@@ -37,7 +37,8 @@ func (r *Report) classTables() (tables [][][]string) {
 			rows[0][0] += " (" + s.Kind + ")"
 		}
 		if r.Baseline != nil {
-			if i := slices.IndexFunc(r.Baseline.Changes, func(c Changes) bool { return c.Kind == s.Kind }); i >= 0 {
+			i := slices.IndexFunc(r.Baseline.Changes, func(c Changes) bool { return c.Kind == s.Kind })
+			if i >= 0 {
 				rows = r.Baseline.Changes[i].classTable()
 			}
 		}

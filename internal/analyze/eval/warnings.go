@@ -28,7 +28,8 @@ func (e *examples) add(example string) {
 
 // belongTogether fails where predictions and annotations share no image or no class.
 func (s *Scorer) belongTogether() error {
-	switch seen := slices.ContainsFunc(s.runs, func(r run) bool { return r.seen }); {
+	seen := slices.ContainsFunc(s.runs, func(r run) bool { return r.seen })
+	switch {
 	case !seen && s.strangers.count > 0:
 		return hint.With(fmt.Errorf("none of the images is annotated: found %s, and the annotations begin with %s", s.strangers.first, s.data.Images[0].File),
 			"images are paired by their file names")
@@ -136,7 +137,8 @@ func (s *Scorer) diagnose() string {
 			}
 			truth, best := &r.truth[i], (*dataset.Object)(nil)
 			for j := 0; j < len(r.found) && !truth.Crowd; j++ {
-				if found := &r.found[j]; (best == nil || found.Score > best.Score) && boxIoU(found, truth) >= thresholds[at50] {
+				found := &r.found[j]
+				if (best == nil || found.Score > best.Score) && boxIoU(found, truth) >= thresholds[at50] {
 					best = found
 				}
 			}

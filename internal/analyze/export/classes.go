@@ -55,7 +55,8 @@ func foundNames(records []*result.Record) (names []string, err error) {
 				names = append(names, "")
 			}
 			name := cmp.Or(d.Name, strconv.Itoa(d.Class))
-			if earlier := names[d.Class]; earlier != "" && earlier != name {
+			earlier := names[d.Class]
+			if earlier != "" && earlier != name {
 				err := fmt.Errorf("class %d is %q in %s, but %q in an earlier record", d.Class, name, rec.Name(), earlier)
 				return nil, hint.With(err, oneModelHint)
 			}

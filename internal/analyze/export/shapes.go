@@ -74,8 +74,8 @@ func (o *Options) polygon(d *result.Detection, size image.Point) []geom.Point {
 // therefore moved outwards, halfway to the next pixels.
 func around(outline []geom.Point) (polygon []geom.Point) {
 	outline = slices.Compact(slices.Clone(outline))
-	if n := len(outline); n > 1 && outline[0] == outline[n-1] {
-		outline = outline[:n-1]
+	if len(outline) > 1 && outline[0] == outline[len(outline)-1] {
+		outline = outline[:len(outline)-1]
 	}
 	if geom.SignedArea(outline) < 0 {
 		slices.Reverse(outline)
@@ -130,7 +130,8 @@ func simplify(polygon []geom.Point, tolerance float64) []geom.Point {
 		end := ends[len(ends)-1]
 		farthest, most := 0, tolerance
 		for i := start + 1; i < end; i++ {
-			if d := distanceToSegment(ring[i], ring[start], ring[end]); d > most {
+			d := distanceToSegment(ring[i], ring[start], ring[end])
+			if d > most {
 				farthest, most = i, d
 			}
 		}

@@ -61,7 +61,8 @@ func (a *Archive) Read(name string) (Array, error) {
 // List joins the first few names, for a message.
 func List(names []string) string {
 	const most = 12
-	switch n := len(names); {
+	n := len(names)
+	switch {
 	case n == 0:
 		return "none"
 	case n > most:

@@ -65,7 +65,8 @@ func decodeHeader(data []byte) (h header, body []byte, err error) {
 		return h, nil, errShortHeader
 	}
 	var length uint32
-	switch major, minor, rest := data[6], data[7], data[8:]; {
+	major, minor, rest := data[6], data[7], data[8:]
+	switch {
 	case major == 1 && minor == 0:
 		length, body = uint32(binary.LittleEndian.Uint16(rest)), rest[2:]
 	case (major == 2 || major == 3) && minor == 0:
@@ -132,7 +133,8 @@ func (h *header) parseDescr(descr string) error {
 	}
 	for letter, dt := range map[string]tensor.DType{"U": tensor.Int32, "S": tensor.Uint8} {
 		width, isText := strings.CutPrefix(code, letter)
-		if n, err := strconv.Atoi(width); isText && err == nil && n > 0 {
+		n, err := strconv.Atoi(width)
+		if isText && err == nil && n > 0 {
 			h.dtype, h.chars = dt, n
 			return nil
 		}

@@ -23,7 +23,8 @@ func decodeText(cells *tensor.Tensor, width int) ([]string, error) {
 	}
 	runes, err := tensor.Data[rune](cells)
 	for cell := range slices.Chunk(runes, width) {
-		if i := slices.IndexFunc(cell, func(r rune) bool { return !utf8.ValidRune(r) }); i >= 0 {
+		i := slices.IndexFunc(cell, func(r rune) bool { return !utf8.ValidRune(r) })
+		if i >= 0 {
 			return nil, fmt.Errorf("string %d holds U+%04X, which is not a character", len(values), uint32(cell[i]))
 		}
 		values = append(values, strings.TrimRight(string(cell), "\x00"))
