@@ -53,6 +53,10 @@ func NewBare(ctx context.Context, p Model, photo image.Point) (*Bare, error) {
 func (b *Bare) Time(ctx context.Context) (time.Duration, error) {
 	start := time.Now()
 	err := b.p.Session.Run(ctx, b.inputs, b.outputs)
+	if err != nil { // ONNX Runtime refuses our memory for an output whose declared shape is wrong
+		clear(b.outputs)
+		err = b.p.Session.Run(ctx, b.inputs, b.outputs)
+	}
 	return time.Since(start) / time.Duration(b.p.Options().Batch), err
 }
 

@@ -1,10 +1,14 @@
 package optimize
 
 import (
+	"path/filepath"
 	"testing"
 
 	"ortrun/internal/base/testenv"
+	"ortrun/internal/media/source"
+	"ortrun/internal/model/family"
 	"ortrun/internal/onnx"
+	"ortrun/internal/predict"
 	"ortrun/internal/session"
 	"ortrun/internal/session/ortlib/ortlibtest"
 )
@@ -26,5 +30,21 @@ func TestACandidateIsMeasuredFromItsFileAsWritten(t *testing.T) {
 		if rewrite.Applied {
 			t.Errorf("it is measured with the rewrite %q", rewrite.Name)
 		}
+	}
+}
+
+// YuNet's file declares the outputs of a 640x640 input, and takes one of 320x320.
+func TestAModelWithWronglyDeclaredOutputs(t *testing.T) {
+	m, err := onnx.Open(testenv.Shared(t, "data", "zoo", "yunet_2023mar.onnx"))
+	check(t, err)
+	spec, err := family.Resolve(m, family.Overrides{})
+	check(t, err)
+	check(t, session.Start(ortlibtest.Library(t), false))
+	options := Options{Output: filepath.Join(t.TempDir(), "out.onnx"), Advance: func(string, int, int) {}}
+	options.Check = []source.Item{{Name: "astronaut", Path: testenv.Root("testdata", "photos", "astronaut.jpg")}}
+	report, err := Run(t.Context(), predict.Model{File: m, Spec: spec}, options)
+	check(t, err)
+	if report.Detections == 0 || *report.Results[1].Agreement != 1 {
+		t.Errorf("the agreement is %v, on %d detections", *report.Results[1].Agreement, report.Detections)
 	}
 }
