@@ -176,6 +176,45 @@ func TestPreprocessingInTheGraphIsNotRepeated(t *testing.T) {
 	}
 }
 
+// Each graph multiplies by 1/255, which quantisation has stored as 255 times a small scale.
+func TestQuantisedPreprocessingIsNotRepeated(t *testing.T) {
+	quantised := func() *onnxtest.Builder {
+		return giving(1, 84, 8400).Const("byte", onnxtest.Array([]uint8{255})).Const("step", float32(1./255/255)).Const("zero", onnxtest.Array([]uint8{0}))
+	}
+	for form, b := range map[string]*onnxtest.Builder{
+		"QDQ":       quantised().Node("DequantizeLinear", "byte step zero", "factor").Node("Mul", "x factor", "unit"),
+		"QOperator": quantised().Node("QuantizeLinear", "x step zero", "q").Node("QLinearMul", "q step zero byte step zero step zero", "unit"),
+	} {
+		if spec, err := resolve(t, b, Overrides{}); err != nil || spec.Recipe.Scale != 1 {
+			t.Errorf("%s: got %+v, %v", form, spec, err)
+		}
+	}
+}
+
+// ONNX Runtime saves such nodes in an optimised model.
+func TestFusedConvolutionsKeepTheirStrides(t *testing.T) {
+	m, err := onnx.Load(testenv.Shared(t, "data", "zoo", "scrfd_500m_kps.onnx"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for i, n := range m.Graph.Nodes[1:] {
+		if conv := m.Graph.Nodes[i]; n.Op == "Relu" && conv.Op == "Conv" {
+			conv.Op, n.Op = "FusedConv", "Identity"
+			conv.SetAttr("activation", "Relu")
+		}
+	}
+	if spec, err := Resolve(m, Overrides{}); err != nil || !slices.Equal(spec.Head.Strides, []int{8, 16, 32}) {
+		t.Errorf("got %+v, %v", spec, err)
+	}
+}
+
+func TestRapidAIsMetadataNamesADetectorsClasses(t *testing.T) {
+	spec, err := resolve(t, giving(1, 6, 8400).Meta("character", "text\ntitle"), Overrides{})
+	if err != nil || !slices.Equal(spec.Labels, []string{"text", "title"}) {
+		t.Errorf("got %+v, %v", spec, err)
+	}
+}
+
 func TestScale(t *testing.T) {
 	for typed, want := range map[string]Scale{"255": 255, "1/255": 255, "0.00392": 255, "0.007843": 127.5, "1": 1, "0": 0, "nan": 0, "1,2": 0} {
 		var got Scale

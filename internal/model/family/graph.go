@@ -2,6 +2,7 @@ package family
 
 import (
 	"slices"
+	"strings"
 
 	"ortrun/internal/model/family/trace"
 	"ortrun/internal/onnx"
@@ -91,7 +92,41 @@ func (g *graph) constant(value string) *onnx.Tensor {
 
 // numbers returns the values of a constant of up to four, or nil.
 func (g *graph) numbers(value string) []float64 {
-	stored := g.constant(value)
+	isMove := func(n *onnx.Node) bool { return keepsValues(n) && n.Op != "DequantizeLinear" }
+	if n := g.ProducerOp(g.Source(value, isMove), "DequantizeLinear"); n != nil && g.Constant(n.Inputs[0]) != nil {
+		return g.dequantised(n.Inputs)
+	}
+	return valuesOf(g.constant(value))
+}
+
+// operandNumbers is numbers for a node's first or second operand, whether or not the node is quantised.
+func (g *graph) operandNumbers(n *onnx.Node, operand int) []float64 {
+	if strings.HasPrefix(n.Op, "QLinear") {
+		return g.dequantised(n.Inputs[3*operand:])
+	}
+	return g.numbers(n.Inputs[operand])
+}
+
+// dequantised returns the real values of a small constant. names starts with it, its scale and its zero point.
+func (g *graph) dequantised(names []string) []float64 {
+	if len(names) < 2 {
+		return nil
+	}
+	values, scale, zero := valuesOf(g.constant(names[0])), valuesOf(g.constant(names[1])), []float64{0}
+	if len(names) > 2 && names[2] != "" {
+		zero = valuesOf(g.constant(names[2]))
+	}
+	if len(scale) != 1 || len(zero) != 1 {
+		return nil
+	}
+	var reals []float64
+	for _, value := range values {
+		reals = append(reals, (value-zero[0])*scale[0])
+	}
+	return reals
+}
+
+func valuesOf(stored *onnx.Tensor) []float64 {
 	if stored == nil || stored.Len() > 4 {
 		return nil
 	}

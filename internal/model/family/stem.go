@@ -1,8 +1,10 @@
 package family
 
 import (
+	"math"
 	"slices"
 
+	"ortrun/internal/model/family/trace"
 	"ortrun/internal/onnx"
 	pre "ortrun/internal/preprocess"
 )
@@ -23,26 +25,27 @@ func (g *graph) builtIn(input string) (o Overrides) {
 		if g.reversesChannels(n) {
 			o.BGR = new(true)
 		}
-		if len(n.Inputs) != 2 {
+		operator := op(n)
+		if !isOneOf(operator, "Add", "Sub", "Mul", "Div") || len(trace.Operands(n)) < 2 {
 			continue
 		}
-		v := g.numbers(n.Inputs[1])
+		v := g.operandNumbers(n, 1)
 		if v == nil {
-			v = g.numbers(n.Inputs[0])
+			v = g.operandNumbers(n, 0)
 		}
 		if len(v) == 0 || len(v) > 3 {
 			continue
 		}
 		mean := 0.0
-		if n.Op == "Sub" {
+		if operator == "Sub" {
 			mean = v[0]
-		} else if n.Op == "Add" {
+		} else if operator == "Add" {
 			mean = -v[0]
 		}
 		switch {
-		case n.Op == "Div" && v[0] > 50, n.Op == "Mul" && v[0] > 0 && v[0] < 1.0/50, mean > 50 && o.Scale == 0:
+		case operator == "Div" && v[0] > 50, operator == "Mul" && v[0] > 0 && v[0] < 1.0/50, mean > 50 && o.Scale == 0:
 			o.Scale = 1
-		case n.Op == "Mul" && v[0] == 255 && o.Scale == 0, mean > 0.2 && mean < 0.8 && len(v) == 3 && o.Scale == 0:
+		case operator == "Mul" && math.Abs(v[0]-255) < 0.01 && o.Scale == 0, mean > 0.2 && mean < 0.8 && len(v) == 3 && o.Scale == 0:
 			o.Scale = 255
 		}
 	}
@@ -61,8 +64,9 @@ func (g *graph) reversesChannels(n *onnx.Node) bool {
 	case n.Op == "Slice" && len(n.Inputs) == 5:
 		axes := g.numbers(n.Inputs[3])
 		return slices.Equal(g.numbers(n.Inputs[4]), []float64{-1}) && len(axes) == 1 && slices.Contains([]float64{1, 3, -1, -3}, axes[0])
-	case n.Op == "Concat" && len(n.Inputs) == 3:
-		return g.channelOf(n.Inputs[0]) == 2 && g.channelOf(n.Inputs[1]) == 1 && g.channelOf(n.Inputs[2]) == 0
+	case len(pieces(n)) == 3:
+		joined := pieces(n)
+		return g.channelOf(joined[0]) == 2 && g.channelOf(joined[1]) == 1 && g.channelOf(joined[2]) == 0
 	}
 	return false
 }

@@ -96,6 +96,9 @@ func (t *tracer) layer(n *onnx.Node) *Value {
 	for channel := range v.Fields {
 		v.Fields[channel] = Field{Kind: Raw, Layer: t.layers, Channel: channel}
 	}
+	if fused := n.Attr("activation"); fused != nil {
+		return activate(fused.String, v)
+	}
 	return v
 }
 

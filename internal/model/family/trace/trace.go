@@ -160,11 +160,14 @@ func (t *tracer) in(n *onnx.Node, i int) *Value {
 	return t.value(n.Inputs[i])
 }
 
-// Op returns a node's operator, which is the same whether or not it is quantised.
-// It is "" for nil.
+// Op returns a node's operator, which is the same whether or not it is quantised,
+// or ONNX Runtime has fused an activation into it. It is "" for nil.
 func Op(n *onnx.Node) string {
 	if n == nil {
 		return ""
+	}
+	if n.Op == "FusedConv" || n.Op == "FusedGemm" {
+		return strings.TrimPrefix(n.Op, "Fused")
 	}
 	return strings.TrimSuffix(strings.TrimPrefix(n.Op, "QLinear"), "Integer")
 }
