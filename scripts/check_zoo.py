@@ -28,7 +28,7 @@ CONF = 0.25
 
 
 def detection(class_id: int, score: float, corners: np.ndarray) -> dict[str, Any]:
-    box = dict(zip(("x1", "y1", "x2", "y2"), corners.astype(float).round(2).tolist()))
+    box = dict(zip(("x1", "y1", "x2", "y2"), np.asarray(corners, float).round(2).tolist()))
     return {"name": str(class_id), "class": class_id, "confidence": round(float(score), 4), "box": box}
 
 

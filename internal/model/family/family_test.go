@@ -209,7 +209,7 @@ func TestFusedConvolutionsKeepTheirStrides(t *testing.T) {
 }
 
 func TestRapidAIsMetadataNamesADetectorsClasses(t *testing.T) {
-	spec, err := resolve(t, giving(1, 6, 8400).Meta("character", "text\ntitle"), Overrides{})
+	spec, err := resolve(t, giving(1, 6, 8400).Meta("character", "text\ntitle"), Overrides{Family: "yolov8"})
 	if err != nil || !slices.Equal(spec.Labels, []string{"text", "title"}) {
 		t.Errorf("got %+v, %v", spec, err)
 	}
