@@ -82,6 +82,14 @@ void *ortrun_allocate(size_t size) {
 	return memory ? memory : aligned_alloc(ALIGNMENT, size);
 }
 
+void *ortrun_allocate_lasting(size_t size) {
+	size_t own = lane;
+	lane = LANES - 1; // the last that a run would take
+	void *memory = ortrun_allocate(size);
+	lane = own;
+	return memory;
+}
+
 void ortrun_release(void *memory) {
 	if (!heap || (uintptr_t)memory - (uintptr_t)heap >= HEAP_SIZE) {
 		free(memory);

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"reflect"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"unsafe"
@@ -59,6 +60,13 @@ func Warm(values int) {
 	if runtime.GOMAXPROCS(0) > 1 {
 		go C.ortrun_warm_heap(C.size_t(min(bytesEach*values, most)))
 	}
+}
+
+// returnFreeMemory gives the system what Go and C have freed. A rewrite leaves several
+// copies of the weights behind, which would otherwise add to the peak of the runs.
+func returnFreeMemory() {
+	debug.FreeOSMemory()
+	C.ortrun_trim_malloc()
 }
 
 // register names the binding's own C type, as only inference can.

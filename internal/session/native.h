@@ -24,12 +24,22 @@ void ortrun_restore_signals(void *);
 OrtAllocator *ortrun_heap(const OrtMemoryInfo *);
 // ortrun_allocate returns memory that is aligned for any vector, or NULL.
 void *ortrun_allocate(size_t size);
+// ortrun_allocate_lasting is for memory that outlives a run, and keeps it out of the way of runs.
+void *ortrun_allocate_lasting(size_t size);
 void ortrun_release(void *memory);
 // ortrun_warm_heap has the system provide the heap's first pages.
 void ortrun_warm_heap(size_t size);
 // A thread calls these before and after a run.
 void ortrun_enter_lane(void);
 void ortrun_leave_lane(void);
+
+// pages_linux.c, with stand-ins for other systems in native.c
+
+// ortrun_unload_file_pages takes out of the process's memory those pages of a range that
+// are mapped from a file. Their contents stay the same, as a read maps them again.
+void ortrun_unload_file_pages(const void *start, size_t size);
+// ortrun_trim_malloc gives the memory that malloc has free back to the system.
+void ortrun_trim_malloc(void);
 
 // operators.c
 

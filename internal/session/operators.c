@@ -121,7 +121,7 @@ static void in_parallel(void *context, void (*task)(void *, size_t), void *argum
 	}
 }
 
-static const kernels_host host = {ortrun_allocate, ortrun_release, in_parallel};
+static const kernels_host host = {ortrun_allocate, ortrun_allocate_lasting, ortrun_release, in_parallel, ortrun_unload_file_pages};
 
 static OrtStatus *status_of(const char *failure) { return failure ? ort_CreateStatus(ORT_FAIL, failure) : NULL; }
 

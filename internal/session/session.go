@@ -198,6 +198,10 @@ func (s *Session) createFrom(m *onnx.Model, opts Options, saveTo string) (err er
 	if err != nil {
 		return err
 	}
+	if opts.Rewrite != nil {
+		returnFreeMemory()
+		defer returnFreeMemory()
+	}
 	config := map[string]string{"session.model_external_initializers_file_folder_path": dir}
 	return s.create(source{data: data, config: config, saveTo: saveTo}, opts)
 }

@@ -9,6 +9,7 @@ import (
 
 // A layer is a convolution without its weights.
 type layer struct {
+	node            *onnx.Node
 	source          string // the value that it reads
 	window          window
 	inputs, outputs int // channels, over all groups
@@ -30,7 +31,7 @@ func (f *fuser) readLayer(n *onnx.Node, dims []int) (l layer, ok bool) {
 		return l, false
 	}
 	kernel := [2]int(dims[2:])
-	l = layer{source: n.Inputs[0], outputs: dims[0], groups: int(n.Int("group", 1)), pixels: f.pixels[n.Outputs[0]]}
+	l = layer{node: n, source: n.Inputs[0], outputs: dims[0], groups: int(n.Int("group", 1)), pixels: f.pixels[n.Outputs[0]]}
 	l.window, ok = readWindow(n, kernel)
 	if !ok || l.window.kernel != kernel || l.groups < 1 || l.outputs%l.groups != 0 {
 		return l, false
@@ -47,18 +48,27 @@ func (f *fuser) readLayer(n *onnx.Node, dims []int) (l layer, ok bool) {
 	return l, f.holds(l.source) || !narrow // not worth a change of layout
 }
 
-// takePad makes a Pad of zeros before the layer a part of its own padding.
-func (f *fuser) takePad(l *layer) {
-	n := f.index.ProducerOp(l.source, "Pad")
-	if n == nil || l.window.padding != "" || text(n, "mode", "constant") != "constant" || inputAt(n, 3) != "" {
-		return
+// zeroPads returns the eight sizes of a Pad that adds zeros, or nil for any other node.
+func (f *fuser) zeroPads(n *onnx.Node) []int64 {
+	if !graph.Is(n, "Pad") || text(n, "mode", "constant") != "constant" || inputAt(n, 3) != "" {
+		return nil
 	}
 	value, known := number(n, "value", 0), true
 	if name := inputAt(n, 2); name != "" {
 		value, known = f.scalar(name)
 	}
 	p := f.ints(n, 1, "pads")
-	if !known || value != 0 || len(p) != 8 || slices.Min(p) < 0 || slices.Max(p) > maxWindow || p[0]+p[1]+p[4]+p[5] != 0 {
+	if !known || value != 0 || len(p) != 8 || slices.Min(p) < 0 || slices.Max(p) > maxWindow {
+		return nil
+	}
+	return p
+}
+
+// takePad makes a Pad of zeros before the layer a part of its own padding.
+func (f *fuser) takePad(l *layer) {
+	n := f.index.Producer(l.source)
+	p := f.zeroPads(n)
+	if p == nil || l.window.padding != "" || p[0]+p[1]+p[4]+p[5] != 0 {
 		return
 	}
 	l.source = n.Inputs[0]
@@ -113,34 +123,18 @@ func (f *fuser) scaleChannels(n *onnx.Node) bool {
 	return true
 }
 
-// method chooses the operator for a float layer.
-func (f *fuser) method(l layer) string {
-	w := l.window
-	inputs, outputs := l.inputs/l.groups, l.outputs/l.groups
-	// Winograd's weights are four times as large, so a small map does not repay fetching
-	// many of them. A layer without padding may well be on a patch smaller than a tile.
-	padded := w.pads != [4]int{} || w.padding != ""
-	repays := l.pixels >= 1024 || l.pixels >= 100 && inputs*outputs <= 96*l.pixels
-	winograd := w.kernel == [2]int{3, 3} && w.dilations == pointwise.dilations && padded && repays
-	switch {
-	case l.isDepthwise():
-		return "DepthwiseConv"
-	case winograd && w.strides == [2]int{1, 1} && inputs >= 8:
-		return "WinogradConv"
-	case f.opts.Int16 && outputs >= 64 && inputs >= 16: // rounding a patch costs as much as a few filters
-		return "Int16Conv"
-	case winograd && w.strides == [2]int{2, 2} && min(inputs, outputs) >= 64: // it saves less, and transforms more
-		return "WinogradConv"
-	}
-	return "Conv"
+// suitsPlanes says whether the layer could read [N, C, H, W] itself. Its filters must be
+// short enough for sums of bytes to be exact as floats.
+func (l layer) suitsPlanes() bool {
+	const maxPlanes, maxTaps = 4, 11 * 11
+	return l.groups == 1 && l.inputs <= maxPlanes && l.window.strides[1] == 2 && l.window.kernel[0]*l.window.kernel[1] <= maxTaps
 }
 
 // convolution adds a layer's operator. A model's first layer reads the picture's planes
 // as they are, and the change of layout is then pruned.
 func (f *fuser) convolution(op string, l layer, in view, channels int) *onnx.Node {
-	const maxPlanes, maxTaps = 4, 11 * 11 // so that sums of bytes are exact as floats
 	planes := f.planes[in.parts[0].tensor]
-	if op == "Conv" && planes != "" && l.groups == 1 && l.inputs <= maxPlanes && l.window.strides[1] == 2 && l.window.kernel[0]*l.window.kernel[1] <= maxTaps {
+	if op == "Conv" && planes != "" && l.suitsPlanes() && len(in.parts) == 1 && in.parts[0].isWhole() {
 		return f.operator("PlanarConv", whole(planes, l.inputs, in.grid, in.elem), channels)
 	}
 	return f.operator(op, in, channels)

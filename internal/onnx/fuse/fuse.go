@@ -92,7 +92,6 @@ func Kernels(m *onnx.Model, opts Options) (*onnx.Model, Summary, error) {
 	f := newFuser(m, opts)
 	f.Graph.Nodes = nil
 	for _, n := range f.index.Nodes {
-		f.estimateSize(n)
 		if !f.absorbed[n] && !f.replace(n) {
 			f.Graph.Nodes = append(f.Graph.Nodes, n)
 		}
@@ -123,7 +122,8 @@ type fuser struct {
 	made     map[string]string   // see once
 	grids    map[gridStep]grid
 	pixels   map[string]int // see estimateSize
-	origin   string         // the name of the node that is being replaced
+	winograd map[*onnx.Node]bool
+	origin   string // the name of the node that is being replaced
 }
 
 func newFuser(m *onnx.Model, opts Options) *fuser {
@@ -132,11 +132,15 @@ func newFuser(m *onnx.Model, opts Options) *fuser {
 	f := &fuser{
 		Editor: e, opts: opts, index: graph.NewIndex(&original),
 		views: map[string]view{}, entered: map[string]view{}, absorbed: map[*onnx.Node]bool{},
-		planes: map[string]string{}, made: map[string]string{}, grids: map[gridStep]grid{}, pixels: map[string]int{},
+		planes: map[string]string{}, made: map[string]string{}, grids: map[gridStep]grid{}, pixels: map[string]int{}, winograd: map[*onnx.Node]bool{},
 	}
 	for _, input := range e.Graph.Inputs {
 		f.pixels[input.Name] = inputPixels(input.Type)
 	}
+	for _, n := range f.index.Nodes {
+		f.estimateSize(n)
+	}
+	f.chooseWinograd()
 	return f
 }
 

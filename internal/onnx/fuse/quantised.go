@@ -100,7 +100,12 @@ func integers[T int8 | int32](f *fuser, name string) (values []T, dims []int, sc
 func (f *fuser) quantisedConv(n *onnx.Node) bool {
 	weights, dims, scales := integers[int8](f, inputAt(n, 1))
 	l, ok := f.readLayer(n, dims)
-	if !ok || !f.isExact(l, weights) {
+	if !ok {
+		return false
+	}
+	if fewer := f.dropBlankChannel(&l, weights); fewer != nil {
+		weights = fewer
+	} else if !f.isExact(l, weights) {
 		return false
 	}
 	in, suits := f.input(l.source, l.inputs, onnx.Float32)
@@ -131,6 +136,32 @@ func (f *fuser) quantisedConv(n *onnx.Node) bool {
 	f.summary.Fused++
 	f.summary.Int8++
 	return true
+}
+
+// dropBlankChannel makes a first layer skip the channel of zeros that was added to a picture
+// for the sake of ONNX Runtime's kernels. It returns the remaining weights, or nil.
+func (f *fuser) dropBlankChannel(l *layer, weights []int8) (fewer []int8) {
+	restore := f.index.Producer(l.source)
+	c, ok := f.codingOf(restore, "DequantizeLinear")
+	if !ok || !l.suitsPlanes() || l.inputs == 1 || l.isDepthwise() {
+		return nil
+	}
+	round := f.index.Producer(restore.Inputs[0])
+	if rounding, _ := f.codingOf(round, "QuantizeLinear"); rounding != c {
+		return nil
+	}
+	pad := f.index.Producer(round.Inputs[0])
+	if !slices.Equal(f.zeroPads(pad), []int64{0, 0, 0, 0, 0, 1, 0, 0}) {
+		return nil
+	}
+	taps := l.window.kernel[0] * l.window.kernel[1]
+	for filter := range slices.Chunk(weights, l.inputs*taps) {
+		fewer = append(fewer, filter[:len(filter)-taps]...)
+	}
+	l.inputs--
+	l.source = f.Op("QuantizeLinear", f.codingInputs(pad.Inputs[0], c)...)
+	f.entered[l.source] = f.enter(l.source, l.inputs, onnx.Uint8).withCoding(c, onnx.Float32)
+	return fewer
 }
 
 // integerBias returns a bias that can be added to the integer sums as it is, or nil.

@@ -30,6 +30,8 @@ type part struct {
 	coding coding
 }
 
+func (p part) isWhole() bool { return p.count == p.channels && p.upsample == 1 }
+
 // whole is the view of all of a tensor.
 func whole(tensor string, channels int, g grid, elem onnx.ElemType) view {
 	return view{[]part{{tensor: tensor, channels: channels, count: channels, upsample: 1}}, g, elem}
@@ -136,8 +138,8 @@ func (f *fuser) convertPart(p part, elem onnx.ElemType, step func(tensor string)
 // tensor returns one [N, H, W, C] tensor that holds exactly v, which may take a copy.
 func (f *fuser) tensor(v view) string {
 	v = f.decoded(v)
-	if p := v.parts[0]; len(v.parts) == 1 && p.count == p.channels && p.upsample == 1 {
-		return p.tensor
+	if len(v.parts) == 1 && v.parts[0].isWhole() {
+		return v.parts[0].tensor
 	}
 	return f.once(func() string { return f.operator("Copy", v, v.channels()).Outputs[0] }, v.parts)
 }

@@ -77,7 +77,7 @@ typedef struct {
 	int64_t input_zero, output_zero;
 } kernels_spec;
 
-// The constants of a convolution. They are read during a layer's first run only.
+// The constants of a convolution. They must be the same in every run.
 typedef struct {
 	const void *weights;  // [outputs, inputs, rows, columns], as ONNX has them
 	const void *bias;     // [outputs]: float, or int32 if quantised
@@ -93,10 +93,13 @@ typedef struct {
 } kernels_tensor;
 
 typedef struct {
-	void *(*allocate)(size_t size); // aligned to 64 bytes, or NULL
+	void *(*allocate)(size_t size);         // aligned to 64 bytes, or NULL
+	void *(*allocate_lasting)(size_t size); // the same, for memory that outlives the run
 	void (*release)(void *memory);
 	// parallel calls task(argument, i) for each i below count, on any threads, and waits.
 	void (*parallel)(void *context, void (*task)(void *, size_t), void *argument, size_t count);
+	// packed says that a layer has its own copy of these weights, and will not read them again.
+	void (*packed)(const void *weights, size_t size);
 } kernels_host;
 
 typedef struct kernels_layer kernels_layer;

@@ -88,11 +88,13 @@ func TestLargeFilters(t *testing.T) {
 	})
 }
 
-func TestAnImageGetsTheSameBitsInAnyBatchOnAnyThreads(t *testing.T) {
+func TestAnImageGetsTheSameBitsInAnyBatchOrRunOnAnyThreads(t *testing.T) {
 	eachKind(t, func(t *testing.T, k kind, set kernels.Instructions) {
 		for seed := range *examples / 2 {
 			e := newExample(k, set, seed)
+			e.EarlierRuns = int(seed % 3)
 			together := e.run(t, set, 3)
+			e.EarlierRuns = 0
 			var alone []float32
 			for n := range together.Shape[0] {
 				one := example{e.Layer, slices.Clone(e.inputs), seed}
@@ -240,10 +242,12 @@ func TestWithoutMemoryARunFailsOrIsWhole(t *testing.T) {
 			kt.FailAfter(-1)
 			e := newExample(k, set, seed)
 			want := e.run(t, set, 1)
-			for allocations := range 5 {
+			e.EarlierRuns = 1
+			for allocations := range 7 {
 				kt.FailAfter(allocations)
 				got, err := e.Run(set, 2, e.inputs)
-				if err == nil && (allocations == 0 || !slices.Equal(got.Values, want.Values)) || err != nil && !strings.Contains(err.Error(), "allocate") {
+				if err == nil && !slices.Equal(got.Values, want.Values) || err == nil && allocations == 0 && k.convolves() ||
+					err != nil && !strings.Contains(err.Error(), "allocate") {
 					t.Fatalf("%v: with %d allocations, got the error %v", e, allocations, err)
 				}
 			}

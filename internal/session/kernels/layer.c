@@ -68,6 +68,18 @@ static int64_t filter_words(const kernels_layer *layer) {
 	}
 }
 
+// set_up fills in all of a layer that follows from its spec.
+static void set_up(kernels_layer *layer, const kernels_spec *spec, const kernels_host *host, int64_t inputs) {
+	layer->spec = *spec;
+	layer->host = host;
+	layer->set = find_set(spec->instructions);
+	layer->vnni = spec->instructions == KERNELS_AVX2_VNNI || spec->instructions == KERNELS_AVX512_VNNI;
+	layer->element = spec->quantised ? 1 : sizeof(float);
+	layer->inputs = inputs;
+	layer->padded = round_up(spec->outputs, layer->set->lanes);
+	layer->words = filter_words(layer);
+}
+
 const char *kernels_create(const kernels_spec *spec, const kernels_host *host, kernels_layer **made) {
 	if (spec->source_count < 1 || spec->source_count > KERNELS_MAX_SOURCES) {
 		return "the layer has no sources, or too many";
@@ -80,30 +92,14 @@ const char *kernels_create(const kernels_spec *spec, const kernels_host *host, k
 		}
 		inputs += s.count;
 	}
-	const instruction_set *set = find_set(spec->instructions);
-	if (!set || !is_supported(spec, inputs)) {
+	if (!find_set(spec->instructions) || !is_supported(spec, inputs)) {
 		return "there is no kernel for the layer";
 	}
 	kernels_layer *layer = calloc(1, sizeof *layer);
 	if (!layer) {
 		return out_of_memory;
 	}
-	layer->spec = *spec;
-	layer->host = host;
-	layer->set = set;
-	layer->vnni = spec->instructions == KERNELS_AVX2_VNNI || spec->instructions == KERNELS_AVX512_VNNI;
-	layer->element = spec->quantised ? 1 : sizeof(float);
-	layer->inputs = inputs;
-	layer->padded = round_up(spec->outputs, set->lanes);
-	layer->words = filter_words(layer);
-	layer->weights = host->allocate((layer->words + 2) * layer->padded * sizeof(float) + inputs * layer->element);
-	if (!layer->weights) {
-		free(layer);
-		return out_of_memory;
-	}
-	layer->bias = layer->weights + layer->words * layer->padded;
-	layer->scales = layer->bias + layer->padded;
-	layer->padding = memset(layer->scales + layer->padded, spec->input_zero, inputs * layer->element);
+	set_up(layer, spec, host, inputs);
 	pthread_mutex_init(&layer->packing, NULL);
 	*made = layer;
 	return NULL;
@@ -111,7 +107,9 @@ const char *kernels_create(const kernels_spec *spec, const kernels_host *host, k
 
 void kernels_destroy(kernels_layer *layer) {
 	pthread_mutex_destroy(&layer->packing);
-	layer->host->release(layer->weights);
+	if (layer->weights) {
+		layer->host->release(layer->weights);
+	}
 	free(layer);
 }
 
@@ -247,19 +245,36 @@ static void pack_vector(void *argument, size_t vector) {
 	restore_mode(mode);
 }
 
-static void pack_once(kernels_layer *layer, const kernels_constants *constants, void *context) {
-	if (layer->words == 0 || atomic_load(&layer->packed)) {
-		return;
+// pack gives a layer its packed constants, and says whether there was the memory.
+static bool pack(kernels_layer *layer, const kernels_constants *constants, void *(*allocate)(size_t), void *context) {
+	enum { TABLE = 256 };
+	int64_t pixel = layer->inputs * layer->element;
+	layer->weights = allocate((layer->words + 2) * layer->padded * sizeof(float) + TABLE + pixel);
+	if (!layer->weights) {
+		return false;
+	}
+	layer->bias = layer->weights + layer->words * layer->padded;
+	layer->scales = layer->bias + layer->padded;
+	layer->table = (uint8_t *)(layer->scales + layer->padded);
+	layer->padding = memset(layer->table + TABLE, layer->spec.input_zero, pixel);
+	if (layer->spec.quantised) {
+		memcpy(layer->table, constants->table, TABLE);
+	}
+	layer->host->parallel(context, pack_vector, &(packing){layer, constants}, layer->padded / layer->set->lanes);
+	return true;
+}
+
+static bool pack_for_good(kernels_layer *layer, const kernels_constants *constants, void *context) {
+	if (atomic_load(&layer->packed)) {
+		return true;
 	}
 	pthread_mutex_lock(&layer->packing);
-	if (!atomic_load(&layer->packed)) {
-		layer->host->parallel(context, pack_vector, &(packing){layer, constants}, layer->padded / layer->set->lanes);
-		if (layer->spec.quantised) {
-			memcpy(layer->table, constants->table, sizeof layer->table);
-		}
+	if (!atomic_load(&layer->packed) && pack(layer, constants, layer->host->allocate_lasting, context)) {
+		layer->host->packed(constants->weights, kernels_weight_count(layer) * layer->element);
 		atomic_store(&layer->packed, true);
 	}
 	pthread_mutex_unlock(&layer->packing);
+	return atomic_load(&layer->packed);
 }
 
 enum {
@@ -336,6 +351,32 @@ static bool compute_image(job *j, int64_t image, void *context) {
 	return true;
 }
 
+static bool compute_batch(job *j, void *context) {
+	if (j->layer->spec.method != KERNELS_WINOGRAD && !may_repeat(j)) {
+		return compute(j, 0, j->batch * j->height, context);
+	}
+	for (int64_t image = 0; image < j->batch; image++) {
+		if (!compute_image(j, image, context)) {
+			return false;
+		}
+	}
+	return true;
+}
+
+// compute_once packs the constants for this run alone. Many processes run a model just
+// once, and then each layer can use the same memory, which is in the cache already.
+static bool compute_once(job *j, const kernels_constants *constants, void *context) {
+	kernels_layer copy;
+	set_up(&copy, &j->layer->spec, j->layer->host, j->layer->inputs);
+	if (!pack(&copy, constants, copy.host->allocate, context)) {
+		return false;
+	}
+	j->layer = &copy;
+	bool done = compute_batch(j, context);
+	copy.host->release(copy.weights);
+	return done;
+}
+
 const char *kernels_run(kernels_layer *layer, const kernels_constants *constants, const kernels_tensor *inputs, void *output, void *context) {
 	job j;
 	const char *failure = describe(&j, layer, inputs);
@@ -343,14 +384,13 @@ const char *kernels_run(kernels_layer *layer, const kernels_constants *constants
 		return failure;
 	}
 	j.output = output;
-	pack_once(layer, constants, context);
-	if (layer->spec.method != KERNELS_WINOGRAD && !may_repeat(&j)) {
-		return compute(&j, 0, j.batch * j.height, context) ? NULL : out_of_memory;
+	bool done;
+	if (layer->words == 0) {
+		done = compute_batch(&j, context);
+	} else if (!atomic_exchange(&layer->has_run, true)) {
+		done = compute_once(&j, constants, context);
+	} else {
+		done = pack_for_good(layer, constants, context) && compute_batch(&j, context);
 	}
-	for (int64_t image = 0; image < j.batch; image++) {
-		if (!compute_image(&j, image, context)) {
-			return out_of_memory;
-		}
-	}
-	return NULL;
+	return done ? NULL : out_of_memory;
 }

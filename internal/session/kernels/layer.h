@@ -51,16 +51,15 @@ struct kernels_layer {
 	int64_t padded;  // output channels, rounded up to whole vectors
 	int64_t words;   // 32-bit words in one packed filter
 
-	// The first run packs the constants. A session that is only built to be saved
-	// never pays for that, and a run can share the work among its threads.
-	pthread_mutex_t packing;
-	atomic_bool packed;
+	// The packed constants are one block of memory, which starts with the weights.
 	float *weights;
-	float *bias;   // [padded]; the bits of int32s if quantised
-	float *scales; // [padded], from integer sums to outputs
-	uint8_t table[256];
+	float *bias;    // [padded]; the bits of int32s if quantised
+	float *scales;  // [padded], from integer sums to outputs
+	uint8_t *table; // [256]
+	char *padding;  // one input pixel of zeros, or of the byte that stands for zero
 
-	char *padding; // one input pixel of zeros, or of the byte that stands for zero
+	pthread_mutex_t packing;
+	atomic_bool has_run, packed;
 };
 
 // A source as it lies in memory for one run.

@@ -1,6 +1,8 @@
 // Packing puts ONNX's filters, which are [output][input][row][column], into the order
 // and the type in which a method reads them. Channels past the last get zeros.
 
+enum { WINDOW = 64 };
+
 // One vector of filters while it is packed.
 typedef struct {
 	kernels_layer *layer;
@@ -9,6 +11,9 @@ typedef struct {
 	const char *weights;  // of the first filter
 	float *to;            // its first word
 	int64_t step;         // floats from one word to the next
+
+	floats window[WINDOW]; // some weights of each filter, transposed
+	int64_t window_start;
 } filters;
 
 // find_panel points f at its place among panels of filters with so many words.
@@ -21,29 +26,30 @@ static void find_panel(filters *f, int64_t words) {
 	f->to = f->layer->weights + start * LANES * words + f->first - start * LANES;
 }
 
-// weights_at returns one weight of each filter, as a float.
-INLINE floats weights_at(const filters *f, int64_t input, int64_t tap) {
-	int64_t at = input * f->taps + tap, size = f->inputs * f->taps;
-	floats v = splat(0);
-	if (f->layer->spec.quantised) {
-		for (int64_t lane = 0; lane < f->lanes; lane++) {
-			v[lane] = ((const int8_t *)f->weights)[lane * size + at];
-		}
-	} else if (f->lanes == LANES) {
-		UNROLLED for (int lane = 0; lane < LANES; lane++) {
-			v[lane] = ((const float *)f->weights)[lane * size + at];
-		}
-	} else {
-		for (int64_t lane = 0; lane < f->lanes; lane++) {
-			v[lane] = ((const float *)f->weights)[lane * size + at];
+SEPARATE void move_window(filters *f, int64_t start) {
+	int64_t size = f->inputs * f->taps, count = MIN(WINDOW, size - start);
+	f->window_start = start;
+	if (!f->layer->spec.quantised) {
+		transpose(sizeof(float), (matrix){(char *)f->weights + start * sizeof(float), size}, (matrix){(char *)f->window, LANES}, f->lanes, count);
+		return;
+	}
+	for (int64_t lane = 0; lane < f->lanes; lane++) {
+		for (int64_t i = 0; i < count; i++) {
+			f->window[i][lane] = ((const int8_t *)f->weights)[lane * size + start + i];
 		}
 	}
-	return v;
 }
 
-SEPARATE floats read_weights(const filters *f, int64_t input, int64_t tap) { return weights_at(f, input, tap); }
+// read_weights returns one weight of each filter, as a float. It is quick if they are read in order.
+INLINE floats read_weights(filters *f, int64_t input, int64_t tap) {
+	int64_t at = input * f->taps + tap;
+	if (at < f->window_start || at >= f->window_start + WINDOW) {
+		move_window(f, at);
+	}
+	return f->window[at - f->window_start];
+}
 
-static void pack_floats(const filters *f) {
+static void pack_floats(filters *f) {
 	for (int64_t input = 0; input < f->inputs; input++) {
 		for (int64_t tap = 0; tap < f->taps; tap++) {
 			store(f->to + (tap * f->inputs + input) * f->step, read_weights(f, input, tap));
@@ -53,7 +59,7 @@ static void pack_floats(const filters *f) {
 
 // pack_integers rounds each weight times its filter's gain to so many bits, and returns
 // the sum of each rounded filter.
-static ints pack_integers(const filters *f, floats gain, int bits) {
+static ints pack_integers(filters *f, floats gain, int bits) {
 	typedef uint32_t words __attribute__((vector_size(VECTOR)));
 	ints sums = {0};
 	for (int64_t word = 0; word < f->layer->words; word++) {
@@ -71,7 +77,7 @@ static ints pack_integers(const filters *f, floats gain, int bits) {
 	return sums;
 }
 
-static void pack_int16(const filters *f) {
+static void pack_int16(filters *f) {
 	floats squares = splat(0), peak = splat(0);
 	for (int64_t input = 0; input < f->inputs; input++) {
 		for (int64_t tap = 0; tap < f->taps; tap++) {
@@ -107,7 +113,7 @@ INLINE void pack_phase(phase p, const floats weights[9], float *to, int64_t matr
 	}
 }
 
-static void pack_winograd(const filters *f) {
+static void pack_winograd(filters *f) {
 	int64_t matrix = f->inputs * f->layer->padded;
 	for (int64_t input = 0; input < f->inputs; input++) {
 		floats weights[9];
@@ -130,6 +136,7 @@ static void pack(kernels_layer *layer, const kernels_constants *constants, int64
 		.lanes = MIN(LANES, spec->outputs - vector * LANES),
 		.inputs = spec->method == KERNELS_DEPTHWISE ? 1 : layer->inputs,
 		.taps = spec->y.kernel * spec->x.kernel,
+		.window_start = -WINDOW,
 	};
 	f.weights = (const char *)constants->weights + f.first * f.inputs * f.taps * layer->element;
 	floats bias = load_some((const float *)constants->bias + f.first, f.lanes);

@@ -76,4 +76,6 @@ static void parallel(void *context, void (*task)(void *, size_t), void *argument
 	}
 }
 
-const kernels_host test_host = {allocate, test_release, parallel};
+static void spoil(const void *weights, size_t size) { memset((void *)weights, 0xff, size); }
+
+const kernels_host test_host = {allocate, allocate, test_release, parallel, spoil};

@@ -72,6 +72,10 @@ type Layer struct {
 	InputZero, OutputZero   int
 
 	Weights, Bias, Scales, Table []float32
+
+	// EarlierRuns is how often the layer runs before the run that counts. It packs its
+	// constants anew in each of the first two.
+	EarlierRuns int
 }
 
 // Tensor is kernels_tensor. A quantised layer's values are whole numbers from 0 to 255.
@@ -135,7 +139,7 @@ func place[T element](m *memory, values []float32) unsafe.Pointer {
 	return unsafe.Pointer(unsafe.SliceData(convert(allocate[T](m, len(values)), values)))
 }
 
-// Run makes the layer and runs it once.
+// Run makes the layer and runs it.
 func (l *Layer) Run(set kernels.Instructions, threads int, inputs []Tensor) (Tensor, error) {
 	if l.Quantised {
 		return run[uint8, int8, int32](l, set, threads, inputs)
@@ -172,8 +176,11 @@ func run[Value, Weight, Bias element](l *Layer, set kernels.Instructions, thread
 		weights: place[Weight](m, l.Weights), bias: place[Bias](m, l.Bias),
 		scales: (*C.float)(place[float32](m, l.Scales)), table: (*C.uint8_t)(place[uint8](m, l.Table)),
 	}
-	output := allocate[Value](m, count)
-	err = errorOf(C.kernels_run(layer, &constants, &tensors[0], unsafe.Pointer(unsafe.SliceData(output)), unsafe.Pointer(new(C.int(threads)))))
+	var output []Value
+	for i := 0; i <= l.EarlierRuns && err == nil; i++ {
+		output = allocate[Value](m, count)
+		err = errorOf(C.kernels_run(layer, &constants, &tensors[0], unsafe.Pointer(&output[0]), unsafe.Pointer(new(C.int(threads)))))
+	}
 	out.Values = convert(make([]float32, count), output)
 	return out, err
 }
