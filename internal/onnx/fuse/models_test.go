@@ -26,7 +26,7 @@ func must[T any](v T, err error) T {
 }
 
 // instructionSets starts ONNX Runtime, and returns the sets that can run here.
-func instructionSets(t *testing.T) []kernels.Instructions {
+func instructionSets(t testing.TB) []kernels.Instructions {
 	t.Helper()
 	sets := kernels.Supported()
 	if len(sets) == 0 {
@@ -42,19 +42,20 @@ func optionsFor(set kernels.Instructions) Options {
 	return Options{Instructions: string(set), VNNI: set.HasVNNI()}
 }
 
-type failer interface {
-	Helper()
-	Fatalf(format string, args ...any)
-}
-
-// run returns the outputs of m, which may use our operators.
-func run(t failer, m *onnx.Model, threads int, inputs ...*tensor.Tensor) []*tensor.Tensor {
+// open loads a model that may use our operators.
+func open(t testing.TB, m *onnx.Model, threads int) *session.Session {
 	t.Helper()
 	asItIs := &session.Rewrite{Apply: func() (*onnx.Model, string, error) { return m, "", nil }}
 	s, err := session.Open(m, session.Options{Threads: threads, Rewrite: asItIs})
 	if err != nil {
-		t.Fatalf("%v", err)
+		t.Fatal(err)
 	}
+	return s
+}
+
+func run(t testing.TB, m *onnx.Model, threads int, inputs ...*tensor.Tensor) []*tensor.Tensor {
+	t.Helper()
+	s := open(t, m, threads)
 	defer s.Close()
 	outputs := make([]*tensor.Tensor, len(m.Graph.Outputs))
 	if err := s.Run(context.Background(), inputs, outputs); err != nil {
@@ -109,9 +110,9 @@ var (
 	}
 )
 
-// photoAs samples a photo into an input, with a grey band above as a letterbox has.
+// photoAs samples a photo into an input, below a band of grey rows as a letterbox has.
 // Any input that is not a picture is filled with ones.
-func photoAs(photo *imageio.Image, input *onnx.ValueInfo, form inputForm) *tensor.Tensor {
+func photoAs(photo *imageio.Image, input *onnx.ValueInfo, form inputForm, band float64) *tensor.Tensor {
 	dtype, _ := input.Type.Elem.DType()
 	shape := make([]int, len(input.Type.Shape))
 	for i, dim := range input.Type.Shape {
@@ -133,7 +134,7 @@ func photoAs(photo *imageio.Image, input *onnx.ValueInfo, form inputForm) *tenso
 	for i := range values {
 		channel, y, x := i/(height*width)%3, i/width%height, i%width
 		sample := uint8(114)
-		if y > height/4 {
+		if float64(y) >= band*float64(height) {
 			sample = photo.Pix[y*photo.Height/height*photo.Stride+x*photo.Width/width*3+channel]
 		}
 		values[i] = float32(int(sample)*form.white) / 255
@@ -141,19 +142,24 @@ func photoAs(photo *imageio.Image, input *onnx.ValueInfo, form inputForm) *tenso
 	return must(must(tensor.From(values, shape...)).Permute(order...)).Cast(dtype)
 }
 
-func TestRealModelsGiveTheSameOutputs(t *testing.T) {
-	sets := instructionSets(t)
+// inputsFor returns a real photo as a model's inputs.
+func inputsFor(t testing.TB, m *onnx.Model, usual inputForm, band float64) (inputs []*tensor.Tensor) {
 	photos := must(filepath.Glob(testenv.Shared(t, "data", "coco", "images", "*.jpg")))
 	photo := must(new(imageio.Decoder).ReadFile(t.Context(), photos[0]))
+	for _, input := range m.Inputs() {
+		inputs = append(inputs, photoAs(photo, input, cmp.Or(otherForms[filepath.Base(m.Path)], usual), band))
+	}
+	return inputs
+}
+
+func TestRealModelsGiveTheSameOutputs(t *testing.T) {
+	sets := instructionSets(t)
 	rewritten := 0
 	for _, path := range must(filepath.Glob(testenv.Shared(t, "data", "*", "*.onnx"))) {
 		t.Run(filepath.Base(path), func(t *testing.T) {
 			m := must(onnx.Load(path))
 			beforeChoices(m)
-			var inputs []*tensor.Tensor
-			for _, input := range m.Inputs() {
-				inputs = append(inputs, photoAs(photo, input, cmp.Or(otherForms[filepath.Base(path)], usualForm)))
-			}
+			inputs := inputsFor(t, m, usualForm, 0.25)
 			var want []*tensor.Tensor
 			for _, set := range slices.Compact([]kernels.Instructions{sets[0], sets[len(sets)-1]}) {
 				fused, summary, err := Kernels(m, optionsFor(set))

@@ -75,6 +75,10 @@ func quantisedGraph(seed uint64, limit int) (*onnx.Model, *tensor.Tensor) {
 	}
 	steps := []func(value) value{s.concat, s.split, s.upsample, maxPool}
 	v := s.values[0]
+	if v.channels == 3 && seed%2 == 0 { // as 'ortrun optimize' does
+		s.apply("Pad", v, s.constant([]int64{0, 0, 0, 0, 0, 1, 0, 0}))
+		v = s.reshaped(4, v.height, v.width)
+	}
 	for range 4 {
 		v, _ = s.round(s.quantisedLayer(v, limit))
 		kept := s.values
@@ -100,17 +104,23 @@ func asFloats(m *onnx.Model) *onnx.Model {
 
 func TestQuantisedGraphsGiveTheSameBytes(t *testing.T) {
 	sets := instructionSets(t)
-	used := map[string]int{}
-	for seed := range *graphs / 3 {
+	used, dropped := map[string]int{}, 0
+	for seed := range *graphs / 2 {
 		m, x := quantisedGraph(seed, 64)
 		fused, summary, err := Kernels(m, optionsFor(sets[int(seed)%len(sets)]))
 		if err != nil || summary.Int8 < summary.Convolutions { // ONNX Runtime's own integer Conv may differ from its float one
 			continue
 		}
 		countOperators(fused, used)
+		if countOps(fused.Graph, "Pad") < countOps(m.Graph, "Pad") {
+			dropped++
+		}
 		if e := relativeError(run(t, asFloats(m), 1, x)[0], run(t, fused, 2, x)[0]); e != 0 {
 			t.Errorf("seed %d: the output differs by %.2g of its range", seed, e)
 		}
+	}
+	if dropped == 0 {
+		t.Error("no graph lost its blank channel")
 	}
 	expectOperators(t, used, "QConv QPlanarConv QDepthwiseConv QMaxPool QCopy QChannelsFirst QChannelsLast")
 }

@@ -99,7 +99,7 @@ func (s *sketch) window(v value, kernel int) (attributes []any, height, width in
 }
 
 func (s *sketch) conv(v value) value {
-	kernel, outputs, groups := s.oneOf(1, 1, 2, 3, 3, 3, 5), s.oneOf(v.channels, v.channels, 5, 8, 16, 20, 64), 1
+	kernel, outputs, groups := s.oneOf(1, 1, 2, 3, 3, 3, 5), s.oneOf(v.channels, v.channels, 5, 8, 16, 20, 64, 128), 1
 	switch {
 	case s.IntN(5) == 0:
 		outputs, groups = v.channels, v.channels
@@ -147,7 +147,7 @@ func (s *sketch) activation(v value) value {
 	case 5:
 		return s.apply("PRelu", v, s.constant(s.normal(0, 1, v.channels, 1, 1)))
 	}
-	return s.apply([]string{"Relu", "LeakyRelu", "HardSwish", "Tanh"}[s.IntN(4)], v, "")
+	return s.apply([]string{"Relu", "LeakyRelu", "HardSwish", "Elu"}[s.IntN(4)], v, "")
 }
 
 // add adds a value of the same shape, or one that is broadcast.
