@@ -241,7 +241,7 @@ func TestCOCOIDsFromAnnotations(t *testing.T) {
 	if strings.Count(got, "image_id") != 1 || !strings.Contains(got, `{"image_id":17,"file_name":"in/a.png","category_id":0,`) {
 		t.Errorf("got %s", got)
 	}
-	if strings.Count(warnings, "\n") != 2 || !strings.Contains(warnings, `class "cat"`) || !strings.Contains(warnings, "lack in/b.png") {
+	if strings.Count(warnings, "\n") != 2 || !strings.Contains(warnings, `class "cat"`) || !strings.Contains(warnings, "in/b.png is not in") {
 		t.Errorf("the warnings are %s", warnings)
 	}
 }

@@ -51,7 +51,11 @@ func (o *Output) Remaining(ctx context.Context, replay func(*result.Record) erro
 				return
 			}
 		}
-		for item, ok := next(); ok && yield(item); item, ok = next() {
+		for {
+			item, ok := next()
+			if !ok || !yield(item) {
+				return
+			}
 		}
 	}, nil
 }

@@ -33,7 +33,7 @@ func briefDetections(r *Record) string {
 	if len(r.Detections) == 0 {
 		return nothing
 	}
-	best := r.Detections[0].Label.brief()
+	best := r.Detections[0].brief()
 	if others := len(r.Detections) - 1; others > 0 {
 		return fmt.Sprintf("%s and %d more", best, others)
 	}

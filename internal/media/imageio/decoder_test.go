@@ -19,6 +19,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"ortrun/internal/base/testenv"
 )
 
 func hasLibjpeg() bool { return strings.HasPrefix(JPEGDecoder(), "libjpeg") }
@@ -234,7 +236,7 @@ func TestPixelLimitIsHeldAgainstTheHeader(t *testing.T) {
 
 func TestNothingLargeIsAllocatedPerJPEG(t *testing.T) {
 	if !hasLibjpeg() {
-		t.Skip("Go's decoder makes a new picture each time")
+		testenv.NotApplicable(t, "Go's decoder makes a new picture each time")
 	}
 	path := filepath.Join(t.TempDir(), "a.jpg")
 	check(t, os.WriteFile(path, withOrientation(encode(t, noise(640, 480), ".jpg"), exifBlock(binary.BigEndian, 6)), 0o666))

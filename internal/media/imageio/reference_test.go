@@ -48,7 +48,7 @@ func TestSharedImagesAreAsOpenCVReadsThem(t *testing.T) {
 				testenv.Program(t, "ffmpeg")
 				tolerance = 1
 			case !hasLibjpeg() && (folder == "jpeg" || path.Ext(want.Source) == ".jpg"):
-				t.Skip("Go's JPEG decoder is not held to OpenCV's pixels")
+				testenv.NotApplicable(t, "Go's JPEG decoder is not held to OpenCV's pixels")
 			}
 			img, err := d.ReadFile(t.Context(), testenv.Shared(t, "data", "images", want.Source))
 			if strings.Contains(want.Source, "shortened") { // OpenCV makes these mostly grey
@@ -93,7 +93,7 @@ func TestAVIFWithoutFFmpeg(t *testing.T) {
 // However a real file is cut, it gives an error or the whole picture.
 func TestSharedImagesCutAnywhere(t *testing.T) {
 	if !hasLibjpeg() {
-		t.Skip("some of the files need libjpeg")
+		testenv.NotApplicable(t, "some of the files need libjpeg")
 	}
 	var d Decoder
 	for _, name := range []string{

@@ -38,7 +38,7 @@ type answer struct {
 }
 
 func fetch(ctx context.Context, address string) (answer, error) {
-	body, response, err := get(ctx, address)
+	body, response, err := get(ctx, address) //nolint:bodyclose // closing body ends the request
 	switch {
 	case errors.Is(err, errStalled), ctx.Err() != nil:
 		return answer{}, fmt.Errorf("cannot read the stream: %w", cmp.Or(ctx.Err(), err))
@@ -202,9 +202,9 @@ func get(ctx context.Context, address string) (*responseBody, *http.Response, er
 		return client.Do(request)
 	}
 	user := target.User
-	response, err := ask(nil) //nolint:bodyclose // cancel closes it
+	response, err := ask(nil)
 	if err == nil && user != nil && strings.HasPrefix(strings.ToLower(response.Header.Get("WWW-Authenticate")), "basic") {
-		response, err = ask(user) //nolint:bodyclose // as above
+		response, err = ask(user)
 	}
 	if err == nil {
 		err = statusError(response)

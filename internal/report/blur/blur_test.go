@@ -11,8 +11,8 @@ import (
 	"ortrun/internal/result/mask"
 )
 
-func noise(side int) *imageio.Image {
-	img := imageio.New(side, side)
+func noise() *imageio.Image {
+	img := imageio.New(100, 100)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(img.Pix)
 	return img
 }
@@ -63,9 +63,9 @@ func TestOnlyTheBoxAndItsMarginChange(t *testing.T) {
 		square(-10, 30): image.Rect(0, 0, 25, 25),
 		square(200, 30): {},
 	} {
-		img := noise(100)
+		img := noise()
 		Hide(img, []result.Detection{{Box: box}})
-		if got := changed(img, noise(100)); got != want {
+		if got := changed(img, noise()); got != want {
 			t.Errorf("%v changes %v, want %v", box, got, want)
 		}
 	}
@@ -78,7 +78,7 @@ func TestAMaskIsHiddenAndNotItsBox(t *testing.T) {
 			triangle.Pix[triangle.PixOffset(x, y)] = 255
 		}
 	}
-	img, before := noise(100), noise(100)
+	img, before := noise(), noise()
 	Hide(img, []result.Detection{{Box: square(20, 60), Mask: &result.Mask{Pixels: mask.Pack(triangle)}}})
 	if got := changed(img, before); got != image.Rect(16, 16, 84, 84) {
 		t.Errorf("the change reaches over %v", got)

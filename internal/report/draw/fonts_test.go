@@ -52,7 +52,7 @@ func TestScriptsFromTheSystemsFonts(t *testing.T) {
 	} {
 		var order []int
 		for _, glyph := range glyphs(text) {
-			order = append(order, glyph.ClusterIndex)
+			order = append(order, glyph.TextIndex())
 		}
 		if !slices.Equal(order, want) {
 			t.Errorf("from left to right, %q has the characters %v, want %v", text, order, want)
