@@ -116,6 +116,8 @@ const (
 	NMS        Selection = "nms"         // a row's best class, unless a better box overlaps it
 	EachRow    Selection = "each-row"    // a row's best class: the model has no duplicates
 	EveryClass Selection = "every-class" // each class of a row stands alone, and nothing is suppressed
+	// ClassNMS has each class of a row stand alone, unless a better box of that class overlaps it.
+	ClassNMS Selection = "nms-every-class"
 )
 
 // Limits on what a description may ask for. Real heads have up to 7 levels and 21 anchors.
@@ -146,7 +148,7 @@ func (c *Decoding) CheckValues() error {
 		oneOf("order", c.Order, ByCell, ByAnchor),
 		oneOf("origin", c.Origin, CellCorner, CellCentre, MiddlePixel, Spread),
 		oneOf("score", c.Formula, Product, GeometricMean, ObjectnessOnly),
-		oneOf("select", c.Selection, NMS, EachRow, EveryClass),
+		oneOf("select", c.Selection, NMS, EachRow, EveryClass, ClassNMS),
 	)
 }
 

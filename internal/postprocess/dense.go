@@ -118,7 +118,7 @@ func (d *Decoder) confidences(b *block, row int) []float32 {
 }
 
 func (d *Decoder) readDenseRow(b *block, row int, floor float32) error {
-	every := d.head.Selection == EveryClass || d.opts.MultiLabel && d.head.NeedsNMS()
+	every := d.head.Selection == EveryClass || d.head.Selection == ClassNMS || d.opts.MultiLabel && d.head.NeedsNMS()
 	best, bestScore := 0, float32(math.Inf(-1))
 	for class, score := range d.confidences(b, row) {
 		if every && score > floor {

@@ -72,7 +72,9 @@ type Outputs struct {
 func (h *Head) HasRows() bool { return h.Form == Boxes }
 
 // NeedsNMS says whether ortrun suppresses overlapping boxes itself.
-func (h *Head) NeedsNMS() bool { return h.HasRows() && (h.Selection == NMS || h.Selection == "") }
+func (h *Head) NeedsNMS() bool {
+	return h.HasRows() && h.Selection != EachRow && h.Selection != EveryClass
+}
 
 // Batched says whether the first axis of each output is the image's place in the batch.
 func (h *Head) Batched() bool { return !h.Unbatched }

@@ -119,7 +119,8 @@ func TestACutModelIsRightOrRefused(t *testing.T) {
 		"models/yolov8n-seg_480x640": {2, 12, 13},
 		"models/yolox_person_192":    {0, 1, 2, 3, 4},
 		"zoo/yolov5lite_e_320":       {0, 1, 2, 3, 4},
-		"zoo/yolov5face_500m":        {13},
+		"zoo/yolov5face_500m":        {5, 6, 13},
+		"zoo/yolov7_plate":           {2, 3, 4, 13},
 		"zoo/yunet_2023mar":          {0, 1, 2},
 		"zoo/scrfd_500m_kps":         {0, 1, 2},
 		"zoo/ultraface_rfb320":       {2, 3, 8},
@@ -127,6 +128,12 @@ func TestACutModelIsRightOrRefused(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			m, photo := loadShared(t, name), zooPhoto(t, "")
+			switch name {
+			case "zoo/yolov7_plate":
+				photo = zooPhoto(t, "000000143931")
+			case "zoo/yolov5face_500m": // only its grids, which are cut off, tell the one size that it runs at
+				m.Graph.Inputs[0].Type = onnx.TensorType(onnx.Float32, 1, 3, 320, 320)
+			}
 			path := saveRenamed(t, m)
 			_, want, err := tryModel(t, path, photo)
 			if err != nil {

@@ -119,6 +119,15 @@ func anchorHead(pool, activation string, strides ...int) pyramid {
 	return p
 }
 
+func picoDet(logits ...float32) pyramid {
+	p := newPyramid("AveragePool", "Identity")
+	for stride := 8; stride <= 64; stride *= 2 {
+		p.output(p.rows(p.op("Sigmoid", p.logits(stride, 1, logits...)), 3), 1, -1, 3)
+		p.output(p.rows(p.values(stride, 1, bins(8, 1, 1, 2, 3)...), 32), 1, -1, 32)
+	}
+	return p
+}
+
 // priorHead has the priors of UltraFace. The box lies a tenth of the 48-pixel prior right of the cell's centre.
 func priorHead() (p pyramid, anchors []int, scores string) {
 	p, anchors = newPyramid("AveragePool", "Identity"), []int{3, 2, 2, 3}
@@ -153,14 +162,7 @@ func TestUndecodedHeads(t *testing.T) {
 				return p.op("Concat", p.op("Sigmoid", layer+"scores")+" "+layer+"box", "axis", 1)
 			}), 1, 340, 35)
 		}},
-		{"picodet", 1, geom.Box{X1: 40, Y1: 24, X2: 88, Y2: 88}, geom.Point{}, func() pyramid {
-			p := newPyramid("AveragePool", "Identity")
-			for stride := 8; stride <= 64; stride *= 2 {
-				p.output(p.rows(p.op("Sigmoid", p.logits(stride, 1, logits...)), 3), 1, -1, 3)
-				p.output(p.rows(p.values(stride, 1, bins(8, 1, 1, 2, 3)...), 32), 1, -1, 32)
-			}
-			return p
-		}},
+		{"picodet", 1, geom.Box{X1: 40, Y1: 24, X2: 88, Y2: 88}, geom.Point{}, func() pyramid { return picoDet(logits...) }},
 		{"yolov6-raw", 1, geom.Box{X1: 40, Y1: 24, X2: 88, Y2: 88}, geom.Point{}, func() pyramid { // as Rockchip exports it
 			p := newPyramid("AveragePool", "Identity")
 			for stride := 8; stride <= 32; stride *= 2 {
@@ -202,6 +204,16 @@ func TestUndecodedHeads(t *testing.T) {
 			expect(t, found, want)
 		})
 	}
+}
+
+// PaddleDetection's NMS looks at each class alone.
+func TestPicoDetGivesABoxForEachClass(t *testing.T) {
+	_, found, err := tryModel(t, picoDet(0, ln(4), -3).Save(t), spotPhoto(t))
+	if err != nil {
+		t.Fatal(err)
+	}
+	box := geom.Box{X1: 40, Y1: 24, X2: 88, Y2: 88}
+	expect(t, found, result.Detection{Label: result.Label{Class: 1, Confidence: 0.8}, Box: box}, result.Detection{Label: result.Label{Confidence: 0.5}, Box: box})
 }
 
 func TestHeadsThatShareAShapeWithAKnownOneAreRefused(t *testing.T) {
@@ -291,6 +303,12 @@ func TestHeadsThatDecodeTheirBoxes(t *testing.T) {
 			yFirst := p.op("Gather", box+" "+p.constant([]int64{1, 0, 3, 2}), "axis", 1)
 			p.gives(batch(p, yFirst), "detection_boxes", onnx.Float32, 1, "n", 4).gives(batch(p, list(p, class)), "detection_classes", onnx.Float32, 1, "n").
 				gives(batch(p, list(p, score)), "detection_scores", onnx.Float32, 1, "n").gives(count(p, score), "num_detections", onnx.Float32, 1)
+		}},
+		"Paddle's": {"paddle", func(p pyramid) {
+			p.Input("scale_factor", onnx.Float32, 1, 2)
+			_, box, score, class := p.suppressed(1)
+			box = p.op("Div", box+" "+p.op("Concat", "scale_factor scale_factor", "axis", 1))
+			p.output(table(p, class, score, box), "n", 6).gives(count(p, score), "b", onnx.Int32, 1)
 		}},
 		"boxes and scores with no NMS": {"detections", func(p pyramid) {
 			boxes, scores := p.decoded(1)

@@ -31,9 +31,11 @@ func Unmarshal(data []byte, value any) error { return Explain(json.Unmarshal(dat
 
 // UnmarshalSettings reads a file that a person wrote. A key that value has no
 // field for is an error, since a mistyped key would otherwise be lost in silence.
-// The letter case of a key does not matter.
+// The letter case of a key does not matter, and an integer may be written as a [Whole].
 func UnmarshalSettings(data []byte, value any) error {
-	err := json.Unmarshal(data, value, json.RejectUnknownMembers(true), json.MatchCaseInsensitiveNames(true), jsontext.AllowDuplicateNames(true))
+	wholes := json.UnmarshalFromFunc(func(decoder *jsontext.Decoder, n *int) error { return (*Whole)(n).UnmarshalJSONFrom(decoder) })
+	err := json.Unmarshal(data, value, json.WithUnmarshalers(wholes),
+		json.RejectUnknownMembers(true), json.MatchCaseInsensitiveNames(true), jsontext.AllowDuplicateNames(true))
 	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
 		before := data[:min(int(syntax.ByteOffset), len(data))]
 		return fmt.Errorf("line %d: %w", 1+bytes.Count(before, []byte("\n")), Explain(err))

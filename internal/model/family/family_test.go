@@ -104,9 +104,12 @@ func TestSidecarsAsPeopleSaveThem(t *testing.T) {
 	utf16 := string(wide)
 	for content, problem := range map[string]string{
 		clean: "", utf16: "", "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"): "",
-		"":                         "is empty",
-		`{"famly": "yolox"}`:       `unknown field "famly"`,
-		`{"imgsz": [1, 2, 3]}`:     "imgsz is [1, 2, 3]: expected",
+		"":                     "is empty",
+		`{"famly": "yolox"}`:   `unknown field "famly"`,
+		`{"imgsz": [1, 2, 3]}`: "imgsz is [1, 2, 3]: expected",
+		`{"family": "yolox", "labels": ["é"], "head": {"strides": [8.0, 16.0, 32.0]}}`: "",
+		`{"head": {"strides": [8.5]}}`:            "at /head/strides/0, expected a whole number",
+		`{"head": {"outputs": ["box clases:2"]}}`: `"clases" is no part of a row`,
 		`{"std": 0}`:               "std is 0",
 		`{} {}`:                    "line 1: not JSON at byte 3",
 		"{\"labels\": [\"\xe9\"]}": "invalid UTF-8",

@@ -109,7 +109,7 @@ var rawFamilies = []family{
 	{
 		name: "picodet", covers: "PicoDet without its post-processing", tasks: detectOnly, finder: bySignature,
 		signature: &signature{slots: nanoDetSlots, anchors: 1, needs: fourLevels | separateOutputs},
-		head:      post.Decoding{Coding: post.DFL, Origin: post.CellCentre},
+		head:      post.Decoding{Coding: post.DFL, Origin: post.CellCentre, Selection: post.ClassNMS},
 		pixels:    picoPixels,
 	},
 	{
