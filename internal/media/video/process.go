@@ -43,6 +43,8 @@ func (in input) options(program ffmpeg.Program) []string {
 	case strings.HasPrefix(in.source, "rtsp"):
 		// Over UDP, a reader slower than the camera gets torn pictures.
 		options = []string{"-rtsp_flags", "prefer_tcp"}
+		// RTP stamps every frame, so there is no need to wait seconds for a guess at their rate.
+		options = append(options, "-fpsprobesize", "0")
 	}
 	options = append(options, program.TimeoutOptions(in.source, stallTimeout)...)
 	return append(options, "-protocol_whitelist", protocols, "-i", in.source)
