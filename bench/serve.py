@@ -16,6 +16,7 @@ import http.client
 import json
 import os
 import random
+import re
 import socket
 import statistics
 import subprocess
@@ -53,6 +54,7 @@ class Server:
         response = self.local.connection.getresponse()
         answer = json.load(response)
         self.local.used = time.monotonic()
+        self.local.stages = dict(re.findall(r"(\w+);dur=([\d.]+)", response.getheader("Server-Timing", "")))
         return response.status, answer
 
     def ask(self, photo: Path) -> Any:
@@ -110,6 +112,12 @@ def milliseconds(ask: Ask, photo: Path) -> float:
     return 1000 * (time.perf_counter() - start)
 
 
+def overhead(server: Server, photo: Path) -> float:
+    """The milliseconds of one request that went on neither decoding nor the model."""
+    total = milliseconds(server.ask, photo)
+    return total - float(server.local.stages["decode"]) - float(server.local.stages["predict"])
+
+
 def speed(args: argparse.Namespace) -> bool:
     photos = sorted(args.input.glob("*.jpg"))[: args.photos]
     rates, latencies = collections.defaultdict(list), collections.defaultdict(list)
@@ -133,12 +141,14 @@ def speed(args: argparse.Namespace) -> bool:
                 for name in random.sample(list(tools), len(tools)):
                     time.sleep(0.1)  # lets the last one's threads stop spinning
                     latencies[name].append(milliseconds(tools[name], photo))
+        added = statistics.median(overhead(servers["ortrun serve"], photo) for photo in photos[:32])
 
     print(f"| | images a second, {CLIENTS} clients | against infer | median ms, one client |\n|---|---|---|---|")
     for name in tools:
         rate = statistics.median(rates[name])
         print(f"| {name} | {rate:.1f} | {rate / statistics.median(rates['ortrun infer']):.0%} | {statistics.median(latencies[name]):.1f} |")
-    print(f"\nthe server's detections are exactly infer's: {same}")
+    print(f"\none client waits a median of {added:.1f} ms longer than the server's own decoding and model take")
+    print(f"the server's detections are exactly infer's: {same}")
     return same
 
 
@@ -189,7 +199,7 @@ def main() -> None:
     parser.add_argument("model")
     parser.add_argument("input", type=Path)
     parser.add_argument("--ortrun", default="ortrun")
-    parser.add_argument("--photos", type=int, default=96)
+    parser.add_argument("--photos", type=int, default=64)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--requests", type=int, default=20_000)
     args = parser.parse_args()
