@@ -63,7 +63,7 @@ type timing struct{ queue, decode, predict time.Duration }
 
 // A trace is what the log and the metrics say of the work on one image.
 type trace struct {
-	timing
+	timing  timing
 	warning imageio.Warning
 }
 
@@ -87,17 +87,17 @@ func (s *served) answer(ctx context.Context, file []byte, thresholds postprocess
 		decoder.Release()
 		s.decoders <- decoder
 	}()
-	t.queue = time.Since(start)
+	t.timing.queue = time.Since(start)
 
 	img, err := decoder.Decode(ctx, file)
 	if err != nil {
 		return nil, t, refuseImage(err)
 	}
-	t.decode = time.Since(start) - t.queue
+	t.timing.decode = time.Since(start) - t.timing.queue
 	t.warning = img.Warning
 
 	rec, err = s.Predictor.Predict(ctx, img, thresholds)
-	t.predict = time.Since(start) - t.queue - t.decode
+	t.timing.predict = time.Since(start) - t.timing.queue - t.timing.decode
 	return rec, t, err
 }
 
