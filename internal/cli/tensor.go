@@ -75,13 +75,13 @@ func newTensorVerb(a *app, verb tensorVerb) *cobra.Command {
 	if verb.hasAxis {
 		cmd.Flags().IntVar(&o.axis, "axis", 0, "work along this axis; -1 is the last")
 	}
-	runWithNumbers(cmd, verb.min, verb.max, func(args []string) error { return o.run(verb, args) })
+	a.runWithNumbers(cmd, verb.min, verb.max, func(args []string) error { return o.run(verb, args) })
 	return cmd
 }
 
 // runWithNumbers makes cmd call run with arguments that may be negative numbers,
 // as in "reshape x.npy -1,4", which cobra would take for flags.
-func runWithNumbers(cmd *cobra.Command, least, most int, run func(args []string) error) {
+func (a *app) runWithNumbers(cmd *cobra.Command, least, most int, run func(args []string) error) {
 	const shield = "\x00" // which no real argument holds
 	cmd.DisableFlagParsing = true
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -97,6 +97,9 @@ func runWithNumbers(cmd *cobra.Command, least, most int, run func(args []string)
 		help, _ := cmd.Flags().GetBool("help")
 		if help {
 			return pflag.ErrHelp
+		}
+		if err := a.warnOfOverridden(cmd.Flags(), args); err != nil {
+			return usageError{err}
 		}
 		args = cmd.Flags().Args()
 		for i := range args {

@@ -38,7 +38,7 @@ bytes. The minimum, maximum and mean ignore NaNs.`,
 	o.cmd = cmd
 	cmd.Flags().BoolVar(&o.json, "json", false, "print JSON")
 	cmd.Flags().BoolVar(&o.all, "all", false, fmt.Sprintf("print every value, also of an array with more than %d", defaultShowLimit))
-	runWithNumbers(cmd, 1, 0, o.run)
+	a.runWithNumbers(cmd, 1, 0, o.run)
 	return cmd
 }
 
