@@ -96,7 +96,7 @@ func (r *resampler) bestClasses(dst []uint16, p *planes) {
 		blended := blend{low: -1} // the columns whose scores left and right hold
 		for x, c := range r.columns {
 			class := above[c.low]
-			if class == above[c.high] && class == below[c.low] && class == below[c.high] {
+			if class == above[c.high] && class == below[c.low] && class == below[c.high] { //nolint:gocritic // all four are meant to be equal
 				out[x] = class
 				continue
 			}

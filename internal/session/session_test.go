@@ -166,7 +166,7 @@ func TestValuesOfEveryKind(t *testing.T) {
 func TestPackedIntegers(t *testing.T) {
 	start(t)
 	if strings.HasPrefix(ort.GetVersion(), "1.24.") {
-		t.Skip("this library cannot be given 2-bit integers")
+		testenv.NotApplicable(t, "this library cannot be given 2-bit integers")
 	}
 	const uint2, int2 = 25, 26
 	b := onnxtest.New().Input("x", uint2, 4).Node("Cast", "x", "wide", "to", int(onnx.Int8)).Node("Cast", "wide", "y", "to", int2).

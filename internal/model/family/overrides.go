@@ -59,7 +59,7 @@ func (o *Overrides) Check() error {
 	}
 	return cmp.Or(
 		oneOf("task", o.Task, Tasks()),
-		o.TaskOverrides.check(),
+		o.checkTaskKeys(),
 		o.Head.check(),
 		oneOf("resize", o.Resize, preprocess.Resizes),
 		oneOf("filter", o.Filter, preprocess.Filters),

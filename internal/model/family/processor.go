@@ -49,7 +49,7 @@ type processorConfig struct {
 	Multiple   whole   `json:"ensure_multiple_of"`
 	Divisor    whole   `json:"size_divisor"`
 
-	Others jsonObject `json:",embed"`
+	Others jsonObject `json:",embed"` //nolint:staticcheck // it knows only the options of encoding/json
 
 	// These are set by a translate function.
 	bgr         bool

@@ -37,9 +37,10 @@ func (g *graph) builtIn(input string) (o Overrides) {
 			continue
 		}
 		mean := 0.0
-		if operator == "Sub" {
+		switch operator {
+		case "Sub":
 			mean = v[0]
-		} else if operator == "Add" {
+		case "Add":
 			mean = -v[0]
 		}
 		switch {

@@ -79,7 +79,7 @@ type TaskOverrides struct {
 	DBUnclip       float64      `json:"db_unclip_ratio,omitzero"`
 }
 
-func (o *TaskOverrides) check() error {
+func (o *TaskOverrides) checkTaskKeys() error {
 	notShare := func(v *float64) bool { return v != nil && (*v < 0 || *v > 1) }
 	switch {
 	case o.OutputRange != [2]float64{} && o.OutputRange[0] >= o.OutputRange[1]:

@@ -50,22 +50,22 @@ func (r *resolver) recogniseVector() verdict {
 		return verdict{}
 	}
 	width := v.shape[1]
-	classifier := func(origin, sign string) verdict { return verdict{"classifier", origin, plainVector + ", " + sign} }
+	classifier := func(sign string) verdict { return verdict{"classifier", fromShape, plainVector + ", " + sign} }
 	lastOp := op(r.graph.maker(v.name))
 	mayBePoints := width%2 == 0 && slices.Contains(landmarkCounts, width/2) // a sigmoid also keeps coordinates in 0..1
 	switch {
 	case isOneOf(lastOp, "Softmax", "LogSoftmax"), lastOp == "Sigmoid" && !mayBePoints && !v.isNamed(landmarkNames...):
-		return classifier(fromShape, "and its graph turns them into probabilities")
+		return classifier("and its graph turns them into probabilities")
 	case width > 0 && len(r.named()) == width:
-		return classifier(fromShape, "with a label for each")
+		return classifier("with a label for each")
 	case v.isNamed("logit", "prob", "class", "score"):
-		return classifier(fromShape, "and its output is named "+v.name)
+		return classifier("and its output is named "+v.name)
 	case v.isNamed(embeddingNames...) && width != 1000:
 		return verdict{"embedder", fromShape, "its output is named " + v.name}
 	case v.isNamed(landmarkNames...):
 		return verdict{"landmarks", fromShape, "its output is named " + v.name}
 	case slices.Contains(imageNetWidths, width):
-		return classifier(fromShape, "as many as ImageNet has classes")
+		return classifier("as many as ImageNet has classes")
 	}
 	if sign := r.embeddingSign(v); sign != "" && !r.stated("labels") {
 		return verdict{"embedder", fromGraph, sign}

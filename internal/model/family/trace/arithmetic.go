@@ -81,7 +81,7 @@ func (t *tracer) withKnown(op string, x, c *Value, swapped bool) *Value {
 	if x.Fields == nil || c.known.isScale || op == "Min" || op == "Max" {
 		return out
 	}
-	values, varies := c.against(x)
+	values, varies := against(c, x)
 	out.Fields = slices.Clone(x.Fields)
 	for i, f := range out.Fields {
 		shifts := op == "Add" || op == "Sub"

@@ -173,9 +173,9 @@ func (t *tracer) dequantise(n *onnx.Node, input int) *Value {
 	return &Value{Shape: x.Shape, known: &k}
 }
 
-// against returns what a known value holds for each field of v in v's last row,
+// against returns what the known value c holds for each field of v in v's last row,
 // and whether it differs from row to row.
-func (c *Value) against(v *Value) (values []float64, varies bool) {
+func against(c, v *Value) (values []float64, varies bool) {
 	k, width := c.known, len(v.Fields)
 	values = slices.Repeat([]float64{k.last}, width)
 	if k.stored == nil {
