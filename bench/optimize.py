@@ -3,7 +3,7 @@
 
     bench/optimize.py [--data ../shared/data] [--ortrun PATH] [--rounds N] [--peers] [MODEL...]
 
-Each model is freed, and then also quantised on 32 of the photos. The three files take turns at
+Each model is made dynamic, and then also quantised on 32 of the photos. The three files take turns at
 the whole folder, start-up included, and each counts its best round. mAP is given over all photos
 and over those kept out of the calibration. Exits 1 if yolov8n misses a target.
 
@@ -25,7 +25,7 @@ from pathlib import Path
 
 MODELS = ["yolov8n", "yolo11n", "yolov5n_fp16", "yolox_nano"]
 # For yolov8n: the least speed, and the most mAP points lost.
-TARGETS = {"freed": (1.25, 0.0), "int8": (2.8, 1.0)}
+TARGETS = {"dynamic": (1.25, 0.0), "int8": (2.8, 1.0)}
 
 
 @dataclass
@@ -52,12 +52,12 @@ class Bench:
 
     def variants(self, model: str) -> list[Variant]:
         original = self.data / "models" / f"{model}.onnx"
-        freed, int8 = self.work / f"{model}_freed.onnx", self.work / f"{model}_int8.onnx"
-        self.ortrun("optimize", original, "-o", freed)
+        dynamic, int8 = self.work / f"{model}_dynamic.onnx", self.work / f"{model}_int8.onnx"
+        self.ortrun("optimize", original, "-o", dynamic)
         images: list[str | Path] = ["--calibrate", self.folder, "--annotations", self.annotations]
         results = json.loads(self.ortrun("optimize", original, "-o", int8, "--int8", "--json", *images))["results"]
         unseen = [100 * result["accuracy"] for result in results]
-        return [Variant("original", original, unseen[0]), Variant("freed", freed, unseen[1]), Variant(results[-1]["name"], int8, unseen[-1])]
+        return [Variant("original", original, unseen[0]), Variant("dynamic", dynamic, unseen[1]), Variant(results[-1]["name"], int8, unseen[-1])]
 
     def time(self, variant: Variant) -> None:
         start, before = time.perf_counter(), os.times()

@@ -72,6 +72,7 @@ func shapesProject(env *testscript.Env) error {
 // TestCIRecipes runs the commands of docs/ci.md, which the script finds as
 // sh.sh, github.sh and gitlab.sh. Only the installing of ortrun is left out.
 func TestCIRecipes(t *testing.T) {
+	testenv.Program(t, "git")
 	testenv.Program(t, "sh")
 	page, err := os.ReadFile(testenv.Root("docs", "ci.md"))
 	if err != nil {
