@@ -13,6 +13,7 @@ enum {
 	UINT8 = ONNX_TENSOR_ELEMENT_DATA_TYPE_UINT8,
 	INT8 = ONNX_TENSOR_ELEMENT_DATA_TYPE_INT8,
 	INT32 = ONNX_TENSOR_ELEMENT_DATA_TYPE_INT32,
+	INT64 = ONNX_TENSOR_ELEMENT_DATA_TYPE_INT64,
 };
 
 typedef struct {
@@ -31,7 +32,9 @@ static operator_type operators[] = {
 	{.name = "ortrun.DepthwiseConv", KERNELS_DEPTHWISE},
 	{.name = "ortrun.MaxPool", KERNELS_MAX_POOL},
 	{.name = "ortrun.AveragePool", KERNELS_AVERAGE_POOL},
+	{.name = "ortrun.Bilinear", KERNELS_BILINEAR},
 	{.name = "ortrun.Copy", KERNELS_COPY},
+	{.name = "ortrun.Shuffle", KERNELS_SHUFFLE},
 	{.name = "ortrun.ChannelsFirst", KERNELS_CHANNELS_FIRST},
 	{.name = "ortrun.ChannelsLast", KERNELS_CHANNELS_LAST},
 	{.name = "ortrun.QConv", KERNELS_DIRECT, true},
@@ -48,6 +51,7 @@ static const char *const instruction_names[] = {"avx2", "avx2+vnni", "avx512", "
 static const char *const activation_names[] = {"", "silu", "clip", "leaky_relu", "hard_swish", NULL};
 static const char *const residual_names[] = {"", "before", "after", NULL};
 static const char *const padding_names[] = {"", "ceil", "same_upper", "same_lower", "global", NULL};
+static const char *const coordinate_names[] = {"", "pytorch_half_pixel", "align_corners", "asymmetric", NULL};
 
 // present takes the status of reading an attribute, which fails if the node lacks it.
 static bool present(OrtStatus *status) {
@@ -77,7 +81,8 @@ static const char *read_spec(const operator_type *type, const OrtKernelInfo *nod
 	int activation = read_choice(node, "activation", activation_names);
 	int residual = read_choice(node, "residual", residual_names);
 	int padding = read_choice(node, "padding", padding_names);
-	if (instructions < 0 || activation < 0 || residual < 0 || padding < 0) {
+	int coordinates = read_choice(node, "coordinates", coordinate_names);
+	if (instructions < 0 || activation < 0 || residual < 0 || padding < 0 || coordinates < 0) {
 		return "an attribute of the node has an unknown value";
 	}
 	int64_t kernel[] = {1, 1}, strides[] = {1, 1}, dilations[] = {1, 1}, pads[4] = {0}, zeros[2] = {0}, count_padding = 0;
@@ -95,6 +100,7 @@ static const char *read_spec(const operator_type *type, const OrtKernelInfo *nod
 		.x = {kernel[1], strides[1], dilations[1], pads[1], pads[3]},
 		.padding = padding,
 		.count_padding = count_padding,
+		.coordinates = coordinates,
 		.activation = activation,
 		.residual = residual,
 		.input_zero = zeros[0],
@@ -184,6 +190,12 @@ static OrtStatus *compute(void *kernel, OrtKernelContext *context) {
 	kernels_tensor inputs[KERNELS_MAX_SOURCES + 1];
 	for (int64_t i = 0; i < spec->source_count + (spec->residual != KERNELS_NO_RESIDUAL); i++) {
 		inputs[i] = read_input(&r, spec->quantised ? UINT8 : FLOAT, 4);
+	}
+	if (spec->method == KERNELS_BILINEAR && !(spec->alpha > 0)) {
+		const int64_t *sizes = read_constant(&r, INT64, 1, 4);
+		if (!r.status) {
+			inputs[1] = (kernels_tensor){.shape = {sizes[0], sizes[2], sizes[3], sizes[1]}};
+		}
 	}
 	kernels_constants constants = {0};
 	int64_t weights = kernels_weight_count(kernel);

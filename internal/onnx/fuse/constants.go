@@ -1,6 +1,8 @@
 package fuse
 
 import (
+	"math"
+
 	"ortrun/internal/onnx"
 	"ortrun/internal/onnx/graph"
 	"ortrun/internal/tensor"
@@ -110,7 +112,42 @@ func (f *fuser) perChannel(name string, channels int) []float32 {
 // input. It returns nil if the list is left out or not constant.
 func (f *fuser) ints(n *onnx.Node, input int, attribute string) []int64 {
 	if name := inputAt(n, input); name != "" {
+		if value, ok := f.workOut(name, maxArithmetic); ok {
+			return []int64{value}
+		}
 		return elements[int64](f.constant(name))
 	}
 	return n.Ints(attribute)
+}
+
+const maxArithmetic = 8 // nodes deep
+
+// workOut returns a whole number that follows from constants and from counts of channels.
+// PyTorch's exporter writes the bounds of a chunk that way.
+func (f *fuser) workOut(name string, depth int) (int64, bool) {
+	if values := elements[int64](f.constant(name)); len(values) == 1 {
+		return values[0], true
+	}
+	n := f.index.ProducerOp(name, "Gather", "Add", "Mul", "Div")
+	if n == nil || len(n.Inputs) != 2 || depth == 0 {
+		return 0, false
+	}
+	b, ok := f.workOut(n.Inputs[1], depth-1)
+	if n.Op == "Gather" {
+		shape := f.index.ProducerOp(n.Inputs[0], "Shape")
+		if !ok || !isChannelAxis(b) || shape == nil || len(shape.Attributes) > 0 || !f.holds(shape.Inputs[0]) {
+			return 0, false
+		}
+		return int64(f.views[shape.Inputs[0]].channels()), true
+	}
+	a, known := f.workOut(n.Inputs[0], depth-1)
+	switch {
+	case !ok || !known || a < 0 || b < 1 || max(a, b) > math.MaxInt32:
+		return 0, false
+	case n.Op == "Add":
+		return a + b, true
+	case n.Op == "Mul":
+		return a * b, true
+	}
+	return a / b, true
 }

@@ -25,7 +25,7 @@ const (
 )
 
 // readLayer reads a Conv whose weights have these dimensions, and says whether our
-// kernels should run it.
+// kernels can run it.
 func (f *fuser) readLayer(n *onnx.Node, dims []int) (l layer, ok bool) {
 	if len(dims) != 4 {
 		return l, false
@@ -38,14 +38,19 @@ func (f *fuser) readLayer(n *onnx.Node, dims []int) (l layer, ok bool) {
 	}
 	l.inputs = dims[1] * l.groups
 	f.takePad(&l)
+	return l, true
+}
+
+// suits says whether our kernels should run a layer.
+func (f *fuser) suits(l layer) bool {
 	narrow := l.outputs/l.groups < leastOutputs
 	switch {
 	case l.isDepthwise():
-		return l, f.holds(l.source) || l.outputs >= leastOutputs
+		return f.holds(l.source) || l.outputs >= leastOutputs
 	case l.groups > 1:
-		return l, l.groups <= maxGroups && !narrow
+		return l.groups <= maxGroups && !narrow
 	}
-	return l, f.holds(l.source) || !narrow // not worth a change of layout
+	return f.holds(l.source) || !narrow // not worth a change of layout
 }
 
 // zeroPads returns the eight sizes of a Pad that adds zeros, or nil for any other node.
@@ -85,7 +90,7 @@ func (f *fuser) conv(n *onnx.Node) bool {
 	}
 	l, ok := f.readLayer(n, stored.Dims)
 	weights := f.floats(n.Inputs[1])
-	if !ok || weights == nil {
+	if !ok || !f.suits(l) || weights == nil {
 		return false
 	}
 	bias := make([]float32, l.outputs)
@@ -99,6 +104,7 @@ func (f *fuser) conv(n *onnx.Node) bool {
 	t := f.newTail(n.Outputs[0], l.outputs, f.gridOf(l.window, in.grid))
 	t.absorb()
 	f.emitConv(l, in, weights, bias, t)
+	f.gains = f.gains || !f.isThinAndPlain(l, in, t)
 	f.summary.Fused++
 	if f.method(l) == "Int16Conv" {
 		f.summary.Int16++

@@ -10,18 +10,20 @@
 // # The operators
 //
 // They are in the domain "ortrun", and session/operators.c reads them. Their names are
-// Conv, PlanarConv, Int16Conv, WinogradConv, DepthwiseConv, MaxPool, AveragePool, Copy,
-// ChannelsFirst and ChannelsLast, after "ortrun." for floats and "ortrun.Q" for bytes.
+// Conv, PlanarConv, Int16Conv, WinogradConv, DepthwiseConv, MaxPool, AveragePool,
+// Bilinear, Copy, Shuffle, ChannelsFirst and ChannelsLast, after "ortrun." for floats and "ortrun.Q" for bytes.
 //
 // The inputs are a tensor for each source, and then the residual if there is one. A
 // convolution goes on with its weights and bias, and if quantised with its scales and
-// its table. There is one output. An attribute that is left out has no effect.
+// its table. Bilinear goes on with the sizes of ONNX's Resize, unless alpha and beta scale
+// its rows and columns. There is one output. An attribute that is left out has no effect.
 //
 //	instructions       the instruction set, such as "avx2"
 //	sources            for each source: first channel, number of channels, upsampling
 //	channels           of the output
 //	kernel_shape, strides, dilations, pads, count_include_pad    as in ONNX
 //	padding            "ceil", "same_upper", "same_lower" or "global"
+//	coordinates        of Bilinear, as in ONNX's Resize; "" is "half_pixel"
 //	activation         "silu", "clip", "leaky_relu" or "hard_swish", with alpha and beta
 //	residual           "before" or "after" the activation, from channel residual_first
 //	zero_points        of a quantised convolution's input and output
@@ -102,6 +104,9 @@ func Kernels(m *onnx.Model, opts Options) (*onnx.Model, Summary, error) {
 	if 3*s.Fused < 2*s.Convolutions {
 		return nil, s, fmt.Errorf("only %d of the model's %d convolutions suit them", s.Fused, s.Convolutions)
 	}
+	if !f.gains && s.Int8 == 0 {
+		return nil, s, errors.New("the model has only thin layers with ReLU, which ONNX Runtime runs faster")
+	}
 	f.Opsets = append(f.Opsets, onnx.Opset{Domain: Domain, Version: 1})
 	fused := f.Done()
 	fused.Path = m.Path
@@ -114,6 +119,7 @@ type fuser struct {
 	opts    Options
 	index   *graph.Index // of the original graph
 	summary Summary
+	gains   bool // some layer is not thin and plain
 
 	views    map[string]view     // the values that we hold with their channels last
 	entered  map[string]view     // our copies of ONNX Runtime's values
@@ -164,7 +170,9 @@ func (f *fuser) replace(n *onnx.Node) bool {
 	case "Slice":
 		return f.slice(n)
 	case "Resize", "Upsample":
-		return f.upsample(n)
+		return f.upsample(n) || f.interpolate(n)
+	case "Reshape":
+		return f.shuffle(n)
 	case "MaxPool", "AveragePool", "GlobalAveragePool", "ReduceMean":
 		return f.pool(n)
 	case "QuantizeLinear":

@@ -20,6 +20,13 @@ func (f *fuser) method(l layer) string {
 	return "Conv"
 }
 
+// isThinAndPlain says whether a layer has little arithmetic, and nothing to fuse that ONNX
+// Runtime does not fuse too. Its time goes on moving memory, which we do a little more slowly.
+func (f *fuser) isThinAndPlain(l layer, in view, t *tail) bool {
+	filter := l.inputs / l.groups * l.window.kernel[0] * l.window.kernel[1]
+	return filter <= 64 && !f.winograd[l.node] && len(in.parts) == 1 && (t.activation.name == "" || t.activation.name == "clip")
+}
+
 // suitsInt16 says whether a layer has enough filters to repay rounding its patches. Without
 // VNNI, a product of int16 takes two instructions, and gains much less.
 func (f *fuser) suitsInt16(l layer) bool {

@@ -100,7 +100,7 @@ func integers[T int8 | int32](f *fuser, name string) (values []T, dims []int, sc
 func (f *fuser) quantisedConv(n *onnx.Node) bool {
 	weights, dims, scales := integers[int8](f, inputAt(n, 1))
 	l, ok := f.readLayer(n, dims)
-	if !ok {
+	if !ok || !f.suits(l) {
 		return false
 	}
 	if fewer := f.dropBlankChannel(&l, weights); fewer != nil {

@@ -70,6 +70,7 @@ func (s *sketch) quantisedLayer(v value, limit int) value {
 
 func quantisedGraph(seed uint64, limit int) (*onnx.Model, *tensor.Tensor) {
 	s := newSketch(seed)
+	s.resizeModes = 2
 	maxPool := func(v value) value {
 		return s.apply("MaxPool", v, "", "kernel_shape", []int{3, 3}, "pads", []int{1, 1, 1, 1})
 	}

@@ -28,14 +28,17 @@ type sketch struct {
 	*onnxtest.Builder
 	*rand.Rand
 	values []value
+	batch  int
 	names  int
+
+	resizeModes int // 2 for nearest alone, or 3 with linear
 }
 
 func newSketch(seed uint64) *sketch {
-	s := &sketch{Builder: onnxtest.New(), Rand: rand.New(rand.NewPCG(seed, 0))}
+	s := &sketch{Builder: onnxtest.New(), Rand: rand.New(rand.NewPCG(seed, 0)), resizeModes: 3}
 	input := value{"x", s.oneOf(1, 3, 3, 10), s.oneOf(1, 7, 24, 40, 67), s.oneOf(1, 9, 24, 40)}
 	s.Input(input.name, onnx.Float32, "batch", input.channels, input.height, input.width)
-	s.values = []value{input}
+	s.values, s.batch = []value{input}, 1+s.IntN(2)
 	return s
 }
 
@@ -195,6 +198,33 @@ func (s *sketch) split(v value) value {
 	return second
 }
 
+// chunk takes the first half of the channels, as PyTorch exports it.
+func (s *sketch) chunk(v value) value {
+	ints := func(values ...int64) string { return " " + s.constant(values) }
+	end := s.fresh()
+	s.Node("Shape", v.name, end)
+	for i, op := range []string{"Gather", "Add", "Div", "Mul"} {
+		from := end
+		end = s.fresh()
+		s.Node(op, from+ints([]int64{1, 1, 2, 1}[i]), end)
+	}
+	s.apply("Slice", v, ints(0)+" "+end+ints(1))
+	return s.reshaped((v.channels+1)/2, v.height, v.width)
+}
+
+func (s *sketch) shuffle(v value) value {
+	groups := s.oneOf(2, 2, 4)
+	if v.channels%groups != 0 {
+		return v
+	}
+	n, height, width := int64(s.batch), int64(v.height), int64(v.width)
+	split, swapped := s.fresh(), s.fresh()
+	s.Node("Reshape", v.name+" "+s.constant([]int64{n, int64(groups), int64(v.channels / groups), height, width}), split)
+	s.Node("Transpose", split, swapped, "perm", []int{0, 2, 1, 3, 4})
+	v.name = swapped
+	return s.apply("Reshape", v, s.constant([]int64{n, -1, height, width}))
+}
+
 func (s *sketch) pool(v value) value {
 	if s.IntN(4) == 0 {
 		s.apply("GlobalAveragePool", v, "")
@@ -214,7 +244,11 @@ func (s *sketch) upsample(v value) value {
 	if v.height*v.width > 500 {
 		return v
 	}
-	s.apply("Resize", v, "_ "+s.constant([]float32{1, 1, float32(factor), float32(factor)}),
+	size := s.constant([]float32{1, 1, float32(factor), float32(factor)})
+	if s.IntN(4) == 0 {
+		size = "_ " + s.constant([]int64{int64(s.batch), int64(v.channels), int64(v.height * factor), int64(v.width * factor)})
+	}
+	s.apply("Resize", v, "_ "+size, "mode", []string{"nearest", "nearest", "linear"}[s.IntN(s.resizeModes)],
 		"coordinate_transformation_mode", []string{"asymmetric", "half_pixel", "align_corners"}[s.IntN(3)],
 		"nearest_mode", []string{"floor", "round_prefer_floor"}[s.IntN(2)])
 	return s.reshaped(v.channels, v.height*factor, v.width*factor)
@@ -244,7 +278,7 @@ func (s *sketch) finish(outputs ...value) (*onnx.Model, *tensor.Tensor) {
 		s.Output(v.name, onnx.Float32, "batch", v.channels, v.height, v.width)
 	}
 	in := s.values[0]
-	x := s.normal(0, 1, 1+s.IntN(2), in.channels, in.height, in.width)
+	x := s.normal(0, 1, s.batch, in.channels, in.height, in.width)
 	for plane := range slices.Chunk(must(tensor.Data[float32](x)), in.height*in.width) {
 		copy(plane, slices.Repeat([]float32{0.45}, in.height/2*in.width))
 	}
@@ -253,7 +287,7 @@ func (s *sketch) finish(outputs ...value) (*onnx.Model, *tensor.Tensor) {
 
 func randomGraph(seed uint64) (*onnx.Model, *tensor.Tensor) {
 	s := newSketch(seed)
-	steps := []func(value) value{s.layer, s.layer, s.layer, s.concat, s.concat, s.split, s.pool, s.upsample, s.pad, s.detour, s.affine, s.add}
+	steps := []func(value) value{s.layer, s.layer, s.layer, s.concat, s.concat, s.split, s.chunk, s.shuffle, s.pool, s.upsample, s.pad, s.detour, s.affine, s.add}
 	v := s.layer(s.layer(s.values[0]))
 	for range 10 {
 		v = steps[s.IntN(len(steps))](v)
@@ -282,7 +316,7 @@ func TestRandomGraphsGiveTheSameOutputs(t *testing.T) {
 			}
 		}
 	}
-	expectOperators(t, used, "Conv PlanarConv Int16Conv WinogradConv DepthwiseConv MaxPool AveragePool Copy ChannelsFirst ChannelsLast")
+	expectOperators(t, used, "Conv PlanarConv Int16Conv WinogradConv DepthwiseConv MaxPool AveragePool Bilinear Copy Shuffle ChannelsFirst ChannelsLast")
 }
 
 func countOperators(m *onnx.Model, counts map[string]int) {

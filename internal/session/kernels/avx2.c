@@ -17,7 +17,7 @@
 #define LANES 8
 #define WIDEST_PANEL 2 // vectors: 10 sums, 2 of weights, 1 of inputs and 2 spare of the 16 registers
 #define USUAL_PANEL 2
-#define TOGETHER 2 // pixels whose activations fit in the registers
+#define TOGETHER 4 // pixels whose activations fit in the registers
 
 #include "vector.h"
 
@@ -60,6 +60,12 @@ INLINE void store_bytes(uint8_t *to, ints v) {
 
 INLINE ints narrow_to_int16(ints low, ints high) {
 	return (ints)_mm256_permute4x64_epi64(_mm256_packs_epi32((__m256i)low, (__m256i)high), _MM_SHUFFLE(3, 1, 2, 0));
+}
+
+INLINE void interleave(floats a, floats b, floats mixed[2]) {
+	floats low = _mm256_unpacklo_ps(a, b), high = _mm256_unpackhi_ps(a, b);
+	mixed[0] = _mm256_permute2f128_ps(low, high, 0x20);
+	mixed[1] = _mm256_permute2f128_ps(low, high, 0x31);
 }
 
 // Adding 1.5 * 2^23 rounds a float to a whole number, and leaves that number in its

@@ -48,6 +48,12 @@ INLINE ints narrow_to_int16(ints low, ints high) {
 	return (ints)_mm512_permutexvar_epi64(_mm512_setr_epi64(0, 2, 4, 6, 1, 3, 5, 7), interleaved);
 }
 
+INLINE void interleave(floats a, floats b, floats mixed[2]) {
+	ints first_half = {0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23};
+	mixed[0] = _mm512_permutex2var_ps(a, (__m512i)first_half, b);
+	mixed[1] = _mm512_permutex2var_ps(a, (__m512i)(first_half + 8), b);
+}
+
 INLINE floats split_power(floats exponent, floats *whole) {
 	*whole = _mm512_roundscale_ps(exponent, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
 	return exponent - *whole;

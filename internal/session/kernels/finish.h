@@ -25,20 +25,6 @@ INLINE void silu(int count, floats x[]) {
 	EACH(count) { x[i] /= power[i]; }
 }
 
-// Every activation gives NaN for NaN, so that a broken input cannot pass for a good one.
-INLINE floats activate(kernels_activation activation, floats x, floats alpha, floats beta) {
-	switch (activation) {
-	case KERNELS_CLIP:
-		return smaller(beta, larger(alpha, x));
-	case KERNELS_LEAKY_RELU:
-		return choose(x < 0, x * alpha, x);
-	case KERNELS_HARD_SWISH:
-		return x * smaller(splat(1), larger(splat(0), multiply_add(x, alpha, beta)));
-	default:
-		return x;
-	}
-}
-
 // An ending is what follows the sums of some pixels. Each stride is in floats, from one pixel to the next.
 typedef struct {
 	kernels_activation activation;
@@ -49,25 +35,54 @@ typedef struct {
 	int64_t sums_stride, added_stride, channels;
 } ending;
 
-// finish_lanes finishes so many channels, from c on, of count pixels.
+INLINE ending ending_for(const job *j, pixels p) {
+	const kernels_layer *layer = j->layer;
+	const kernels_spec *spec = &layer->spec;
+	ending e = {spec->activation, spec->residual, splat(spec->alpha), splat(spec->beta), .sums = p.sums, .bias = layer->bias};
+	e.channels = spec->outputs;
+	e.sums_stride = layer->padded;
+	e.added_stride = j->residual.pixel / sizeof(float);
+	e.added = spec->residual ? (const float *)j->residual.data + p.first * e.added_stride : e.bias;
+	e.output = (float *)j->output + p.first * e.channels;
+	return e;
+}
+
+// Every activation gives NaN for NaN, so that a broken input cannot pass for a good one.
+INLINE void activate(ending e, int count, floats x[]) {
+	switch (e.activation) {
+	case KERNELS_LINEAR:
+		break;
+	case KERNELS_SILU:
+		silu(count, x);
+		break;
+	case KERNELS_CLIP:
+		EACH(count) { x[i] = smaller(e.beta, larger(e.alpha, x[i])); }
+		break;
+	case KERNELS_LEAKY_RELU:
+		EACH(count) { x[i] = choose(x[i] < 0, x[i] * e.alpha, x[i]); }
+		break;
+	case KERNELS_HARD_SWISH:
+		EACH(count) { x[i] *= smaller(splat(1), larger(splat(0), multiply_add(x[i], e.alpha, e.beta))); }
+		break;
+	}
+}
+
+// finish_vectors takes the biased sums of count pixels to their outputs, for so many channels from c on.
+INLINE void finish_vectors(ending e, int count, floats v[], int64_t c, int64_t lanes) {
+	if (e.residual == KERNELS_BEFORE_ACTIVATION) {
+		EACH(count) { v[i] += load_lanes(e.added + i * e.added_stride + c, lanes); }
+	}
+	activate(e, count, v);
+	if (e.residual == KERNELS_AFTER_ACTIVATION) {
+		EACH(count) { v[i] += load_lanes(e.added + i * e.added_stride + c, lanes); }
+	}
+	EACH(count) { store_lanes(e.output + i * e.channels + c, v[i], lanes); }
+}
+
 INLINE void finish_lanes(ending e, int count, int64_t c, int64_t lanes) {
 	floats v[TOGETHER];
-	EACH(count) {
-		v[i] = load(e.sums + i * e.sums_stride + c) + load(e.bias + c);
-		if (e.residual == KERNELS_BEFORE_ACTIVATION) {
-			v[i] += load_lanes(e.added + i * e.added_stride + c, lanes);
-		}
-		v[i] = activate(e.activation, v[i], e.alpha, e.beta);
-	}
-	if (e.activation == KERNELS_SILU) {
-		silu(count, v);
-	}
-	EACH(count) {
-		if (e.residual == KERNELS_AFTER_ACTIVATION) {
-			v[i] += load_lanes(e.added + i * e.added_stride + c, lanes);
-		}
-		store_lanes(e.output + i * e.channels + c, v[i], lanes);
-	}
+	EACH(count) { v[i] = load(e.sums + i * e.sums_stride + c) + load(e.bias + c); }
+	finish_vectors(e, count, v, c, lanes);
 }
 
 // finish_pixels finishes count pixels, and moves the ending on past them.
@@ -85,14 +100,10 @@ INLINE void finish_pixels(ending *e, int count) {
 }
 
 INLINE void finish_as(kernels_activation activation, kernels_residual residual, const job *j, pixels p) {
-	const kernels_layer *layer = j->layer;
-	ending e = {activation, residual, splat(layer->spec.alpha), splat(layer->spec.beta), .sums = p.sums, .bias = layer->bias};
-	e.channels = layer->spec.outputs;
-	e.sums_stride = layer->padded;
-	e.added_stride = residual ? j->residual.pixel / sizeof(float) : 0;
-	e.added = residual ? (const float *)j->residual.data + p.first * e.added_stride : p.sums;
-	e.output = (float *)j->output + p.first * e.channels;
-	for (; activation == KERNELS_SILU && p.count >= TOGETHER; p.count -= TOGETHER) {
+	ending e = ending_for(j, p);
+	e.activation = activation;
+	e.residual = residual;
+	for (; p.count >= TOGETHER; p.count -= TOGETHER) {
 		finish_pixels(&e, TOGETHER);
 	}
 	for (; p.count > 0; p.count--) {

@@ -89,7 +89,7 @@ static void gather_alike(const job *j, patches p, int64_t image, int64_t top, in
 // all that lie within the map's width, or else that one alone.
 INLINE int64_t count_alike(const job *j, kernels_axis x, int64_t left) {
 	int64_t room = j->in_width - extent(x) - left;
-	return left < 0 || room < 0 ? 1 : room / x.stride + 1;
+	return left < 0 || room < 0 ? 1 : quotient(room, x.stride) + 1;
 }
 
 // gather fills the patches of the output pixels from first on, counted through the batch.

@@ -23,6 +23,8 @@ typedef enum {
 	KERNELS_CHANNELS_FIRST, // from [N, H, W, C] to [N, C, H, W]
 	KERNELS_CHANNELS_LAST,  // from [N, C, H, W] to [N, H, W, C]
 	KERNELS_PLANAR,         // a direct convolution of [N, C, H, W], at stride 2 along the rows
+	KERNELS_SHUFFLE,        // takes a channel from each of two sources in turn, as ShuffleNet does
+	KERNELS_BILINEAR,       // resizes, by the factors alpha and beta, or to a size if they are 0
 } kernels_method;
 
 typedef enum {
@@ -42,6 +44,9 @@ typedef enum {
 	KERNELS_SAME_LOWER, // the same, with an odd one at the start
 	KERNELS_GLOBAL,     // one window covers the whole map
 } kernels_padding;
+
+// Where a resized pixel lies in the input, under the names of ONNX's Resize.
+typedef enum { KERNELS_HALF_PIXEL, KERNELS_PYTORCH_HALF_PIXEL, KERNELS_ALIGN_CORNERS, KERNELS_ASYMMETRIC } kernels_coordinates;
 
 // How a window moves along the rows or the columns, in pixels.
 typedef struct {
@@ -75,6 +80,8 @@ typedef struct {
 	// A quantised convolution gives table[round((sum + bias) * scale) + output_zero],
 	// where sum is over (input - input_zero) * weight.
 	int64_t input_zero, output_zero;
+
+	kernels_coordinates coordinates; // of a resize
 } kernels_spec;
 
 // The constants of a convolution. They must be the same in every run.
@@ -116,7 +123,8 @@ const kernels_spec *kernels_spec_of(const kernels_layer *);
 int64_t kernels_weight_count(const kernels_layer *);
 
 // kernels_shape checks the inputs, and gives the shape of the output. There is an
-// input for each source, and then one for the residual, if the layer has one.
+// input for each source, and then one for the residual, if the layer has one. A resize
+// to a size takes a second input with the shape that is wanted, and with no data.
 const char *kernels_shape(const kernels_layer *, const kernels_tensor *inputs, int64_t shape[4]);
 
 // kernels_run fills the output. Several threads may run one layer at once. The

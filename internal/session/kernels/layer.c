@@ -42,7 +42,11 @@ static bool is_supported(const kernels_spec *spec, int64_t inputs) {
 		return one_plain_source && spec->sources[0].first == 0 && spec->x.stride == PLANAR_STRIDE;
 	case KERNELS_COPY:
 		return inputs == spec->outputs;
+	case KERNELS_SHUFFLE:
+		return !spec->quantised && spec->source_count == 2 && inputs == spec->outputs && inputs == 2 * spec->sources[0].count &&
+		       spec->sources[0].upsample == 1 && spec->sources[1].upsample == 1;
 	case KERNELS_AVERAGE_POOL:
+	case KERNELS_BILINEAR:
 		return !spec->quantised && one_plain_source && inputs == spec->outputs;
 	default:
 		return one_plain_source && inputs == spec->outputs;
@@ -182,6 +186,21 @@ static const char *describe_sources(job *j, const kernels_tensor *inputs) {
 	return NULL;
 }
 
+// describe_resize works out the size of the output as ONNX Runtime does.
+static const char *describe_resize(job *j, const kernels_tensor *wanted) {
+	enum { MAX_SIDE = 1 << 20 };
+	const kernels_spec *spec = &j->layer->spec;
+	if (spec->alpha > 0) {
+		j->height = MIN(spec->alpha * j->in_height, MAX_SIDE + 1);
+		j->width = MIN(spec->beta * j->in_width, MAX_SIDE + 1);
+	} else if (wanted->shape[0] == j->batch && wanted->shape[3] == spec->outputs) {
+		j->height = wanted->shape[1];
+		j->width = wanted->shape[2];
+	}
+	bool fits = MIN(MIN(j->height, j->width), MIN(j->in_height, j->in_width)) > 0 && MAX(j->height, j->width) <= MAX_SIDE;
+	return fits ? NULL : "a feature map cannot be resized to that size";
+}
+
 // describe fills in all of a job that follows from the inputs.
 static const char *describe(job *j, const kernels_layer *layer, const kernels_tensor *inputs) {
 	const kernels_spec *spec = &layer->spec;
@@ -190,6 +209,9 @@ static const char *describe(job *j, const kernels_layer *layer, const kernels_te
 	const char *failure = planar ? describe_planes(j, inputs) : describe_sources(j, inputs);
 	if (failure) {
 		return failure;
+	}
+	if (spec->method == KERNELS_BILINEAR) {
+		return describe_resize(j, &inputs[1]);
 	}
 	j->height = fit(&j->y, spec->padding, j->in_height);
 	j->width = fit(&j->x, spec->padding, j->in_width);
@@ -297,11 +319,11 @@ static void take_blocks(void *argument, size_t task) {
 	unsigned mode = flush_denormals();
 	int64_t turn = divide_up(j->blocks, MAX_TURNS);
 	for (int64_t first; (first = atomic_fetch_add(&j->next_block, turn)) < j->blocks;) {
-		int64_t end = MIN(first + turn, j->blocks);
-		for (int64_t block = first; block < end; block++) {
+		int64_t count = MIN(turn, j->blocks - first);
+		for (int64_t block = first; block < first + count; block++) {
 			j->work(j, block, scratch);
 		}
-		atomic_fetch_add(&j->done_blocks, end - first);
+		atomic_fetch_add(&j->done_blocks, count);
 	}
 	restore_mode(mode);
 	if (scratch) {

@@ -1,4 +1,4 @@
-// The layers that only move values, for the nodes that ONNX Runtime runs itself.
+// The layers that only move values, mostly for the nodes that ONNX Runtime runs itself.
 
 static void copy_row(const job *j, int64_t block, char *scratch) {
 	int64_t row = j->first_row + block, pixel = j->layer->inputs * j->layer->element;
@@ -24,6 +24,30 @@ static void plan_copy(job *j) {
 	j->block_size = 16;
 	j->scratch = j->block_size * patch_stride(j->layer->inputs * j->layer->element);
 	j->work = copy_row;
+}
+
+static void shuffle_row(const job *j, int64_t block, char *scratch) {
+	const source *a = &j->sources[0], *b = &j->sources[1];
+	int64_t row = j->first_row + block, half = j->layer->inputs / 2;
+	for (int64_t pixel = row * j->width; pixel < (row + 1) * j->width; pixel++) {
+		const float *evens = (const float *)(a->data + pixel * a->pixel), *odds = (const float *)(b->data + pixel * b->pixel);
+		float *to = (float *)j->output + pixel * 2 * half;
+		for (int64_t c = 0; c < half; c += LANES) {
+			floats mixed[2];
+			interleave(load_lanes(evens + c, half - c), load_lanes(odds + c, half - c), mixed);
+			store_lanes(to + 2 * c, mixed[0], 2 * (half - c));
+			if (2 * (half - c) > LANES) {
+				store_lanes(to + 2 * c + LANES, mixed[1], 2 * (half - c) - LANES);
+			}
+		}
+	}
+}
+
+// A block is a row.
+static void plan_shuffle(job *j) {
+	j->blocks = j->rows;
+	j->scratch = 0;
+	j->work = shuffle_row;
 }
 
 // A matrix within a tensor. Its rows are stride elements apart.

@@ -14,6 +14,7 @@
 #include "transforms.h"
 #include "windows.h"
 
+#include "bilinear.h"
 #include "direct.h"
 #include "layout.h"
 #include "planar.h"
@@ -41,6 +42,12 @@ static void plan(job *j) {
 		break;
 	case KERNELS_COPY:
 		plan_copy(j);
+		break;
+	case KERNELS_BILINEAR:
+		plan_bilinear(j);
+		break;
+	case KERNELS_SHUFFLE:
+		plan_shuffle(j);
 		break;
 	case KERNELS_CHANNELS_FIRST:
 	case KERNELS_CHANNELS_LAST:

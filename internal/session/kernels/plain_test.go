@@ -94,6 +94,9 @@ func slide(a kt.Axis, padding, size int) (_ kt.Axis, windows int) {
 
 // plainShape returns the output's shape for a joined input of that shape.
 func plainShape(l *kt.Layer, in [4]int) [4]int {
+	if l.Method == kt.Bilinear {
+		return [4]int{in[0], int(l.Alpha * float32(in[1])), int(l.Beta * float32(in[2])), l.Outputs}
+	}
 	_, height := slide(l.Y, l.Padding, in[1])
 	_, width := slide(l.X, l.Padding, in[2])
 	return [4]int{in[0], height, width, l.Outputs}
@@ -120,6 +123,11 @@ func plain(l *kt.Layer, inputs []kt.Tensor) (shape [4]int, answers []answer) {
 		switch l.Method {
 		case kt.Copy, kt.ChannelsLast:
 			add(at(in, n, y, x, c))
+		case kt.Bilinear:
+			row, column := place(l.Coordinates, l.Alpha, in.Shape[1], shape[1], y), place(l.Coordinates, l.Beta, in.Shape[2], shape[2], x)
+			answers = append(answers, sample(in, n, row, column, c))
+		case kt.Shuffle:
+			add(at(in, n, y, x, c%2*l.Outputs/2+c/2))
 		case kt.MaxPool:
 			add(w.largest(c))
 		case kt.AveragePool:
@@ -133,6 +141,32 @@ func plain(l *kt.Layer, inputs []kt.Tensor) (shape [4]int, answers []answer) {
 		}
 	})
 	return shape, answers
+}
+
+// place is where a resized pixel lies in the input.
+func place(coordinates int, scale float32, from, to, i int) float64 {
+	at := (float32(i)+0.5)/scale - 0.5
+	switch {
+	case coordinates == kt.Asymmetric:
+		at = float32(i) / scale
+	case coordinates == kt.AlignCorners:
+		at = float32(i*(from-1)) / float32(max(to-1, 1))
+	case coordinates == kt.PyTorchHalfPixel && to == 1:
+		at = 0
+	}
+	return float64(min(max(at, 0), float32(from-1)))
+}
+
+// sample weighs the pixels around a place by how near they are.
+func sample(in kt.Tensor, n int, row, column float64, c int) (a answer) {
+	for y := math.Floor(row); y <= math.Ceil(row); y++ {
+		for x := math.Floor(column); x <= math.Ceil(column); x++ {
+			v := at(in, n, int(y), int(x), c)
+			a.value += v * (1 - math.Abs(y-row)) * (1 - math.Abs(x-column))
+			a.size += math.Abs(v)
+		}
+	}
+	return a
 }
 
 // A window is the part of an input that one output pixel reads.

@@ -27,7 +27,9 @@ var kinds = []kind{
 	{"DepthwiseConv", kt.Depthwise, false, 1e-6},
 	{"MaxPool", kt.MaxPool, false, 0},
 	{"AveragePool", kt.AveragePool, false, 1e-6},
+	{"Bilinear", kt.Bilinear, false, 1e-6},
 	{"Copy", kt.Copy, false, 0},
+	{"Shuffle", kt.Shuffle, false, 0},
 	{"ChannelsFirst", kt.ChannelsFirst, false, 0},
 	{"ChannelsLast", kt.ChannelsLast, false, 0},
 	{"QConv", kt.Direct, true, 0},
@@ -123,6 +125,9 @@ func (g generator) layer() (l *kt.Layer, in [4]int) {
 	if g.method == kt.Planar {
 		l.Sources[0].Count = 1 + g.IntN(4)
 	}
+	if g.method == kt.Shuffle {
+		l.Sources = append(l.Sources, kt.Source{First: g.IntN(3), Count: l.Sources[0].Count, Upsample: 1})
+	}
 	if readsPlanes(l) {
 		l.Sources[0].First = 0
 	}
@@ -146,6 +151,10 @@ func (g generator) layer() (l *kt.Layer, in [4]int) {
 	if g.pools() {
 		l.Padding = g.oneOf(l.Padding, l.Padding, kt.PadsCeil, kt.Global)
 		l.CountPadding = g.IntN(2) == 0
+	}
+	if g.method == kt.Bilinear {
+		l.Alpha, l.Beta = float32(g.oneOf(2, 4, 8, 13))/4, float32(g.oneOf(2, 4, 8, 13))/4
+		l.Coordinates = g.oneOf(kt.HalfPixel, kt.PyTorchHalfPixel, kt.AlignCorners, kt.Asymmetric)
 	}
 	return l, in
 }

@@ -20,8 +20,8 @@ static void taps_within(kernels_axis axis, int64_t start, int64_t low, int64_t h
 	*first = 0;
 	*count = axis.kernel;
 	if (start < low || start + extent(axis) > high) {
-		*first = divide_up(MAX(low - start, 0), axis.dilation);
-		*count = MAX(MIN(axis.kernel, divide_up(MAX(high - start, 0), axis.dilation)) - *first, 0);
+		*first = quotient(MAX(low - start, 0) + axis.dilation - 1, axis.dilation);
+		*count = MAX(MIN(axis.kernel, quotient(MAX(high - start, 0) + axis.dilation - 1, axis.dilation)) - *first, 0);
 	}
 }
 
@@ -118,23 +118,36 @@ static void store_pooled(const job *j, pixels p) {
 	int64_t channels = layer->inputs;
 	for (int64_t i = 0; i < p.count; i++) {
 		float *results = p.sums + i * layer->padded;
-		for (int64_t c = 0; c < channels && layer->spec.quantised; c += LANES) {
-			store_bytes((uint8_t *)results + c, (ints)load(results + c));
+		for (int64_t c = 0; c < channels; c += LANES) {
+			if (layer->spec.quantised) {
+				store_bytes((uint8_t *)results + c, (ints)load(results + c));
+			} else {
+				store_lanes((float *)j->output + (p.first + i) * channels + c, load(results + c), channels - c);
+			}
 		}
-		memcpy(j->output + (p.first + i) * channels * layer->element, results, channels * layer->element);
+		if (layer->spec.quantised) {
+			memcpy(j->output + (p.first + i) * channels, results, channels);
+		}
 	}
 }
 
+#include "depthwise.h"
+
 static void slide_row(const job *j, int64_t block, char *scratch) {
 	int64_t row = j->first_row + block;
-	int64_t image = row / j->height, top = row % j->height * j->y.stride - j->y.before;
-	for (int64_t first = 0; first < j->width; first += SLIDING_RUN) {
-		pixels out = {(float *)scratch, row * j->width + first, MIN(SLIDING_RUN, j->width - first)};
-		for (int64_t done = 0, count; done < out.count; done += count) {
-			int64_t left = (first + done) * j->x.stride - j->x.before;
-			count = MIN(count_alike(j, j->x, left), out.count - done);
-			slide(j, place_windows(j, image, top, left), count, out.sums + done * j->layer->padded);
+	int64_t image = quotient(row, j->height), top = (row - image * j->height) * j->y.stride - j->y.before;
+	pixels out = {(float *)scratch};
+	for (int64_t x = 0; x < j->width; x += out.count) {
+		int64_t left = x * j->x.stride - j->x.before;
+		windows w = place_windows(j, image, top, left);
+		out.first = row * j->width + x;
+		out.count = MIN(count_alike(j, j->x, left), j->width - x);
+		if (is_three_wide(j) && out.count >= TOGETHER) {
+			three_wide(j, w, out);
+			continue;
 		}
+		out.count = MIN(out.count, SLIDING_RUN);
+		slide(j, w, out.count, out.sums);
 		(j->layer->spec.method == KERNELS_DEPTHWISE ? finish : store_pooled)(j, out);
 	}
 }

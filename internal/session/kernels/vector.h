@@ -56,6 +56,9 @@ INLINE void store_lanes(float *to, floats v, int64_t count) {
 INLINE void store_bytes(uint8_t *to, ints v);     // LANES values from 0 to 255
 INLINE ints narrow_to_int16(ints low, ints high); // keeps their order
 
+// interleave gives a[0], b[0], a[1], b[1] and so on.
+INLINE void interleave(floats a, floats b, floats mixed[2]);
+
 // split_power returns what is left of an exponent after its nearest whole number,
 // which it stores in the form that scale_by_power takes to give v * 2^whole.
 INLINE floats split_power(floats exponent, floats *whole);

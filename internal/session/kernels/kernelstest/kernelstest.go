@@ -26,12 +26,14 @@ const (
 	Depthwise     Method = C.KERNELS_DEPTHWISE
 	MaxPool       Method = C.KERNELS_MAX_POOL
 	AveragePool   Method = C.KERNELS_AVERAGE_POOL
+	Bilinear      Method = C.KERNELS_BILINEAR
 	Copy          Method = C.KERNELS_COPY
+	Shuffle       Method = C.KERNELS_SHUFFLE
 	ChannelsFirst Method = C.KERNELS_CHANNELS_FIRST
 	ChannelsLast  Method = C.KERNELS_CHANNELS_LAST
 )
 
-// The activations, the places of a residual, and the kinds of padding.
+// The activations, the places of a residual, the kinds of padding, and the coordinates of a resize.
 const (
 	Linear    = C.KERNELS_LINEAR
 	SiLU      = C.KERNELS_SILU
@@ -48,6 +50,11 @@ const (
 	SameUpper = C.KERNELS_SAME_UPPER
 	SameLower = C.KERNELS_SAME_LOWER
 	Global    = C.KERNELS_GLOBAL
+
+	HalfPixel        = C.KERNELS_HALF_PIXEL
+	PyTorchHalfPixel = C.KERNELS_PYTORCH_HALF_PIXEL
+	AlignCorners     = C.KERNELS_ALIGN_CORNERS
+	Asymmetric       = C.KERNELS_ASYMMETRIC
 )
 
 // Axis is kernels_axis.
@@ -66,6 +73,7 @@ type Layer struct {
 	Y, X                    Axis
 	Padding                 int
 	CountPadding            bool
+	Coordinates             int
 	Activation              int
 	Alpha, Beta             float32
 	Residual, ResidualFirst int
@@ -98,7 +106,8 @@ func (l *Layer) spec(set kernels.Instructions) *C.kernels_spec {
 		instructions: instructions[set], method: C.kernels_method(l.Method), quantised: C.bool(l.Quantised),
 		source_count: C.int64_t(len(l.Sources)), outputs: C.int64_t(l.Outputs),
 		y: l.Y.native(), x: l.X.native(), padding: C.kernels_padding(l.Padding), count_padding: C.bool(l.CountPadding),
-		activation: C.kernels_activation(l.Activation), alpha: C.float(l.Alpha), beta: C.float(l.Beta),
+		coordinates: C.kernels_coordinates(l.Coordinates),
+		activation:  C.kernels_activation(l.Activation), alpha: C.float(l.Alpha), beta: C.float(l.Beta),
 		residual: C.kernels_residual(l.Residual), residual_first: C.int64_t(l.ResidualFirst),
 		input_zero: C.int64_t(l.InputZero), output_zero: C.int64_t(l.OutputZero),
 	}
