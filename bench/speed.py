@@ -5,7 +5,8 @@
 
 MODEL has Ultralytics' metadata, PHOTOS holds 128 photos, and LARGE is one of 12 MP.
 Each figure is the median of the rounds, each in a shuffled order, after a run that fills every cache.
-Needs GNU time, and in this Python: ultralytics, onnx, onnxruntime, openvino, nncf.
+One photo gets twice as many rounds, and 512 photos get a third as many.
+Needs GNU time, and in this Python: ultralytics, onnx, onnxruntime, openvino, and nncf for --all.
 """
 
 import argparse
@@ -35,11 +36,28 @@ def measure(command: Command, source: Path, work: Path) -> tuple[float, float]:
     return time.perf_counter() - start, int((work / "peak").read_text()) / 1024
 
 
-def folder_of(path: Path, photos: list[Path]) -> Path:
-    path.mkdir()
+def folder_of(folder: Path, photos: list[Path]) -> Path:
+    folder.mkdir()
     for i, photo in enumerate(photos):
-        (path / f"{i:05}.jpg").symlink_to(photo)
-    return path
+        (folder / f"{i:05}.jpg").symlink_to(photo)
+    return folder
+
+
+def script(name: str, model: Path) -> Command:
+    return [sys.executable, Path(__file__).resolve().with_name(name), model, "{}"]
+
+
+def quantise(ortrun: Path, model: Path, photos: list[Path], work: Path) -> Path:
+    int8 = work / f"{model.stem}_int8.onnx"
+    calibration = folder_of(work / f"{model.stem}_calibration", photos)
+    subprocess.run([ortrun, "optimize", model, "-o", int8, "--int8", "--calibrate", calibration], check=True, stdout=subprocess.DEVNULL)
+    return int8
+
+
+def take_turns(tools: dict[str, Command], source: Path, work: Path, rounds: int) -> dict[str, tuple[float, float]]:
+    """Return each tool's median seconds and highest peak."""
+    runs = [{tool: measure(c, source, work) for tool, c in random.sample(list(tools.items()), len(tools))} for _ in range(rounds)]
+    return {tool: (statistics.median(r[tool][0] for r in runs), max(r[tool][1] for r in runs)) for tool in tools}
 
 
 def to_openvino(model: Path, calibration: list[Path], work: Path) -> tuple[Path, Path]:
@@ -69,31 +87,30 @@ def contenders(args: argparse.Namespace, photos: list[Path], work: Path) -> dict
 
     tools = {
         OURS: [args.ortrun, "infer", "-m", args.model, "{}"],
-        PLAIN: [sys.executable, Path(__file__).resolve().with_name("plain.py"), args.model, "{}"],
+        "ortrun, optimize --int8": [args.ortrun, "infer", "-m", quantise(args.ortrun, args.model, photos[64:], work), "{}"],
+        "OpenVINO script": script("openvino_script.py", args.model),
+        PLAIN: script("plain.py", args.model),
         "yolo predict": yolo(args.model),
     }
     if args.rust:
         tools["ultralytics-inference (Rust)"] = [args.rust, "predict", "--model", args.model, "--source", "{}", "--iou", "0.7", "--save", "false"]
-    if not args.quick:
+    if args.all:
         floats, int8 = to_openvino(args.model, photos[64:96], work)
         tools |= {"yolo predict, OpenVINO": yolo(floats), "yolo predict, OpenVINO int8": yolo(int8)}
-        optimise = [args.ortrun, "optimize", args.model, "-o", work / "int8.onnx", "--int8", "--calibrate", folder_of(work / "calibration", photos[64:])]
-        subprocess.run(optimise, check=True, stdout=subprocess.DEVNULL)
-        tools["ortrun, optimize --int8"] = [args.ortrun, "infer", "-m", work / "int8.onnx", "{}"]
     return tools
 
 
 def chart(seconds: dict[str, dict[str, float]]) -> str:
     """A panel of bars for each job: speed as a multiple of the plain script's."""
     tools = sorted(next(iter(seconds.values())), key=lambda tool: not tool.startswith(OURS))
-    width, height = 200 + 220 * len(seconds), 64 + 24 * len(tools)
+    width, height = 200 + 180 * len(seconds), 64 + 24 * len(tools)
     marks = [f'<rect width="{width}" height="{height}" fill="#fff"/>', f'<text x="10" y="20">Speed, as a multiple of the {PLAIN}\'s</text>']
     marks += [f'<text x="190" y="{73 + 24 * row}" text-anchor="end">{tool}</text>' for row, tool in enumerate(tools)]
     for column, (job, taken) in enumerate(seconds.items()):
-        x, best = 200 + 220 * column, min(taken.values())
+        x, best = 200 + 180 * column, min(taken.values())
         marks.append(f'<text x="{x}" y="48" font-weight="bold">{job}</text>')
         for row, tool in enumerate(tools):
-            y, length, fill = 60 + 24 * row, 160 * best / taken[tool], "#2563eb" if tool.startswith(OURS) else "#a8b0bd"
+            y, length, fill = 60 + 24 * row, 130 * best / taken[tool], "#2563eb" if tool.startswith(OURS) else "#a8b0bd"
             marks.append(f'<rect x="{x}" y="{y}" width="{length:.1f}" height="17" fill="{fill}"/>')
             marks.append(f'<text x="{x + length + 5:.1f}" y="{y + 13}">{taken[PLAIN] / taken[tool]:.2f}</text>')
     head = f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" font-family="sans-serif" font-size="12" fill="#1f2430">'
@@ -106,39 +123,40 @@ def compare(args: argparse.Namespace, work: Path) -> None:
     jobs = {
         "one photo": photos[0],
         "64 photos": folder_of(work / "small", photos[:64]),
+        "512 photos": folder_of(work / "long", (photos * 512)[:512]),
         "24 photos of 12 MP": folder_of(work / "large", [args.large] * 24),
     }
-    for command in tools.values():
-        for source in (photos[0], jobs["64 photos"]):
-            measure(command, source, work)
+    take_turns(tools, photos[0], work, 1)
     seconds: dict[str, dict[str, float]] = {}
     print("| job | tool | seconds | against ortrun | peak MiB |\n|---|---|---|---|---|")
     for job, source in jobs.items():
-        rounds = [{tool: measure(c, source, work) for tool, c in random.sample(list(tools.items()), len(tools))} for _ in range(args.rounds * (1 if source.is_dir() else 2))]
-        taken = seconds[job] = {tool: statistics.median(r[tool][0] for r in rounds) for tool in tools}
-        for tool in tools:
-            print(f"| {job} | {tool} | {taken[tool]:.3f} | {taken[tool] / taken[OURS]:.2f}x | {max(r[tool][1] for r in rounds):.0f} |", flush=True)
+        rounds = {"one photo": 2 * args.rounds, "512 photos": max(args.rounds // 3, 1)}.get(job, args.rounds)
+        figures = take_turns(tools, source, work, rounds)
+        seconds[job] = {tool: taken for tool, (taken, _) in figures.items()}
+        for tool, (taken, peak) in figures.items():
+            print(f"| {job} | {tool} | {taken:.3f} | {taken / figures[OURS][0]:.2f}x | {peak:.0f} |", flush=True)
     if args.chart:
         args.chart.write_text(chart(seconds))
 
     report = json.loads(subprocess.check_output([args.ortrun, "bench", args.model, jobs["64 photos"], "--json"]))
     print(f"\nthe pipeline reaches {report['share_of_ceiling']:.1%} of bare runs")
-    for count in () if args.quick else (500, 5000):
+    for count in (5000,) if args.all else ():
         many = folder_of(work / f"many{count}", [photos[i % len(photos)] for i in range(count)])
         print(f"peak for {count} photos: {measure(tools[OURS], many, work)[1]:.0f} MiB", flush=True)
 
 
-def main() -> None:
-    def path(text: str) -> Path:
-        return Path(shutil.which(text) or text).resolve()
+def path(text: str) -> Path:
+    return Path(shutil.which(text) or text).resolve()
 
+
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     for name in ("model", "photos", "large"):
         parser.add_argument(name, type=path)
     parser.add_argument("--ortrun", type=path, default="ortrun")
     parser.add_argument("--rust", type=path, help="the ultralytics-inference program")
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--quick", action="store_true", help="leave out OpenVINO, int8 and the 5,000 photos")
+    parser.add_argument("--all", action="store_true", help="add yolo predict on OpenVINO, and the memory for 5,000 photos")
     parser.add_argument("--chart", type=Path)
     with tempfile.TemporaryDirectory() as work:
         compare(parser.parse_args(), Path(work))
