@@ -103,7 +103,7 @@ func (r *Report) WriteText(w io.Writer) error {
 	for _, rewrite := range r.Plan.Rewrites {
 		fmt.Fprintf(out, "  %s\n", text.Printable(rewrite.String()))
 	}
-	fmt.Fprintln(out)
+	fmt.Fprintf(out, "  graph cache: %s\n\n", r.Plan.Cache)
 
 	fmt.Fprintf(out, "ms an image\t%8s%8s%8s%8s\n", "mean", "p50", "p95", "p99")
 	names := []string{"decode", "preprocess", "run", "postprocess", "total"}

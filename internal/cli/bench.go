@@ -35,13 +35,13 @@ func newBench(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "bench MODEL [IMAGES...]",
 		Short: "Measure a model's cold start, latency, throughput and memory",
-		Long: `Run images through the pipeline of 'ortrun infer', and report the cold start by
-phase, each stage's latency, the throughput and the peak memory. The same inputs
-are also run bare, with no decoding or pre- and postprocessing, to show how near
-the pipeline comes to that ceiling.
+		Long: `Run images through the pipeline of 'ortrun infer'. The report says how the model
+was loaded, how long it took to start, how long each stage takes for an image, the
+throughput and the peak memory. The model is also timed alone, with no decoding,
+preprocessing or postprocessing, to show how much time the rest adds.
 
-Without IMAGES, a made-up 640x480 JPEG is used. A threshold that is missed gives
-exit code 1.`,
+Without IMAGES, a generated 640x480 JPEG is used. If a --min or --max limit is
+missed, the exit code is 1.`,
 		Example: `  ortrun bench yolo11n.onnx photos/
   ortrun bench yolo11n.onnx --workers 1 --profile
   ortrun bench yolo11n.onnx photos/ --json --min-throughput 20 --max-p95 120ms`,
@@ -55,7 +55,7 @@ exit code 1.`,
 	}
 	flags := cmd.Flags()
 	flags.DurationVar(&o.Duration, "duration", 10*time.Second, "measure for about this `time`")
-	flags.BoolVar(&o.Profile, "profile", false, "list the costliest operators and nodes")
+	flags.BoolVar(&o.Profile, "profile", false, "show the time of each operator, and the costliest nodes")
 	flags.BoolVar(&o.json, "json", false, "print the report as JSON")
 	flags.Float64Var(&o.minThroughput, "min-throughput", 0, "exit 1 below `n` images a second")
 	flags.Float64Var(&o.minShare, "min-share", 0, "exit 1 below this `fraction` of the bare runs' throughput")

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 
 	"ortrun/internal/base/jsonread"
 	"ortrun/internal/base/text"
@@ -35,6 +36,9 @@ const (
 	maxRewrittenBytes = 512 << 20
 )
 
+// inInt16 ends the description of kernels that round to int16. A cached graph keeps only that text.
+const inInt16 = " of them in int16"
+
 // A step is one rewrite of the graph.
 type step struct {
 	name string
@@ -56,16 +60,16 @@ func (p *Predictor) openSession(device session.Device) (err error) {
 	if !p.opts.NoKernels && fuse.HasSignedWeights(p.File) {
 		steps = append(steps, unsignedStep)
 	}
-	key := fmt.Sprint(set, p.opts.Fast)
+	key := []any{set, p.opts.Fast}
 	forbidden := p.forbidsRewrites(device)
 	for i := range steps {
 		steps[i].skip = cmp.Or(forbidden, steps[i].skip)
-		key += "\n" + steps[i].skip
+		key = append(key, steps[i].skip)
 	}
 	if steps[0].skip == "" {
-		key += fmt.Sprint("\n", p.Spec.Head.Outputs.Main)
+		key = append(key, p.Spec.Head.Outputs.Main)
 	}
-	if err := p.openRewritten(steps, key); err != nil {
+	if err := p.openRewritten(steps, fmt.Sprintf("%#v", key)); err != nil {
 		return err
 	}
 
@@ -74,8 +78,13 @@ func (p *Predictor) openSession(device session.Device) (err error) {
 	p.plan.Kernels = kernels.None
 	if own.Applied {
 		p.plan.Kernels = string(set)
-	} else if p.opts.Fast {
+	}
+	switch {
+	case !p.opts.Fast:
+	case !own.Applied:
 		p.warn(postprocess.Warning("--fast has no effect, because ortrun's own kernels are not in use: " + own.Reason))
+	case !strings.HasSuffix(own.Reason, inInt16):
+		p.warn("--fast has no effect, because no layer of this model would be faster in int16 on this processor")
 	}
 	return nil
 }
@@ -183,8 +192,8 @@ func (p *Predictor) kernelStep(set kernels.Instructions) step {
 		if counts.Int8 > 0 {
 			done += fmt.Sprintf(", %d of them in int8", counts.Int8)
 		}
-		if p.opts.Fast {
-			done += fmt.Sprintf(", %d of them in int16", counts.Int16)
+		if counts.Int16 > 0 {
+			done += fmt.Sprint(", ", counts.Int16, inInt16)
 		}
 		return rewritten, done, err
 	}}
