@@ -123,7 +123,8 @@ def report(name: str, task: str, got: Iterator[Array], want: Iterator[Array]) ->
 def page(seed: int) -> Array:
     """Draw a page with lines of random words, every second one of them tilted."""
     random = np.random.default_rng(seed)
-    words = "Invoice total 148.20 EUR parcel Berlin order No. 7731 keep dry fragile batch 2048 weight kg".split()
+    vocabulary = "Invoice total 148.20 EUR parcel Berlin order No. 7731 keep dry fragile batch 2048 weight kg"
+    words = vocabulary.split()
     sheet = np.full((760, 900, 3), 255, np.uint8)
     for row in range(6):
         layer = np.full_like(sheet, 255)

@@ -44,14 +44,14 @@ func TestRecipes(t *testing.T) {
 		env.Setenv("PHOTOS", testenv.Root("testdata", "photos"))
 		env.Setenv("no_proxy", "127.0.0.1")
 		name := strings.TrimPrefix(filepath.Base(env.WorkDir), "script-")
-		var script string
+		var script []byte
 		for _, block := range recipeBlock.FindAllStringSubmatch(recipes[name], -1) {
 			if block[1] == "json" { // the reader saves it
 				block[2] = "cat > mystery.ortrun.json <<'END'\n" + block[2] + "END\n"
 			}
-			script += block[2]
+			script = append(script, block[2]...)
 		}
-		return os.WriteFile(filepath.Join(env.WorkDir, "recipe.sh"), []byte(script), 0o666)
+		return os.WriteFile(filepath.Join(env.WorkDir, "recipe.sh"), script, 0o666)
 	})
 }
 
