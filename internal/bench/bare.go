@@ -30,7 +30,13 @@ type Bare struct {
 // NewBare readies a full batch of the input that a photo of this size gets, and
 // runs it once.
 func NewBare(ctx context.Context, p Model, photo image.Point) (*Bare, error) {
-	inputs, err := p.Inputs(Picture(p.Spec.Recipe.Plan(photo).Input, 0))
+	// Our kernels skip rows of padding, so the picture must get as many as the photo.
+	plan := p.Spec.Recipe.Plan(photo)
+	size := plan.Content.Size()
+	if size.X < 1 || size.Y < 1 || p.Spec.Recipe.Plan(size).Input != plan.Input {
+		size = plan.Input
+	}
+	inputs, err := p.Inputs(Picture(size, 0))
 	if err != nil {
 		return nil, err
 	}
@@ -63,8 +69,14 @@ func (b *Bare) Time(ctx context.Context) (time.Duration, error) {
 // ceiling times bare runs, as many at once as the pipeline has workers.
 type ceiling struct {
 	p Model
-	// By the input's size: a Bare for each worker, which share their inputs.
-	ready map[image.Point][]*Bare
+	// A Bare for each worker, which share their inputs.
+	ready map[workload][]*Bare
+}
+
+// A workload stands for the photos whose runs take about the same time.
+type workload struct {
+	input image.Point
+	bands int // of 64 rows, that the photo covers
 }
 
 // time returns how long the model alone takes over photos of these sizes.
@@ -72,12 +84,14 @@ func (c *ceiling) time(ctx context.Context, photos []image.Point) (time.Duration
 	o := c.p.Options()
 	runs, waiting := make(chan []*Bare, len(photos)), map[image.Point]int{}
 	for _, photo := range photos {
-		size := c.p.Spec.Recipe.Plan(photo).Input
-		if err := c.prepare(ctx, photo, size); err != nil {
+		plan := c.p.Spec.Recipe.Plan(photo)
+		size := plan.Input
+		work := workload{size, min(plan.Content.Dy(), size.Y) / 64}
+		if err := c.prepare(ctx, photo, work); err != nil {
 			return 0, err
 		}
 		if waiting[size]%o.Batch == 0 {
-			runs <- c.ready[size]
+			runs <- c.ready[work]
 		}
 		waiting[size]++
 	}
@@ -98,8 +112,8 @@ func (c *ceiling) time(ctx context.Context, photos []image.Point) (time.Duration
 	return time.Since(start) / time.Duration(images) * time.Duration(len(photos)), err // every batch was full
 }
 
-func (c *ceiling) prepare(ctx context.Context, photo, size image.Point) error {
-	if c.ready[size] != nil {
+func (c *ceiling) prepare(ctx context.Context, photo image.Point, work workload) error {
+	if c.ready[work] != nil {
 		return nil
 	}
 	first, err := NewBare(ctx, c.p, photo)
@@ -111,7 +125,7 @@ func (c *ceiling) prepare(ctx context.Context, photo, size image.Point) error {
 		for _, output := range first.outputs {
 			own.outputs = append(own.outputs, output.Clone())
 		}
-		c.ready[size] = append(c.ready[size], own)
+		c.ready[work] = append(c.ready[work], own)
 	}
 	return nil
 }

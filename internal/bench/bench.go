@@ -60,7 +60,7 @@ func Measure(ctx context.Context, p Model, o Options, report *Report) error {
 	count := busy * max(int(o.Duration/Steps/max(pace.took, time.Microsecond)), 2)
 	var total pass
 	var bare time.Duration
-	c := &ceiling{p, map[image.Point][]*Bare{}}
+	c := &ceiling{p, map[workload][]*Bare{}}
 	for round := range rounds {
 		piped, err := r.pipeline(ctx, count)
 		if err != nil {
