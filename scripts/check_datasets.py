@@ -75,7 +75,8 @@ class Export:
         return [self.score(file), ", ".join(f"{value:.3f}" for value in values)]
 
     def yolo(self) -> list[str]:
-        from ultralytics import YOLO  # its logger keeps the stdout that it finds on import
+        # Its logger keeps the stdout that it finds on import.
+        from ultralytics import YOLO
 
         config = self.write("yolo", "dataset", "--val", "1") / "data.yaml"
         own = any(entry.key == "task" for entry in onnx.load(self.model).metadata_props)
