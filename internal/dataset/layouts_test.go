@@ -33,11 +33,11 @@ func dogCOCO(file string) string {
 func summary(d *Dataset, dir string) string {
 	var parts []string
 	for _, p := range d.Images {
-		part := cmp.Or(p.Path, "?"+p.File)
+		words := []string{cmp.Or(p.Path, "?"+p.File)}
 		for _, o := range p.Objects {
-			part += " " + d.Classes[o.Class].Name
+			words = append(words, d.Classes[o.Class].Name)
 		}
-		parts = append(parts, part)
+		parts = append(parts, strings.Join(words, " "))
 	}
 	all := filepath.ToSlash(strings.Join(append(parts, d.Notes...), "; "))
 	return strings.ReplaceAll(all, filepath.ToSlash(dir)+"/", "")

@@ -210,7 +210,7 @@ func (d *Dataset) readLabelMap(file string) error {
 		colour := color.RGBA{A: 255}
 		_, err := fmt.Sscanf(rgb+":", "%d,%d,%d:", &colour.R, &colour.G, &colour.B)
 		if !hasFields || rgb != "" && err != nil {
-			return fmt.Errorf("%s: found %.60q, expected a class and its colour, such as cat:128,0,0::", file, line)
+			return fmt.Errorf("%s: found %.60q, expected a class and its colour, such as %q", file, line, "cat:128,0,0::")
 		}
 		if rgb != "" {
 			d.coding.colours[colour] = class

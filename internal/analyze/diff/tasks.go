@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"image"
 	"math"
+	"slices"
 
 	"ortrun/internal/base/text"
 	"ortrun/internal/result"
@@ -47,7 +48,7 @@ func (o Options) compareAnswers(want, got *result.Record, size image.Point) ([]p
 		return wholeImage(ChangedImage, "now fails: %s", got.Error)
 	case want.Error != "":
 		return wholeImage(ChangedImage, "no longer fails: %s", want.Error)
-	case was != is && !(was.HasBoxes() && is.HasBoxes()): // boxes compare with boxes, whatever else they have
+	case was != is && (!was.HasBoxes() || !is.HasBoxes()): // boxes compare with boxes, whatever else they have
 		return wholeImage(ChangedImage, "the task was %s, is %s", was, is)
 	case was == "":
 		return nil, nil
@@ -70,7 +71,7 @@ func newRanking(labels []result.Label) ranking {
 		list[i].Label = l
 	}
 	r := ranking{sorted(list), make(map[result.Label]*result.Detection, len(list))}
-	for i := len(list) - 1; i >= 0; i-- {
+	for i := range slices.Backward(r.list) {
 		r.byClass[classKey(r.list[i].Label)] = &r.list[i]
 	}
 	return r

@@ -127,16 +127,17 @@ func TestLabelStudioRegions(t *testing.T) {
 		if err := json.Unmarshal(content, &tasks); err != nil {
 			t.Fatal(err)
 		}
-		got := ""
+		var parts []string
 		for _, region := range tasks[0].Predictions[0].Result {
 			if region.ParentID != "" {
-				got += " in " + region.ParentID + ": "
+				parts = append(parts, " in "+region.ParentID+": ")
 			}
-			got += string(region.Value)
+			parts = append(parts, string(region.Value))
 			if !strings.Contains(string(config), `name="`+region.Tool+`"`) {
 				t.Errorf("the interface lacks the tool %q:\n%s", region.Tool, config)
 			}
 		}
+		got := strings.Join(parts, "")
 		if got != want {
 			t.Errorf("got  %s\nwant %s", got, want)
 		}
