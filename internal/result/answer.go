@@ -124,6 +124,8 @@ func (w *wireAnswer) check() error {
 		return fmt.Errorf("the task is %s, but the record has no %q", task, task.Key())
 	case w.Map != nil && (w.Map.Min == nil || w.Map.Max == nil || w.Map.Mean == nil):
 		return errors.New(`the map lacks a number: expected "min", "max" and "mean"`)
+	case w.Output != nil && (w.Output.Width < 1 || w.Output.Height < 1):
+		return errors.New(`the output lacks its size: expected a "width" and a "height" of 1 or more`)
 	case w.Text != nil && w.Confidence == nil:
 		return errors.New(`the text lacks its "confidence"`)
 	case !w.Keypoints.paired():
@@ -151,6 +153,8 @@ func (d *wireDetection) check(number int) error {
 	switch b := d.Box; {
 	case d.Class == nil || d.Confidence == nil || b.X1 == nil || b.Y1 == nil || b.X2 == nil || b.Y2 == nil:
 		return fmt.Errorf(`detection %d lacks a number: expected "class", "confidence" and a "box" from x1 to y2`, number)
+	case b.partlyRotated():
+		return fmt.Errorf(`detection %d lacks a number: expected a rotated "box" to have all of x1 to y4`, number)
 	case !d.Segments.paired() || !d.Keypoints.paired():
 		return fmt.Errorf("the lists of the points of detection %d differ in length", number)
 	case d.Then == nil:

@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"math"
+	"slices"
 
 	"ortrun/internal/base/jsonread"
 	"ortrun/internal/result/geom"
@@ -54,6 +56,12 @@ type wireBox struct {
 	Y4 *float64 `json:"y4,omitzero"`
 }
 
+// partlyRotated says whether the box has some of its last two corners, but not all.
+func (b wireBox) partlyRotated() bool {
+	rest := []*float64{b.X3, b.Y3, b.X4, b.Y4}
+	return slices.Contains(rest, nil) && cmp.Or(rest...) != nil
+}
+
 type wirePoints struct {
 	X       []float64 `json:"x"`
 	Y       []float64 `json:"y"`
@@ -85,7 +93,7 @@ func (r *Record) MarshalJSON() ([]byte, error) {
 // gets the task that its content shows.
 func (r *Record) UnmarshalJSON(data []byte) error {
 	var w wireRecord
-	if err := jsonread.Unmarshal(data, &w); err != nil {
+	if err := jsonread.UnmarshalData(data, &w); err != nil {
 		return err
 	}
 	switch {
@@ -97,13 +105,27 @@ func (r *Record) UnmarshalJSON(data []byte) error {
 	if err := w.check(); err != nil {
 		return err
 	}
+	frame, err := ReadFrame(w.Frame, w.Time)
+	if err != nil {
+		return err
+	}
 	*r = w.record()
 	r.Source = UnescapeSource(w.Source)
 	r.Width, r.Height = int(w.Width), int(w.Height)
-	if w.Frame != nil {
-		r.Frame = &Frame{int(*w.Frame), *cmp.Or(w.Time, new(0.0))}
-	}
+	r.Frame = frame
 	return nil
+}
+
+// ReadFrame makes a Frame of the keys "frame" and "time", each of which is nil if it
+// is absent or null. It returns nil for a still image.
+func ReadFrame(index *jsonread.Whole, seconds *float64) (*Frame, error) {
+	switch {
+	case index == nil:
+		return nil, nil
+	case seconds == nil:
+		return nil, errors.New(`there is a "frame" but no "time"; expected the frame's time in seconds`)
+	}
+	return &Frame{int(*index), *seconds}, nil
 }
 
 func (l Label) wire() wireLabel {
@@ -136,7 +158,7 @@ func (d Detection) wire() wireDetection {
 func (w wireDetection) detection() Detection {
 	b := w.Box
 	d := Detection{Label: w.label(), Box: geom.Box{X1: *b.X1, Y1: *b.Y1, X2: *b.X2, Y2: *b.Y2}, TrackID: int(w.TrackID)}
-	if b.X3 != nil && b.Y3 != nil && b.X4 != nil && b.Y4 != nil {
+	if b.X3 != nil {
 		d.Corners = &geom.Quad{{X: *b.X1, Y: *b.Y1}, {X: *b.X2, Y: *b.Y2}, {X: *b.X3, Y: *b.Y3}, {X: *b.X4, Y: *b.Y4}}
 		d.Box = d.Corners.Hull()
 	}

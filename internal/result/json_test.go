@@ -75,6 +75,34 @@ func TestWhatIsNoRecordIsRefused(t *testing.T) {
 	}
 }
 
+func TestAMissingNumberIsNotReadAsZero(t *testing.T) {
+	const detection = `"detections":[{"class":0,"confidence":1,"box":{"x1":0,"y1":0,"x2":1,"y2":1`
+	for _, test := range []struct{ keys, want string }{
+		{`"frame":3,"detections":[]`, `no "time"`},
+		{`"frame":3,"time":null,"detections":[]`, `no "time"`},
+		{`"embedding":[0.5,null]`, "at /embedding/1: found null"},
+		{`"embedding":["n/a"]`, "at /embedding/0, expected a number"},
+		{`"keypoints":{"x":[null],"y":[1]}`, "at /keypoints/x/0: found null"},
+		{`"output":{"width":4,"height":null}`, "the output lacks its size"},
+		{detection + `,"x3":1,"y3":2,"x4":0,"y4":null}}]`, "all of x1 to y4"},
+		{detection + `},"keypoints":{"x":[1],"y":[1],"visible":[null]}}]`, "/visible/0: found null"},
+		{detection + `},"segments":{"x":[1,2],"y":[1,null]}}]`, "/segments/y/1: found null"},
+		{detection + `},"then":{"embedding":[null]}}]`, "/then/embedding/0: found null"},
+	} {
+		_, err := ParseLine([]byte(`{"source":"a",`+test.keys+`}`), 1)
+		if err == nil || !strings.Contains(err.Error(), test.want) {
+			t.Errorf("%s: got %v, want %q", test.keys, err, test.want)
+		}
+	}
+
+	const optional = `{"source":"null","frame":null,"time":null,"embedding":null,` + detection +
+		`,"x3":null,"y3":null,"x4":null,"y4":null},"track_id":null,"keypoints":{"x":[2.5],"y":[3],"visible":null}}]}`
+	rec, err := ParseLine([]byte(optional), 1)
+	if err != nil || rec.Frame != nil || rec.Detections[0].Corners != nil || rec.Detections[0].Keypoints[0] != (Keypoint{geom.Point{X: 2.5, Y: 3}, 1}) {
+		t.Errorf("with null for each optional key, got %+v, %v", rec, err)
+	}
+}
+
 func TestEveryTaskSurvivesARoundTrip(t *testing.T) {
 	const object = `{"name":"a","class":0,"confidence":1,"box":{"x1":0,"y1":1,"x2":3,"y2":4}`
 	answers := map[Task]string{

@@ -6,8 +6,6 @@ import (
 	"io"
 	"os"
 
-	"github.com/go-json-experiment/json"
-
 	"ortrun/internal/base/jsonread"
 	"ortrun/internal/base/text"
 	"ortrun/internal/report"
@@ -83,20 +81,42 @@ func readSources(path string) (items []Item, err error) {
 	}
 	defer file.Close()
 	for decoder := jsonread.NewDecoder(text.NewReader(file)); ; {
-		var row report.RowSource
-		err := json.UnmarshalDecode(decoder, &row)
-		switch {
-		case err == io.EOF: //nolint:errorlint // an EOF that is wrapped means that a line is cut off
+		line, err := decoder.ReadValue()
+		if err == io.EOF { //nolint:errorlint // an EOF that is wrapped means that a line is cut off
 			return items, nil
-		case err != nil:
-			return nil, fmt.Errorf("source %d: %w", len(items)+1, jsonread.Explain(err))
-		case row.Source == "" || row.Box != nil && len(row.Box) != 4:
-			return nil, fmt.Errorf(`source %d: expected a "source", and four numbers in any "box"`, len(items)+1)
 		}
-		item := Item{Source: row.Source, Frame: row.Frame, Detection: row.Detection, Name: row.Name, Confidence: row.Confidence}
-		if b := row.Box; b != nil {
-			item.Box = &Box{b[0], b[1], b[2], b[3]}
+		if err != nil {
+			return nil, fmt.Errorf("source %d: %w", len(items)+1, jsonread.Explain(err))
+		}
+		item, err := parseSource(line)
+		if err != nil {
+			return nil, fmt.Errorf("source %d: %w", len(items)+1, err)
 		}
 		items = append(items, item)
 	}
+}
+
+// parseSource reads a [report.RowSource], also as pandas writes it back.
+func parseSource(line []byte) (Item, error) {
+	var row struct {
+		Source     string          `json:"source"`
+		Frame      *jsonread.Whole `json:"frame"`
+		Time       *float64        `json:"time"`
+		Detection  *jsonread.Whole `json:"detection"`
+		Name       string          `json:"name"`
+		Confidence *float64        `json:"confidence"`
+		Box        []float64       `json:"box"`
+	}
+	if err := jsonread.UnmarshalData(line, &row); err != nil {
+		return Item{}, err
+	}
+	if row.Source == "" || row.Box != nil && len(row.Box) != 4 {
+		return Item{}, errors.New(`expected a "source", and four numbers in any "box"`)
+	}
+	frame, err := result.ReadFrame(row.Frame, row.Time)
+	item := Item{Source: row.Source, Frame: frame, Detection: (*int)(row.Detection), Name: row.Name, Confidence: row.Confidence}
+	if row.Box != nil {
+		item.Box = &Box{row.Box[0], row.Box[1], row.Box[2], row.Box[3]}
+	}
+	return item, err
 }

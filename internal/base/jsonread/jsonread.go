@@ -29,6 +29,26 @@ func NewDecoder(r io.Reader) *jsontext.Decoder {
 // Unmarshal reads one value that is in memory.
 func Unmarshal(data []byte, value any) error { return Explain(json.Unmarshal(data, value, lenient)) }
 
+// UnmarshalData is [Unmarshal] for measured values. The library reads a null float as
+// 0, and pandas writes NaN as null. Here that is an error, so a float that may be
+// null must be read through a pointer.
+func UnmarshalData(data []byte, value any) error {
+	if !bytes.Contains(data, []byte("null")) { // the check would slow down every number
+		return Unmarshal(data, value)
+	}
+	return Explain(json.Unmarshal(data, value, lenient, noNullFloats))
+}
+
+var noNullFloats = json.WithUnmarshalers(json.JoinUnmarshalers(
+	json.UnmarshalFromFunc(refuseNull[float32]), json.UnmarshalFromFunc(refuseNull[float64])))
+
+func refuseNull[T any](decoder *jsontext.Decoder, _ *T) error {
+	if decoder.PeekKind() == 'n' {
+		return errors.New("found null, expected a number")
+	}
+	return errors.ErrUnsupported // leaves the value to the library
+}
+
 // UnmarshalSettings reads a file that a person wrote. A key that value has no
 // field for is an error, since a mistyped key would otherwise be lost in silence.
 // The letter case of a key does not matter, and an integer may be written as a [Whole].
@@ -61,8 +81,8 @@ func Explain(err error) error {
 	case misplaced && meaning.GoType != nil:
 		found := map[jsontext.Kind]string{'"': "a string", '0': "a number", '[': "a list", '{': "an object"}[meaning.JSONKind]
 		expected := map[reflect.Kind]string{
-			reflect.String: "a string", reflect.Float64: "a number", reflect.Int: "a whole number", reflect.Slice: "a list", reflect.Array: "a list",
-			reflect.Struct: "an object", reflect.Map: "an object", reflect.Bool: "true or false",
+			reflect.String: "a string", reflect.Float64: "a number", reflect.Float32: "a number", reflect.Int: "a whole number",
+			reflect.Slice: "a list", reflect.Array: "a list", reflect.Struct: "an object", reflect.Map: "an object", reflect.Bool: "true or false",
 		}[meaning.GoType.Kind()]
 		return fmt.Errorf("found %s at %s, expected %s", cmp.Or(found, "true or false"), cmp.Or(string(meaning.JSONPointer), "the top"), expected)
 	}
