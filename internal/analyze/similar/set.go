@@ -8,9 +8,11 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"ortrun/internal/base/hint"
 	"ortrun/internal/base/text"
@@ -125,7 +127,7 @@ func (s *Set) add(item Item, vector []float32) error {
 	// A file that is listed twice must not be reported as its own duplicate, which
 	// someone might then delete.
 	plain := item
-	plain.Source = filepath.Clean(item.Source)
+	plain.Source = absolute(item.Source)
 	name := plain.String()
 	if i, ok := s.latest[name]; ok && cosine(s.vectors[i], vector) >= 0.9999 {
 		s.repeats = append(s.repeats, item)
@@ -138,6 +140,20 @@ func (s *Set) add(item Item, vector []float32) error {
 	s.items = append(s.items, item)
 	s.vectors = append(s.vectors, vector)
 	return nil
+}
+
+// workingFolder is "" if it is gone, and names are then compared as they are spelt.
+var workingFolder = sync.OnceValue(func() string {
+	dir, _ := os.Getwd()
+	return dir
+})
+
+// absolute is [filepath.Abs] without its system calls for each of many names.
+func absolute(path string) string {
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	return filepath.Join(workingFolder(), path)
 }
 
 // Check judges all that was added. It returns what was left out, as warnings.
