@@ -121,7 +121,7 @@ func TestCoprocessThenClosedPipe(t *testing.T) {
 
 func TestFullDisk(t *testing.T) {
 	if _, err := os.Stat("/dev/full"); err != nil {
-		t.Skip("this system has no /dev/full")
+		testenv.NotApplicable(t, "this system has no /dev/full")
 	}
 	j := startListJob(t, nil, "-o", "/dev/full")
 	j.ask(1)

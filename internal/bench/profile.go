@@ -3,7 +3,6 @@ package bench
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"image"
@@ -15,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"ortrun/internal/base/jsonread"
 	"ortrun/internal/base/text"
 	"ortrun/internal/predict"
 )
@@ -76,20 +76,21 @@ func profile(ctx context.Context, p Model, photo image.Point) (*Profile, error) 
 // readTrace takes each node's median, which leaves out the slow first run.
 func readTrace(trace []byte, runs int) (*Profile, error) {
 	var events []struct {
-		Cat, Name string
-		Dur       time.Duration // in microseconds
-		Args      struct {
+		Cat  string `json:"cat"`
+		Name string `json:"name"`
+		Dur  int64  `json:"dur"` // in microseconds
+		Args struct {
 			Op string `json:"op_name"`
-		}
+		} `json:"args"`
 	}
-	if err := json.Unmarshal(trace, &events); err != nil {
+	if err := jsonread.Unmarshal(trace, &events); err != nil {
 		return nil, fmt.Errorf("cannot read ONNX Runtime's profile: %w", err)
 	}
 	times := map[Cost][]time.Duration{}
 	for _, e := range events {
 		if name, ok := strings.CutSuffix(e.Name, "_kernel_time"); ok && e.Cat == "Node" {
 			node := Cost{Op: e.Args.Op, Name: name}
-			times[node] = append(times[node], e.Dur*time.Microsecond)
+			times[node] = append(times[node], time.Duration(e.Dur)*time.Microsecond)
 		}
 	}
 	var nodes []Cost

@@ -109,7 +109,7 @@ func (o *tracksOptions) check() error {
 
 func (o *tracksOptions) parseShapes() error {
 	taken := map[[2]string]bool{}
-	claim := func(flag, written, name string, err error) error {
+	register := func(flag, written, name string, err error) error {
 		if err != nil {
 			return usagef("--%s %s: %w", flag, written, err)
 		}
@@ -121,14 +121,14 @@ func (o *tracksOptions) parseShapes() error {
 	}
 	for i, written := range o.lines {
 		line, err := tracks.ParseLine(written, fmt.Sprint("line", i+1))
-		if err := claim("line", written, line.Name, err); err != nil {
+		if err := register("line", written, line.Name, err); err != nil {
 			return err
 		}
 		o.Lines = append(o.Lines, line)
 	}
 	for i, written := range o.zones {
 		zone, err := tracks.ParseZone(written, fmt.Sprint("zone", i+1))
-		if err := claim("zone", written, zone.Name, err); err != nil {
+		if err := register("zone", written, zone.Name, err); err != nil {
 			return err
 		}
 		o.Zones = append(o.Zones, zone)
