@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"image"
 	"slices"
+	"strconv"
 
 	"ortrun/internal/media/imageio"
 	"ortrun/internal/result"
@@ -45,7 +46,11 @@ type sighting struct {
 
 func newSighting(rec *result.Record, d *result.Detection) sighting {
 	const edge = 3 // pixels; a box that the picture cuts off ends about this near its edge
-	return sighting{Label: d.Label, frame: *rec.Frame, box: d.Box, whole: d.Box.Pixels().In(image.Rectangle{Max: rec.Size()}.Inset(edge))}
+	label := d.Label
+	if label.Name == "" { // classes are counted by name, so those without one must not merge
+		label.Name = strconv.Itoa(label.Class)
+	}
+	return sighting{Label: label, frame: *rec.Frame, box: d.Box, whole: d.Box.Pixels().In(image.Rectangle{Max: rec.Size()}.Inset(edge))}
 }
 
 func (s sighting) betterThan(other sighting) bool {

@@ -164,6 +164,20 @@ func TestClassByVoteAndBestFrame(t *testing.T) {
 	}
 }
 
+func TestClassesWithoutNamesAreCountedApart(t *testing.T) {
+	var records []*result.Record
+	for i, y := range []float64{100, 300} {
+		first, second := car(1, 150, y), car(2, 250, y)
+		first.Label = result.Label{Class: 2}
+		second.Label = result.Label{Class: 7}
+		records = append(records, frameOf(i, first, second))
+	}
+	s := summarise(t, with([]Line{gate}), records)
+	if diff := cmp.Diff([]Crossings{{"2", 1, 1, 0}, {"7", 1, 1, 0}}, s.Lines[0].Classes); diff != "" {
+		t.Error(diff)
+	}
+}
+
 func TestIDsOfTwoVideosAreKeptApart(t *testing.T) {
 	for _, second := range []string{"clip.mp4", "other.mp4"} {
 		records := append(drive(200, 100, 200, 110), drive(200, 300, 200, 310)...)
