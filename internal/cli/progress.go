@@ -64,16 +64,6 @@ func (p *progressBar) Add(n int64) {
 	}
 }
 
-// SetTotal gives the total, once it is known.
-func (p *progressBar) SetTotal(total int64) {
-	if p == nil {
-		return
-	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.total = total
-}
-
 // Clear wipes the bar, so that something else can be written to the terminal. A
 // later Add draws it again.
 func (p *progressBar) Clear() {
