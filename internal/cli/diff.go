@@ -31,7 +31,8 @@ of every task can be compared, and so can the answers of a second model (--then)
 Either file may be - for stdin.
 
 The default tolerances let the same model pass on another processor. A detection
-whose confidence is within --score of the threshold --conf may come and go.
+that only one run has is not a difference if its confidence is within --score of the
+threshold --conf.
 
 If every image failed in both runs, nothing was compared, and the exit code is 3.`,
 		Example: `  ortrun infer -m model.onnx photos | ortrun diff golden.jsonl -
@@ -40,10 +41,10 @@ If every image failed in both runs, nothing was compared, and the exit code is 3
 		RunE: func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), a, args[0], args[1]) },
 	}
 	flags := cmd.Flags()
-	flags.Float64Var(&o.IoU, "iou", o.IoU, "a detection has moved if it overlaps its counterpart by less than this")
-	flags.Float64Var(&o.Score, "score", o.Score, "a confidence, a share of the picture or a map's value may change by this much")
-	flags.Float64Var(&o.Cosine, "cosine", o.Cosine, "an embedding has changed if its cosine similarity to its counterpart is below this")
-	flags.Float64Var(&o.Conf, "conf", o.Conf, "the confidence threshold that the runs had")
+	flags.Float64Var(&o.IoU, "iou", o.IoU, "a detection has moved if it overlaps its counterpart by less than this `IoU`")
+	flags.Float64Var(&o.Score, "score", o.Score, "a confidence, a share of the picture or a map's value may change by this `amount`")
+	flags.Float64Var(&o.Cosine, "cosine", o.Cosine, "an embedding has changed if its cosine `similarity` to its counterpart is below this")
+	flags.Float64Var(&o.Conf, "conf", o.Conf, "the confidence `threshold` with which both runs were made")
 	o.add(flags)
 	return cmd
 }

@@ -21,7 +21,7 @@ type gateFlags struct {
 func (f *gateFlags) add(flags *pflag.FlagSet) {
 	flags.BoolVar(&f.json, "json", false, "print the result as JSON")
 	flags.StringVar(&f.junit, "junit", "", "write a JUnit report to this `file`")
-	flags.StringVar(&f.report, "report", "", "write a page with figures, curves and the worst images to this HTML `file`")
+	flags.StringVar(&f.report, "report", "", "write a report, with pictures of the worst images, to this HTML `file`")
 }
 
 func (f *gateFlags) check() error {

@@ -48,7 +48,8 @@ group if their similarity reaches --threshold, or if a chain of such pairs joins
 Faces have a lower threshold by default, so that each group is one person.
 
 With --query, it lists the nearest matches of each of the query's embeddings. The
-query is an image that is among the results, a file of records, or with -m any image.`,
+query can be an image that is among the results, or a file of records. With -m, it
+can be any image.`,
 		Example: `  ortrun infer -m dinov2.onnx photos/ -o photos.jsonl
   ortrun similar photos.jsonl
   ortrun similar photos.jsonl --query photos/beach.jpg --top 5
@@ -61,7 +62,7 @@ query is an image that is among the results, a file of records, or with -m any i
 	flags.StringArrayVarP(&o.queries, "query", "q", nil, "list the nearest matches of this `image`, or of the records in this file (repeatable)")
 	flags.Float64Var(&o.threshold, "threshold", 0,
 		fmt.Sprintf("require this cosine `similarity` or more (default %g for groups, %g for groups of faces, and none for a query)", defaultSimilarity, faceSimilarity))
-	flags.Float64Var(&o.conf, "conf", 0, fmt.Sprintf("leave out the objects that the detector gave less than this `confidence` (default %g for groups of faces, and else 0)", faceConfidence))
+	flags.Float64Var(&o.conf, "conf", 0, fmt.Sprintf("leave out the objects that the detector gave less than this `confidence` (default %g for groups of faces, otherwise 0)", faceConfidence))
 	flags.IntVar(&o.top, "top", 0, fmt.Sprintf("list the best `n` matches of each query (default %d, or all that reach --threshold)", defaultMatches))
 	flags.BoolVar(&o.json, "json", false, "print the groups or the matches as JSON")
 	flags.BoolVar(&o.csv, "csv", false, "print a row of CSV for each member or match")
@@ -104,7 +105,7 @@ func (o *similarOptions) check(files []string) error {
 	}
 	for _, flag := range []string{"top", "model", "then"} {
 		if o.given(flag) && len(o.queries) == 0 {
-			return usagef("--%s is about a query, and there is no --query", flag)
+			return usagef("--%s applies to a query, so it needs --query", flag)
 		}
 	}
 	return checkFraction("conf", o.conf)

@@ -41,7 +41,7 @@ func (o *inferOptions) checkTask(task result.Task) error {
 	case o.track && !task.HasBoxes():
 		return usagef("--track needs boxes, and this model %s", flagsByTask[task].gives)
 	case o.tile != 0 && !predict.CanTile(task):
-		return usagef("--tile needs answers that can be joined, and this model %s", flagsByTask[task].gives)
+		return usagef("--tile works only with boxes, class maps and new pictures, and this model %s", flagsByTask[task].gives)
 	}
 	return nil
 }

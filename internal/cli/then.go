@@ -45,7 +45,7 @@ func (f *thenFlags) check() error {
 	}
 	for _, flag := range []string{"then-classes", "then-margin", "then-conf", "then-no-align"} {
 		if f.given(flag) && f.ref == "" {
-			return usagef("--%s is about a second model, and there is no --then", flag)
+			return usagef("--%s applies to a second model, so it needs --then", flag)
 		}
 	}
 	if !(f.margin >= 0 && f.margin <= maxMargin) {

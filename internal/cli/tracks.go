@@ -33,9 +33,9 @@ func newTracks(a *app) *cobra.Command {
 class, when it was first and last seen, how far it went, and its best frame.
 RESULTS is a JSON Lines file, or - for a pipe, which may be live.
 
---line counts the objects that cross a line, in each direction. Forward is down
-across a line given from left to right, and to the right across a line given from
-bottom to top. An object that lingers on the line counts once.
+--line counts the objects that cross a line, in each direction. If you give a line
+from left to right, forward is down the picture. If you give it from bottom to top,
+forward is to the right. An object that lingers on the line counts once.
 
 --zone counts the objects that enter a polygon, the time that they spend in it,
 and the most that are in it at once. Coordinates are pixels of the video, from its
@@ -51,7 +51,7 @@ top-left corner.`,
 	flags.SortFlags = false
 	flags.StringArrayVar(&o.lines, "line", nil, "count the crossings of the line `NAME=x1,y1,x2,y2` (repeatable)")
 	flags.StringArrayVar(&o.zones, "zone", nil, "count the visits to the polygon `NAME=x1,y1,x2,y2,x3,y3,...` (repeatable)")
-	flags.StringVar(&o.anchor, "anchor", "centre", "take this `point` of a box for the object's position: centre or bottom")
+	flags.StringVar(&o.anchor, "anchor", "centre", "use this `point` of a box as the object's position: centre or bottom")
 	flags.Float64Var(&o.Margin, "margin", o.Margin, "an object must pass a line, or leave a zone, by this `fraction` of its own size")
 	flags.IntVar(&o.MaxGap, "max-gap", o.MaxGap, "end a track that is missing from more than `n` records in a row")
 	flags.BoolVar(&o.json, "json", false, "print the tracks and the counts as JSON")

@@ -168,7 +168,7 @@ func (s *Set) Check() (warnings []string, err error) {
 		warnings = append(warnings, fmt.Sprintf("left out %s of only zeros, such as that of %s", text.Count(len(s.zeros), "embedding"), s.zeros[0]))
 	}
 	if len(s.repeats) > 0 {
-		warnings = append(warnings, fmt.Sprintf("left out %s of what was listed before, such as %s", text.Count(len(s.repeats), "repeat"), s.repeats[0]))
+		warnings = append(warnings, fmt.Sprintf("left out %s of a picture or object that is listed more than once, such as %s", text.Count(len(s.repeats), "repeat"), s.repeats[0]))
 	}
 	return warnings, nil
 }

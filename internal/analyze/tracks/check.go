@@ -65,7 +65,7 @@ func (c *checker) startsVideo(rec *result.Record) (bool, error) {
 		return true, nil
 	case rec.Source != last.Source:
 		if frame, ok := c.videos.get(rec.Source); ok && rec.Frame.Index > 0 {
-			err := fmt.Errorf("%s: the records of this video stopped at frame %d, and another's came between", rec.Name(), frame)
+			err := fmt.Errorf("%s: the records of this video stopped at frame %d, and go on after those of another video", rec.Name(), frame)
 			return false, hint.With(err, "give each camera its own 'ortrun tracks', or sort the records by source and frame")
 		}
 	case rec.Frame.Index > last.Frame.Index:

@@ -70,7 +70,7 @@ func (r *run) add(ctx context.Context, rec *result.Record) error {
 		r.checker.stills++
 		return nil
 	case rec.Detections == nil:
-		return fmt.Errorf("%s: the record has no detections, as its model finds no boxes", rec.Name())
+		return fmt.Errorf("%s: the task of the record is %s, and only boxes can be tracked", rec.Name(), rec.Kind())
 	}
 	if err := r.startVideoAt(ctx, rec); err != nil {
 		return err

@@ -39,7 +39,7 @@ func (r *resolver) finishMap() {
 
 func (r *resolver) noteCrop() {
 	if r.Recipe.Resize == pre.Crop {
-		r.notef("the model sees only the middle of each photo, so the map's edges merely repeat that; --resize stretch shows it all")
+		r.notef("the model sees only the middle of each photo, so the map only repeats its border values outside that part; --resize stretch gives the model the whole photo")
 	}
 }
 

@@ -92,7 +92,7 @@ func (r *resolver) undecided(why, flag string, values ...string) error {
 		commands = append(commands, fmt.Sprintf("'ortrun infer -m %s %s %s IMAGE'", r.modelArgument(), flag, value))
 	}
 	return hint.With(r.cannotRead("it is ambiguous, because %s%s; pass %s %s", why, r.whatWasSeen(), flag, either(values)),
-		"try %s; a MODEL.ortrun.json beside the model can hold the answer for good", either(commands))
+		"try %s; to keep the setting, put it in a MODEL.ortrun.json beside the model", either(commands))
 }
 
 // either lists choices, as in "a, b or c".
@@ -106,12 +106,12 @@ func either(choices []string) string {
 
 // ambiguous refuses a model that needs a setting, and says how to give it.
 func (r *resolver) ambiguous(why, setting string) error {
-	return hint.With(r.cannotRead("it is ambiguous, because %s; pass %s", why, setting), "a MODEL.ortrun.json beside the model can hold the answer for good")
+	return hint.With(r.cannotRead("it is ambiguous, because %s; pass %s", why, setting), "to keep the setting, put it in a MODEL.ortrun.json beside the model")
 }
 
 func (r *resolver) mismatch(format string, args ...any) error {
 	return hint.With(r.cannotRead("it was taken for the family %s, but "+format, append([]any{r.Family}, args...)...),
-		"'ortrun inspect' shows what the file says of itself; --family and --task set another reading")
+		"'ortrun inspect' shows what the file holds; --family and --task choose another way to read it")
 }
 
 func (r *resolver) fixedSize(asked Size) error {
