@@ -21,7 +21,8 @@ from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageFont
 
-WORDS = "parcel invoice fragile north depot weight serial batch order total express return label keep dry".split()
+VOCABULARY = "parcel invoice fragile north depot weight serial batch order total express return label keep dry"
+WORDS = VOCABULARY.split()
 
 PEER = """
 import json, sys
