@@ -37,7 +37,7 @@ func (f *evalOutputs) add(flags *pflag.FlagSet) {
 	f.gateFlags.add(flags)
 	flags.StringVar(&f.markdown, "markdown", "", "write a summary for a pull request to this Markdown `file` (- for stdout)")
 	flags.StringVar(&f.perImage, "per-image", "", "write the true positives, false positives and misses of each image to this CSV `file`")
-	flags.StringVar(&f.mistakes, "mistakes", "", "write the likely errors in the annotations, most likely first, to this CSV `file`")
+	flags.StringVar(&f.mistakes, "mistakes", "", "write the likely errors in the annotations of the scored split, most likely first, to this CSV `file`")
 }
 
 // files returns each flag that names a file, with that name.

@@ -11,6 +11,7 @@ import (
 
 	"ortrun/internal/base/testenv"
 	"ortrun/internal/model/family"
+	"ortrun/internal/model/hub"
 	"ortrun/internal/model/labels"
 	"ortrun/internal/onnx"
 	"ortrun/internal/onnx/onnxtest"
@@ -144,8 +145,8 @@ func TestOtherMakersDetectorsNeedNoFlag(t *testing.T) {
 				t.Fatal(err)
 			}
 			beside(t, path, filepath.Base(path)+".ortrun.json", string(data))
-			if spec := a.check(t, path); spec.Family != "custom" {
-				t.Errorf("with a described head, its family is %s", spec.Family)
+			if spec := a.check(t, path); spec.Family != "custom" || strings.Contains(fmt.Sprint(spec.Notes), "probably") {
+				t.Errorf("with a described head, its family is %s, with the warnings %q", spec.Family, spec.Notes)
 			}
 		})
 	}
@@ -159,6 +160,24 @@ func TestOtherMakersDetectorsInDisguise(t *testing.T) {
 			slices.Reverse(m.Graph.Outputs)
 			a.check(t, saveRenamed(t, m))
 		})
+	}
+}
+
+func TestADescriptionIsHeldAgainstTheGraph(t *testing.T) {
+	const head = `{"scale": 255, "head": {"outputs": ["box objectness classes:80"], "strides": [8, 16, 32], "box": "anchor-offsets",
+		"anchors": [[10, 13, 16, 30, 33, 23], [30, 61, 62, 45, 59, 119], [116, 90, 156, 198, 373, 326]] %s}}`
+	path := saveRenamed(t, loadShared(t, "zoo/yolov5lite_e_320"))
+	beside(t, path, filepath.Base(path)+".ortrun.json", fmt.Sprintf(head, ""))
+	withoutOrder := zooAnswer{score: 0.811, box: [4]float64{15, 9, 374, 512}}
+	if spec := withoutOrder.check(t, path); len(spec.Notes) > 0 {
+		t.Errorf("it warns: %q", spec.Notes)
+	}
+	for mistake, warning := range map[string]string{`, "order": "by-cell"`: "by-anchor", `, "activation": "sigmoid"`: "already"} {
+		beside(t, path, filepath.Base(path)+".ortrun.json", fmt.Sprintf(head, mistake))
+		m, err := ReadModel(t.Context(), path, &hub.Client{}, family.Overrides{})
+		if err != nil || !strings.Contains(strings.Join(m.Spec.Notes, "\n"), warning) {
+			t.Errorf("with%s: %v, and no warning that says %q", mistake, err, warning)
+		}
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"ortrun/internal/base/hint"
+	"ortrun/internal/model/family/trace"
 	"ortrun/internal/onnx"
 	post "ortrun/internal/postprocess"
 )
@@ -82,6 +83,27 @@ func overlay(d, given *post.Decoding) {
 	d.Formula = cmp.Or(given.Formula, d.Formula)
 	d.FirstClass = cmp.Or(given.FirstClass, d.FirstClass)
 	d.Selection = cmp.Or(given.Selection, d.Selection)
+}
+
+// holdAgainstGraph takes the order of the rows from the graph where a description
+// leaves it out, and warns where the description contradicts the graph.
+func (r *resolver) holdAgainstGraph(given HeadOverrides) {
+	h, file := &r.Head, r.origins["head"]
+	box := h.Layout.Holder(post.PartBox)
+	if r.parts.byIndex(box).trace.ByAnchor && h.Layout[box].Count(post.PartBox) == 1 {
+		h.Order = cmp.Or(given.Order, post.ByAnchor)
+		if h.Order != post.ByAnchor {
+			r.notef(`%s gives the order %q, but the graph arranges its rows %q, so the boxes are probably misplaced`, file, h.Order, post.ByAnchor)
+		}
+	}
+	scores := r.tracedPart(post.PartClasses)
+	switch {
+	case len(scores) == 0:
+	case h.Scoring != post.Direct && (scores[0].Kind == trace.Sigmoid || scores[0].Kind == trace.Softmax):
+		r.notef(`%s gives the activation %q, but the graph already turns its class scores into probabilities; "none" is probably right`, file, activationNames[h.Scoring])
+	case h.Scoring == post.Direct && scores[0].Kind == trace.Raw:
+		r.notef(`%s gives no activation, but the graph's class scores are logits; "activation" should probably be "sigmoid" or "softmax"`, file)
+	}
 }
 
 func (r *resolver) withHeadHint(err error) error {

@@ -58,6 +58,9 @@ func (r *resolver) layOutDetector(asked result.Task) error {
 	if err := r.countFields(); err != nil {
 		return err
 	}
+	if r.origins["head"] != "" {
+		r.holdAgainstGraph(given)
+	}
 	if err := r.settleTask(asked); err != nil {
 		return err
 	}

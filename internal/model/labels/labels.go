@@ -80,7 +80,7 @@ func Find(names []string, nameOrID string) (class int, err error) {
 	case len(found) > 1:
 		return 0, hint.With(fmt.Errorf("classes %d and %d are both named %q", found[0], found[1], wanted), "give the id")
 	case near == "":
-		return 0, hint.With(fmt.Errorf("there is no class %q: the classes have no names", wanted), "give the id")
+		return 0, hint.With(fmt.Errorf("there is no class %q: the classes have no names", wanted), "give the id, or name the classes with --labels")
 	default:
 		return 0, fmt.Errorf("there is no class %q; the nearest is %q", wanted, near)
 	}
@@ -109,7 +109,10 @@ func fold(name string) string {
 func nearest(names []string, wanted string) (best string) {
 	wanted = fold(wanted)
 	least := 0
-	for _, name := range names {
+	for class, name := range names {
+		if name == strconv.Itoa(class) { // it stands in for a missing name
+			continue
+		}
 		edits := distance([]rune(fold(name)), []rune(wanted))
 		if slices.Contains(strings.Fields(fold(name)), wanted) {
 			edits = 0

@@ -151,6 +151,9 @@ func TestFind(t *testing.T) {
 			t.Errorf("Find(%q): %v; want %q", wanted, err, want)
 		}
 	}
+	if _, err := Find([]string{"0", "1"}, "person"); err == nil || !strings.Contains(err.Error(), "have no names") {
+		t.Errorf("with numbers for names: %v", err)
+	}
 	if got, err := Find(nil, "12"); err != nil || got != 12 {
 		t.Errorf("without names: %d, %v", got, err)
 	}
