@@ -3,6 +3,7 @@ package main
 import (
 	"net/http"
 	"net/http/httptest"
+	"os/exec"
 	"testing"
 	"testing/fstest"
 
@@ -25,6 +26,18 @@ func TestInstall(t *testing.T) {
 	})))
 	t.Cleanup(hub.Close)
 	runScripts(t, "install", func(env *testscript.Env) error {
+		env.Setenv("HF_ENDPOINT", hub.URL)
+		return nil
+	})
+}
+
+func TestAGPUWithNoDriver(t *testing.T) {
+	if _, err := exec.LookPath("nvidia-smi"); err == nil {
+		testenv.NotApplicable(t, "this machine has NVIDIA's driver")
+	}
+	hub := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { t.Errorf("%s was requested", r.URL) }))
+	t.Cleanup(hub.Close)
+	runScripts(t, "no-driver", func(env *testscript.Env) error {
 		env.Setenv("HF_ENDPOINT", hub.URL)
 		return nil
 	})
