@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -105,27 +104,23 @@ func (r *Record) UnmarshalJSON(data []byte) error {
 	if err := w.check(); err != nil {
 		return err
 	}
-	frame, err := ReadFrame(w.Frame, w.Time)
-	if err != nil {
-		return err
-	}
 	*r = w.record()
 	r.Source = UnescapeSource(w.Source)
 	r.Width, r.Height = int(w.Width), int(w.Height)
-	r.Frame = frame
+	r.Frame = ReadFrame(w.Frame, w.Time)
 	return nil
 }
 
 // ReadFrame makes a Frame of the keys "frame" and "time", each of which is nil if it
 // is absent or null. It returns nil for a still image.
-func ReadFrame(index *jsonread.Whole, seconds *float64) (*Frame, error) {
+func ReadFrame(index *jsonread.Whole, seconds *float64) *Frame {
 	switch {
 	case index == nil:
-		return nil, nil
+		return nil
 	case seconds == nil:
-		return nil, errors.New(`there is a "frame" but no "time"; expected the frame's time in seconds`)
+		return &Frame{Index: int(*index), Untimed: true}
 	}
-	return &Frame{int(*index), *seconds}, nil
+	return &Frame{Index: int(*index), Time: *seconds}
 }
 
 func (l Label) wire() wireLabel {

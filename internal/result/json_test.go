@@ -75,11 +75,19 @@ func TestWhatIsNoRecordIsRefused(t *testing.T) {
 	}
 }
 
+// diff and eval do not need a frame's time, so a script may have taken it out.
+func TestAFrameWithNoTimeIsReadAndMarked(t *testing.T) {
+	for _, keys := range []string{`"frame":3`, `"frame":3,"time":null`} {
+		rec, err := ParseLine([]byte(`{"source":"a","detections":[],`+keys+`}`), 1)
+		if err != nil || rec.Frame.Index != 3 || rec.Frame.CheckTime() == nil {
+			t.Errorf("%s: got %+v, %v", keys, rec, err)
+		}
+	}
+}
+
 func TestAMissingNumberIsNotReadAsZero(t *testing.T) {
 	const detection = `"detections":[{"class":0,"confidence":1,"box":{"x1":0,"y1":0,"x2":1,"y2":1`
 	for _, test := range []struct{ keys, want string }{
-		{`"frame":3,"detections":[]`, `no "time"`},
-		{`"frame":3,"time":null,"detections":[]`, `no "time"`},
 		{`"embedding":[0.5,null]`, "at /embedding/1: found null"},
 		{`"embedding":["n/a"]`, "at /embedding/0, expected a number"},
 		{`"keypoints":{"x":[null],"y":[1]}`, "at /keypoints/x/0: found null"},

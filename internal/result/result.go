@@ -5,6 +5,7 @@
 package result
 
 import (
+	"errors"
 	"fmt"
 	"image"
 
@@ -39,6 +40,16 @@ type Record struct {
 type Frame struct {
 	Index int     `json:"frame"` // from 0
 	Time  float64 `json:"time"`  // seconds
+	// Untimed says that the record that was read had no time, so that Time is 0.
+	Untimed bool `json:"-"`
+}
+
+// CheckTime returns an error if the frame's time is unknown. f is nil for a still image.
+func (f *Frame) CheckTime() error {
+	if f != nil && f.Untimed {
+		return errors.New(`there is a "frame" but no "time"; expected the frame's time in seconds`)
+	}
+	return nil
 }
 
 // Label is a class with the model's confidence in it.

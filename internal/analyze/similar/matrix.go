@@ -113,10 +113,10 @@ func parseSource(line []byte) (Item, error) {
 	if row.Source == "" || row.Box != nil && len(row.Box) != 4 {
 		return Item{}, errors.New(`expected a "source", and four numbers in any "box"`)
 	}
-	frame, err := result.ReadFrame(row.Frame, row.Time)
+	frame := result.ReadFrame(row.Frame, row.Time)
 	item := Item{Source: row.Source, Frame: frame, Detection: (*int)(row.Detection), Name: row.Name, Confidence: row.Confidence}
 	if row.Box != nil {
 		item.Box = &Box{row.Box[0], row.Box[1], row.Box[2], row.Box[3]}
 	}
-	return item, err
+	return item, frame.CheckTime()
 }

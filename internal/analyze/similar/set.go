@@ -75,6 +75,9 @@ func (s *Set) Len() int { return len(s.items) }
 
 // AddRecord adds a record's embedding, or those of its detections.
 func (s *Set) AddRecord(rec *result.Record) error {
+	if err := rec.Frame.CheckTime(); err != nil {
+		return fmt.Errorf("%s: %w", rec.Name(), err)
+	}
 	item := Item{Source: result.EscapeSource(rec.Source), Frame: rec.Frame}
 	if rec.Embedding != nil {
 		return s.add(item, slices.Clone(rec.Embedding)) // without the spare room that parsing left

@@ -72,6 +72,9 @@ func (r *run) add(ctx context.Context, rec *result.Record) error {
 	case rec.Detections == nil:
 		return fmt.Errorf("%s: the task of the record is %s, and only boxes can be tracked", rec.Name(), rec.Kind())
 	}
+	if err := rec.Frame.CheckTime(); err != nil {
+		return fmt.Errorf("%s: %w", rec.Name(), err)
+	}
 	if err := r.startVideoAt(ctx, rec); err != nil {
 		return err
 	}

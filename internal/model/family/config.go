@@ -17,10 +17,9 @@ import (
 
 // modelConfig is what we read of a config.json, from transformers or timm.
 type modelConfig struct {
-	Type          string            `json:"model_type"`
-	Architectures []string          `json:"architectures"`
-	Problem       string            `json:"problem_type"`
-	Labels        map[string]string `json:"id2label"`
+	Type    string            `json:"model_type"`
+	Problem string            `json:"problem_type"`
+	Labels  map[string]string `json:"id2label"`
 }
 
 // timmFile is what only timm writes in a config.json.
