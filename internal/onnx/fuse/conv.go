@@ -17,7 +17,7 @@ type layer struct {
 	pixels          int // of the output, by estimate
 }
 
-func (l layer) isDepthwise() bool { return l.groups == l.inputs && l.groups == l.outputs }
+func (l layer) isDepthwise() bool { return l.inputs == l.groups && l.outputs == l.groups }
 
 const (
 	leastOutputs = 8 // with fewer channels, most lanes of a vector are idle

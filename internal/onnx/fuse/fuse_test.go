@@ -9,29 +9,30 @@ import (
 	"ortrun/internal/tensor"
 )
 
-// chain returns a model of 3x3 convolutions with these widths, each followed by an activation.
-func chain(activation string, side int, widths ...int) *onnx.Model {
+// chain returns a model of 3x3 convolutions with these widths, each followed by ReLU.
+func chain(widths ...int) *onnx.Model {
+	const side = 40
 	s := newSketch(0)
 	s.Builder = onnxtest.New().Input("x", onnx.Float32, 1, widths[0], side, side)
 	v := value{name: "x"}
 	for i, outputs := range widths[1:] {
 		v = s.apply("Conv", v, s.constant(s.normal(0, 1, outputs, widths[i], 3, 3)), "pads", []int{1, 1, 1, 1})
-		v = s.apply(activation, v, "")
+		v = s.apply("Relu", v, "")
 	}
 	return s.Output(v.name, onnx.Float32, 1, widths[len(widths)-1], side, side).Model
 }
 
 func TestModelsThatWouldNotGainAreLeft(t *testing.T) {
-	old := chain("Relu", 40, 16, 16, 16, 16)
+	old := chain(16, 16, 16, 16)
 	old.Opsets[0].Version = 6
-	thin := chain("Relu", 40, 3, 8, 8, 8)
+	thin := chain(3, 8, 8, 8)
 	for _, weights := range thin.Graph.Initializers[1:] {
 		*weights = *onnx.NewTensor(weights.Name, must(tensor.New(tensor.Float32, 8, 8, 1, 1)))
 	}
 	for want, m := range map[string]*onnx.Model{
 		"opset is below":   old,
-		"few or no Conv":   chain("Relu", 40, 16, 16, 16),
-		"only 0 of":        chain("Relu", 40, 3, 3, 3, 3),
+		"few or no Conv":   chain(16, 16, 16),
+		"only 0 of":        chain(3, 3, 3, 3),
 		"only thin layers": thin,
 	} {
 		if _, _, err := Kernels(m, Options{}); err == nil || !strings.Contains(err.Error(), want) {
@@ -42,7 +43,7 @@ func TestModelsThatWouldNotGainAreLeft(t *testing.T) {
 
 func TestWinogradStaysWithinItsBudget(t *testing.T) {
 	// Each layer has 2.25 MiB of weights, and Winograd adds 6.75. The budget is 16 + 6.75.
-	fused, _, err := Kernels(chain("Relu", 40, 256, 256, 256, 256, 256, 256, 256), Options{})
+	fused, _, err := Kernels(chain(256, 256, 256, 256, 256, 256, 256), Options{})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -46,11 +46,12 @@ func (f *fuser) winogradSaving(l layer) int {
 	// padding may well be on a patch smaller than a tile.
 	repays := l.pixels >= 1024 || l.pixels >= 100 && inputs*outputs <= 96*l.pixels
 	padded := w.pads != [4]int{} || w.padding != ""
+	quickerInInt16 := f.opts.VNNI && f.suitsInt16(l)
 	switch {
 	case w.kernel != [2]int{3, 3} || w.dilations != pointwise.dilations || !padded || !repays:
 	case w.strides == [2]int{1, 1} && inputs >= 8:
 		return l.pixels * (144 - 36) / 144
-	case w.strides == [2]int{2, 2} && min(inputs, outputs) >= 64 && !(f.opts.VNNI && f.suitsInt16(l)):
+	case w.strides == [2]int{2, 2} && min(inputs, outputs) >= 64 && !quickerInInt16:
 		return l.pixels * (144 - 81) / 144
 	}
 	return 0

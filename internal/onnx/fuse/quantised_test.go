@@ -85,7 +85,7 @@ func quantisedGraph(seed uint64, limit int) (*onnx.Model, *tensor.Tensor) {
 		kept := s.values
 		s.values = []value{v} // only values that were rounded are joined
 		v = steps[s.IntN(len(steps))](v)
-		s.values = append(kept, v)
+		s.values = slices.Concat(kept, []value{v})
 	}
 	return s.finish(v)
 }

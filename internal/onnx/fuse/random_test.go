@@ -49,9 +49,9 @@ func (s *sketch) fresh() string {
 	return fmt.Sprint("v", s.names)
 }
 
-func (s *sketch) constant(values any, shape ...int) string {
+func (s *sketch) constant(values any) string {
 	name := s.fresh()
-	s.Const(name, values, shape...)
+	s.Const(name, values)
 	return name
 }
 

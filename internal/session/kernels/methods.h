@@ -3,7 +3,7 @@
 // A convolution works on a block of output pixels at a time, in three steps that
 // pass their results through scratch memory small enough to stay in the cache.
 //
-//  1. Find the inputs that each pixel needs, its patch: windows.h lists where they
+//  1. Find the inputs that each pixel needs, its patch: addresses.h lists where they
 //     lie, or gather.h copies them.
 //  2. Multiply the patches by the filters: multiply.h.
 //  3. Add the bias, apply the activation, and store: finish.h.
@@ -12,7 +12,7 @@
 #include "gather.h"
 #include "multiply.h"
 #include "transforms.h"
-#include "windows.h"
+#include "addresses.h" // which needs multiply.h
 
 #include "bilinear.h"
 #include "direct.h"

@@ -4,9 +4,15 @@
 
 // A function that is INLINE and has constant arguments is a template: each call
 // gets a copy, with its loops unrolled and its arrays of vectors in registers.
+// AddressSanitizer would take minutes to compile all those copies.
+#ifdef __SANITIZE_ADDRESS__
+#define INLINE static inline
+#define UNROLLED
+#else
 #define INLINE static inline __attribute__((always_inline))
-#define SEPARATE static __attribute__((noinline))
 #define UNROLLED _Pragma("GCC unroll 16")
+#endif
+#define SEPARATE static __attribute__((noinline))
 
 enum { VECTOR = LANES * sizeof(float) }; // bytes
 

@@ -158,7 +158,7 @@ func (l *Layer) Run(set kernels.Instructions, threads int, inputs []Tensor) (Ten
 
 func run[Value, Weight, Bias element](l *Layer, set kernels.Instructions, threads int, inputs []Tensor) (out Tensor, err error) {
 	var layer *C.kernels_layer
-	if err := errorOf(C.kernels_create(l.spec(set), &C.test_host, &layer)); err != nil {
+	if err := errorOf(C.kernels_create(l.spec(set), &C.test_host, &layer)); err != nil { //nolint:gocritic // it reads cgo's generated code
 		return out, err
 	}
 	defer C.kernels_destroy(layer)
@@ -188,7 +188,7 @@ func run[Value, Weight, Bias element](l *Layer, set kernels.Instructions, thread
 	var output []Value
 	for i := 0; i <= l.EarlierRuns && err == nil; i++ {
 		output = allocate[Value](m, count)
-		err = errorOf(C.kernels_run(layer, &constants, &tensors[0], unsafe.Pointer(&output[0]), unsafe.Pointer(new(C.int(threads)))))
+		err = errorOf(C.kernels_run(layer, &constants, &tensors[0], unsafe.Pointer(&output[0]), unsafe.Pointer(new(C.int(threads))))) //nolint:gocritic // the same
 	}
 	out.Values = convert(make([]float32, count), output)
 	return out, err

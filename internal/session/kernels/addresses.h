@@ -14,8 +14,8 @@ INLINE void list_evenly(const char **list, const char *first, int64_t step, int6
 	UNROLLED for (int i = 0; i < ADDRESSES; i++) {
 		next[i] = i;
 	}
-	next = next * step + (uintptr_t)first;
-	for (int64_t i = 0; i < count; i += ADDRESSES, next += ADDRESSES * step) {
+	next = next * (uintptr_t)step + (uintptr_t)first;
+	for (int64_t i = 0; i < count; i += ADDRESSES, next += ADDRESSES * (uintptr_t)step) {
 		memcpy(list + i, &next, VECTOR);
 	}
 }
