@@ -141,12 +141,7 @@ static void slide_row(const job *j, int64_t block, char *scratch) {
 		int64_t left = x * j->x.stride - j->x.before;
 		windows w = place_windows(j, image, top, left);
 		out.first = row * j->width + x;
-		out.count = MIN(count_alike(j, j->x, left), j->width - x);
-		if (is_three_wide(j) && out.count >= TOGETHER) {
-			three_wide(j, w, out);
-			continue;
-		}
-		out.count = MIN(out.count, SLIDING_RUN);
+		out.count = MIN(MIN(count_alike(j, j->x, left), j->width - x), SLIDING_RUN);
 		slide(j, w, out.count, out.sums);
 		(j->layer->spec.method == KERNELS_DEPTHWISE ? finish : store_pooled)(j, out);
 	}
@@ -156,5 +151,5 @@ static void slide_row(const job *j, int64_t block, char *scratch) {
 static void plan_sliding(job *j) {
 	j->blocks = j->rows;
 	j->scratch = SLIDING_RUN * j->layer->padded * sizeof(float);
-	j->work = slide_row;
+	j->work = is_three_wide(j) ? three_wide_row : slide_row;
 }
