@@ -217,6 +217,7 @@ func TestInputsAreFedAsTheModelWants(t *testing.T) {
 			b.Model.Graph.Nodes[0].Inputs[0] = "any name"
 			var got []float32
 			err := open(t, b.Save(t), c.flags, Options{}).StreamTo(t.Context(), items(photo(t, image.Pt(30, 20), 255, 51, 0)), Sink{
+				Tensors: true,
 				Ready: func(o *Output) (err error) {
 					got, err = tensor.Data[float32](o.Outputs[0].Clone())
 					return err
