@@ -1,11 +1,14 @@
 #!/usr/bin/env python3
 """What `ortrun optimize` gains in `ortrun infer` over a folder, and what it loses in mAP.
 
-    bench/optimize.py [--data ../shared/data] [--ortrun PATH] [--rounds N] [--peers] [MODEL...]
+    bench/optimize.py [--data ../shared/data] [--ortrun PATH] [--rounds N] [--no-kernels] [--peers] [MODEL...]
 
 Each model is made dynamic, and then also quantised on 32 of the photos. The three files take turns at
 the whole folder, start-up included, and each counts its best round. mAP is given over all photos
 and over those kept out of the calibration. Exits 1 if yolov8n misses a target.
+
+--no-kernels times the files with ONNX Runtime's kernels alone, as another program would run them.
+The targets for speed apply only then, because ortrun's own kernels also speed up the original.
 
 --peers also gives each file to onnx.checker and, where it takes the original, to Ultralytics,
 whose boxes must be ortrun's. That needs `pip install ultralytics onnx onnxruntime`.
@@ -24,7 +27,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 MODELS = ["yolov8n", "yolo11n", "yolov5n_fp16", "yolox_nano"]
-# For yolov8n: the least speed, and the most mAP points lost.
+# For yolov8n: the least speed with --no-kernels, and the most mAP points lost.
 TARGETS = {"dynamic": (1.25, 0.0), "int8": (2.8, 1.0)}
 
 
@@ -59,9 +62,9 @@ class Bench:
         unseen = [100 * result["accuracy"] for result in results]
         return [Variant("original", original, unseen[0]), Variant("dynamic", dynamic, unseen[1]), Variant(results[-1]["name"], int8, unseen[-1])]
 
-    def time(self, variant: Variant) -> None:
+    def time(self, variant: Variant, flags: list[str]) -> None:
         start, before = time.perf_counter(), os.times()
-        self.ortrun("infer", "-m", variant.file, self.folder)
+        self.ortrun("infer", "-m", variant.file, *flags, self.folder)
         variant.wall = min(variant.wall, time.perf_counter() - start)
         variant.cpu = min(variant.cpu, sum(os.times()[2:4]) - sum(before[2:4]))
 
@@ -99,6 +102,7 @@ def main() -> int:
     parser.add_argument("--data", type=Path, default=Path(__file__).resolve().parents[2] / "shared" / "data")
     parser.add_argument("--ortrun", default="ortrun")
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--no-kernels", action="store_true")
     parser.add_argument("--peers", action="store_true")
     args = parser.parse_args()
 
@@ -110,7 +114,7 @@ def main() -> int:
         for model in args.models:
             variants = bench.variants(model)
             for variant in variants * args.rounds:
-                bench.time(variant)
+                bench.time(variant, ["--no-kernels"] * args.no_kernels)
             scores = [bench.accuracy(variant) for variant in variants]
             for variant, every in zip(variants, scores, strict=True):
                 speed, by_cpu = variants[0].wall / variant.wall, variants[0].cpu / variant.cpu
@@ -118,7 +122,7 @@ def main() -> int:
                 print(f"| {model} | {variant.name} | {variant.wall:.1f} | {speed:.2f}x | {by_cpu:.2f}x | {every:.2f} | {variant.unseen:.2f} |{peers}", flush=True)
                 if model == "yolov8n" and variant is not variants[0]:
                     least, most_lost = TARGETS[variant.name.split()[-1]]
-                    if speed < least or scores[0] - every > most_lost:
+                    if (args.no_kernels and speed < least) or scores[0] - every > most_lost:
                         print(f"{variant.name} misses {least}x with at most {most_lost} points lost", file=sys.stderr)
                         missed = True
     return int(missed)
