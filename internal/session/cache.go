@@ -88,7 +88,8 @@ func (s *Session) storeEntry(entry, key string, m *onnx.Model, edits []byte, fil
 	if err != nil {
 		return err
 	}
-	return atomicfile.Make(entry, func(temp string) error {
+	// The checksum finds an entry that a crash left incomplete, so a start need not wait for the disk.
+	return atomicfile.Options{NoSync: true}.Make(entry, func(temp string) error {
 		// This finds a read-only cache before the work is done, and keeps the copy
 		// as private as the model.
 		if err := os.WriteFile(temp, nil, model.Mode().Perm()&0o666|0o600); err != nil {

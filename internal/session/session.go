@@ -13,6 +13,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"runtime/debug"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -199,8 +200,8 @@ func (s *Session) createFrom(m *onnx.Model, opts Options, saveTo string) (err er
 		return err
 	}
 	if opts.Rewrite != nil {
-		returnFreeMemory()
-		defer returnFreeMemory()
+		go debug.FreeOSMemory()
+		defer func() { go returnFreeMemory() }()
 	}
 	config := map[string]string{"session.model_external_initializers_file_folder_path": dir}
 	return s.create(source{data: data, config: config, saveTo: saveTo}, opts)
