@@ -23,6 +23,7 @@ from pathlib import Path
 from typing import Any
 
 os.environ.update(YOLO_OFFLINE="true", YOLO_AUTOINSTALL="false", ORT_DISABLE_TELEMETRY="1", CI="true")  # CI: no OpenVINO telemetry
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or the peers would compile their packages at every start
 
 Command = list[Any]  # with "{}" where the source goes
 PLAIN, OURS = "plain Python script", "ortrun"
