@@ -76,9 +76,9 @@ func (r *Report) conclude(best *Result, refusal string) {
 	float := r.Results[1]
 	switch {
 	case !r.Faster:
-		r.Notes = append(r.Notes, "the result is no faster than the original on this processor")
+		r.Notes = append(r.Notes, "the result is no faster than the original on this processor, with ONNX Runtime's kernels")
 	case best != float && best.Speed < leastGain*float.Speed:
-		r.Notes = append(r.Notes, "int8 is no faster than float on this processor, so leave out --int8")
+		r.Notes = append(r.Notes, "with ONNX Runtime's kernels, int8 is no faster than float on this processor; infer has its own int8 kernels, so compare the two files with 'ortrun bench'")
 	}
 }
 
