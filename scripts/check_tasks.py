@@ -17,13 +17,13 @@ import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import cv2
 import numpy as np
 import onnxruntime as ort
 
-Array = np.ndarray[Any, Any]
+Array: TypeAlias = np.ndarray[Any, Any]
 TESTDATA = Path(__file__).resolve().parent.parent / "testdata"
 STEP = 7  # the references keep every seventh row and column of a map
 

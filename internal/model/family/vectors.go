@@ -59,7 +59,7 @@ func (r *resolver) recogniseVector() verdict {
 	case width > 0 && len(r.named()) == width:
 		return classifier("with a label for each")
 	case v.isNamed("logit", "prob", "class", "score"):
-		return classifier("and its output is named "+v.name)
+		return classifier("and its output is named " + v.name)
 	case v.isNamed(embeddingNames...) && width != 1000:
 		return verdict{"embedder", fromShape, "its output is named " + v.name}
 	case v.isNamed(landmarkNames...):
