@@ -39,6 +39,7 @@ static operator_type operators[] = {
 	{.name = "ortrun.ChannelsLast", KERNELS_CHANNELS_LAST},
 	{.name = "ortrun.QConv", KERNELS_DIRECT, true},
 	{.name = "ortrun.QPlanarConv", KERNELS_PLANAR, true},
+	{.name = "ortrun.QWinogradConv", KERNELS_WINOGRAD, true},
 	{.name = "ortrun.QDepthwiseConv", KERNELS_DEPTHWISE, true},
 	{.name = "ortrun.QMaxPool", KERNELS_MAX_POOL, true},
 	{.name = "ortrun.QCopy", KERNELS_COPY, true},

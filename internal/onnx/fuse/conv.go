@@ -15,6 +15,7 @@ type layer struct {
 	inputs, outputs int // channels, over all groups
 	groups          int
 	pixels          int // of the output, by estimate
+	quantised       bool
 }
 
 func (l layer) isDepthwise() bool { return l.inputs == l.groups && l.outputs == l.groups }

@@ -100,6 +100,7 @@ func integers[T int8 | int32](f *fuser, name string) (values []T, dims []int, sc
 func (f *fuser) quantisedConv(n *onnx.Node) bool {
 	weights, dims, scales := integers[int8](f, inputAt(n, 1))
 	l, ok := f.readLayer(n, dims)
+	l.quantised = true
 	if !ok || !f.suits(l) {
 		return false
 	}
@@ -119,12 +120,8 @@ func (f *fuser) quantisedConv(n *onnx.Node) bool {
 	for i, scale := range scales {
 		factors[i] = from.scale * scale / t.coding.scale
 	}
-	op := "Conv"
-	if l.isDepthwise() {
-		op = "DepthwiseConv"
-	}
 	out := f.eachGroup(l, bytes, func(in view, first, count int) *onnx.Node {
-		conv := f.convolution(op, l, in, count).SetAttr("zero_points", []int{int(from.zero), int(t.coding.zero)})
+		conv := f.convolution(f.method(l), l, in, count).SetAttr("zero_points", []int{int(from.zero), int(t.coding.zero)})
 		conv.Inputs = append(conv.Inputs, filters(f, l, weights, first, count), graph.Constant(f.Editor, bias[first:first+count], count),
 			graph.Constant(f.Editor, factors[first:first+count], count), graph.Constant(f.Editor, t.entries, len(t.entries)))
 		return conv
@@ -185,7 +182,7 @@ func (f *fuser) isExact(l layer, weights []int8) bool {
 	if l.isDepthwise() {
 		return taps*255*128 < 1<<24 // it sums in floats
 	}
-	if f.opts.VNNI {
+	if f.opts.VNNI || f.winograd[l.node] {
 		return true
 	}
 	for filter := range slices.Chunk(weights, inputs*taps) {

@@ -123,7 +123,7 @@ func TestQuantisedGraphsGiveTheSameBytes(t *testing.T) {
 	if dropped == 0 {
 		t.Error("no graph lost its blank channel")
 	}
-	expectOperators(t, used, "QConv QPlanarConv QDepthwiseConv QMaxPool QCopy QChannelsFirst QChannelsLast")
+	expectOperators(t, used, "QConv QPlanarConv QWinogradConv QDepthwiseConv QMaxPool QCopy QChannelsFirst QChannelsLast")
 }
 
 func TestWeightsThatCouldSaturateNeedVNNI(t *testing.T) {
@@ -133,6 +133,19 @@ func TestWeightsThatCouldSaturateNeedVNNI(t *testing.T) {
 	}
 	if _, _, err := Kernels(m, Options{Instructions: "avx2"}); err == nil || !strings.Contains(err.Error(), "suit them") {
 		t.Errorf("without VNNI: %v", err)
+	}
+}
+
+func TestWinogradIsRefusedWhereSumsCouldWrapAround(t *testing.T) {
+	for _, c := range []struct {
+		weight int8
+		inputs int
+		fits   bool
+	}{{127, 115, true}, {127, 116, false}, {-128, 114, true}, {-128, 115, false}} {
+		weights := slices.Concat(make([]int8, 9*c.inputs), slices.Repeat([]int8{c.weight}, 9*c.inputs))
+		if got := sumsFitWinograd(layer{outputs: 2}, weights); got != c.fits {
+			t.Errorf("%+v: got %v", c, got)
+		}
 	}
 }
 

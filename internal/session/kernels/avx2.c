@@ -58,6 +58,8 @@ INLINE void store_bytes(uint8_t *to, ints v) {
 	_mm_storel_epi64((__m128i *)to, _mm_packus_epi16(halves, halves));
 }
 
+INLINE shorts widen_bytes(const uint8_t *from) { return (shorts)_mm256_cvtepu8_epi16(_mm_loadu_si128((const __m128i *)from)); }
+
 INLINE ints narrow_to_int16(ints low, ints high) {
 	return (ints)_mm256_permute4x64_epi64(_mm256_packs_epi32((__m256i)low, (__m256i)high), _MM_SHUFFLE(3, 1, 2, 0));
 }

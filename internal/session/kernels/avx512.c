@@ -43,6 +43,8 @@ INLINE ints load_bytes(const uint8_t *from, int64_t count) {
 
 INLINE void store_bytes(uint8_t *to, ints v) { _mm_storeu_si128((__m128i *)to, _mm512_cvtepi32_epi8((__m512i)v)); }
 
+INLINE shorts widen_bytes(const uint8_t *from) { return (shorts)_mm512_cvtepu8_epi16(_mm256_loadu_si256((const __m256i *)from)); }
+
 INLINE ints narrow_to_int16(ints low, ints high) {
 	__m512i interleaved = _mm512_packs_epi32((__m512i)low, (__m512i)high);
 	return (ints)_mm512_permutexvar_epi64(_mm512_setr_epi64(0, 2, 4, 6, 1, 3, 5, 7), interleaved);

@@ -15,7 +15,7 @@ typedef enum { KERNELS_AVX2, KERNELS_AVX2_VNNI, KERNELS_AVX512, KERNELS_AVX512_V
 typedef enum {
 	KERNELS_DIRECT,    // a convolution as one matrix product
 	KERNELS_INT16,     // the same, with its floats rounded to 16-bit integers
-	KERNELS_WINOGRAD,  // a 3x3 convolution at stride 1 or 2
+	KERNELS_WINOGRAD,  // a 3x3 convolution at stride 1, or in floats at stride 2
 	KERNELS_DEPTHWISE, // a convolution with one filter for each channel
 	KERNELS_MAX_POOL,
 	KERNELS_AVERAGE_POOL,

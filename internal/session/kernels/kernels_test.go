@@ -207,6 +207,34 @@ func TestInt16SumsCannotOverflow(t *testing.T) {
 	})
 }
 
+// The first filter has the largest sum that the rewrite allows, and the second the smallest.
+// The others, and the stripes of the map, take the transforms to their own limits.
+func TestQuantisedWinogradIsExactAtItsLimits(t *testing.T) {
+	const channels, side = 114, 8
+	filters := [][]float32{slices.Repeat([]float32{127}, 9), slices.Repeat([]float32{-128}, 9), {-128, 127, -128, 127, -128, 127, -128, 127, -128}}
+	axis := kt.Axis{Kernel: 3, Stride: 1, Dilation: 1}
+	l := &kt.Layer{Method: kt.Winograd, Quantised: true, Sources: []kt.Source{{Count: channels, Upsample: 1}}, Outputs: len(filters), Y: axis, X: axis}
+	for _, filter := range filters {
+		l.Weights = append(l.Weights, slices.Repeat(filter, channels)...)
+	}
+	l.Bias = make([]float32, l.Outputs)
+	l.Scales = slices.Repeat([]float32{1.0 / (1 << 18)}, l.Outputs)
+	l.OutputZero = 128
+	for i := range 256 {
+		l.Table = append(l.Table, float32(i))
+	}
+	eachSet(t, func(t *testing.T, set kernels.Instructions) {
+		for stripes := range 1 << 6 {
+			in := kt.Tensor{Shape: [4]int{1, side, side, channels}}
+			for pixel := range side * side {
+				dark := (stripes>>(pixel/side) ^ stripes>>(pixel%side)) & 1
+				in.Values = append(in.Values, slices.Repeat([]float32{float32(255 - 255*dark)}, channels)...)
+			}
+			example{Layer: l, inputs: []kt.Tensor{in}}.check(t, set, 0)
+		}
+	})
+}
+
 func TestInputsThatDoNotFitAreRefused(t *testing.T) {
 	tensor := func(shape ...int) kt.Tensor {
 		return kt.Tensor{Shape: [4]int(shape), Values: make([]float32, shape[0]*shape[1]*shape[2]*shape[3])}

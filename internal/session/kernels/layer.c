@@ -37,7 +37,7 @@ static bool is_supported(const kernels_spec *spec, int64_t inputs) {
 	case KERNELS_INT16:
 		return !spec->quantised;
 	case KERNELS_WINOGRAD:
-		return !spec->quantised && suits_winograd(spec->y) && suits_winograd(spec->x) && spec->y.stride == spec->x.stride;
+		return suits_winograd(spec->y) && suits_winograd(spec->x) && spec->y.stride == spec->x.stride && (!spec->quantised || spec->x.stride == 1);
 	case KERNELS_PLANAR:
 		return one_plain_source && spec->sources[0].first == 0 && spec->x.stride == PLANAR_STRIDE;
 	case KERNELS_COPY:
@@ -62,7 +62,7 @@ static int64_t filter_words(const kernels_layer *layer) {
 	case KERNELS_INT16:
 		return divide_up(taps * layer->inputs, 2);
 	case KERNELS_WINOGRAD:
-		return 36 * layer->inputs;
+		return WINOGRAD_POINTS * (spec->quantised ? divide_up(layer->inputs, 2) : layer->inputs);
 	case KERNELS_PLANAR:
 		return taps * layer->inputs;
 	case KERNELS_DEPTHWISE:

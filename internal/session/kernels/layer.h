@@ -15,7 +15,7 @@
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
 
-enum { CACHE_LINE = 64, PLANAR_STRIDE = 2 };
+enum { CACHE_LINE = 64, PLANAR_STRIDE = 2, WINOGRAD_POINTS = 36 };
 
 static inline int64_t divide_up(int64_t n, int64_t by) { return (n + by - 1) / by; }
 static inline int64_t round_up(int64_t n, int64_t to) { return divide_up(n, to) * to; }

@@ -12,7 +12,8 @@
 #include "gather.h"
 #include "multiply.h"
 #include "transforms.h"
-#include "addresses.h" // which needs multiply.h
+#include "addresses.h"       // which needs multiply.h
+#include "byte_transforms.h" // which needs transforms.h
 
 #include "bilinear.h"
 #include "direct.h"

@@ -60,7 +60,6 @@ static void pack_floats(filters *f) {
 // pack_integers rounds each weight times its filter's gain to so many bits, and returns
 // the sum of each rounded filter.
 static ints pack_integers(filters *f, floats gain, int bits) {
-	typedef uint32_t words __attribute__((vector_size(VECTOR)));
 	ints sums = {0};
 	for (int64_t word = 0; word < f->layer->words; word++) {
 		store(f->to + word * f->step, splat(0));
@@ -128,6 +127,27 @@ static void pack_winograd(filters *f) {
 	}
 }
 
+// pack_byte_winograd puts two neighbouring input channels into each word, and returns the
+// sum of each filter. The floats are near enough to round to the exact integers.
+static ints pack_byte_winograd(filters *f) {
+	int64_t matrix = point_words(f->layer) * f->layer->padded;
+	ints sums = {0};
+	for (int64_t input = 0; input < f->inputs; input++) {
+		floats weights[9], points[WINOGRAD_POINTS];
+		for (int tap = 0; tap < 9; tap++) {
+			weights[tap] = read_weights(f, input, tap);
+			sums += nearest(weights[tap]);
+		}
+		pack_phase((phase){3, 3}, weights, (float *)points, LANES);
+		float *to = f->to + input / 2 * f->step;
+		UNROLLED for (int i = 0; i < WINOGRAD_POINTS; i++, to += matrix) {
+			words point = (words)nearest(points[i] * (weight_gain(i / SPAN) * weight_gain(i % SPAN)));
+			store(to, (floats)(input % 2 == 0 ? point & 0xffff : (words)load(to) | point << 16));
+		}
+	}
+	return sums;
+}
+
 static void pack(kernels_layer *layer, const kernels_constants *constants, int64_t vector) {
 	const kernels_spec *spec = &layer->spec;
 	filters f = {
@@ -143,17 +163,18 @@ static void pack(kernels_layer *layer, const kernels_constants *constants, int64
 	if (spec->quantised) {
 		store(layer->scales + f.first, load_some(constants->scales + f.first, f.lanes));
 	}
-	find_panel(&f, spec->method == KERNELS_WINOGRAD ? f.inputs : layer->words);
+	find_panel(&f, spec->method == KERNELS_WINOGRAD ? point_words(layer) : layer->words);
 	if (spec->method == KERNELS_DEPTHWISE) { // as [tap][channel]
 		f.to = layer->weights + f.first;
 		f.step = layer->padded;
 		pack_floats(&f);
+	} else if (spec->quantised && spec->method != KERNELS_PLANAR) { // the product takes the inputs as they are, so the bias takes back their zero
+		ints sums = spec->method == KERNELS_WINOGRAD ? pack_byte_winograd(&f) : pack_integers(&f, splat(1), 8);
+		bias = (floats)((ints)bias - sums * (int32_t)spec->input_zero);
 	} else if (spec->method == KERNELS_WINOGRAD) {
 		pack_winograd(&f);
 	} else if (spec->method == KERNELS_INT16) {
 		pack_int16(&f);
-	} else if (spec->quantised && spec->method == KERNELS_DIRECT) { // the product takes the inputs as they are, so the bias takes back their zero
-		bias = (floats)((ints)bias - pack_integers(&f, splat(1), 8) * (int32_t)spec->input_zero);
 	} else {
 		pack_floats(&f);
 	}

@@ -34,6 +34,7 @@ var kinds = []kind{
 	{"ChannelsLast", kt.ChannelsLast, false, 0},
 	{"QConv", kt.Direct, true, 0},
 	{"QPlanarConv", kt.Planar, true, 0},
+	{"QWinogradConv", kt.Winograd, true, 0},
 	{"QDepthwiseConv", kt.Depthwise, true, 0},
 	{"QMaxPool", kt.MaxPool, true, 0},
 	{"QCopy", kt.Copy, true, 0},
@@ -144,7 +145,7 @@ func (g generator) layer() (l *kt.Layer, in [4]int) {
 	if g.method == kt.Planar {
 		l.X.Stride = 2
 	}
-	if g.method == kt.Winograd {
+	if g.method == kt.Winograd && !g.quantised {
 		l.X.Stride = g.oneOf(1, 2)
 		l.Y.Stride = l.X.Stride
 	}

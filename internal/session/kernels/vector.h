@@ -18,6 +18,9 @@ enum { VECTOR = LANES * sizeof(float) }; // bytes
 
 typedef float floats __attribute__((vector_size(VECTOR)));
 typedef int32_t ints __attribute__((vector_size(VECTOR)));
+// Arithmetic on these two wraps around, and so serves for signed numbers as well.
+typedef uint32_t words __attribute__((vector_size(VECTOR)));
+typedef uint16_t shorts __attribute__((vector_size(VECTOR)));
 
 INLINE floats load(const void *from) {
 	floats v;
@@ -60,6 +63,7 @@ INLINE void store_lanes(float *to, floats v, int64_t count) {
 }
 
 INLINE void store_bytes(uint8_t *to, ints v);     // LANES values from 0 to 255
+INLINE shorts widen_bytes(const uint8_t *from);   // 2 * LANES of them
 INLINE ints narrow_to_int16(ints low, ints high); // keeps their order
 
 // interleave gives a[0], b[0], a[1], b[1] and so on.
