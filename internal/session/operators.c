@@ -35,6 +35,7 @@ static operator_type operators[] = {
 	{.name = "ortrun.Bilinear", KERNELS_BILINEAR},
 	{.name = "ortrun.Copy", KERNELS_COPY},
 	{.name = "ortrun.Shuffle", KERNELS_SHUFFLE},
+	{.name = "ortrun.Unshuffle", KERNELS_UNSHUFFLE},
 	{.name = "ortrun.ChannelsFirst", KERNELS_CHANNELS_FIRST},
 	{.name = "ortrun.ChannelsLast", KERNELS_CHANNELS_LAST},
 	{.name = "ortrun.QConv", KERNELS_DIRECT, true},

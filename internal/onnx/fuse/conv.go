@@ -105,7 +105,11 @@ func (f *fuser) conv(n *onnx.Node) bool {
 	t := f.newTail(n.Outputs[0], l.outputs, f.gridOf(l.window, in.grid))
 	t.absorb()
 	f.emitConv(l, in, weights, bias, t)
-	f.gains = f.gains || !f.isThinAndPlain(l, in, t)
+	values := max(l.pixels, 1) * l.outputs
+	f.values += values
+	if !f.isThinAndPlain(l, in, t) || slices.ContainsFunc(weights, isDenormal) {
+		f.gaining += values
+	}
 	f.summary.Fused++
 	if f.method(l) == "Int16Conv" {
 		f.summary.Int16++

@@ -11,7 +11,8 @@
 //
 // They are in the domain "ortrun", and session/operators.c reads them. Their names are
 // Conv, PlanarConv, Int16Conv, WinogradConv, DepthwiseConv, MaxPool, AveragePool,
-// Bilinear, Copy, Shuffle, ChannelsFirst and ChannelsLast, after "ortrun." for floats and "ortrun.Q" for bytes.
+// Bilinear, Copy, Shuffle, Unshuffle, ChannelsFirst and ChannelsLast, after "ortrun." for
+// floats and "ortrun.Q" for bytes.
 //
 // The inputs are a tensor for each source, and then the residual if there is one. A
 // convolution goes on with its weights and bias, and if quantised with its scales and
@@ -60,6 +61,8 @@ const (
 	// vision transformer does.
 	leastConvolutions = 3
 	leastOpset        = 7 // before it, Add and Mul broadcast by other rules
+	// Over one in so many of a model's values must come from layers in which we gain.
+	leastGainingShare = 5
 )
 
 // Check says why m is not worth rewriting, or returns nil. It reads no weights.
@@ -104,8 +107,8 @@ func Kernels(m *onnx.Model, opts Options) (*onnx.Model, Summary, error) {
 	if 3*s.Fused < 2*s.Convolutions {
 		return nil, s, fmt.Errorf("only %d of the model's %d convolutions suit them", s.Fused, s.Convolutions)
 	}
-	if !f.gains && s.Int8 == 0 {
-		return nil, s, errors.New("the model has only thin layers with ReLU, which ONNX Runtime runs faster")
+	if leastGainingShare*f.gaining <= f.values && s.Int8 == 0 {
+		return nil, s, errors.New("the model has mostly thin layers with ReLU, which ONNX Runtime runs faster")
 	}
 	f.Opsets = append(f.Opsets, onnx.Opset{Domain: Domain, Version: 1})
 	fused := f.Done()
@@ -119,7 +122,8 @@ type fuser struct {
 	opts    Options
 	index   *graph.Index // of the original graph
 	summary Summary
-	gains   bool // some layer is not thin and plain
+	// The outputs of all float layers, by estimate, and of those that are not thin and plain.
+	values, gaining int
 
 	views    map[string]view     // the values that we hold with their channels last
 	entered  map[string]view     // our copies of ONNX Runtime's values
@@ -160,7 +164,7 @@ func (f *fuser) replace(n *onnx.Node) bool {
 		return f.conv(n) || f.quantisedConv(n)
 	}
 	if !slices.ContainsFunc(n.Inputs, f.holds) {
-		return false
+		return f.unshuffle(n)
 	}
 	switch n.Op {
 	case "Concat":

@@ -1,12 +1,12 @@
 package fuse
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
 	"ortrun/internal/onnx"
 	"ortrun/internal/onnx/onnxtest"
-	"ortrun/internal/tensor"
 )
 
 // chain returns a model of 3x3 convolutions with these widths, each followed by ReLU.
@@ -22,18 +22,29 @@ func chain(widths ...int) *onnx.Model {
 	return s.Output(v.name, onnx.Float32, 1, widths[len(widths)-1], side, side).Model
 }
 
+// thinChain returns a chain in which all layers but the first are 1x1, with this weight.
+func thinChain(weight float32) *onnx.Model {
+	m := chain(16, 16, 16, 16, 16, 16, 16)
+	for _, weights := range m.Graph.Initializers[1:] {
+		*weights = *onnx.NewTensor(weights.Name, onnxtest.Array(slices.Repeat([]float32{weight}, 16*16), 16, 16, 1, 1))
+	}
+	return m
+}
+
+func TestThinLayersGainIfTheirWeightsAreDenormal(t *testing.T) {
+	if _, _, err := Kernels(thinChain(-1e-40), Options{}); err != nil {
+		t.Error(err)
+	}
+}
+
 func TestModelsThatWouldNotGainAreLeft(t *testing.T) {
 	old := chain(16, 16, 16, 16)
 	old.Opsets[0].Version = 6
-	thin := chain(3, 8, 8, 8)
-	for _, weights := range thin.Graph.Initializers[1:] {
-		*weights = *onnx.NewTensor(weights.Name, must(tensor.New(tensor.Float32, 8, 8, 1, 1)))
-	}
 	for want, m := range map[string]*onnx.Model{
-		"opset is below":   old,
-		"few or no Conv":   chain(16, 16, 16),
-		"only 0 of":        chain(3, 3, 3, 3),
-		"only thin layers": thin,
+		"opset is below":     old,
+		"few or no Conv":     chain(16, 16, 16),
+		"only 0 of":          chain(3, 3, 3, 3),
+		"mostly thin layers": thinChain(1),
 	} {
 		if _, _, err := Kernels(m, Options{}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)

@@ -13,12 +13,20 @@ func (f *fuser) method(l layer) string {
 	return "Conv"
 }
 
-// isThinAndPlain says whether a layer has little arithmetic, and nothing to fuse that ONNX
-// Runtime does not fuse too. Its time goes on moving memory, which we do a little more slowly.
+// isThinAndPlain says whether a layer has little arithmetic, nothing to fuse that ONNX
+// Runtime does not fuse too, and channels that fill the blocks of ONNX Runtime's own
+// layout. Its time goes on moving memory, which we do a little more slowly.
 func (f *fuser) isThinAndPlain(l layer, in view, t *tail) bool {
+	const block = 16
 	filter := l.inputs / l.groups * l.window.kernel[0] * l.window.kernel[1]
-	return filter <= 64 && !f.winograd[l.node] && len(in.parts) == 1 && (t.activation.name == "" || t.activation.name == "clip")
+	thin := filter <= 64 && !f.winograd[l.node]
+	plain := len(in.parts) == 1 && t.scale == nil && (t.activation.name == "" || t.activation.name == "clip")
+	return thin && plain && l.outputs%block == 0 && (l.inputs%block == 0 || l.suitsPlanes())
 }
+
+// isDenormal says whether a weight is one that our kernels count as zero, and that makes
+// ONNX Runtime's very slow.
+func isDenormal(weight float32) bool { return weight != 0 && max(weight, -weight) < 0x1p-126 }
 
 // suitsInt16 says whether a layer has enough filters to repay rounding its patches. Without
 // VNNI, a product of int16 takes two instructions, and gains much less.

@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"ortrun/internal/onnx"
-	"ortrun/internal/onnx/graph"
 )
 
 // The nodes in this file only move values about, and mostly cost nothing in a view.
@@ -123,31 +122,6 @@ func repeatsPixels(n *onnx.Node) bool {
 		return rounding == "round_prefer_floor" || rounding == "round_prefer_ceil"
 	}
 	return false
-}
-
-// shuffle replaces ShuffleNet's way of mixing the two halves of the channels: a Reshape to
-// [N, 2, C/2, H, W], a Transpose of the second and third axes, and a Reshape back.
-func (f *fuser) shuffle(n *onnx.Node) bool {
-	v, held := f.views[n.Inputs[0]]
-	swap := f.index.SoleConsumer(n.Outputs[0])
-	if !held || v.elem != onnx.Float32 || !graph.Is(swap, "Transpose") || !slices.Equal(swap.Ints("perm"), []int64{0, 2, 1, 3, 4}) {
-		return false
-	}
-	back := f.index.SoleConsumer(swap.Outputs[0])
-	split, channels := f.ints(n, 1, "shape"), v.channels()
-	if !graph.Is(back, "Reshape") || len(split) != 5 || slices.Min(split) < 1 || split[1] != 2 || 2*split[2] != int64(channels) {
-		return false
-	}
-	joined := f.ints(back, 1, "shape")
-	if !slices.Equal(joined, []int64{split[0], -1, split[3], split[4]}) && !slices.Equal(joined, []int64{split[0], int64(channels), split[3], split[4]}) {
-		return false
-	}
-	halves := view{parts: slices.Concat(f.single(v.slice(0, channels/2)).parts, f.single(v.slice(channels/2, channels/2)).parts), elem: v.elem}
-	// This Reshape copies nothing, and fails on the sizes that the model's own would.
-	mixed := f.Op("Reshape", f.operator("Shuffle", halves, channels).Outputs[0], f.Ints(int(split[0]), int(split[3]), int(split[4]), channels))
-	f.absorbed[swap], f.absorbed[back] = true, true
-	f.define(back.Outputs[0], whole(mixed, channels, f.newGrid(), v.elem))
-	return true
 }
 
 // transpose replaces a Transpose to channels last, which is how we hold the value already.

@@ -70,6 +70,12 @@ INLINE void interleave(floats a, floats b, floats mixed[2]) {
 	mixed[1] = _mm256_permute2f128_ps(low, high, 0x31);
 }
 
+INLINE void separate(floats a, floats b, floats parted[2]) {
+	floats low = _mm256_permute2f128_ps(a, b, 0x20), high = _mm256_permute2f128_ps(a, b, 0x31);
+	parted[0] = _mm256_shuffle_ps(low, high, _MM_SHUFFLE(2, 0, 2, 0));
+	parted[1] = _mm256_shuffle_ps(low, high, _MM_SHUFFLE(3, 1, 3, 1));
+}
+
 // Adding 1.5 * 2^23 rounds a float to a whole number, and leaves that number in its
 // lowest bits, where scale_by_power finds it.
 INLINE floats split_power(floats exponent, floats *whole) {

@@ -56,6 +56,12 @@ INLINE void interleave(floats a, floats b, floats mixed[2]) {
 	mixed[1] = _mm512_permutex2var_ps(a, (__m512i)(first_half + 8), b);
 }
 
+INLINE void separate(floats a, floats b, floats parted[2]) {
+	ints evens = {0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30};
+	parted[0] = _mm512_permutex2var_ps(a, (__m512i)evens, b);
+	parted[1] = _mm512_permutex2var_ps(a, (__m512i)(evens + 1), b);
+}
+
 INLINE floats split_power(floats exponent, floats *whole) {
 	*whole = _mm512_roundscale_ps(exponent, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
 	return exponent - *whole;

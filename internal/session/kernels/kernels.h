@@ -25,6 +25,7 @@ typedef enum {
 	KERNELS_PLANAR,         // a direct convolution of [N, C, H, W], at stride 2 along the rows
 	KERNELS_SHUFFLE,        // takes a channel from each of two sources in turn, as ShuffleNet does
 	KERNELS_BILINEAR,       // resizes, by the factors alpha and beta, or to a size if they are 0
+	KERNELS_UNSHUFFLE,      // gives the even channels, and then the odd ones
 } kernels_method;
 
 typedef enum {

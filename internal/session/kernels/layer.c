@@ -26,6 +26,15 @@ static bool is_valid(kernels_axis axis) {
 
 static bool suits_winograd(kernels_axis axis) { return axis.kernel == 3 && axis.stride <= 2 && axis.dilation == 1; }
 
+static bool has_whole_pairs(const kernels_spec *spec) {
+	for (int64_t i = 0; i < spec->source_count; i++) {
+		if (spec->sources[i].count % 2 != 0 || spec->sources[i].upsample != 1) {
+			return false;
+		}
+	}
+	return true;
+}
+
 static bool is_supported(const kernels_spec *spec, int64_t inputs) {
 	bool one_plain_source = spec->source_count == 1 && spec->sources[0].upsample == 1;
 	if (!is_valid(spec->y) || !is_valid(spec->x) || spec->outputs < 1 || (spec->quantised && spec->residual)) {
@@ -45,6 +54,8 @@ static bool is_supported(const kernels_spec *spec, int64_t inputs) {
 	case KERNELS_SHUFFLE:
 		return !spec->quantised && spec->source_count == 2 && inputs == spec->outputs && inputs == 2 * spec->sources[0].count &&
 		       spec->sources[0].upsample == 1 && spec->sources[1].upsample == 1;
+	case KERNELS_UNSHUFFLE:
+		return !spec->quantised && inputs == spec->outputs && has_whole_pairs(spec);
 	case KERNELS_AVERAGE_POOL:
 	case KERNELS_BILINEAR:
 		return !spec->quantised && one_plain_source && inputs == spec->outputs;

@@ -43,11 +43,31 @@ static void shuffle_row(const job *j, int64_t block, char *scratch) {
 	}
 }
 
+static void unshuffle_row(const job *j, int64_t block, char *scratch) {
+	const source *end = j->sources + j->layer->spec.source_count;
+	int64_t row = j->first_row + block, half = j->layer->inputs / 2;
+	for (int64_t pixel = row * j->width; pixel < (row + 1) * j->width; pixel++) {
+		float *evens = (float *)j->output + pixel * 2 * half;
+		for (const source *s = j->sources; s < end; s++) {
+			const float *from = (const float *)(s->data + pixel * s->pixel);
+			int64_t pairs = s->bytes / (2 * sizeof(float));
+			for (int64_t c = 0; c < pairs; c += LANES) {
+				int64_t left = 2 * (pairs - c);
+				floats parted[2];
+				separate(load_lanes(from + 2 * c, left), left > LANES ? load_lanes(from + 2 * c + LANES, left - LANES) : splat(0), parted);
+				store_lanes(evens + c, parted[0], pairs - c);
+				store_lanes(evens + half + c, parted[1], pairs - c);
+			}
+			evens += pairs;
+		}
+	}
+}
+
 // A block is a row.
 static void plan_shuffle(job *j) {
 	j->blocks = j->rows;
 	j->scratch = 0;
-	j->work = shuffle_row;
+	j->work = j->layer->spec.method == KERNELS_SHUFFLE ? shuffle_row : unshuffle_row;
 }
 
 // A matrix within a tensor. Its rows are stride elements apart.

@@ -48,6 +48,7 @@ static void plan(job *j) {
 		plan_bilinear(j);
 		break;
 	case KERNELS_SHUFFLE:
+	case KERNELS_UNSHUFFLE:
 		plan_shuffle(j);
 		break;
 	case KERNELS_CHANNELS_FIRST:

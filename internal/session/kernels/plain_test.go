@@ -128,6 +128,9 @@ func plain(l *kt.Layer, inputs []kt.Tensor) (shape [4]int, answers []answer) {
 			answers = append(answers, sample(in, n, row, column, c))
 		case kt.Shuffle:
 			add(at(in, n, y, x, c%2*l.Outputs/2+c/2))
+		case kt.Unshuffle:
+			half := l.Outputs / 2
+			add(at(in, n, y, x, c%half*2+c/half))
 		case kt.MaxPool:
 			add(w.largest(c))
 		case kt.AveragePool:

@@ -30,6 +30,7 @@ var kinds = []kind{
 	{"Bilinear", kt.Bilinear, false, 1e-6},
 	{"Copy", kt.Copy, false, 0},
 	{"Shuffle", kt.Shuffle, false, 0},
+	{"Unshuffle", kt.Unshuffle, false, 0},
 	{"ChannelsFirst", kt.ChannelsFirst, false, 0},
 	{"ChannelsLast", kt.ChannelsLast, false, 0},
 	{"QConv", kt.Direct, true, 0},
@@ -128,6 +129,12 @@ func (g generator) layer() (l *kt.Layer, in [4]int) {
 	}
 	if g.method == kt.Shuffle {
 		l.Sources = append(l.Sources, kt.Source{First: g.IntN(3), Count: l.Sources[0].Count, Upsample: 1})
+	}
+	if g.method == kt.Unshuffle {
+		l.Sources = nil
+		for range 1 + g.IntN(3) {
+			l.Sources = append(l.Sources, kt.Source{First: g.IntN(3), Count: 2 * g.channels(), Upsample: 1})
+		}
 	}
 	if readsPlanes(l) {
 		l.Sources[0].First = 0

@@ -68,6 +68,8 @@ INLINE ints narrow_to_int16(ints low, ints high); // keeps their order
 
 // interleave gives a[0], b[0], a[1], b[1] and so on.
 INLINE void interleave(floats a, floats b, floats mixed[2]);
+// separate undoes that: it gives the even lanes of a and b, and then the odd ones.
+INLINE void separate(floats a, floats b, floats parted[2]);
 
 // split_power returns what is left of an exponent after its nearest whole number,
 // which it stores in the form that scale_by_power takes to give v * 2^whole.

@@ -29,6 +29,7 @@ const (
 	Bilinear      Method = C.KERNELS_BILINEAR
 	Copy          Method = C.KERNELS_COPY
 	Shuffle       Method = C.KERNELS_SHUFFLE
+	Unshuffle     Method = C.KERNELS_UNSHUFFLE
 	ChannelsFirst Method = C.KERNELS_CHANNELS_FIRST
 	ChannelsLast  Method = C.KERNELS_CHANNELS_LAST
 )
