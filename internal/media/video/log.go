@@ -28,13 +28,16 @@ type stamp struct {
 	pixelAspect float64
 }
 
-// A log follows ffmpeg's stderr. Its strings may be read once it is drained.
+// A log follows ffmpeg's stderr. Its findings may be read once it is drained.
 type log struct {
 	stamps chan stamp // one for each frame that ffmpeg sends
 	live   bool       // torn frames are a stream's weather, and only a broken connection is damage
 	first  string     // the first error of any kind
 	damage string     // the first sign that frames were lost or invented
 	gap    string     // the first sign that packets are missing, which a join of two files gives too
+
+	decoded   int  // frames, with those between the strides
+	restarted bool // the frames changed their size or format
 }
 
 // readLog reads stderr to its end. The input's name, which may hold a password,
@@ -65,6 +68,8 @@ func readLog(stderr io.Reader, stride int, input string, live bool) *log {
 			}
 			// The filters count from 0 again when the size or format changes.
 			frame.Index++
+			l.decoded++
+			l.restarted = l.restarted || n != frame.Index
 			if micros != nil {
 				frame.Time = float64(*micros) / 1e6
 			}

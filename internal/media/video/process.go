@@ -2,6 +2,7 @@ package video
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,9 +18,10 @@ import (
 
 // input is what ffmpeg is to read.
 type input struct {
-	source string // a path or an address
-	live   bool   // source is an address
-	answer answer // of an HTTP address
+	source  string // a path or an address
+	live    bool   // source is an address
+	regular bool   // source is a regular file, which can be read again
+	answer  answer // of an HTTP address
 	// tsPacketSize is not 0 for a file of MPEG-TS, which may be made of joined parts.
 	tsPacketSize int
 	size         image.Point // if not zero, the frames are scaled to it
@@ -53,13 +55,14 @@ func (in input) options(program ffmpeg.Program) []string {
 // A process is one run of ffmpeg over an input.
 type process struct {
 	input
-	ctx    context.Context
-	stop   context.CancelFunc
-	cmd    *exec.Cmd
-	pixels *bufio.Reader
-	log    *log
-	broken chan error // why the body of an HTTP answer ended early, if it did
-	frames int        // read so far
+	program ffmpeg.Program
+	ctx     context.Context
+	stop    context.CancelFunc
+	cmd     *exec.Cmd
+	pixels  *bufio.Reader
+	log     *log
+	broken  chan error // why the body of an HTTP answer ended early, if it did
+	frames  int        // read so far
 }
 
 // start runs ffmpeg, which sends every stride-th frame. It counts them from the
@@ -69,7 +72,7 @@ func start(ctx context.Context, in input, stride int) (*process, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &process{input: in, broken: make(chan error, 1)}
+	p := &process{input: in, program: program, broken: make(chan error, 1)}
 	p.ctx, p.stop = context.WithCancel(ctx)
 	options := in.options(program)
 	filters := fmt.Sprintf(`%s,%s,select=not(mod(n\,%d))`, aspectFilter, stampFilters, stride)
@@ -162,7 +165,7 @@ func (p *process) verdict(exit error) error {
 	case p.tsPacketSize != 0 && endsWithinPacket(p.source, p.tsPacketSize):
 		return errors.New("the video is cut off: the file ends in the middle of a packet")
 	case exit == nil && cause == "":
-		return io.EOF
+		return cmp.Or(p.checkCount(), io.EOF)
 	case cause == "":
 		cause = exit.Error()
 	}

@@ -81,6 +81,7 @@ func Open(ctx context.Context, path string, stride int) (*Reader, error) {
 		if info.Size() == 0 {
 			return nil, errors.New("not a video: the file is empty")
 		}
+		r.input.regular = true
 		r.input.tsPacketSize = tsPacketSize(path)
 		r.selects = r.stride > 1 // only a file can be read again if ffmpeg loses count
 	}

@@ -17,6 +17,7 @@ import (
 	"testing"
 
 	"ortrun/internal/base/testenv"
+	"ortrun/internal/media/ffmpeg"
 	"ortrun/internal/media/imageio"
 )
 
@@ -65,6 +66,37 @@ func TestJoinedPartsLoseNoFrame(t *testing.T) {
 	}
 	part := content(t, clip, "a.ts")
 	readAll(OpenStream(t.Context(), serve(t, chunked(slices.Concat(part, part), false)), 1)).want(t, 60)
+}
+
+func TestAFrameThatFFmpegDropsAtAChangeIsReported(t *testing.T) {
+	for _, c := range []struct{ name, codec, change string }{
+		{"a.ts", "-c:v mpeg2video ", "-s 48x32"},
+		{"a.ts", "-c:v mpeg2video -bf 2 ", "-flags +ildct"},
+		{"a.ts", "-c:v mpeg4 -bf 2 ", "-s 48x32"},
+		{"a.vob", "-c:v mpeg2video -bf 2 ", "-s 48x32"},
+		{"a.m2v", "-bf 2 ", "-s 48x32"},
+	} {
+		path := fileOf(t, c.name, content(t, clip+c.codec, c.name), content(t, clip+c.codec+c.change, c.name))
+		for _, stride := range []int{1, 7} {
+			got := readAll(Open(t.Context(), path, stride))
+			if stride == 1 && len(got.frames) == 60 { // an ffmpeg that no longer drops it
+				got.want(t, 60)
+				break
+			}
+			got.wantError(t, "only 59 of the video's 60 frames")
+		}
+	}
+}
+
+func TestJoinedPartsThatLoseNoFrameAreNotReported(t *testing.T) {
+	h264 := fileOf(t, "a.ts", content(t, clip+"-c:v libx264", "a.ts"), content(t, clip+"-c:v libx264 -s 48x32", "a.ts"))
+	readAll(Open(t.Context(), h264, 1)).want(t, 60)
+
+	// A recording starts between key frames, and the B-frames after its first refer to what went before.
+	part := content(t, clip+"-c:v mpeg2video -bf 2 -g 9 -q:v 2", "a.ts")
+	recording := part[len(part)/tsPacket/3*tsPacket:]
+	alone := len(readAll(Open(t.Context(), fileOf(t, "a.ts", recording), 1)).frames)
+	readAll(Open(t.Context(), fileOf(t, "a.ts", recording, part), 1)).want(t, alone+30)
 }
 
 func TestLostPacketsAreNoJoin(t *testing.T) {
@@ -234,12 +266,15 @@ func TestPixelsKeepTheirShape(t *testing.T) {
 
 func TestSoundIsKeptAndMetadataIsNot(t *testing.T) {
 	const late = "-f lavfi -i sine=duration=2 -itsoffset 0.5 -f lavfi -i testsrc2=size=96x64:rate=30000/1001:duration=1 "
-	from := generate(t, late+"-c:a pcm_alaw -metadata location=+48.85+002.35/ -metadata title=Home -vsync passthrough", "a.mov")
+	silent := generate(t, clip, "a.mp4")
+	program, err := ffmpeg.Find(t.Context(), "the test")
+	check(t, err)
+	everyFrame := strings.Join(program.EveryFrame(), " ")
+	from := generate(t, late+"-c:a pcm_alaw -metadata location=+48.85+002.35/ -metadata title=Home "+everyFrame, "a.mov")
 	got := copied(t, from, WriterOptions{SoundOf: from})
 	if !strings.Contains(got, "Audio: aac") || !strings.Contains(got, "29.97 fps") || containsAny(got, "48.85", "Home") {
 		t.Error(got)
 	}
-	silent := generate(t, clip, "a.mp4")
 	if got := copied(t, silent, WriterOptions{SoundOf: silent}); !strings.Contains(got, " 10 fps") || !strings.Contains(got, "00:00:03.00") {
 		t.Error(got)
 	}
