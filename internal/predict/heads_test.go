@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"ortrun/internal/media/imageio"
+	"ortrun/internal/model/family"
 	"ortrun/internal/onnx"
 	"ortrun/internal/onnx/onnxtest"
 	"ortrun/internal/result"
@@ -214,6 +215,37 @@ func TestPicoDetGivesABoxForEachClass(t *testing.T) {
 	}
 	box := geom.Box{X1: 40, Y1: 24, X2: 88, Y2: 88}
 	expect(t, found, result.Detection{Label: result.Label{Class: 1, Confidence: 0.8}, Box: box}, result.Detection{Label: result.Label{Confidence: 0.5}, Box: box})
+}
+
+func TestWritingOutDefaultAnchorsDoesNotConfirmThem(t *testing.T) {
+	path := anchorHead("AveragePool", "Identity", 8, 16, 32).Save(t)
+	spec, _, err := tryModel(t, path, spotPhoto(t))
+	if err != nil {
+		t.Fatal(err)
+	}
+	draft, err := family.Draft(nil, spec)
+	if err != nil {
+		t.Fatal(err)
+	}
+	warns := func(settings family.Overrides) bool {
+		data, err := settings.JSON()
+		if err != nil {
+			t.Fatal(err)
+		}
+		beside(t, path, filepath.Base(path)+".ortrun.json", string(data))
+		spec, _, err := tryModel(t, path, spotPhoto(t))
+		if err != nil {
+			t.Fatal(err)
+		}
+		return strings.Contains(fmt.Sprint(spec.Notes), "anchors")
+	}
+	if !warns(draft) || !warns(spec.Overrides()) {
+		t.Error("the settings that inspect or optimize writes silence the warning")
+	}
+	draft.Head.AnchorsAssumed = false
+	if warns(draft) {
+		t.Error("there is a warning of anchors that the user has confirmed")
+	}
 }
 
 func TestHeadsThatShareAShapeWithAKnownOneAreRefused(t *testing.T) {

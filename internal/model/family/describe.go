@@ -18,6 +18,8 @@ import (
 type HeadOverrides struct {
 	post.Decoding
 	Activation string `json:"activation,omitzero"` // what ortrun applies to the scores
+	// AnchorsAssumed keeps the warning about default anchors, where ortrun has written them out.
+	AnchorsAssumed bool `json:"anchors_assumed,omitzero"`
 }
 
 // activationNames has the name of each [post.Scoring].
@@ -50,6 +52,9 @@ func (r *resolver) headOverrides() (merged HeadOverrides) {
 			merged = HeadOverrides{}
 		}
 		overlay(&merged.Decoding, &l.Head.Decoding)
+		if l.Head.Anchors != nil {
+			merged.AnchorsAssumed = l.Head.AnchorsAssumed
+		}
 		merged.Activation = cmp.Or(l.Head.Activation, merged.Activation)
 		r.origins["head"] = l.origin
 	}
@@ -115,7 +120,7 @@ func (s *Spec) headOverrides() *HeadOverrides {
 	if !s.Head.HasRows() {
 		return nil
 	}
-	return &HeadOverrides{s.Head.Decoding, activationNames[s.Head.Scoring]}
+	return &HeadOverrides{s.Head.Decoding, activationNames[s.Head.Scoring], s.defaultAnchors}
 }
 
 // Draft returns a MODEL.ortrun.json for the user to edit. For a model that is

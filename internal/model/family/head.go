@@ -50,7 +50,7 @@ func (r *resolver) layOutDetector(asked result.Task) error {
 			h.FirstClass = 1 // as an SSD's own label file has it
 		}
 	}
-	r.defaultAnchors = h.Coding == post.AnchorOffsets && given.Anchors == nil
+	r.defaultAnchors = h.Coding == post.AnchorOffsets && (given.Anchors == nil || given.AnchorsAssumed)
 	given.applyTo(h)
 	if err := r.checkHead(); err != nil {
 		return err

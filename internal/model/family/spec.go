@@ -46,6 +46,7 @@ type Spec struct {
 
 	origins        map[string]string // by the keys of MODEL.ortrun.json
 	scalingAssumed bool              // the scale, mean and std are a guess
+	defaultAnchors bool              // the anchors are the makers' own, which training often replaces
 }
 
 // Names returns the name under which each class is reported, which is its number
@@ -116,8 +117,6 @@ type resolver struct {
 	family     *family
 	// confirmed says that the user or the metadata vouches for the reading of the outputs.
 	confirmed bool
-	// defaultAnchors says that the anchors are the makers' own, which training often replaces.
-	defaultAnchors bool
 }
 
 func newResolver(m *onnx.Model) *resolver {

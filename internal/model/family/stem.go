@@ -171,7 +171,9 @@ func (r *resolver) finishDetector() {
 		r.noteAssumedScaling("%s assumed (--mean, --std, --scale and --bgr set others)", r.assumedScaling())
 	}
 	r.noteAssumedSize()
-	if r.defaultAnchors {
+	if r.headOverrides().AnchorsAssumed {
+		r.notef(`%s marks the anchors as assumed; give the model's own in MODEL.ortrun.json, without the key "anchors_assumed"`, r.origins["head"])
+	} else if r.defaultAnchors {
 		r.notef(`the model's anchors are not in its file, so its makers' defaults are assumed; if it was trained with others, give them in MODEL.ortrun.json as {"head": {"anchors": [[w, h, ...], ...]}}`)
 	}
 	if r.origins["head"] != "" {
