@@ -5,10 +5,10 @@
 
 For each model, the images' records are exported in all three formats. pycocotools scores the model's COCO results
 against the COCO file, Ultralytics validates on the YOLO folder, and Label Studio's SDK validates each task against the
-labelling interface. `ortrun eval` scores the records against both datasets. A model that Ultralytics did not export is
-replaced by an untrained one there, so only the reading of the labels is checked.
+labelling interface and turns its rectangles back into pixels. `ortrun eval` scores the records against both datasets.
+For Ultralytics, a model that it did not export is replaced by an untrained one, so only the reading of the labels is checked.
 
-Exits 1 if a tool loses or refuses an object, or if the records reach a box mAP below 0.99 on their own export. YOLO's
+Exits 1 if a tool loses, moves or refuses an object, or if the records reach a box mAP below 0.99 on their own export. YOLO's
 labels for masks have no boxes, so there ortrun must instead get the figure that Ultralytics gets.
 Needs `pip install pycocotools ultralytics onnx onnxruntime label-studio-sdk`.
 """
@@ -21,13 +21,30 @@ import sys
 import tempfile
 from pathlib import Path
 
+import numpy as np
 import onnx
+from label_studio_sdk.converter.utils import convert_annotation_to_yolo_obb
 from label_studio_sdk.label_interface import LabelInterface
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 LEAST_MAP = 0.99
 COCO_PARTS = {"segment": "segm", "pose": "keypoints"}
+CORNER_TOLERANCE = 0.01  # pixels
+
+
+def corners(box: dict[str, float]) -> list[tuple[float, float]]:
+    if "x3" in box:
+        return [(box[f"x{i}"], box[f"y{i}"]) for i in (1, 2, 3, 4)]
+    return [(box[x], box[y]) for x in ("x1", "x2") for y in ("y1", "y2")]
+
+
+def distance_to_nearest(region: dict, boxes: list[dict[str, float]]) -> float:
+    """Turn a rectangle back into pixels with Label Studio's SDK, and say how far its corners are from the nearest box's."""
+    got = np.array(convert_annotation_to_yolo_obb(region | region["value"], normalize=False))
+    want = np.array([corners(box) for box in boxes])
+    distances = np.linalg.norm(want[:, :, None] - got, axis=-1)
+    return float(distances.min(axis=2).max(axis=1).min())
 
 
 class Export:
@@ -38,6 +55,7 @@ class Export:
         records = [json.loads(line) for line in self.records.read_text().splitlines()]
         self.task = records[0]["task"]
         self.count = (len(records), sum(len(record["detections"]) for record in records))
+        self.boxes = [[found["box"] for found in record["detections"]] for record in sorted(records, key=lambda record: record["source"])]
         self.failures: list[str] = []
 
     def ortrun(self, *args: str | Path) -> str:
@@ -92,7 +110,10 @@ class Export:
         interface = LabelInterface((self.work / "tasks.label_config.xml").read_text())
         interface.validate()
         accepted = 0
-        for task in tasks:
+        for task, boxes in zip(tasks, self.boxes, strict=True):
+            rectangles = [region for region in task["predictions"][0]["result"] if region["type"] == "rectanglelabels"]
+            farthest = max((distance_to_nearest(region, boxes) for region in rectangles), default=0)
+            self.expect(farthest < CORNER_TOLERANCE, f"Label Studio puts a corner {farthest} px from its place")
             errors = interface.validate_prediction(task["predictions"][0], return_errors=True)
             self.failures += errors[:1]
             # The SDK 2.1.6 raises a TypeError in validate_task for any task that has predictions.
