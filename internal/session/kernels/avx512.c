@@ -86,16 +86,23 @@ INLINE ints dot_int8_vnni(ints a, ints b, ints sum) {
 	return sum;
 }
 
-// A shuffle looks up 16 entries, so the table is taken in 16 parts.
+// look_up_words takes the table as 128 words, and gives the word for the low 7 bits of each index.
+INLINE __m512i look_up_words(const uint8_t table[256], __m512i indices) {
+	__m512i low = _mm512_permutex2var_epi16(_mm512_loadu_si512(table), indices, _mm512_loadu_si512(table + 64));
+	__m512i high = _mm512_permutex2var_epi16(_mm512_loadu_si512(table + 128), indices, _mm512_loadu_si512(table + 192));
+	return _mm512_mask_blend_epi16(_mm512_test_epi16_mask(indices, _mm512_set1_epi16(64)), low, high);
+}
+
+// Not every processor with AVX-512 can permute bytes. So each index finds the word that
+// holds its entry, and its lowest bit chooses a byte of that.
 INLINE ints look_up(const uint8_t table[256], ints indices) {
-	__m512i low = _mm512_and_si512((__m512i)indices, _mm512_set1_epi8(15));
-	__m512i high = _mm512_xor_si512((__m512i)indices, low);
-	__m512i found = low;
-	UNROLLED for (int part = 0; part < 256; part += 16) {
-		__m512i entries = _mm512_broadcast_i32x4(_mm_loadu_si128((const __m128i *)(table + part)));
-		found = _mm512_mask_shuffle_epi8(found, _mm512_cmpeq_epi8_mask(high, _mm512_set1_epi8(part)), entries, low);
-	}
-	return (ints)found;
+	const __mmask64 odd_bytes = 0xaaaaaaaaaaaaaaaa;
+	shorts pairs = (shorts)indices;
+	shorts even = (shorts)look_up_words(table, (__m512i)(pairs >> 1));
+	shorts odd = (shorts)look_up_words(table, (__m512i)(pairs >> 9));
+	even >>= pairs << 3 & 8;
+	odd <<= ~pairs >> 5 & 8;
+	return (ints)_mm512_mask_blend_epi8(odd_bytes, (__m512i)even, (__m512i)odd);
 }
 
 #include "methods.h"
