@@ -177,11 +177,17 @@ func filters[T float32 | int8](f *fuser, l layer, weights []T, first, count int)
 
 func (f *fuser) emitConv(l layer, in view, weights, bias []float32, t *tail) {
 	weights, bias = t.fold(weights, bias)
+	l, in, weights = f.sumUpsampledFirst(l, f.decoded(in), weights, t)
+	f.define(t.value, f.convolve(l, in, weights, bias, t))
+}
+
+// convolve adds the operators of a float layer with t's activation and residual, and returns their output.
+func (f *fuser) convolve(l layer, in view, weights, bias []float32, t *tail) view {
 	var residual view
 	if t.order != "" {
 		residual = f.single(t.residual)
 	}
-	out := f.eachGroup(l, f.decoded(in), func(in view, first, count int) *onnx.Node {
+	return f.eachGroup(l, in, func(in view, first, count int) *onnx.Node {
 		n := f.convolution(f.method(l), l, in, count)
 		n.SetAttr("activation", t.activation.name).SetAttr("alpha", t.activation.alpha).SetAttr("beta", t.activation.beta)
 		if t.order != "" {
@@ -192,5 +198,4 @@ func (f *fuser) emitConv(l layer, in view, weights, bias []float32, t *tail) {
 		n.Inputs = append(n.Inputs, filters(f, l, weights, first, count), graph.Constant(f.Editor, bias[first:first+count], count))
 		return n
 	})
-	f.define(t.value, out)
 }
