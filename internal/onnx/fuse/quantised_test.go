@@ -168,3 +168,17 @@ func TestUnsignedWeightsGiveTheSameSums(t *testing.T) {
 		}
 	}
 }
+
+func TestWithVNNIOnlyWideInt8LayersUseWinograd(t *testing.T) {
+	padded := window{kernel: [2]int{3, 3}, strides: pointwise.strides, dilations: pointwise.dilations, pads: [4]int{1, 1, 1, 1}}
+	for _, c := range []struct {
+		channels   int
+		vnni, uses bool
+	}{{8, false, false}, {32, false, true}, {32, true, false}, {64, true, true}} {
+		f := &fuser{opts: Options{VNNI: c.vnni}}
+		l := layer{window: padded, inputs: c.channels, outputs: c.channels, groups: 1, pixels: 1600, quantised: true}
+		if saving := f.winogradSaving(l); (saving > 0) != c.uses {
+			t.Errorf("%+v: the saving is %d", c, saving)
+		}
+	}
+}

@@ -22,7 +22,8 @@ func (f *fuser) winogradSaving(l layer) int {
 	quickerInInt16 := f.opts.VNNI && f.suitsInt16(l)
 	switch {
 	case w.kernel != [2]int{3, 3} || w.dilations != pointwise.dilations || !padded || !repays:
-	case l.quantised && (f.opts.VNNI || w.strides != [2]int{1, 1} || inputs < 16): // VNNI multiplies bytes faster than we transform them
+	case l.quantised && (w.strides != [2]int{1, 1} || inputs < 16):
+	case l.quantised && f.opts.VNNI && min(inputs, outputs) < 64: // VNNI multiplies so few bytes as fast as we transform them
 	case w.strides == [2]int{1, 1} && inputs >= 8:
 		return l.pixels * (144 - 36) / 144
 	case w.strides == [2]int{2, 2} && min(inputs, outputs) >= 64 && !quickerInInt16:

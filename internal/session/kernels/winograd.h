@@ -123,6 +123,7 @@ static void leave_and_finish(phase f, const job *j, const tile_block *b) {
 // the product's filters at the next phase's. Along an axis with one tap, the points
 // share a matrix.
 static void multiply_phase(phase f, const kernels_layer *layer, const tile_block *b, product *p) {
+	void (*multiply)(const product *) = !layer->spec.quantised ? multiply_floats : layer->vnni ? multiply_int16_vnni : multiply_int16;
 	int64_t matrix = p->words * layer->padded;
 	int share_x = f.across == 1 ? TILE : 1, share_y = f.down == 1 ? TILE : 1;
 	for (int x = 0; x < span_of(f.across); x += share_x) {
@@ -132,7 +133,7 @@ static void multiply_phase(phase f, const kernels_layer *layer, const tile_block
 				int64_t point = (x + (share_y == 1 ? i : i / TILE)) * span_of(f.down) + y + (share_y == 1 ? 0 : i % TILE);
 				p->offset = point * b->input_point;
 				p->sums = (float *)(b->products + point * b->output_point);
-				(layer->spec.quantised ? multiply_int16 : multiply_floats)(p);
+				multiply(p);
 			}
 		}
 	}
