@@ -46,6 +46,7 @@ const Domain = "ortrun"
 type Options struct {
 	Instructions string // the instruction set, as package kernels names it
 	VNNI         bool   // that set multiplies any int8 weights exactly
+	Narrow       bool   // its vectors hold 8 floats and not 16, so fewer models gain
 	Int16        bool   // round to 16-bit integers in the layers where that is faster
 }
 

@@ -22,18 +22,30 @@ func chain(widths ...int) *onnx.Model {
 	return s.Output(v.name, onnx.Float32, 1, widths[len(widths)-1], side, side).Model
 }
 
-// thinChain returns a chain in which all layers but the first are 1x1, with this weight.
-func thinChain(weight float32) *onnx.Model {
-	m := chain(16, 16, 16, 16, 16, 16, 16)
+// thinChain returns a chain of one width in which all layers but the first are 1x1, with this weight.
+func thinChain(width int, weight float32) *onnx.Model {
+	m := chain(slices.Repeat([]int{width}, 7)...)
 	for _, weights := range m.Graph.Initializers[1:] {
-		*weights = *onnx.NewTensor(weights.Name, onnxtest.Array(slices.Repeat([]float32{weight}, 16*16), 16, 16, 1, 1))
+		*weights = *onnx.NewTensor(weights.Name, onnxtest.Array(slices.Repeat([]float32{weight}, width*width), width, width, 1, 1))
 	}
 	return m
 }
 
 func TestThinLayersGainIfTheirWeightsAreDenormal(t *testing.T) {
-	if _, _, err := Kernels(thinChain(-1e-40), Options{}); err != nil {
+	if _, _, err := Kernels(thinChain(16, -1e-40), Options{}); err != nil {
 		t.Error(err)
+	}
+}
+
+func TestMoreLayersCountAsThinWithNarrowVectors(t *testing.T) {
+	for width, gainsIfNarrow := range map[int]bool{24: false, 128: false, 20: true, 144: true} {
+		m := thinChain(width, 1)
+		if _, _, err := Kernels(m, Options{}); err != nil {
+			t.Errorf("%d channels, wide vectors: %v", width, err)
+		}
+		if _, _, err := Kernels(m, Options{Narrow: true}); (err == nil) != gainsIfNarrow {
+			t.Errorf("%d channels, narrow vectors: the error is %v", width, err)
+		}
 	}
 }
 
@@ -44,7 +56,7 @@ func TestModelsThatWouldNotGainAreLeft(t *testing.T) {
 		"opset is below":     old,
 		"few or no Conv":     chain(16, 16, 16),
 		"only 0 of":          chain(3, 3, 3, 3),
-		"mostly thin layers": thinChain(1),
+		"mostly thin layers": thinChain(16, 1),
 	} {
 		if _, _, err := Kernels(m, Options{}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)

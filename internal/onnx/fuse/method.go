@@ -15,11 +15,15 @@ func (f *fuser) method(l layer) string {
 
 // isThinAndPlain says whether a layer has little arithmetic, nothing to fuse that ONNX
 // Runtime does not fuse too, and channels that fill the blocks of ONNX Runtime's own
-// layout. Its time goes on moving memory, which we do a little more slowly.
+// layout, which are one vector wide. Its time goes on moving memory, which we do a little
+// more slowly. The limits on the filter were found by measuring.
 func (f *fuser) isThinAndPlain(l layer, in view, t *tail) bool {
-	const block = 16
+	block, longestFilter := 16, 64
+	if f.opts.Narrow {
+		block, longestFilter = 8, 128
+	}
 	filter := l.inputs / l.groups * l.window.kernel[0] * l.window.kernel[1]
-	thin := filter <= 64 && !f.winograd[l.node]
+	thin := filter <= longestFilter && !f.winograd[l.node]
 	plain := len(in.parts) == 1 && t.scale == nil && (t.activation.name == "" || t.activation.name == "clip")
 	return thin && plain && l.outputs%block == 0 && (l.inputs%block == 0 || l.suitsPlanes())
 }

@@ -30,7 +30,9 @@ func median(values []float64) float64 { return slices.Sorted(slices.Values(value
 // two graphs take turns on one thread, on a photo with no padding and with no sparse head.
 func BenchmarkModels(b *testing.B) {
 	instructionSets(b)
-	opts := optionsFor(must(kernels.Choose()))
+	set := must(kernels.Choose())
+	opts := optionsFor(set)
+	opts.Narrow = set.IsNarrow() // the tests leave it off, so that they check more models
 	for _, path := range must(filepath.Glob(testenv.Shared(b, "data", "*", "*.onnx"))) {
 		b.Run(filepath.Base(path), func(b *testing.B) {
 			m := must(onnx.Load(path))

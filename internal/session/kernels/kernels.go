@@ -41,6 +41,9 @@ const Variable = "ORTRUN_KERNELS"
 // HasVNNI says whether sums of 8-bit products are exact, whatever the weights.
 func (set Instructions) HasVNNI() bool { return set == AVX2VNNI || set == AVX512VNNI }
 
+// IsNarrow says whether a vector holds 8 floats, and not 16.
+func (set Instructions) IsNarrow() bool { return set == AVX2 || set == AVX2VNNI }
+
 // Supported returns the sets that this processor can run, with the fastest last.
 func Supported() []Instructions {
 	x := &cpu.X86
