@@ -187,7 +187,9 @@ func (p *Predictor) sparseStep(withKernels bool) step {
 
 func (p *Predictor) kernelStep(set kernels.Instructions) step {
 	s := step{name: ownKernels, apply: func(m *onnx.Model) (*onnx.Model, string, error) {
-		opts := fuse.Options{Instructions: string(set), VNNI: set.HasVNNI(), Narrow: set.IsNarrow(), Int16: p.opts.Fast}
+		opts := fuse.Options{Instructions: string(set), VNNI: set.HasVNNI(), Int16: p.opts.Fast}
+		opts.Narrow = set.IsNarrow()
+		opts.QuickDenormals = kernels.QuickDenormals()
 		rewritten, counts, err := fuse.Kernels(m, opts)
 		done := fmt.Sprintf("%d of %s run on ortrun's kernels for %s", counts.Fused, text.Count(counts.Convolutions, "convolution"), set)
 		if counts.Int8 > 0 {

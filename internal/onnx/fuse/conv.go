@@ -107,7 +107,7 @@ func (f *fuser) conv(n *onnx.Node) bool {
 	f.emitConv(l, in, weights, bias, t)
 	values := max(l.pixels, 1) * l.outputs
 	f.values += values
-	if !f.isThinAndPlain(l, in, t) || slices.ContainsFunc(weights, isDenormal) {
+	if !f.isThinAndPlain(l, in, t) || f.slowInONNXRuntime(weights) {
 		f.gaining += values
 	}
 	f.summary.Fused++

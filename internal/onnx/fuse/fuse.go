@@ -46,8 +46,11 @@ const Domain = "ortrun"
 type Options struct {
 	Instructions string // the instruction set, as package kernels names it
 	VNNI         bool   // that set multiplies any int8 weights exactly
-	Narrow       bool   // its vectors hold 8 floats and not 16, so fewer models gain
 	Int16        bool   // round to 16-bit integers in the layers where that is faster
+
+	// With each of these, fewer models gain from the rewrite.
+	Narrow         bool // the set's vectors hold 8 floats, and not 16
+	QuickDenormals bool // the processor multiplies denormal numbers at about full speed
 }
 
 // Summary counts the convolutions of a rewritten graph.
@@ -125,6 +128,8 @@ type fuser struct {
 	summary Summary
 	// The outputs of all float layers, by estimate, and of those that are not thin and plain.
 	values, gaining int
+	// An application may replace the weights, so ONNX Runtime cannot optimise their layers.
+	replaceable bool
 
 	views    map[string]view     // the values that we hold with their channels last
 	entered  map[string]view     // our copies of ONNX Runtime's values
@@ -145,6 +150,7 @@ func newFuser(m *onnx.Model, opts Options) *fuser {
 		views: map[string]view{}, entered: map[string]view{}, absorbed: map[*onnx.Node]bool{},
 		planes: map[string]string{}, made: map[string]string{}, grids: map[gridStep]grid{}, pixels: map[string]int{}, winograd: map[*onnx.Node]bool{},
 	}
+	f.replaceable = m.IRVersion >= 4 && len(m.Graph.Inputs) > len(m.Inputs())
 	for _, input := range e.Graph.Inputs {
 		f.pixels[input.Name] = inputPixels(input.Type)
 	}

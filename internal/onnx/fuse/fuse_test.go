@@ -35,6 +35,21 @@ func TestThinLayersGainIfTheirWeightsAreDenormal(t *testing.T) {
 	if _, _, err := Kernels(thinChain(16, -1e-40), Options{}); err != nil {
 		t.Error(err)
 	}
+	if _, _, err := Kernels(thinChain(16, -1e-40), Options{QuickDenormals: true}); err == nil {
+		t.Error("the model was rewritten for a processor that is quick with denormal numbers")
+	}
+}
+
+func TestThinLayersGainIfTheirWeightsAreInputsToo(t *testing.T) {
+	m := thinChain(16, 1)
+	m.Graph.Inputs = append(m.Graph.Inputs, &onnx.ValueInfo{Name: m.Graph.Initializers[1].Name})
+	if _, _, err := Kernels(m, Options{}); err != nil {
+		t.Error(err)
+	}
+	m.IRVersion = 3 // in which every weight is an input, and none can be replaced
+	if _, _, err := Kernels(m, Options{}); err == nil {
+		t.Error("a model of IR version 3 was rewritten")
+	}
 }
 
 func TestMoreLayersCountAsThinWithNarrowVectors(t *testing.T) {

@@ -1,5 +1,7 @@
 package fuse
 
+import "slices"
+
 // method chooses the operator for a layer.
 func (f *fuser) method(l layer) string {
 	switch {
@@ -24,12 +26,16 @@ func (f *fuser) isThinAndPlain(l layer, in view, t *tail) bool {
 	}
 	filter := l.inputs / l.groups * l.window.kernel[0] * l.window.kernel[1]
 	thin := filter <= longestFilter && !f.winograd[l.node]
-	plain := len(in.parts) == 1 && t.scale == nil && (t.activation.name == "" || t.activation.name == "clip")
+	plain := len(in.parts) == 1 && (t.activation.name == "" || t.activation.name == "clip")
 	return thin && plain && l.outputs%block == 0 && (l.inputs%block == 0 || l.suitsPlanes())
 }
 
-// isDenormal says whether a weight is one that our kernels count as zero, and that makes
-// ONNX Runtime's very slow.
+// slowInONNXRuntime says whether a layer's weights hold ONNX Runtime back, whatever its shape.
+func (f *fuser) slowInONNXRuntime(weights []float32) bool {
+	return f.replaceable || !f.opts.QuickDenormals && slices.ContainsFunc(weights, isDenormal)
+}
+
+// isDenormal says whether a weight is one that our kernels count as zero.
 func isDenormal(weight float32) bool { return weight != 0 && max(weight, -weight) < 0x1p-126 }
 
 // suitsInt16 says whether a layer has enough filters to repay rounding its patches. Without

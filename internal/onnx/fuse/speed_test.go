@@ -32,7 +32,9 @@ func BenchmarkModels(b *testing.B) {
 	instructionSets(b)
 	set := must(kernels.Choose())
 	opts := optionsFor(set)
-	opts.Narrow = set.IsNarrow() // the tests leave it off, so that they check more models
+	// The tests leave these two off, so that they check more models.
+	opts.Narrow = set.IsNarrow()
+	opts.QuickDenormals = kernels.QuickDenormals()
 	for _, path := range must(filepath.Glob(testenv.Shared(b, "data", "*", "*.onnx"))) {
 		b.Run(filepath.Base(path), func(b *testing.B) {
 			m := must(onnx.Load(path))

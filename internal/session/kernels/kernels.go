@@ -8,6 +8,7 @@ package kernels
 
 // #cgo CFLAGS: -O2 -g1
 // #cgo !windows LDFLAGS: -lm
+// #include "kernels.h"
 import "C"
 
 import (
@@ -43,6 +44,10 @@ func (set Instructions) HasVNNI() bool { return set == AVX2VNNI || set == AVX512
 
 // IsNarrow says whether a vector holds 8 floats, and not 16.
 func (set Instructions) IsNarrow() bool { return set == AVX2 || set == AVX2VNNI }
+
+// QuickDenormals says whether this processor multiplies denormal numbers at about full
+// speed, as AMD's do. Intel's take many times as long.
+func QuickDenormals() bool { return bool(C.kernels_on_amd()) }
 
 // Supported returns the sets that this processor can run, with the fastest last.
 func Supported() []Instructions {

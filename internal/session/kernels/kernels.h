@@ -132,4 +132,7 @@ const char *kernels_shape(const kernels_layer *, const kernels_tensor *inputs, i
 // context goes to the host's parallel.
 const char *kernels_run(kernels_layer *, const kernels_constants *, const kernels_tensor *inputs, void *output, void *context);
 
+// kernels_on_amd says whether the processor is one of AMD's.
+bool kernels_on_amd(void);
+
 #endif
