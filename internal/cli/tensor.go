@@ -118,8 +118,9 @@ func isNegativeNumber(arg string) bool {
 }
 
 func takesValue(flags *pflag.FlagSet, arg string) bool {
+	name, isLong := strings.CutPrefix(arg, "--")
 	var flag *pflag.Flag
-	if name, ok := strings.CutPrefix(arg, "--"); ok {
+	if isLong {
 		flag = flags.Lookup(name)
 	} else if len(arg) == 2 && arg[0] == '-' {
 		flag = flags.ShorthandLookup(arg[1:])

@@ -187,10 +187,13 @@ func (p *Predictor) sparseStep(withKernels bool) step {
 
 func (p *Predictor) kernelStep(set kernels.Instructions) step {
 	s := step{name: ownKernels, apply: func(m *onnx.Model) (*onnx.Model, string, error) {
-		opts := fuse.Options{Instructions: string(set), VNNI: set.HasVNNI(), Int16: p.opts.Fast}
-		opts.Narrow = set.IsNarrow()
-		opts.QuickDenormals = kernels.QuickDenormals()
-		rewritten, counts, err := fuse.Kernels(m, opts)
+		rewritten, counts, err := fuse.Kernels(m, fuse.Options{
+			Instructions:   string(set),
+			VNNI:           set.HasVNNI(),
+			Int16:          p.opts.Fast,
+			Narrow:         set.IsNarrow(),
+			QuickDenormals: kernels.QuickDenormals(),
+		})
 		done := fmt.Sprintf("%d of %s run on ortrun's kernels for %s", counts.Fused, text.Count(counts.Convolutions, "convolution"), set)
 		if counts.Int8 > 0 {
 			done += fmt.Sprintf(", %d of them in int8", counts.Int8)

@@ -126,9 +126,10 @@ type fuser struct {
 	opts    Options
 	index   *graph.Index // of the original graph
 	summary Summary
-	// The outputs of all float layers, by estimate, and of those that are not thin and plain.
+	// The outputs of all float layers, by estimate, and of those in which our kernels gain.
 	values, gaining int
-	// An application may replace the weights, so ONNX Runtime cannot optimise their layers.
+	// The model lists weights among its inputs. ONNX Runtime then cannot treat them as
+	// constants, and does not optimise their layers.
 	replaceable bool
 
 	views    map[string]view     // the values that we hold with their channels last

@@ -30,9 +30,12 @@ func (f *fuser) isThinAndPlain(l layer, in view, t *tail) bool {
 	return thin && plain && l.outputs%block == 0 && (l.inputs%block == 0 || l.suitsPlanes())
 }
 
-// slowInONNXRuntime says whether a layer's weights hold ONNX Runtime back, whatever its shape.
+// slowInONNXRuntime says whether these weights make even a thin layer slow on ONNX Runtime's kernels.
 func (f *fuser) slowInONNXRuntime(weights []float32) bool {
-	return f.replaceable || !f.opts.QuickDenormals && slices.ContainsFunc(weights, isDenormal)
+	if f.replaceable {
+		return true
+	}
+	return !f.opts.QuickDenormals && slices.ContainsFunc(weights, isDenormal)
 }
 
 // isDenormal says whether a weight is one that our kernels count as zero.

@@ -1,4 +1,4 @@
-// The maker of the processor, which Go's cpu package does not tell.
+// Go's cpu package does not say who made the processor, so this file asks CPUID.
 
 #include "layer.h"
 
