@@ -12,12 +12,12 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"ortrun/internal/job"
 	"ortrun/internal/media/imageio"
 	"ortrun/internal/media/source"
 	"ortrun/internal/model/family"
 	"ortrun/internal/postprocess"
 	"ortrun/internal/predict"
-	"ortrun/internal/report/inferjob"
 	"ortrun/internal/result/track"
 )
 
@@ -166,7 +166,7 @@ func (o *inferOptions) run(ctx context.Context, a *app, args []string) error {
 	}
 	console := o.newConsole(a, &output, in.total())
 	o.camera.Note = console.note
-	failed, err := inferjob.Run(ctx, predictor, inferjob.Options{
+	failed, err := job.Run(ctx, predictor, job.Options{
 		Output: output, Thresholds: o.reported, Track: o.track, MaxErrors: o.maxErrors,
 		Settings: o.resumeSettings(),
 		Warn:     console.warn, BeforeWrite: console.beforeWrite, Written: console.written, Counted: console.counted,

@@ -1,7 +1,7 @@
-// Package inferjob is the work of 'ortrun infer' after its flags have been read.
+// Package job is the work of 'ortrun infer' after its flags have been read.
 // It streams the inputs through a predictor, tracks objects in videos, and writes
 // each record and its files, so that the job can be resumed if it stops.
-package inferjob
+package job
 
 import (
 	"cmp"

@@ -1,4 +1,4 @@
-package inferjob
+package job
 
 import (
 	"context"

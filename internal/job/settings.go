@@ -1,4 +1,4 @@
-package inferjob
+package job
 
 import (
 	"crypto/sha256"
