@@ -1,5 +1,5 @@
 # Serves ./model.onnx at http://127.0.0.1:8080, and to the other services of this
-# file, such as Frigate, at http://ortrun:8080:
+# file, such as Home Assistant, at http://ortrun:8080:
 #
 #   ORTRUN_TOKEN=$(cat token.txt) docker compose up
 services:

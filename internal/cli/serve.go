@@ -44,8 +44,8 @@ func newServe(a *app) *cobra.Command {
 		Long: `Keep one or more models loaded, and answer HTTP requests with them.
 
   POST /v1/infer              takes an image, and gives the record that infer would
-  POST /v1/vision/detection   does the same in DeepStack's protocol, for Frigate,
-                              Home Assistant and Blue Iris
+  POST /v1/vision/detection   does the same in DeepStack's protocol, for Home
+                              Assistant, Blue Iris, and Frigate up to 0.18
   GET  /v1/models, /healthz, /metrics, /openapi.yaml
 
 Only this machine can connect, unless --listen names another address. That needs a
@@ -71,6 +71,7 @@ server answers the requests that it has accepted, and exits 0.`,
 	flags.StringVar(&o.listen, "listen", "127.0.0.1:8080", "listen on this `address`; :8080 is every interface, and port 0 is any free port")
 	flags.StringVar(&o.tokenFile, "token-file", "", "require the token in this `file` of every client (or set $ORTRUN_TOKEN)")
 	flags.BoolVar(&o.noToken, "no-token", false, "let anyone who can reach the address use the server")
+	flags.StringArrayVar(&o.Hosts, "allow-host", nil, "with no token, also answer to this public host `name` (repeatable)")
 	flags.Float64Var(&o.maxBodyMiB, "max-body", float64(o.MaxBody>>20), "refuse a request that is larger than this `size` in MiB")
 	flags.IntVar(&o.MaxPixels, "max-pixels", o.MaxPixels, "refuse an image of more than `n` pixels")
 	flags.IntVar(&o.Queue, "queue", o.Queue, "let up to `n` requests wait for each model, and refuse further ones with status 503")
@@ -78,7 +79,7 @@ server answers the requests that it has accepted, and exits 0.`,
 	o.thresholds.add(flags)
 	o.model.addSettings(flags)
 	o.model.then.add(flags)
-	server := flagGroup{"The server", []string{"model", "listen", "token-file", "no-token", "max-body", "max-pixels", "queue", "timeout"}}
+	server := flagGroup{"The server", []string{"model", "listen", "token-file", "no-token", "allow-host", "max-body", "max-pixels", "queue", "timeout"}}
 	groupFlags(cmd, server, thresholdGroup, thenGroup, readingGroup, speedGroup)
 	return cmd
 }

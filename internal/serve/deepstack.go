@@ -12,8 +12,8 @@ import (
 	"ortrun/internal/result"
 )
 
-// DeepStack's protocol is what Frigate, Home Assistant and Blue Iris send to a
-// detector. The request is a form with the file "image", and perhaps "api_key"
+// DeepStack's protocol is what Home Assistant, Blue Iris and Frigate up to 0.18 send
+// to a detector. The request is a form with the file "image", and perhaps "api_key"
 // and "min_confidence". Other fields are ignored, as each client adds its own.
 
 type deepStackAnswer struct {
@@ -21,6 +21,7 @@ type deepStackAnswer struct {
 	// Predictions must be by falling confidence: Frigate stops at the first weak one.
 	Predictions []deepStackPrediction `json:"predictions"`
 	Duration    int64                 `json:"duration"` // milliseconds
+	Warnings    []string              `json:"warnings,omitzero"`
 }
 
 type deepStackPrediction struct {
@@ -60,7 +61,10 @@ func (s *Server) deepStackDetect(x *exchange) (reply, error) {
 	if err != nil {
 		return reply{}, err
 	}
-	answer := deepStackAnswer{Success: true, Predictions: []deepStackPrediction{}, Duration: x.timing.predict.Milliseconds()}
+	answer := deepStackAnswer{
+		Success: true, Predictions: []deepStackPrediction{},
+		Duration: x.timing.predict.Milliseconds(), Warnings: x.warnings,
+	}
 	for _, d := range rec.Detections {
 		box := d.Box.Clip(rec.Size())
 		answer.Predictions = append(answer.Predictions, deepStackPrediction{

@@ -40,12 +40,13 @@ type exchange struct {
 	route   route
 	started time.Time
 
-	uploaded   int64 // bytes of the body that are charged to the server's budget
+	account    account
+	uploaded   int64 // bytes of the body that have been read
 	bodyBegun  bool
 	bodyEnded  bool
 	authorised bool
 	model      string // "" until one has been chosen
-	trace
+	outcome
 	objects *int // how many were found, if the model finds objects
 }
 
@@ -74,6 +75,7 @@ type errorBody struct {
 func (s *Server) handler(route route) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		x := &exchange{Request: r, writer: w, route: route, started: time.Now(), bodyEnded: r.ContentLength == 0}
+		x.account.writer = w
 		answer, err := s.call(x)
 		status := x.status(err)
 		if err != nil {
@@ -90,12 +92,12 @@ func (s *Server) handler(route route) http.HandlerFunc {
 // call runs a route. A panic fails its own request only.
 func (s *Server) call(x *exchange) (answer reply, err error) {
 	defer func() {
-		s.uploads.Release(x.uploaded)
+		s.uploads.release(&x.account)
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("internal error: %v", cause)
 		}
 	}()
-	if err := s.checkHeaderToken(x); err != nil {
+	if err := s.admit(x); err != nil {
 		return reply{}, err
 	}
 	return x.route.handle(s, x)
@@ -169,8 +171,8 @@ func (s *Server) record(x *exchange, status int, err error) {
 	if x.objects != nil {
 		attributes = append(attributes, slog.Int("objects", *x.objects))
 	}
-	if x.warning != "" {
-		attributes = append(attributes, slog.String("warning", "the image "+string(x.warning)))
+	if x.warnings != nil {
+		attributes = append(attributes, slog.String("warning", strings.Join(x.warnings, "; ")))
 	}
 	level := slog.LevelInfo
 	switch status {

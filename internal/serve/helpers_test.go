@@ -76,6 +76,8 @@ func start(t *testing.T, adjust func(*Options)) *testServer {
 	strict := Model{Name: "strict", Predictor: demo.Predictor, Thresholds: demo.Thresholds}
 	strict.Thresholds.Conf = 1
 	s.Server = must(New(t.Context(), []Model{demo, strict}, opts))
+	room := 8 * opts.MaxBody
+	s.uploads.free = room
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))
 	s.address = listener.Addr().String()
 	ctx, stop := context.WithCancel(context.Background())
@@ -89,7 +91,7 @@ func start(t *testing.T, adjust func(*Options)) *testServer {
 		if err := s.wait(); err != nil {
 			t.Error(err)
 		}
-		if !s.uploads.TryAcquire(uploadBudget) || len(s.models[0].places) != 0 {
+		if s.uploads.free != room || len(s.uploads.anonymous) != 0 || len(s.models[0].places) != 0 {
 			t.Error("a request kept its bytes or its place")
 		}
 	})

@@ -61,14 +61,14 @@ func newServed(ctx context.Context, m Model, opts Options, pixels *imageio.Budge
 // timing is where a request's time went, after its upload.
 type timing struct{ queue, decode, predict time.Duration }
 
-// A trace is what the log and the metrics say of the work on one image.
-type trace struct {
-	timing  timing
-	warning imageio.Warning
+// An outcome is what is known of the work on one image, besides its record.
+type outcome struct {
+	timing   timing
+	warnings []string
 }
 
 // answer returns the record for an image file. The work is dropped when ctx ends.
-func (s *served) answer(ctx context.Context, file []byte, thresholds postprocess.Options) (rec *result.Record, t trace, err error) {
+func (s *served) answer(ctx context.Context, file []byte, thresholds postprocess.Options) (rec *result.Record, t outcome, err error) {
 	select {
 	case s.places <- struct{}{}:
 		defer func() { <-s.places }()
@@ -94,7 +94,9 @@ func (s *served) answer(ctx context.Context, file []byte, thresholds postprocess
 		return nil, t, refuseImage(err)
 	}
 	t.timing.decode = time.Since(start) - t.timing.queue
-	t.warning = img.Warning
+	if img.Warning != "" {
+		t.warnings = append(t.warnings, "the image "+string(img.Warning))
+	}
 
 	rec, err = s.Predictor.Predict(ctx, img, thresholds)
 	t.timing.predict = time.Since(start) - t.timing.queue - t.timing.decode

@@ -45,6 +45,7 @@ paths:
               schema: {$ref: "#/components/schemas/Record"}
         "400": {$ref: "#/components/responses/BadRequest"}
         "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
         "404": {$ref: "#/components/responses/NoSuchModel"}
         "408": {$ref: "#/components/responses/TooSlow"}
         "413": {$ref: "#/components/responses/TooLarge"}
@@ -78,6 +79,7 @@ paths:
                         labels: {type: array, items: {type: string}}
                         infer: {type: object, additionalProperties: true}
         "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
   /v1/vision/detection:
     post:
       operationId: deepStackDetect
@@ -88,6 +90,7 @@ paths:
         "200": {$ref: "#/components/responses/DeepStack"}
         "400": {$ref: "#/components/responses/BadRequest"}
         "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
         "408": {$ref: "#/components/responses/TooSlow"}
         "413": {$ref: "#/components/responses/TooLarge"}
         "415": {$ref: "#/components/responses/NotAnImage"}
@@ -104,6 +107,7 @@ paths:
         "200": {$ref: "#/components/responses/DeepStack"}
         "400": {$ref: "#/components/responses/BadRequest"}
         "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
         "404": {$ref: "#/components/responses/NoSuchModel"}
         "408": {$ref: "#/components/responses/TooSlow"}
         "413": {$ref: "#/components/responses/TooLarge"}
@@ -125,7 +129,12 @@ paths:
                 properties:
                   success: {type: boolean}
                   models: {type: array, items: {type: string}}
+        "400": {$ref: "#/components/responses/BadRequest"}
         "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "408": {$ref: "#/components/responses/TooSlow"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "503": {$ref: "#/components/responses/Busy"}
   /metrics:
     get:
       operationId: metrics
@@ -137,6 +146,7 @@ paths:
             text/plain:
               schema: {type: string}
         "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
   /healthz:
     get:
       operationId: health
@@ -189,6 +199,7 @@ components:
             properties:
               success: {type: boolean}
               duration: {type: integer, description: "Milliseconds in the predictor."}
+              warnings: {$ref: "#/components/schemas/Warnings"}
               predictions:
                 type: array
                 items:
@@ -207,6 +218,9 @@ components:
     Unauthorized:
       description: The token is missing or wrong.
       content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
+    Forbidden:
+      description: The server has no token, and the request comes from another site's page or uses a public host name.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
     NoSuchModel:
       description: No loaded model has that name.
       content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
@@ -214,7 +228,7 @@ components:
       description: The request did not arrive within the server's --timeout.
       content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
     TooLarge:
-      description: The body is past --max-body, or the picture is past --max-pixels.
+      description: The body is past --max-body, or the picture is past --max-pixels or has too long a side.
       content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
     NotAnImage:
       description: The file is in no image format that this server reads.
@@ -223,7 +237,7 @@ components:
       description: The model failed on this image.
       content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
     Busy:
-      description: The queue is full. Try again after the seconds in Retry-After.
+      description: The queue is full, or there is no room for the upload. Try again after the seconds in Retry-After.
       headers:
         Retry-After: {schema: {type: integer}}
       content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
@@ -245,6 +259,11 @@ components:
         source: {type: string}
         width: {type: integer}
         height: {type: integer}
+        warnings: {$ref: "#/components/schemas/Warnings"}
+    Warnings:
+      description: What ortrun infer would say about this image on stderr. The key is left out if there is nothing.
+      type: array
+      items: {type: string}
     Answer:
       type: object
       properties:

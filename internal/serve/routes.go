@@ -1,6 +1,7 @@
 package serve
 
 import (
+	"bytes"
 	"cmp"
 	_ "embed"
 	"maps"
@@ -26,15 +27,6 @@ type route struct {
 	access       access
 	handle       func(*Server, *exchange) (reply, error)
 }
-
-// access says who may use a route of a server that has a token.
-type access int
-
-const (
-	tokenOnly     access = iota
-	tokenOrAPIKey        // the handler must call readUpload before it does anything else
-	public
-)
 
 func routes() []route {
 	return []route{
@@ -64,7 +56,8 @@ func (s *Server) newMux() *http.ServeMux {
 		mux.Handle(r.path, s.handler(r))
 	}
 	mux.Handle("/", s.handler(route{access: public, handle: func(*Server, *exchange) (reply, error) {
-		return reply{}, refuse(http.StatusNotFound, "there is no such route; POST an image to /v1/infer, or see /openapi.yaml")
+		const message = "there is no such route; POST an image to /v1/infer, or see /openapi.yaml"
+		return reply{}, refuse(http.StatusNotFound, message)
 	}}))
 	return mux
 }
@@ -117,8 +110,18 @@ func (s *Server) infer(x *exchange) (reply, error) {
 		return reply{}, err
 	}
 	rec.Source = cmp.Or(parameters.Get("source"), body.name, "-")
+	return recordReply(rec, x.warnings)
+}
+
+// recordReply gives the line that infer writes, with one more key if there are warnings.
+func recordReply(rec *result.Record, warnings []string) (reply, error) {
 	line, err := rec.MarshalJSON()
-	return reply{"application/json", append(line, '\n')}, err
+	if err != nil || len(warnings) == 0 {
+		return reply{"application/json", append(line, '\n')}, err
+	}
+	more, err := jsonReply(map[string][]string{"warnings": warnings})
+	more.body = slices.Concat(bytes.TrimSuffix(line, []byte("}")), []byte(","), bytes.TrimPrefix(more.body, []byte("{")))
+	return more, err
 }
 
 // thresholdParameters have the meanings of infer's flags.
@@ -170,7 +173,7 @@ func (x *exchange) predict(m *served, body *upload, thresholds postprocess.Optio
 	if err != nil {
 		return nil, err
 	}
-	rec, x.trace, err = m.answer(x.Context(), file, thresholds)
+	rec, x.outcome, err = m.answer(x.Context(), file, thresholds)
 	if err == nil && rec.Detections != nil {
 		x.objects = new(len(rec.Detections))
 	}

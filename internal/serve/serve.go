@@ -23,14 +23,13 @@ import (
 	"strconv"
 	"time"
 
-	"golang.org/x/sync/semaphore"
-
 	"ortrun/internal/media/imageio"
 )
 
 // Options are a server's limits, and its token.
 type Options struct {
-	Token     string        // if not empty, every route but /healthz and /openapi.yaml needs it
+	Token     string        // if not empty, every route but the public ones needs it
+	Hosts     []string      // the public names that a server with no token answers to
 	MaxBody   int64         // bytes
 	MaxPixels int           // of one picture
 	Queue     int           // requests that may wait for each model, besides those that it is working on
@@ -55,7 +54,7 @@ const (
 type Server struct {
 	opts    Options
 	models  []*served // the first is the default
-	uploads *semaphore.Weighted
+	uploads *budget
 	log     *slog.Logger
 	metrics *metrics
 	mux     *http.ServeMux
@@ -66,7 +65,7 @@ type Server struct {
 func New(ctx context.Context, models []Model, opts Options) (*Server, error) {
 	s := &Server{
 		opts:    opts,
-		uploads: semaphore.NewWeighted(max(uploadBudget, 2*opts.MaxBody)),
+		uploads: &budget{free: max(uploadBudget, 2*opts.MaxBody)},
 		log:     slog.New(slog.NewTextHandler(opts.Log, nil)),
 		metrics: newMetrics(),
 	}

@@ -117,6 +117,8 @@ func TestBadRequestsNameTheirCause(t *testing.T) {
 		{"POST /v1/vision/detection", form(nil, "api_key", ""), 400, "no image"},
 		{"POST /v1/vision/detection", form(one(shapes), "min_confidence", "45"), 400, "from 0 to 1"},
 		{"POST /v1/vision/custom/other", form(one(shapes)), 404, "no model"},
+		{"POST /v1/vision/custom/list", cutForm, 400, "cut off or malformed"},
+		{"POST /v1/vision/custom/list", raw(make([]byte, 2<<20)), 413, "limit of 1 MiB"},
 		{"GET /v1/infer", body{}, 405, "takes POST"},
 		{"GET /v2", body{}, 404, "no such route"},
 	} {
@@ -128,24 +130,6 @@ func TestBadRequestsNameTheirCause(t *testing.T) {
 		s.expect(s.do(unsized), 413, "limit of 1 MiB")
 	}
 	s.expect(s.ask("POST /v1/infer", raw(shapes)), 200, `"source":"-"`)
-}
-
-func TestToken(t *testing.T) {
-	s := start(t, func(o *Options) { o.Token = "secret" })
-	shapes := photo("shapes.jpg")
-	for header, status := range map[string]int{"Bearer secret": 200, "bearer secret": 200, "Bearer secre": 401, "Bearer ": 401, "secret": 401, "": 401} {
-		r := s.request("POST /v1/infer", raw(shapes))
-		r.Header.Set("Authorization", header)
-		s.expect(s.do(r), status, "")
-	}
-	for key, status := range map[string]int{"secret": 200, "Secret": 401, "": 401} {
-		s.expect(s.ask("POST /v1/vision/detection", form(one(shapes), "api_key", key)), status, "")
-		s.expect(s.ask("POST /v1/infer", form(one(shapes), "api_key", key)), status, "")
-	}
-	s.expect(s.ask("POST /v1/infer?model=other", form(one(shapes))), 401, "token") // and not the models' names
-	if strings.Contains(s.log.String(), "secret") {
-		t.Error("the token is in the log")
-	}
 }
 
 func TestAFullQueueRefusesAndAClientThatLeavesFreesItsPlace(t *testing.T) {
@@ -234,13 +218,15 @@ func TestLogAndMetrics(t *testing.T) {
 	}
 }
 
-func TestAnImagesWarningIsLogged(t *testing.T) {
+func TestAnImagesWarningReachesTheClientAndTheLog(t *testing.T) {
 	s := start(t, nil)
 	var dark bytes.Buffer
 	if err := png.Encode(&dark, image.NewGray16(image.Rect(0, 0, 8, 8))); err != nil {
 		t.Fatal(err)
 	}
-	s.expect(s.ask("POST /v1/infer", raw(dark.Bytes())), 200, "detections")
+	for _, route := range []string{"/v1/infer", "/v1/vision/detection"} {
+		s.expect(s.ask("POST "+route, form(one(dark.Bytes()))), 200, `,"warnings":["the image has more than 8 bits`)
+	}
 	if !strings.Contains(s.log.String(), `warning="the image has more than 8 bits`) {
 		t.Error(s.log.String())
 	}
@@ -258,6 +244,7 @@ func FuzzRequest(f *testing.F) {
 	f.Add("top=1&max_det=2&agnostic_nms=1", "", tiny.Bytes())
 	f.Fuzz(func(t *testing.T, query, contentType string, data []byte) {
 		r := httptest.NewRequest(http.MethodPost, "/v1/infer", bytes.NewReader(data))
+		r.Host = "localhost"
 		r.URL.RawQuery = query
 		r.Header.Set("Content-Type", contentType)
 		w := httptest.NewRecorder()

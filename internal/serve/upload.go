@@ -53,7 +53,7 @@ func (s *Server) readUpload(x *exchange) (u *upload, err error) {
 	case x.ContentLength > s.opts.MaxBody:
 		return nil, s.errTooLarge()
 	case boundary != "":
-		err = u.readForm(multipart.NewReader(body, boundary))
+		err = u.readForm(multipart.NewReader(body, boundary), body.tryKey)
 	default:
 		u.file, err = io.ReadAll(body)
 	}
@@ -65,7 +65,7 @@ func (s *Server) readUpload(x *exchange) (u *upload, err error) {
 		return nil, refused
 	}
 	switch {
-	case !x.authorised && !s.isToken(u.field("api_key")):
+	case !x.authorised:
 		return nil, errNoToken
 	case err != nil:
 		return nil, refuse(http.StatusBadRequest, "the request's body is cut off or malformed: %w", err)
@@ -73,7 +73,8 @@ func (s *Server) readUpload(x *exchange) (u *upload, err error) {
 	return u, nil
 }
 
-func (u *upload) readForm(form *multipart.Reader) error {
+// readForm passes the field api_key to tryKey as soon as it has arrived.
+func (u *upload) readForm(form *multipart.Reader, tryKey func(string) error) error {
 	for {
 		part, err := form.NextPart()
 		if err == io.EOF { //nolint:errorlint // an EOF that is wrapped means that the form is cut off
@@ -81,6 +82,9 @@ func (u *upload) readForm(form *multipart.Reader) error {
 		}
 		if err == nil {
 			err = u.readPart(part)
+		}
+		if err == nil && part.FormName() == "api_key" {
+			err = tryKey(u.field("api_key"))
 		}
 		if err != nil {
 			return err
@@ -123,6 +127,8 @@ func (s *Server) errTooLarge() error {
 	return &refusal{http.StatusRequestEntityTooLarge, hint.With(err, "send a smaller file, or start the server with a higher --max-body")}
 }
 
+var errNoRoom = refuse(http.StatusServiceUnavailable, "the server is holding as many uploads as it has room for")
+
 // meteredBody charges the bytes of a body to the server's budget as they arrive,
 // so that a client cannot reserve memory by promising a large one.
 type meteredBody struct {
@@ -136,12 +142,25 @@ func (b *meteredBody) Read(p []byte) (int, error) {
 	switch {
 	case b.uploaded+int64(n) > b.server.opts.MaxBody:
 		return 0, b.server.errTooLarge()
+	case !b.server.uploads.take(&b.account, int64(n), b.authorised):
+		return 0, errNoRoom
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		return 0, refuse(http.StatusRequestTimeout, "the request took longer than %s to arrive", b.server.opts.Timeout)
-	case !b.server.uploads.TryAcquire(int64(n)):
-		return 0, refuse(http.StatusServiceUnavailable, "the server is holding as many uploads as it has room for")
 	}
 	b.uploaded += int64(n)
 	b.bodyEnded = b.bodyEnded || errors.Is(err, io.EOF)
 	return n, err
+}
+
+// tryKey authorises the request by its field api_key, unless it needs none.
+func (b *meteredBody) tryKey(key string) error {
+	switch {
+	case b.authorised:
+	case !b.server.isToken(key):
+		return errNoToken
+	case !b.server.uploads.protect(&b.account):
+		return errNoRoom
+	}
+	b.authorised = true
+	return nil
 }
