@@ -11,7 +11,7 @@ import (
 	"ortrun/internal/base/testenv"
 )
 
-const maxFolders = 18
+const maxFolders = 19
 
 // layers reads the table of docs/architecture.md, and returns each folder's row.
 func layers(t *testing.T) map[string]int {

@@ -8,28 +8,21 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"ortrun/internal/onnx"
 	"ortrun/internal/predict"
 	"ortrun/internal/tensor"
 )
 
-// Model is a predictor with the file that it was opened on.
-type Model struct {
-	*predict.Predictor
-	File *onnx.Model
-}
-
 // Bare is a model's run with nothing around it: its inputs are ready, its
 // outputs have their memory, and nobody reads them.
 type Bare struct {
-	p       Model
+	p       *predict.Predictor
 	inputs  []*tensor.Tensor
 	outputs []*tensor.Tensor
 }
 
 // NewBare readies a full batch of the input that a photo of this size gets, and
 // runs it once.
-func NewBare(ctx context.Context, p Model, photo image.Point) (*Bare, error) {
+func NewBare(ctx context.Context, p *predict.Predictor, photo image.Point) (*Bare, error) {
 	// Our kernels skip rows of padding, so the picture must get as many as the photo.
 	plan := p.Spec.Recipe.Plan(photo)
 	size := plan.Content.Size()
@@ -49,8 +42,7 @@ func NewBare(ctx context.Context, p Model, photo image.Point) (*Bare, error) {
 		}
 		inputs[i] = input.Contiguous()
 	}
-	thresholds := p.Options().Decode
-	inputs = append(inputs, p.AddedInputs(thresholds.Lowest())...)
+	inputs = append(inputs, p.AddedInputs(p.Thresholds().Lowest())...)
 	b := &Bare{p, inputs, make([]*tensor.Tensor, len(p.File.Graph.Outputs))}
 	return b, p.Session.Run(ctx, b.inputs, b.outputs)
 }
@@ -68,7 +60,7 @@ func (b *Bare) Time(ctx context.Context) (time.Duration, error) {
 
 // ceiling times bare runs, as many at once as the pipeline has workers.
 type ceiling struct {
-	p Model
+	p *predict.Predictor
 	// A Bare for each worker, which share their inputs.
 	ready map[workload][]*Bare
 }

@@ -32,13 +32,13 @@ const Steps = 2 * rounds
 // run is one measurement in progress.
 type run struct {
 	Options
-	p      Model
+	p      *predict.Predictor
 	next   int // of Images
 	failed map[string]bool
 }
 
 // Measure fills in all of a report but what came before p was open.
-func Measure(ctx context.Context, p Model, o Options, report *Report) error {
+func Measure(ctx context.Context, p *predict.Predictor, o Options, report *Report) error {
 	r, settings := &run{Options: o, p: p, failed: map[string]bool{}}, p.Options()
 	report.Workers, report.Threads, report.Batch = settings.Workers, settings.Session.Threads, settings.Batch
 	report.Plan = p.Plan()
@@ -46,7 +46,8 @@ func Measure(ctx context.Context, p Model, o Options, report *Report) error {
 	if err != nil {
 		return err
 	}
-	report.Start.finish(first.took)
+	report.Start = newStart(p.Startup, first.took)
+	report.Cached = p.Session.Cached()
 
 	busy := settings.Workers * settings.Batch
 	_, err = r.pipeline(ctx, busy)

@@ -42,19 +42,20 @@ type Cost struct {
 
 // profile runs p on a photo of the given size. It takes a session of its own,
 // since tracing slows every run.
-func profile(ctx context.Context, p Model, photo image.Point) (*Profile, error) {
+func profile(ctx context.Context, p *predict.Predictor, photo image.Point) (*Profile, error) {
 	dir, err := os.MkdirTemp("", "ortrun-profile-")
 	if err != nil {
 		return nil, err
 	}
 	defer os.RemoveAll(dir)
 	opts := p.Options()
+	opts.Warn = nil // the warnings were given at the first load
 	opts.Session.Profile = filepath.Join(dir, "trace")
-	traced, err := predict.Open(p.File, p.Spec, opts)
+	traced, err := predict.Load(ctx, opts)
 	if err != nil {
 		return nil, err
 	}
-	bare, err := NewBare(ctx, Model{traced, p.File}, photo)
+	bare, err := NewBare(ctx, traced, photo)
 	for i := 1; i < profiledRuns && err == nil; i++ {
 		_, err = bare.Time(ctx)
 	}

@@ -50,9 +50,10 @@ type Start struct {
 	Total      Milliseconds `json:"total"`
 }
 
-func (s *Start) finish(firstImage time.Duration) {
-	s.FirstImage = In(firstImage)
+func newStart(load predict.Startup, firstImage time.Duration) Start {
+	s := Start{Model: In(load.Model), Library: In(load.Library), Session: In(load.Session), FirstImage: In(firstImage)}
 	s.Total = Milliseconds(math.Round(1000*float64(s.Model+s.Library+s.Session+s.FirstImage)) / 1000)
+	return s
 }
 
 // Stages is the time of each step for one image. Total is that of their sum.

@@ -139,7 +139,7 @@ func (o *benchOptions) run(ctx context.Context, a *app, args []string) error {
 		return err
 	}
 	report := &bench.Report{Model: o.model.ref, Device: cmp.Or(opts.Session.Device, "cpu")}
-	m, err := o.start(ctx, a, opts, report)
+	m, err := predict.Load(ctx, opts)
 	if err != nil {
 		return err
 	}
@@ -158,31 +158,4 @@ func (o *benchOptions) run(ctx context.Context, a *app, args []string) error {
 		err = report.WriteText(a.stdout)
 	}
 	return cmp.Or(err, images.outcome(o.verdict(report)))
-}
-
-// start does what openPredictor does, but one phase at a time, to time each.
-func (o *benchOptions) start(ctx context.Context, a *app, opts predict.Options, report *bench.Report) (ready bench.Model, err error) {
-	last := time.Now()
-	lap := func() bench.Milliseconds {
-		took := time.Since(last)
-		last = last.Add(took)
-		return bench.In(took)
-	}
-	m, err := a.readModel(ctx, o.model.ref, &o.model.spec)
-	report.Start.Model = lap()
-	if err != nil {
-		return ready, err
-	}
-	err = a.startRuntimeFor(ctx, o.model.session.device)
-	report.Start.Library = lap()
-	if err != nil {
-		return ready, err
-	}
-	p, err := predict.Open(m.file, m.spec, opts)
-	report.Start.Session = lap()
-	if err != nil {
-		return ready, err
-	}
-	report.Cached = p.Session.Cached()
-	return bench.Model{Predictor: p, File: m.file}, nil
 }

@@ -186,14 +186,13 @@ func imagesToScore(a *app, data *dataset.Dataset, images []string) (items []sour
 }
 
 func (o *evalOptions) runModel(ctx context.Context, a *app, c *candidate, items []source.Item) error {
-	predictor, err := a.loadPredictor(ctx, c.model, func(_ predict.Model, opts *predict.Options) error {
-		opts.Decode.Conf = o.validation.conf
-		opts.Decode.IoU = o.validation.iou
-		opts.Decode.MaxDet = o.validation.maxDet
-		opts.Decode.MultiLabel = true
-		opts.Reader = predict.NewReader(a.stdin, 0, 1)
-		return nil
-	})
+	opts, err := c.model.options(a)
+	if err != nil {
+		return err
+	}
+	f := &o.validation
+	opts.Thresholds = predict.Thresholds{Conf: &f.conf, IoU: &f.iou, MaxDet: f.maxDet, MultiLabel: true}
+	predictor, err := a.load(ctx, opts)
 	if err != nil {
 		return err
 	}

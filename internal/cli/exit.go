@@ -11,6 +11,7 @@ import (
 	"ortrun/internal/base/hint"
 	"ortrun/internal/base/text"
 	"ortrun/internal/model/hub"
+	"ortrun/internal/predict"
 )
 
 // The exit codes are a public contract (docs/cli.md).
@@ -77,7 +78,7 @@ func (a *app) exit(ctx context.Context, command string, err error) int {
 		code = exitBadInputs
 	case errors.As(err, &checkError{}):
 		code = exitCheckFailed
-	case errors.As(err, &usageError{}), errors.Is(err, hub.ErrReference):
+	case errors.As(err, &usageError{}), errors.As(err, &predict.OptionError{}), errors.Is(err, hub.ErrReference):
 		code, advice = exitUsage, cmp.Or(advice, "see '"+command+" --help'")
 	}
 	a.notef("%s", oneLine(err.Error()))

@@ -1,11 +1,13 @@
 package cli
 
 import (
+	"cmp"
+	"math"
+
 	"github.com/spf13/pflag"
 
 	"ortrun/internal/analyze/expect"
 	"ortrun/internal/base/text"
-	"ortrun/internal/model/family"
 	"ortrun/internal/predict"
 	"ortrun/internal/report/junit"
 	"ortrun/internal/result"
@@ -22,15 +24,19 @@ func (f *expectFlags) add(flags *pflag.FlagSet) {
 	flags.StringVar(&f.junit, "junit", "", "write a JUnit report, with a case for each image, to this `file`")
 }
 
-// open reads the rules for a model whose answers are filtered by --classes, and
-// which reports at most so many objects.
-func (f *expectFlags) open(a *app, spec *family.Spec, then *predict.Then, classes []int, most int) (*expectations, error) {
+// open reads the rules for a predictor's answers.
+func (f *expectFlags) open(a *app, p *predict.Predictor) (*expectations, error) {
 	if err := checkJUnitPath(f.junit); err != nil {
 		return nil, err
 	}
-	model := expect.Model{Task: spec.Task, Names: spec.Names()}
-	if then != nil {
-		second := then.Predictor.Spec
+	thresholds := p.Thresholds()
+	most := thresholds.MaxDet
+	if p.Options().Tile != 0 {
+		most = cmp.Or(thresholds.MaxMerged, math.MaxInt)
+	}
+	model := expect.Model{Task: p.Spec.Task, Names: p.Spec.Names()}
+	if p.Second != nil {
+		second := p.Second.Spec
 		model.Then = &expect.Model{Task: second.Task, Names: second.Names()}
 	}
 	e := &expectations{app: a, junit: f.junit, suite: junit.Suite{Name: "ortrun.infer"}}
@@ -39,7 +45,7 @@ func (f *expectFlags) open(a *app, spec *family.Spec, then *predict.Then, classe
 		if err != nil {
 			return nil, usageError{err}
 		}
-		if why := rule.NeverVaries(classes, most); why != "" {
+		if why := rule.NeverVaries(thresholds.Classes, most); why != "" {
 			return nil, usagef("rule %q tests nothing, as %s", written, why)
 		}
 		e.rules = append(e.rules, rule)

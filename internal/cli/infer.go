@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -15,10 +14,7 @@ import (
 	"ortrun/internal/job"
 	"ortrun/internal/media/imageio"
 	"ortrun/internal/media/source"
-	"ortrun/internal/model/family"
-	"ortrun/internal/postprocess"
 	"ortrun/internal/predict"
-	"ortrun/internal/result/track"
 )
 
 type inferOptions struct {
@@ -38,9 +34,7 @@ type inferOptions struct {
 
 	given func(flag string) bool
 
-	// These are set once the model is known.
-	reported     postprocess.Options // the thresholds of what is reported
-	expectations *expectations
+	expectations *expectations // is set once the model is known
 }
 
 func newInfer(a *app) *cobra.Command {
@@ -143,23 +137,27 @@ func (o *inferOptions) run(ctx context.Context, a *app, args []string) error {
 	if images > 0 && args[0] != source.Stdin && o.inputs.shard == "" {
 		reader.Prefetch(ctx, args[0])
 	}
-	predictor, err := a.loadPredictor(ctx, &o.model, func(m predict.Model, opts *predict.Options) error {
-		opts.Reader = reader
-		opts.Images = images
-		return o.configure(a, m.Spec, opts)
-	})
+	opts, err := o.loadOptions(a)
+	if err != nil {
+		return err
+	}
+	opts.Reader, opts.Images = reader, images
+	predictor, err := a.load(ctx, opts)
 	if err != nil {
 		return err
 	}
 	// The session is left to the process's end: freeing it would only take time.
 
+	if err := o.checkModel(a, predictor); err != nil {
+		return err
+	}
 	if err := checkOutputs(&output, predictor); err != nil {
 		return err
 	}
 	output.Inputs = in.Options
 	output.Model.Files = []string{o.model.spec.labels}
-	if then := predictor.Options().Then; then != nil {
-		output.Model.Files = slices.Concat(output.Model.Files, then.Predictor.Files(), then.Predictor.Spec.Files)
+	if second := predictor.Second; second != nil {
+		output.Model.Files = slices.Concat(output.Model.Files, second.Files(), second.Spec.Files)
 	}
 	if err := o.outputs.readCOCOIDs(&output, predictor.Spec.Names()); err != nil {
 		return err
@@ -167,7 +165,7 @@ func (o *inferOptions) run(ctx context.Context, a *app, args []string) error {
 	console := o.newConsole(a, &output, in.total())
 	o.camera.Note = console.note
 	failed, err := job.Run(ctx, predictor, job.Options{
-		Output: output, Thresholds: o.reported, Track: o.track, MaxErrors: o.maxErrors,
+		Output: output, MaxErrors: o.maxErrors,
 		Settings: o.resumeSettings(),
 		Warn:     console.warn, BeforeWrite: console.beforeWrite, Written: console.written, Counted: console.counted,
 	})
@@ -194,37 +192,34 @@ func (o *inferOptions) resumeSettings() map[string]string {
 	return settings
 }
 
-// configure checks the flags against the model, and sets the thresholds.
-func (o *inferOptions) configure(a *app, spec *family.Spec, opts *predict.Options) (err error) {
-	if err := o.checkTask(spec.Task); err != nil {
-		return err
-	}
-	o.reported, err = o.thresholds.options(spec)
+// loadOptions returns the flags that the loader takes.
+func (o *inferOptions) loadOptions(a *app) (predict.Options, error) {
+	opts, err := o.model.options(a)
 	if err != nil {
-		return err
+		return opts, err
 	}
+	opts.Thresholds = o.thresholds.thresholds()
 	if o.outputs.opts.Blur && !o.given("max-det") {
-		o.reported.MaxDet = maxBlurred
+		opts.Thresholds.MaxDet = maxBlurred
 	}
-	most := o.reported.MaxDet
-	if o.given("max-det") { // the default would cut a large picture short
-		o.reported.MaxMerged = most
-	} else if o.tile != 0 {
-		most = math.MaxInt
-	}
-	opts.Decode = o.reported
-	if o.track {
-		opts.Decode = opts.Decode.AtMost(max(track.LowConfidence, spec.Floor))
-	}
+	opts.Tracked = o.track
 	opts.Tile, opts.Overlap = o.tile, o.overlap
 	if o.outputs.opts.Tensors != "" {
 		if opts.Fast {
-			return usagef("--fast needs ortrun's own kernels, and --save-tensors runs the graph as it is written")
+			return opts, usagef("--fast needs ortrun's own kernels, and --save-tensors runs the graph as it is written")
 		}
 		opts.WholeGraph, opts.NoKernels = true, true
 	}
-	o.expectations, err = o.expect.open(a, spec, opts.Then, o.reported.Classes, most)
-	o.warnOfIdleFlags(a, spec, opts.Then)
+	return opts, nil
+}
+
+// checkModel checks the flags against the model, and reads the rules of --expect.
+func (o *inferOptions) checkModel(a *app, p *predict.Predictor) (err error) {
+	if err := o.checkTask(p.Spec.Task); err != nil {
+		return err
+	}
+	o.expectations, err = o.expect.open(a, p)
+	o.warnOfIdleFlags(a, p.Spec, p.Second)
 	return err
 }
 

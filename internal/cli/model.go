@@ -50,8 +50,9 @@ func (f *specFlags) add(flags *pflag.FlagSet) {
 
 // model is a model's file, without its weights, and how to use it.
 type model struct {
-	file *onnx.Model
-	spec *family.Spec
+	file      *onnx.Model
+	spec      *family.Spec
+	overrides family.Overrides
 }
 
 func (m model) files() []string { return predict.Model{File: m.file}.Files() }
@@ -81,7 +82,7 @@ func (a *app) readModel(ctx context.Context, ref string, f *specFlags) (model, e
 		return model{}, err
 	}
 	m, err := predict.ReadModel(ctx, ref, a.hubClient(), overrides)
-	return model{m.File, m.Spec}, err
+	return model{m.File, m.Spec, m.Overrides}, err
 }
 
 // modelFlags are the flags of every command that runs a model on images.
@@ -118,7 +119,7 @@ func (f *modelFlags) addSettings(flags *pflag.FlagSet) {
 	flags.BoolVar(&f.fixedShape, "fixed-shape", false, "pad every image to the full input size and every batch to --batch, as is always done on a GPU")
 }
 
-// options checks the flags, and returns them with the default thresholds.
+// options checks the flags, and returns them as the loader takes them.
 func (f *modelFlags) options(a *app) (predict.Options, error) {
 	running, err := f.session.options()
 	switch {
@@ -128,41 +129,22 @@ func (f *modelFlags) options(a *app) (predict.Options, error) {
 		err = usagef("--batch is %d; expected 1 to %d, or 0 to choose for you", f.batch, maxBatch)
 	}
 	opts := predict.Options{
-		Decode: postprocess.Defaults(), Session: running, Workers: f.workers, Batch: f.batch, WholeGraph: f.wholeGraph, FixedShape: f.fixedShape,
-		Warn: func(warning postprocess.Warning) { a.notef("warning: %s", warning) },
+		Model: f.ref, Then: f.then.options(),
+		Hub: *a.hubClient(), Library: a.libraryOptions(f.session.device), Log: a.verbose,
+		Session: running, Workers: f.workers, Batch: f.batch, WholeGraph: f.wholeGraph, FixedShape: f.fixedShape,
+		Reader: predict.NewReader(a.stdin, 0, 1),
+		Warn:   func(warning postprocess.Warning) { a.notef("warning: %s", warning) },
 	}
-	return opts, cmp.Or(err, f.kernels.apply(&opts))
+	if err := cmp.Or(err, f.kernels.apply(&opts), f.then.check()); err != nil {
+		return opts, err
+	}
+	opts.Overrides, err = f.spec.read()
+	return opts, err
 }
 
-// loadPredictor loads the model of f. Once its Spec is known, configure, if not
-// nil, may change the options, in which the model of --then is already loaded.
-func (a *app) loadPredictor(ctx context.Context, f *modelFlags, configure func(predict.Model, *predict.Options) error) (*predict.Predictor, error) {
-	opts, err := f.options(a)
-	if err != nil {
-		return nil, err
-	}
-	if err := f.then.check(); err != nil {
-		return nil, err
-	}
-	overrides, err := f.spec.read()
-	if err != nil {
-		return nil, err
-	}
-	predictor, err := predict.Load(ctx, f.ref, predict.LoadOptions{
-		Options: opts, Overrides: overrides,
-		Hub: *a.hubClient(), Library: a.libraryOptions(f.session.device), Log: a.verbose,
-		Configure: func(m predict.Model, opts *predict.Options) error {
-			if f.then.ref != "" {
-				if err := f.then.load(ctx, a, m, opts); err != nil {
-					return err
-				}
-			}
-			if configure == nil {
-				return nil
-			}
-			return configure(m, opts)
-		},
-	})
+// load loads a model, and with --verbose says how it will run.
+func (a *app) load(ctx context.Context, opts predict.Options) (*predict.Predictor, error) {
+	predictor, err := predict.Load(ctx, opts)
 	if err == nil && a.verbose {
 		a.showPlan("plan", predictor)
 	}
@@ -173,8 +155,8 @@ func (a *app) showPlan(title string, predictor *predict.Predictor) {
 	for _, line := range predictor.Plan().Lines() {
 		a.notef("%s: %s", title, line)
 	}
-	if then := predictor.Options().Then; then != nil {
-		a.showPlan("plan of --then", then.Predictor)
+	if predictor.Second != nil {
+		a.showPlan("plan of --then", predictor.Second)
 	}
 }
 

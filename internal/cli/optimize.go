@@ -130,7 +130,7 @@ func (o *optimizeOptions) run(ctx context.Context, a *app, ref string) error {
 		bar.Clear()
 		images.fail(name, reason)
 	}
-	report, err := optimize.Run(ctx, predict.Model{File: m.file, Spec: m.spec}, o.Options)
+	report, err := optimize.Run(ctx, predict.Model{File: m.file, Spec: m.spec, Overrides: m.overrides}, o.Options)
 	bar.Clear()
 	if err != nil {
 		return err

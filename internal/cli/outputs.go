@@ -123,8 +123,8 @@ func (f *outputFlags) readCOCOIDs(opts *report.Options, names []string) error {
 
 // checkOutputs refuses the outputs that the predictor's answers cannot fill.
 func checkOutputs(opts *report.Options, p *predict.Predictor) error {
-	task, then := p.Spec.Task, p.Options().Then
-	embeds := task == result.Embed || then != nil && then.Predictor.Spec.Task == result.Embed
+	task, then := p.Spec.Task, p.Second
+	embeds := task == result.Embed || then != nil && then.Spec.Task == result.Embed
 	gives := flagsByTask[task].gives
 	if task.HasBoxes() {
 		gives = "gives boxes (its task is " + string(task) + ")"

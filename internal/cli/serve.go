@@ -19,7 +19,6 @@ import (
 	"ortrun/internal/base/hint"
 	"ortrun/internal/base/text"
 	"ortrun/internal/media/imageio"
-	"ortrun/internal/predict"
 	"ortrun/internal/serve"
 	catalogue "ortrun/models"
 )
@@ -215,11 +214,12 @@ func (o *serveOptions) load(ctx context.Context, a *app, m namedModel, first boo
 		flags.then = thenFlags{}
 	}
 	loaded.Name = m.name
-	loaded.Predictor, err = a.loadPredictor(ctx, &flags, func(read predict.Model, opts *predict.Options) (err error) {
-		loaded.Thresholds, err = o.thresholds.options(read.Spec)
-		opts.Decode = loaded.Thresholds
-		return err
-	})
+	opts, err := flags.options(a)
+	if err != nil {
+		return loaded, err
+	}
+	opts.Thresholds = o.thresholds.thresholds()
+	loaded.Predictor, err = a.load(ctx, opts)
 	if err != nil && len(o.models) > 1 {
 		err = fmt.Errorf("%s: %w", m.name, err)
 	}

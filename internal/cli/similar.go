@@ -238,11 +238,11 @@ func (o *similarOptions) read(ctx context.Context, a *app, files ...string) (*si
 
 // embed runs the model on query images.
 func (o *similarOptions) embed(ctx context.Context, a *app, images []string) (*similar.Set, error) {
-	predictor, err := a.loadPredictor(ctx, &o.model, func(m predict.Model, opts *predict.Options) error {
-		opts.Decode = m.Spec.Thresholds()
-		opts.Reader = predict.NewReader(a.stdin, 0, 1)
-		return nil
-	})
+	opts, err := o.model.options(a)
+	if err != nil {
+		return nil, err
+	}
+	predictor, err := a.load(ctx, opts)
 	if err != nil {
 		return nil, err
 	}

@@ -47,7 +47,7 @@ func (o *inferOptions) checkTask(task result.Task) error {
 }
 
 // warnOfIdleFlags names the flags that were given, and have no effect on this model.
-func (o *inferOptions) warnOfIdleFlags(a *app, spec *family.Spec, then *predict.Then) {
+func (o *inferOptions) warnOfIdleFlags(a *app, spec *family.Spec, then *predict.Predictor) {
 	idle := func(why string, flags ...string) {
 		for _, flag := range flags {
 			if o.given(flag) {
@@ -58,10 +58,10 @@ func (o *inferOptions) warnOfIdleFlags(a *app, spec *family.Spec, then *predict.
 	if o.tile == 0 {
 		idle("there is no --tile", "overlap")
 	}
-	if then == nil || then.Predictor.Spec.Task != result.Classify { // --top is for a second classifier too
+	if then == nil || then.Spec.Task != result.Classify { // --top is for a second classifier too
 		idle("the model "+flagsByTask[spec.Task].gives, flagsByTask[spec.Task].idle...)
 	}
-	if then != nil && !then.Predictor.Spec.Task.HasBoxes() {
+	if then != nil && !then.Spec.Task.HasBoxes() {
 		idle("the second model is not a detector", "then-conf")
 	}
 	if spec.Task.HasBoxes() && !spec.Head.NeedsNMS() {

@@ -1,15 +1,8 @@
 package cli
 
 import (
-	"context"
-	"fmt"
-	"slices"
-	"strings"
-
 	"github.com/spf13/pflag"
 
-	"ortrun/internal/base/hint"
-	"ortrun/internal/model/labels"
 	"ortrun/internal/postprocess"
 	"ortrun/internal/predict"
 )
@@ -54,54 +47,11 @@ func (f *thenFlags) check() error {
 	return checkFraction("then-conf", f.conf)
 }
 
-// load loads the second model, to run as the first one will with opts.
-func (f *thenFlags) load(ctx context.Context, a *app, first predict.Model, opts *predict.Options) error {
-	if !first.Spec.Task.HasBoxes() {
-		return usagef("--then runs a second model on each box, and the first model's task, %s, gives no boxes", first.Spec.Task)
+// options returns the flags as the loader takes them.
+func (f *thenFlags) options() predict.Then {
+	then := predict.Then{Model: f.ref, Classes: f.classes, Margin: f.margin, NoAlign: f.noAlign}
+	if f.ref != "" && f.given("then-conf") {
+		then.Thresholds.Conf = &f.conf
 	}
-	classes, err := labels.FindAll(first.Spec.Names(), f.classes)
-	if err != nil {
-		return usagef("--then-classes: %w", err)
-	}
-
-	batch := opts.Batch
-	running := predict.Options{
-		Session: opts.Session, Workers: opts.Workers, WholeGraph: opts.WholeGraph, FixedShape: opts.FixedShape,
-		NoKernels: opts.NoKernels, Fast: opts.Fast,
-		Warn: func(warning postprocess.Warning) { a.notef("warning: --then: %s", aboutSecondModel(string(warning))) },
-	}
-	second, err := predict.Load(ctx, f.ref, predict.LoadOptions{
-		Options: running, Hub: *a.hubClient(), Library: a.libraryOptions(opts.Session.Device), Log: a.verbose,
-		Configure: func(m predict.Model, opts *predict.Options) error {
-			opts.Decode = m.Spec.Thresholds()
-			if f.given("then-conf") {
-				opts.Decode.Conf = f.conf
-			}
-			if m.Spec.Batch == 0 {
-				opts.Batch = batch
-			}
-			return nil
-		},
-	})
-	if err != nil {
-		err = fmt.Errorf("--then: %w", err)
-		if advice := hint.Of(err); advice != "" {
-			return hint.With(err, "%s", aboutSecondModel(advice))
-		}
-		return err
-	}
-	if first.Spec.Batch > 0 && second.Spec.Batch == 0 { // --batch can only have meant the crops
-		opts.Batch = 0
-	}
-	opts.Then = &predict.Then{Predictor: second, Classes: slices.Compact(slices.Sorted(slices.Values(classes))), Margin: f.margin, NoAlign: f.noAlign}
-	return nil
-}
-
-// aboutSecondModel corrects advice that names a flag, as the flags that describe a
-// model are for the first one.
-func aboutSecondModel(advice string) string {
-	if !strings.Contains(advice, "--") {
-		return advice
-	}
-	return advice + "; the second model takes such settings from its MODEL.ortrun.json, not from flags"
+	return then
 }

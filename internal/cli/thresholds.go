@@ -3,27 +3,27 @@ package cli
 import (
 	"github.com/spf13/pflag"
 
-	"ortrun/internal/model/family"
 	"ortrun/internal/postprocess"
 	"ortrun/internal/predict"
 )
 
 // thresholdFlags choose which of a model's answers are reported.
 type thresholdFlags struct {
-	given       predict.Thresholds
-	classes     []string
+	set         predict.Thresholds
 	agnostic    bool
 	maxDet, top int
+	given       func(flag string) bool
 }
 
 func (f *thresholdFlags) add(flags *pflag.FlagSet) {
+	f.given = flags.Changed
 	setter := func(name string) func(string) error {
-		return func(value string) error { return f.given.Set(name, value) }
+		return func(value string) error { return f.set.Set(name, value) }
 	}
 	defaults := postprocess.Defaults()
 	flags.Func("conf", "report detections that score above this `threshold`; 0.25,person=0.5 gives one class its own (default 0.25)", setter("conf"))
 	flags.Func("iou", "in NMS, drop a box whose IoU with a better one is above this `threshold` (default 0.7, or the model family's own)", setter("iou"))
-	flags.StringArrayVar(&f.classes, "classes", nil, "report only these `classes`, by name or id: person,2")
+	flags.StringArrayVar(&f.set.Classes, "classes", nil, "report only these `classes`, by name or id: person,2")
 	flags.BoolVar(&f.agnostic, "agnostic-nms", false, "apply NMS across classes, not within each class")
 	flags.IntVar(&f.maxDet, "max-det", defaults.MaxDet, "report at most `n` objects in an image")
 	flags.IntVar(&f.top, "top", defaults.Top, "report a classifier's best `n` classes")
@@ -40,19 +40,15 @@ func (f *thresholdFlags) check() error {
 	return nil
 }
 
-// options lays the flags over a model's own thresholds, and looks up the classes that they name.
-func (f *thresholdFlags) options(spec *family.Spec) (postprocess.Options, error) {
-	opts := spec.Thresholds()
-	opts.Agnostic = opts.Agnostic || f.agnostic
-	opts.MaxDet = f.maxDet
-	opts.Top = f.top
-	given := f.given
-	for _, value := range f.classes {
-		_ = given.Set("classes", value) // any text is taken, and Apply looks it up
+// thresholds returns the flags that were given.
+func (f *thresholdFlags) thresholds() predict.Thresholds {
+	t := f.set
+	t.Top = f.top
+	if f.given("max-det") {
+		t.MaxDet = f.maxDet
 	}
-	opts, err := given.Apply(opts, spec.Names())
-	if err != nil {
-		return opts, usagef("--%w", err)
+	if f.given("agnostic-nms") {
+		t.Agnostic = &f.agnostic
 	}
-	return opts, nil
+	return t
 }

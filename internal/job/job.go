@@ -15,7 +15,6 @@ import (
 	"ortrun/internal/base/hint"
 	"ortrun/internal/base/text"
 	"ortrun/internal/media/source"
-	"ortrun/internal/postprocess"
 	"ortrun/internal/predict"
 	"ortrun/internal/report"
 	"ortrun/internal/result"
@@ -27,10 +26,7 @@ type Options struct {
 	// Output says what is read and written. Run fills in its Model, except that
 	// Model.Files may list more files that must not be overwritten.
 	Output report.Options
-	// Thresholds are the user's. For tracking, the predictor's are lower.
-	Thresholds postprocess.Options
 
-	Track     bool
 	MaxErrors int // the job stops once more inputs than this have failed; -1 never stops
 
 	// Settings holds, by flag, whatever else the records depend on. The names and
@@ -51,7 +47,7 @@ type job struct {
 	failed    int
 	video     currentVideo
 
-	warnOfStillImages sync.Once
+	warnOfStillImages, warnOfLimit sync.Once
 }
 
 // Run does a job, and returns how many of its inputs failed.
@@ -62,8 +58,8 @@ func Run(ctx context.Context, p *predict.Predictor, opts Options) (failed int, e
 		Task: spec.Task, Names: spec.Names(), KeypointDims: spec.Head.KeypointSize,
 		Files: slices.Concat(p.Files(), spec.Files, opts.Output.Model.Files), Settings: j.settings,
 	}
-	if then := p.Options().Then; then != nil {
-		j.Output.Model.ThenTask = then.Predictor.Spec.Task
+	if p.Second != nil {
+		j.Output.Model.ThenTask = p.Second.Spec.Task
 	}
 	j.Output.Warn = j.Warn
 	j.out, err = report.Open(j.Output)
@@ -107,9 +103,9 @@ func (j *job) writeFiles(o *predict.Output) error {
 	if o.Record.Frame != nil {
 		return nil // a frame's files wait for its tracks
 	}
-	if j.Track {
+	if j.predictor.Options().Tracked {
 		j.warnOfStillImages.Do(func() { j.Warn("--track follows objects within a video, and still images get no track_id") })
-		weak := func(d result.Detection) bool { return !j.Thresholds.Confident(d.Label) }
+		weak := func(d result.Detection) bool { return !j.predictor.Thresholds().Confident(d.Label) }
 		o.Record.Detections = slices.DeleteFunc(o.Record.Detections, weak)
 	}
 	defer o.Record.DropPixels()
@@ -122,6 +118,11 @@ func (j *job) writeRecord(ctx context.Context, o *predict.Output) error {
 		if err := j.frame(ctx, o); err != nil {
 			return err
 		}
+	}
+	if o.Record.Truncated {
+		j.warnOfLimit.Do(func() {
+			j.Warn(o.Record.Name() + ` has more objects than --max-det allows; the record of each such picture says "truncated"`)
+		})
 	}
 	j.BeforeWrite()
 	if err := j.out.Write(o.Record); err != nil {

@@ -21,29 +21,29 @@ func (j *job) settings() (map[string]string, error) {
 	}
 	maps.Copy(settings, j.Settings)
 
-	running, t := j.predictor.Options(), j.Thresholds
+	running, t := j.predictor.Options(), j.predictor.Thresholds()
 	for name, value := range map[string]any{
 		"--conf": t.Conf, "--conf by class": t.ClassConf, "--classes": slices.Compact(slices.Sorted(slices.Values(t.Classes))),
 		"--iou": t.IoU, "--agnostic-nms": t.Agnostic, "--max-det": t.MaxDet, "--top": t.Top,
-		"--tile": running.Tile, "--overlap": running.Overlap, "--track": j.Track, "--device": running.Session.Device,
+		"--tile": running.Tile, "--overlap": running.Overlap, "--track": running.Tracked, "--device": running.Session.Device,
 	} {
 		settings[name] = fmt.Sprint(value)
 	}
 	if running.Tile != 0 && t.MaxMerged != 0 {
 		settings["--max-det of all tiles"] = fmt.Sprint(t.MaxMerged)
 	}
-	if then := running.Then; then != nil {
-		second, err := modelSettings(then.Predictor.Model)
+	if then := running.Then; then.Model != "" {
+		second, err := modelSettings(j.predictor.Second.Model)
 		if err != nil {
 			return nil, err
 		}
 		for name, value := range second {
 			settings["--then "+name] = value
 		}
-		settings["--then-classes"] = fmt.Sprint(then.Classes)
+		settings["--then-classes"] = fmt.Sprint(j.predictor.ThenClasses())
 		settings["--then-margin"] = fmt.Sprint(then.Margin)
 		settings["--then-no-align"] = fmt.Sprint(then.NoAlign)
-		settings["--then-conf"] = fmt.Sprint(then.Predictor.Options().Decode.Conf)
+		settings["--then-conf"] = fmt.Sprint(j.predictor.Second.Thresholds().Conf)
 	}
 	return settings, nil
 }

@@ -25,9 +25,9 @@ type currentVideo struct {
 // frame tracks and saves one frame of a video.
 func (j *job) frame(ctx context.Context, o *predict.Output) error {
 	v := &j.video
-	if j.Track {
+	if j.predictor.Options().Tracked {
 		if v.tracker == nil {
-			v.tracker = track.New(j.Thresholds.Confident)
+			v.tracker = track.New(j.predictor.Thresholds().Confident)
 		}
 		if o.Connection != v.connection {
 			v.connection = o.Connection
@@ -58,7 +58,7 @@ func (j *job) annotate(o *predict.Output) *imageio.Image {
 		return drawn
 	}
 	targets := blur.Targets(o.Record)
-	if j.Track {
+	if j.predictor.Options().Tracked {
 		targets = j.video.hidden.Cover(targets)
 	}
 	blur.Hide(o.Image, targets)

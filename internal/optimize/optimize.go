@@ -27,11 +27,9 @@ import (
 	"ortrun/internal/bench"
 	"ortrun/internal/dataset"
 	"ortrun/internal/media/imageio"
-	"ortrun/internal/model/family"
 	"ortrun/internal/onnx"
 	"ortrun/internal/predict"
 	"ortrun/internal/preprocess"
-	"ortrun/internal/session"
 )
 
 // Options says what to do, and what a result must reach.
@@ -76,7 +74,7 @@ func Run(ctx context.Context, m predict.Model, o Options) (*Report, error) {
 	}
 	j := &job{Options: o, report: &Report{Notes: []string{}}, scratch: scratch}
 	defer j.close()
-	original, err := j.measure(ctx, "original", m)
+	original, err := j.measure(ctx, "original", predict.Options{Model: m.File.Path, Overrides: m.Overrides})
 	if err != nil {
 		return nil, err
 	}
@@ -126,28 +124,19 @@ func (j *job) try(ctx context.Context, name string, m *onnx.Model) (*candidate, 
 	if err := os.WriteFile(path, data, 0o600); err != nil {
 		return nil, hint.With(err, "set TMPDIR to a folder with room for three copies of the model")
 	}
-	file, err := onnx.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	spec, err := family.Resolve(file, family.Overrides{})
-	if err != nil {
-		return nil, fmt.Errorf("the %s model cannot be read as the original is: %w", name, err)
-	}
-	return j.measure(ctx, name, predict.Model{File: file, Spec: spec})
+	return j.measure(ctx, name, predict.Options{Model: path})
 }
 
-// measure opens a model's file as it is written, and compares its answers with the original's.
-func (j *job) measure(ctx context.Context, name string, m predict.Model) (*candidate, error) {
-	opts := predict.Options{Decode: m.Spec.Thresholds(), WholeGraph: true, NoKernels: true, Session: session.Options{Threads: j.Threads}}
+// measure loads a model's file as it is written, and compares its answers with the original's.
+func (j *job) measure(ctx context.Context, name string, opts predict.Options) (*candidate, error) {
+	opts.WholeGraph, opts.NoKernels = true, true
+	opts.Session.Threads = j.Threads
 	if j.Annotations != nil {
-		opts.Decode.Conf = eval.Confidence
-		opts.Decode.IoU = eval.IoU
-		opts.Decode.MultiLabel = true
+		opts.Thresholds = predict.Thresholds{Conf: new(eval.Confidence), IoU: new(eval.IoU), MultiLabel: true}
 	}
-	p, err := predict.Open(m.File, m.Spec, opts)
+	p, err := predict.Load(ctx, opts)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("the %s model: %w", name, err)
 	}
 	c := &candidate{Predictor: p, Result: &Result{Name: name}}
 	j.tried = append(j.tried, c)

@@ -123,7 +123,7 @@ func (j *job) time(ctx context.Context) error {
 		for _, photo := range photos {
 			size := c.Spec.Recipe.Plan(photo).Input
 			if byInput[size] == nil {
-				bare, err := bench.NewBare(ctx, bench.Model{Predictor: c.Predictor, File: c.File}, photo)
+				bare, err := bench.NewBare(ctx, c.Predictor, photo)
 				if err != nil {
 					return err
 				}

@@ -29,7 +29,7 @@ func (d *Decoder) classify(rec *result.Record, in batch, _ geom.Transform) error
 	d.candidates = d.candidates[:0]
 	for class, score := range scores {
 		if !finite(score) {
-			d.warn(NaNs)
+			d.notFinite = true
 		} else if d.wants(class) {
 			d.candidates = append(d.candidates, candidate{score: score, class: class})
 		}

@@ -25,7 +25,7 @@ func (d *Decoder) readText(rec *result.Record, in batch, _ geom.Transform) error
 	for step := range steps.count {
 		class, score := steps.best(step)
 		if !finite(score) {
-			return errNotFinite
+			return ErrNotFinite
 		}
 		if class != previous && class != d.head.Blank {
 			text.WriteString(d.labels[class])

@@ -49,6 +49,7 @@ func (d *Decoder) findText(rec *result.Record, in batch, t geom.Transform) error
 		}
 	}
 	rec.Detections = d.inReadingOrder(found, d.opts.MaxDet)
+	rec.Truncated = len(rec.Detections) < len(found)
 	return nil
 }
 

@@ -1,12 +1,14 @@
 package postprocess
 
 import (
+	"errors"
 	"fmt"
 	"image"
 	"math"
 	"slices"
 	"strconv"
 
+	"ortrun/internal/base/hint"
 	"ortrun/internal/result"
 	"ortrun/internal/result/geom"
 	"ortrun/internal/tensor"
@@ -16,11 +18,12 @@ import (
 // Its value is the message for the user.
 type Warning string
 
-// The warnings.
-const (
-	ZeroScores Warning = "every score is exactly zero: the usual cause is quantisation of the model's tail, where boxes and scores then share one scale; quantise the float model with 'ortrun optimize --int8'"
-	NaNs       Warning = "the model's outputs hold NaN or infinity, and those results are left out: check --scale, --mean and --std, or export the model in float32"
-)
+// ZeroScores warns of a model that can find nothing.
+const ZeroScores Warning = "every score is exactly zero: the usual cause is quantisation of the model's tail, where boxes and scores then share one scale; quantise the float model with 'ortrun optimize --int8'"
+
+// ErrNotFinite is the error for a picture whose answer would hold NaN or infinity.
+var ErrNotFinite = hint.With(errors.New("the model's outputs hold NaN or infinity"),
+	"check --scale, --mean and --std, or export the model in float32")
 
 // A Decoder reads the outputs of one model. It reuses its buffers, so each
 // goroutine needs its own.
@@ -32,6 +35,7 @@ type Decoder struct {
 
 	floats     map[int][]float32 // by output, for those that are not float32
 	input      image.Point       // the size of the image's input
+	notFinite  bool              // a value that the answer needs is NaN or infinite
 	blocks     []block
 	rows       []bool    // of a block: which may hold a candidate
 	scores     []float32 // of a row
@@ -63,14 +67,19 @@ func (d *Decoder) SetOptions(opts Options) { d.opts = opts }
 // Nothing in rec refers to the outputs afterwards.
 func (d *Decoder) Decode(rec *result.Record, outputs []*tensor.Tensor, slot int, t geom.Transform) error {
 	rec.Task = d.head.Task
-	return decoders[d.head.Task](d, rec, batch{d, outputs, slot}, t)
+	d.notFinite = false
+	err := decoders[d.head.Task](d, rec, batch{d, outputs, slot}, t)
+	if d.notFinite {
+		return ErrNotFinite
+	}
+	return err
 }
 
 // passes says whether the user wants a class with this score. Python compares
 // in float32, where a score of exactly 0.3 does not exceed 0.3.
 func (d *Decoder) passes(class int, score float32) bool {
 	if !finite(score) {
-		d.warn(NaNs)
+		d.notFinite = true
 		return false
 	}
 	return score > float32(d.opts.Threshold(class)) && d.wants(class)

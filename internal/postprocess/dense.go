@@ -125,7 +125,7 @@ func (d *Decoder) readDenseRow(b *block, row int, floor float32) error {
 			d.offer(b, row, d.head.FirstClass+class, score)
 		}
 		if !finite(score) {
-			d.warn(NaNs)
+			d.notFinite = true
 		} else if score > bestScore {
 			best, bestScore = class, score
 		}

@@ -18,7 +18,8 @@ func (d *Decoder) detect(rec *result.Record, in batch, t geom.Transform) error {
 		return err
 	}
 	highRows := d.countHigh()
-	kept := d.choose()
+	kept, truncated := d.choose()
+	rec.Truncated = truncated
 	err := d.judge(kept, highRows)
 	if err != nil {
 		return err
@@ -84,7 +85,7 @@ func (d *Decoder) offer(b *block, row, class int, score float32) {
 	if finite(float32(sum)) {
 		d.candidates = append(d.candidates, c)
 	} else {
-		d.warn(NaNs)
+		d.notFinite = true
 	}
 }
 
@@ -98,19 +99,28 @@ func (c candidate) rotated() geom.Rotated {
 }
 
 // choose returns the candidates to report, best first. Equal scores stay in the order of their rows.
-func (d *Decoder) choose() []candidate {
+// truncated says that a limit kept back one that the user would have been given.
+func (d *Decoder) choose() (kept []candidate, truncated bool) {
 	for i := range d.candidates {
 		d.candidates[i].place = i
 	}
 	slices.SortFunc(d.candidates, func(a, b candidate) int { return cmp.Or(cmp.Compare(b.score, a.score), a.place-b.place) })
-	switch {
-	case !d.head.NeedsNMS():
-		return d.candidates[:min(len(d.candidates), d.opts.MaxDet)]
-	case d.head.Task == result.OBB:
-		return suppressRotated(d.candidates, &d.opts, candidate.rotated)
-	default:
-		return suppress(d.candidates, &d.opts)
+	confidentAt := func(candidates []candidate, i int) bool {
+		return i < len(candidates) && d.opts.Confident(d.label(candidates[i].class, candidates[i].score))
 	}
+	kept = d.candidates
+	if d.head.NeedsNMS() {
+		truncated = confidentAt(kept, maxCandidates)
+		oneMore := d.opts // to learn whether the limit matters
+		oneMore.MaxDet++
+		if d.head.Task == result.OBB {
+			kept = suppressRotated(kept, &oneMore, candidate.rotated)
+		} else {
+			kept = suppress(kept, &oneMore)
+		}
+	}
+	truncated = truncated || confidentAt(kept, d.opts.MaxDet)
+	return kept[:min(len(kept), d.opts.MaxDet)], truncated
 }
 
 // finish maps candidates to the photo, and adds what their task has besides a box.

@@ -12,9 +12,6 @@ import (
 
 // This file orders and joins the boxes around lines of text.
 
-// TooManyLines warns of a page that was cut short.
-const TooManyLines Warning = "a picture has more lines of text than --max-det allows, so the least confident ones are left out; raise --max-det"
-
 // lineCorners rounds a box's corners to the photo's pixels. It orders them bottom right,
 // top right, top left and bottom left, so that the box's angle is that of the text.
 func lineCorners(q geom.Quad, photo image.Point) geom.Quad {
@@ -38,7 +35,6 @@ func lineCorners(q geom.Quad, photo image.Point) geom.Quad {
 // of each other go from left to right.
 func (d *Decoder) inReadingOrder(lines []result.Detection, limit int) []result.Detection {
 	if limit > 0 && len(lines) > limit {
-		d.warn(TooManyLines)
 		slices.SortStableFunc(lines, func(a, b result.Detection) int { return cmp.Compare(b.Confidence, a.Confidence) })
 		lines = lines[:limit]
 	}
@@ -65,7 +61,8 @@ func lengthwise(line *result.Detection) geom.Rotated {
 
 // JoinLines makes whole lines of the pieces that the tiles of a photo saw. A line may be
 // longer than any tile, so no piece can stand for it, as one does in [Decoder.Merge].
-func (d *Decoder) JoinLines(pieces []result.Detection, photo image.Point) []result.Detection {
+func (d *Decoder) JoinLines(rec *result.Record, pieces []result.Detection) {
+	photo := rec.Size()
 	lines := []result.Detection{}
 	for _, line := range pieces {
 		continues := func(other result.Detection) bool { return sameLine(&line, &other) }
@@ -75,7 +72,8 @@ func (d *Decoder) JoinLines(pieces []result.Detection, photo image.Point) []resu
 		}
 		lines = append(lines, line)
 	}
-	return d.inReadingOrder(lines, d.opts.MaxMerged)
+	rec.Detections = d.inReadingOrder(lines, d.opts.MaxMerged)
+	rec.Truncated = rec.Truncated || len(rec.Detections) < len(lines)
 }
 
 // sameLine says whether two boxes overlap, and the shorter one's centre lies in the band

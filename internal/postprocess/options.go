@@ -34,7 +34,7 @@ func (o *Options) Threshold(class int) float64 {
 }
 
 // Lowest returns the least threshold of any class.
-func (o *Options) Lowest() float64 {
+func (o Options) Lowest() float64 {
 	lowest := o.Conf
 	for _, conf := range o.ClassConf {
 		lowest = min(lowest, conf)
@@ -54,6 +54,6 @@ func (o Options) AtMost(conf float64) Options {
 
 // Confident says whether a label passes the user's own threshold, however
 // [Options.AtMost] has lowered it since.
-func (o *Options) Confident(l result.Label) bool {
-	return float32(l.Confidence) > float32(cmp.Or(o.unlowered, o).Threshold(l.Class))
+func (o Options) Confident(l result.Label) bool {
+	return float32(l.Confidence) > float32(cmp.Or(o.unlowered, &o).Threshold(l.Class))
 }

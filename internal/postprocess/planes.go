@@ -1,7 +1,6 @@
 package postprocess
 
 import (
-	"errors"
 	"image"
 	"math"
 	"slices"
@@ -9,9 +8,6 @@ import (
 	"ortrun/internal/result/geom"
 	"ortrun/internal/tensor"
 )
-
-// errNotFinite is for an answer of which no part can be left out.
-var errNotFinite = errors.New("the model's output holds NaN or infinity: check --scale, --mean and --std, or export the model in float32")
 
 // own returns this image's part of the main output, as contiguous float32.
 func (b batch) own() (*tensor.Tensor, error) {
@@ -65,7 +61,7 @@ func (b batch) planes(channels ...int) (planes, error) {
 	}
 	p.data, err = tensor.Data[float32](t)
 	if err == nil && !allFinite(p.data) {
-		err = errNotFinite
+		err = ErrNotFinite
 	}
 	return p, err
 }

@@ -46,7 +46,7 @@ func (d *Decoder) readReadyRow(b *block, row int) error {
 	}
 	switch {
 	case !finite(class):
-		d.warn(NaNs)
+		d.notFinite = true
 	case class < 0: // padding
 	case float64(class) != math.Trunc(float64(class)) || class > 1<<24:
 		return misread("found %g where a class number belongs", class)

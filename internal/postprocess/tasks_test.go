@@ -214,7 +214,7 @@ func TestNaNIsAnErrorWhereNothingCanBeLeftOut(t *testing.T) {
 		output, _ := tensor.From([]float32{0, float32(math.NaN()), 0, 0}, 1, 2, 2)
 		head := Head{Task: task, Form: form, KeypointSize: 2, TaskHead: TaskHead{ChannelsLast: true}}
 		err := NewDecoder(head, []string{"", "a"}, Defaults(), func(Warning) {}).Decode(&result.Record{}, []*tensor.Tensor{output}, 0, same)
-		if !errors.Is(err, errNotFinite) {
+		if !errors.Is(err, ErrNotFinite) {
 			t.Errorf("%s: got %v", task, err)
 		}
 	}
@@ -256,7 +256,9 @@ func TestPiecesOfALineAreJoinedAndItsNeighbourIsNot(t *testing.T) {
 		}
 		pieces := []result.Detection{piece(0, 900, 1), piece(0, 400, 0), piece(640, 1000, 0), piece(380, 400, 0), piece(320, 720, 0), piece(1010, 1100, 1)}
 		var lengths []float64
-		for _, line := range NewDecoder(Head{}, nil, Defaults(), nil).JoinLines(pieces, photo) {
+		rec := &result.Record{Width: photo.X, Height: photo.Y}
+		NewDecoder(Head{}, nil, Defaults(), nil).JoinLines(rec, pieces)
+		for _, line := range rec.Detections {
 			lengths = append(lengths, line.Corners.Rotated().W)
 		}
 		slices.Sort(lengths)

@@ -63,7 +63,7 @@ func (d *Decoder) embed(rec *result.Record, in batch, _ geom.Transform) error {
 		embedding[i] = float32(total / float64(features.count))
 	}
 	if !allFinite(embedding) {
-		return errNotFinite
+		return ErrNotFinite
 	}
 	rec.Embedding = embedding
 	return nil
@@ -92,7 +92,7 @@ func (d *Decoder) coordinates(in batch, input image.Point) ([]result.Keypoint, e
 	}
 	values := output.data
 	if !allFinite(values) {
-		return nil, errNotFinite
+		return nil, ErrNotFinite
 	}
 	size := d.head.KeypointSize
 	if len(values)%size != 0 || d.head.Extra > 0 && len(values) != d.head.Extra {

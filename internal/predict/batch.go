@@ -98,7 +98,7 @@ func (b *batch) add(ctx context.Context, transform geom.Transform, trace *trace)
 		b.slots = append(b.slots, &slot{
 			batch: b, index: index,
 			filler:  preprocess.NewFiller(p.Spec.Recipe),
-			decoder: postprocess.NewDecoder(p.Spec.Head, p.Spec.Labels, p.opts.Decode, p.warn),
+			decoder: postprocess.NewDecoder(p.Spec.Head, p.Spec.Labels, p.thresholds, p.warn),
 		})
 	}
 	b.images++

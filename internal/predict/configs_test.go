@@ -16,7 +16,6 @@ import (
 	"ortrun/internal/model/family"
 	"ortrun/internal/onnx"
 	"ortrun/internal/onnx/onnxtest"
-	"ortrun/internal/postprocess"
 	"ortrun/internal/tensor"
 )
 
@@ -140,7 +139,7 @@ func (c *configCase) checkInputs(t *testing.T, p *Predictor) {
 }
 
 func (c *configCase) checkBestClass(t *testing.T, p *Predictor) {
-	rec, err := p.Predict(t.Context(), hashedNoise(image.Pt(8, 8)), postprocess.Defaults())
+	rec, err := p.Predict(t.Context(), Request{Image: hashedNoise(image.Pt(8, 8))})
 	if err != nil {
 		t.Fatal(err)
 	}

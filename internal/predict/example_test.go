@@ -7,7 +7,6 @@ import (
 	"os"
 
 	"ortrun/internal/media/imageio"
-	"ortrun/internal/postprocess"
 	"ortrun/internal/predict"
 	"ortrun/internal/session/ortlib"
 )
@@ -17,7 +16,7 @@ import (
 func Example() {
 	ctx := context.Background()
 	library := ortlib.Options{Path: os.Getenv("ORTRUN_ORT_LIB")}
-	predictor, err := predict.Load(ctx, "demo", predict.LoadOptions{Library: library})
+	predictor, err := predict.Load(ctx, predict.Options{Model: "demo", Library: library})
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -29,7 +28,7 @@ func Example() {
 		log.Print(err)
 		return
 	}
-	record, err := predictor.Predict(ctx, photo, postprocess.Defaults())
+	record, err := predictor.Predict(ctx, predict.Request{Image: photo})
 	if err != nil {
 		log.Print(err)
 		return

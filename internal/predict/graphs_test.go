@@ -17,7 +17,6 @@ import (
 	"ortrun/internal/onnx"
 	"ortrun/internal/onnx/onnxtest"
 	"ortrun/internal/result"
-	"ortrun/internal/session"
 	"ortrun/internal/session/ortlib/ortlibtest"
 )
 
@@ -85,21 +84,8 @@ func (g *graph) table(value string, rows, fields int) *graph {
 // open readies the model at path with no flags but those given.
 func open(t testing.TB, path string, flags family.Overrides, opts Options) *Predictor {
 	t.Helper()
-	if err := session.Start(ortlibtest.Library(t), false); err != nil {
-		t.Fatal(err)
-	}
-	m, err := onnx.Open(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	spec, err := family.Resolve(m, flags)
-	if err != nil {
-		t.Fatal(err)
-	}
-	if opts.Decode.MaxDet == 0 {
-		opts.Decode = spec.Thresholds()
-	}
-	p, err := Open(m, spec, opts)
+	opts.Model, opts.Overrides, opts.Library.Path = path, flags, ortlibtest.Library(t)
+	p, err := Load(t.Context(), opts)
 	if err != nil {
 		t.Fatal(err)
 	}

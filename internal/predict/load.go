@@ -2,9 +2,11 @@ package predict
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"runtime"
 	"slices"
+	"time"
 
 	"ortrun/internal/model/family"
 	"ortrun/internal/model/hub"
@@ -19,6 +21,8 @@ import (
 type Model struct {
 	File *onnx.Model
 	Spec *family.Spec
+	// Overrides gave Spec from File. They include what the catalogue says.
+	Overrides family.Overrides
 }
 
 // Files lists the model's own file, and then any that hold its weights.
@@ -27,22 +31,18 @@ func (m Model) Files() []string {
 	return append([]string{m.File.Path}, weights...)
 }
 
-// LoadOptions says where a model and ONNX Runtime come from, and how to run them.
-type LoadOptions struct {
-	Options
-	Overrides family.Overrides // these win over what the model says of itself
-	Hub       hub.Client
-	Library   ortlib.Options
-	Log       bool // let ONNX Runtime write its log to stderr
+// An OptionError says that an option does not suit the model.
+type OptionError struct{ error }
 
-	// Configure, if set, may change the options once the model has been read, or
-	// refuse the model before anything costly is done.
-	Configure func(Model, *Options) error
-}
+func (e OptionError) Unwrap() error { return e.error }
 
-// Load returns a predictor for a model's name: a path, a name in the catalogue,
-// or an hf: reference. It downloads the model and ONNX Runtime if they are missing.
-func Load(ctx context.Context, name string, opts LoadOptions) (*Predictor, error) {
+// Startup is how long each phase of [Load] took. The library loads while the model
+// is read, so Library is only the part of that time that was left.
+type Startup struct{ Model, Library, Session time.Duration }
+
+// Load returns a predictor for opts.Model. It downloads the model and ONNX Runtime
+// if they are missing.
+func Load(ctx context.Context, opts Options) (*Predictor, error) {
 	// A library that is installed loads while the model is read. One that must be
 	// downloaded waits until the model is known to be usable.
 	installed := opts.Library
@@ -50,40 +50,69 @@ func Load(ctx context.Context, name string, opts LoadOptions) (*Predictor, error
 	started := make(chan error, 1)
 	go func() { started <- StartRuntime(ctx, installed, opts.Log) }()
 
-	m, err := ReadModel(ctx, name, &opts.Hub, opts.Overrides)
-	if err == nil && opts.Configure != nil {
-		err = opts.Configure(m, &opts.Options)
-	}
-	if err == nil {
-		recipe := &m.Spec.Recipe
-		session.Warm(recipe.Channels * recipe.Size.X * recipe.Size.Y)
-	}
+	p := &Predictor{opts: opts}
+	lap := stopwatch()
+	err := p.read(ctx)
+	p.Startup.Model = lap()
 	if <-started != nil && err == nil {
 		err = StartRuntime(ctx, opts.Library, opts.Log)
 	}
 	if err != nil {
 		return nil, err
 	}
-	if opts.Warn != nil {
-		for _, warning := range warnings(m.Spec, &opts.Decode) {
-			opts.Warn(postprocess.Warning(warning))
-		}
+	p.Startup.Library = lap()
+
+	if err := p.loadSecond(ctx); err != nil {
+		return nil, err
 	}
-	return Open(m.File, m.Spec, opts.Options)
+	if err := p.open(); err != nil {
+		return nil, errors.Join(err, p.Second.Close())
+	}
+	p.Startup.Session = lap()
+	return p, nil
+}
+
+// stopwatch returns a function that gives the time since its last call.
+func stopwatch() func() time.Duration {
+	last := time.Now()
+	return func() time.Duration {
+		took := time.Since(last)
+		last = last.Add(took)
+		return took
+	}
+}
+
+// read reads the model, and checks the options that depend on it.
+func (p *Predictor) read(ctx context.Context) (err error) {
+	p.Model, err = ReadModel(ctx, p.opts.Model, &p.opts.Hub, p.opts.Overrides)
+	if err != nil {
+		return err
+	}
+	recipe := &p.Spec.Recipe
+	session.Warm(recipe.Channels * recipe.Size.X * recipe.Size.Y)
+
+	p.names = p.Spec.Names()
+	p.thresholds, err = p.opts.Thresholds.Over(p.Spec.Thresholds(), p.names)
+	if err != nil {
+		return OptionError{fmt.Errorf("--%w", err)}
+	}
+	return p.checkThen()
 }
 
 // warnings returns what the user should hear before trusting the answers.
-func warnings(spec *family.Spec, thresholds *postprocess.Options) []string {
-	lowest := thresholds.Lowest()
-	if thresholds.MaxDet == 0 || float32(lowest) >= float32(spec.Floor) {
+func warnings(spec *family.Spec, lowest float64) []string {
+	if float32(lowest) >= float32(spec.Floor) {
 		return spec.Notes
 	}
 	floor := fmt.Sprintf("a threshold of %.3g is baked into the model's graph, so --conf %g finds nothing below it", spec.Floor, lowest)
 	return append(slices.Clone(spec.Notes), floor)
 }
 
-// StartRuntime finds or installs ONNX Runtime, and starts it.
+// StartRuntime finds or installs ONNX Runtime and starts it, unless it is running.
 func StartRuntime(ctx context.Context, search ortlib.Options, log bool) error {
+	if session.Started() {
+		return nil
+	}
 	library, err := ortlib.Find(ctx, search)
 	if err != nil {
 		return err
@@ -102,43 +131,45 @@ func ReadModel(ctx context.Context, name string, client *hub.Client, overrides f
 	if err != nil {
 		return Model{}, err
 	}
-	overrides.Catalogue = found.Spec
+	if found.Spec != nil {
+		overrides.Catalogue = found.Spec
+	}
 	spec, err := family.Resolve(file, overrides)
-	return Model{File: file, Spec: spec}, err
+	return Model{File: file, Spec: spec, Overrides: overrides}, err
 }
 
-// Open is the last part of [Load], for a model that has been read. ONNX Runtime
-// must have been started.
-func Open(file *onnx.Model, spec *family.Spec, opts Options) (*Predictor, error) {
+// open makes the session and the batches of a model that has been read.
+func (p *Predictor) open() error {
+	for _, warning := range warnings(p.Spec, p.thresholds.Lowest()) {
+		p.warn(postprocess.Warning(warning))
+	}
+	opts := &p.opts
 	device, err := session.ParseDevice(opts.Session.Device, opts.Session.ProviderOptions)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	if err := opts.chooseBatch(spec, device); err != nil {
-		return nil, err
+	if err := opts.chooseBatch(p.Spec, device); err != nil {
+		return err
 	}
 	opts.shareCores(runtime.GOMAXPROCS(0))
-	opts.Session.Spin = opts.Session.Spin && opts.Then == nil // spinning would starve the second model
+	opts.Session.Spin = opts.Session.Spin && p.Second == nil // spinning would starve the second model
 	opts.FixedShape = opts.FixedShape || !device.IsCPU()
-	if opts.Decode.MaxDet == 0 {
-		opts.Decode = postprocess.Defaults()
-	}
 	if opts.Reader == nil {
 		opts.Reader = NewReader(nil, 0, 1)
 	}
 	if opts.FixedShape {
-		spec = withFullPadding(spec)
+		p.Spec = withFullPadding(p.Spec)
 	}
 
-	p := &Predictor{Model: Model{File: file, Spec: spec}, opts: opts, outputs: planOutputs(file)}
+	p.outputs = planOutputs(p.File)
 	p.batcher = newBatcher(p, device)
-	p.opts.Session.InputShapes = p.fixedInputShapes()
+	opts.Session.InputShapes = p.fixedInputShapes()
 	go p.batcher.warm()
 	if err := p.openSession(device); err != nil {
-		return nil, err
+		return err
 	}
 	p.completePlan()
-	return p, nil
+	return nil
 }
 
 // withFullPadding returns a copy of spec that pads every image to the full input

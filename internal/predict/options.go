@@ -6,15 +6,26 @@ import (
 
 	"ortrun/internal/base/hint"
 	"ortrun/internal/model/family"
+	"ortrun/internal/model/hub"
 	"ortrun/internal/postprocess"
 	"ortrun/internal/session"
+	"ortrun/internal/session/ortlib"
 )
 
-// Options says how to run a model. The zero value runs it on the CPU, on all cores.
+// Options says which model to load, and how to run it. With only Model set, it runs
+// on all cores of the CPU, with the model's own thresholds.
 type Options struct {
-	// Decode holds the thresholds of a stream. A call of Predict brings its own,
-	// and these then only say which to expect. If unset, they are the defaults.
-	Decode  postprocess.Options
+	Model     string           // a path, a name in the catalogue, or an hf: reference
+	Overrides family.Overrides // these win over what the model says of itself
+	Hub       hub.Client
+	Library   ortlib.Options
+	Log       bool // let ONNX Runtime write its log to stderr
+
+	Thresholds Thresholds // these win over the model's own, and a Request's win over them
+	// Tracked lets a stream also report the weak detections with which a tracker
+	// follows an object that is hard to see.
+	Tracked bool
+
 	Session session.Options // with no Threads, the cores that Workers leave are used
 
 	Workers int // images that are worked on at once; 0 shares out the cores
@@ -34,7 +45,7 @@ type Options struct {
 	Tile    int     // if not 0, squares of this side are run as well as the whole picture
 	Overlap float64 // the share of a tile's side that its neighbour also covers
 
-	Then *Then // if not nil, a second model that runs on each detection
+	Then Then
 
 	Reader *Reader                   // for a stream; nil reads with the default limits, and no stdin
 	Warn   func(postprocess.Warning) // is called once for each warning

@@ -27,7 +27,7 @@ func TestEveryTaskSaysHowItIsTiled(t *testing.T) {
 
 func predictOne(t rapid.TB, p *Predictor, img *imageio.Image) *result.Record {
 	t.Helper()
-	rec, err := p.Predict(context.Background(), img, p.opts.Decode)
+	rec, err := p.Predict(context.Background(), Request{Image: img})
 	if err != nil {
 		t.Fatal(err)
 	}

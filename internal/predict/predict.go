@@ -16,6 +16,7 @@ import (
 	"ortrun/internal/media/imageio"
 	"ortrun/internal/postprocess"
 	"ortrun/internal/result"
+	"ortrun/internal/result/track"
 	"ortrun/internal/session"
 )
 
@@ -24,22 +25,37 @@ import (
 type Predictor struct {
 	Model
 	Session *session.Session
+	Second  *Predictor // the model of [Options.Then], or nil
+	Startup Startup
 
-	opts    Options
-	plan    Plan
-	sparse  bool // the graph has a last input for the confidence threshold
-	outputs []outputPlan
-	batcher *batcher
-	warned  sync.Map
+	opts        Options
+	names       []string            // of the classes
+	thresholds  postprocess.Options // those of opts, over the model's own
+	thenClasses []int
+	plan        Plan
+	sparse      bool // the graph has a last input for the confidence threshold
+	outputs     []outputPlan
+	batcher     *batcher
+	warned      sync.Map
 }
 
-// Predict returns what the model finds in img. The record has no Source, and
-// shares no memory with img or with the predictor. The answer does not depend on
+// A Request is one picture to answer for.
+type Request struct {
+	Image      *imageio.Image
+	Thresholds Thresholds // these win over the predictor's own
+}
+
+// Predict returns what the model finds in a picture. The record has no Source, and
+// shares no memory with the picture or with the predictor. The answer does not depend on
 // which other images run before it or beside it.
 //
 // Calls beyond [Predictor.Concurrency] wait for their turn, or for ctx to end.
-func (p *Predictor) Predict(ctx context.Context, img *imageio.Image, thresholds postprocess.Options) (*result.Record, error) {
-	return p.predict(ctx, img, thresholds, &trace{})
+func (p *Predictor) Predict(ctx context.Context, req Request) (*result.Record, error) {
+	thresholds, err := req.Thresholds.Over(p.thresholds, p.names)
+	if err != nil {
+		return nil, OptionError{err}
+	}
+	return p.predict(ctx, req.Image, thresholds, &trace{})
 }
 
 func (p *Predictor) predict(ctx context.Context, img *imageio.Image, thresholds postprocess.Options, trace *trace) (*result.Record, error) {
@@ -51,8 +67,8 @@ func (p *Predictor) predict(ctx context.Context, img *imageio.Image, thresholds 
 		first = p.predictTiles
 	}
 	rec, err := first(ctx, img, thresholds, trace)
-	if err == nil && p.opts.Then != nil {
-		err = p.opts.Then.run(ctx, img, rec, thresholds.Top, trace)
+	if err == nil && p.Second != nil {
+		err = p.runSecond(ctx, img, rec, thresholds.Top, trace)
 	}
 	if err != nil {
 		return nil, err
@@ -101,18 +117,29 @@ func (p *Predictor) withDecodingHint(err error) error {
 // Options returns the options in force, with every default filled in.
 func (p *Predictor) Options() Options { return p.opts }
 
+// Thresholds returns the thresholds of a request that gives none.
+func (p *Predictor) Thresholds() postprocess.Options { return p.thresholds }
+
+// streamThresholds returns the thresholds at which a stream runs.
+func (p *Predictor) streamThresholds() postprocess.Options {
+	if !p.opts.Tracked {
+		return p.thresholds
+	}
+	return p.thresholds.AtMost(max(track.LowConfidence, p.Spec.Floor))
+}
+
 // Plan returns the choices that were made when the model was loaded.
 func (p *Predictor) Plan() Plan { return p.plan }
 
 // Concurrency returns how many calls of Predict it takes to keep the device busy.
 func (p *Predictor) Concurrency() int { return cap(p.batcher.places) }
 
-// Close frees the session, and that of a second model.
+// Close frees the session, and that of a second model. p may be nil.
 func (p *Predictor) Close() error {
-	if p.opts.Then == nil {
-		return p.Session.Close()
+	if p == nil {
+		return nil
 	}
-	return errors.Join(p.Session.Close(), p.opts.Then.Predictor.Close())
+	return errors.Join(p.Session.Close(), p.Second.Close())
 }
 
 // warn passes on each warning once.

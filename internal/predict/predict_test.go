@@ -33,11 +33,7 @@ func readPhoto(t testing.TB, path string) *imageio.Image {
 	return img
 }
 
-func withConf(conf float64) postprocess.Options {
-	thresholds := postprocess.Defaults()
-	thresholds.Conf = conf
-	return thresholds
-}
+func withConf(conf float64) Thresholds { return Thresholds{Conf: &conf} }
 
 func usesSparseHead(p *Predictor) bool {
 	return slices.ContainsFunc(p.Plan().Rewrites, func(r Rewrite) bool { return r.Name == sparseHead && r.Applied })
@@ -50,13 +46,13 @@ func TestConcurrentCallsKeepTheirOwnThresholds(t *testing.T) {
 	flags := family.Overrides{Size: family.Size{256, 256}}
 	type call struct {
 		img        *imageio.Image
-		thresholds postprocess.Options
+		thresholds Thresholds
 		want       *result.Record
 	}
 	var calls []call
 	counts := map[int]bool{}
 	for _, conf := range []float64{0.02, 0.25, 0.7} {
-		alone := open(t, model, flags, Options{WholeGraph: true, Decode: withConf(conf)})
+		alone := open(t, model, flags, Options{WholeGraph: true, Thresholds: withConf(conf)})
 		for _, name := range []string{"000000000139.jpg", "000000005001.jpg"} {
 			path := testenv.Shared(t, "data", "coco", "images", name)
 			want := records(t, alone, path)[0]
@@ -70,16 +66,16 @@ func TestConcurrentCallsKeepTheirOwnThresholds(t *testing.T) {
 	}
 
 	for _, batch := range []int{1, 3} {
-		shared := open(t, model, flags, Options{Decode: withConf(0.5), Batch: batch})
+		shared := open(t, model, flags, Options{Thresholds: withConf(0.5), Batch: batch})
 		if usesSparseHead(shared) != (batch == 1) {
 			t.Fatalf("at batch %d the plan is\n%s", batch, shared.Plan())
 		}
 		var callers sync.WaitGroup
 		for _, c := range slices.Repeat(calls, 3) {
 			callers.Go(func() {
-				got, err := shared.Predict(t.Context(), c.img, c.thresholds)
+				got, err := shared.Predict(t.Context(), Request{Image: c.img, Thresholds: c.thresholds})
 				if diff := cmp.Diff(c.want, got, cmpopts.EquateApprox(0, 0.002)); err != nil || diff != "" {
-					t.Errorf("batch %d, conf %g: %v\n%s", batch, c.thresholds.Conf, err, diff)
+					t.Errorf("batch %d, conf %g: %v\n%s", batch, *c.thresholds.Conf, err, diff)
 				}
 			})
 		}
@@ -92,7 +88,7 @@ func TestTheSparseHeadRunsOnAYOLOv8(t *testing.T) {
 	cache := t.TempDir()
 	var p *Predictor
 	for i, conf := range []float64{0.25, 0.6} {
-		opts := Options{Decode: withConf(conf), Warn: func(w postprocess.Warning) { t.Error(w) }}
+		opts := Options{Thresholds: withConf(conf), Warn: func(w postprocess.Warning) { t.Error(w) }}
 		opts.Session.CacheDir = cache
 		p = open(t, model, family.Overrides{}, opts)
 		if want := []string{"miss", "hit"}[i]; !usesSparseHead(p) || p.Plan().Cache != want {
@@ -107,7 +103,7 @@ func TestTheSparseHeadRunsOnAYOLOv8(t *testing.T) {
 	// has a box of width 0.
 	trace := &trace{keepTensors: true}
 	img := readPhoto(t, testenv.Root("testdata", "photos", "astronaut.jpg"))
-	rec, err := p.predict(t.Context(), img, withConf(0.25), trace)
+	rec, err := p.predict(t.Context(), img, p.Thresholds(), trace)
 	if err != nil || len(rec.Detections) == 0 {
 		t.Fatalf("found %v, %v", rec, err)
 	}
@@ -123,7 +119,7 @@ func TestThePlanSaysWhyTheSparseHeadWasSkipped(t *testing.T) {
 	model := testenv.Shared(t, "data", "models", "yolo11n_dynamic.onnx")
 	for want, opts := range map[string]Options{
 		"every box": {WholeGraph: true}, "one image in a run": {Batch: 2},
-		"threshold below": {Decode: withConf(0.001)}, "images or fewer": {Images: 1, NoKernels: true},
+		"threshold below": {Thresholds: withConf(0.001)}, "images or fewer": {Images: 1, NoKernels: true},
 	} {
 		p := open(t, model, family.Overrides{}, opts)
 		if plan := p.Plan().String(); usesSparseHead(p) || !strings.Contains(plan, want) {
@@ -163,7 +159,7 @@ func TestACallerThatGivesUpLeavesTheOthersAlone(t *testing.T) {
 			go cancel()
 		}
 		callers.Go(func() {
-			rec, err := p.Predict(ctx, img, postprocess.Defaults())
+			rec, err := p.Predict(ctx, Request{Image: img})
 			if givesUp && errors.Is(err, context.Canceled) {
 				return
 			}
@@ -180,7 +176,7 @@ func TestACallerThatGivesUpLeavesTheOthersAlone(t *testing.T) {
 
 func TestAnEmptyImageIsAnError(t *testing.T) {
 	p := open(t, colourModel(t, 1), family.Overrides{}, Options{})
-	if _, err := p.Predict(t.Context(), new(imageio.Image), postprocess.Defaults()); err == nil {
+	if _, err := p.Predict(t.Context(), Request{Image: new(imageio.Image)}); err == nil {
 		t.Error("it was accepted")
 	}
 }

@@ -175,7 +175,7 @@ func (p *Predictor) sparseStep(withKernels bool) step {
 		s.skip = "the model has no head like YOLOv8's"
 	case opts.Batch > 1:
 		s.skip = "it is for one image in a run"
-	case opts.Decode.Lowest() < leastSparseScore:
+	case p.streamThresholds().Lowest() < leastSparseScore:
 		s.skip = fmt.Sprintf("too many cells pass a threshold below %g", leastSparseScore)
 	case !withKernels && opts.Images > 0 && opts.Images <= fewImages:
 		s.skip = fmt.Sprintf("it does not pay for %d images or fewer", fewImages)

@@ -8,7 +8,9 @@ import (
 	"iter"
 	"math"
 	"slices"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -18,6 +20,7 @@ import (
 	"ortrun/internal/onnx"
 	"ortrun/internal/onnx/onnxtest"
 	"ortrun/internal/preprocess"
+	"ortrun/internal/result"
 )
 
 func items(paths ...string) iter.Seq[source.Item] { return source.Walk(source.Options{Args: paths}) }
@@ -90,6 +93,32 @@ func TestAStreamOfEndlessItemsStops(t *testing.T) {
 		if !errors.Is(err, reason) {
 			t.Errorf("%s: got %v", name, err)
 		}
+	}
+}
+
+func TestWorkersWaitWhileTheWriterIsBehind(t *testing.T) {
+	// Each record holds a class map of 32 MiB, so the third passes the limit.
+	model := onnxtest.New().Input("x", onnx.Float32, 1, 3, 8, 8).Output("y", onnx.Float32, 1, 3, 8, 8).Node("Relu", "x", "y").Save(t)
+	p := open(t, model, family.Overrides{Task: result.Semantic, Scale: 255}, Options{Workers: 1, Tile: 4096, Overlap: 0})
+	paths := slices.Repeat([]string{photo(t, image.Pt(4100, 4096), 1, 2, 3)}, 6)
+	var made, written, mostWaiting atomic.Int64
+	err := p.StreamTo(t.Context(), items(paths...), Sink{
+		Ready: func(*Output) error {
+			waiting := made.Add(1) - written.Load()
+			mostWaiting.Store(max(mostWaiting.Load(), waiting))
+			return nil
+		},
+		Each: func(*Output) error {
+			// The first record is held for as long as the worker makes progress.
+			for seen := int64(0); written.Load() == 0 && seen != made.Load(); time.Sleep(time.Second) {
+				seen = made.Load()
+			}
+			written.Add(1)
+			return nil
+		},
+	})
+	if err != nil || written.Load() != 6 || mostWaiting.Load() > 3 {
+		t.Errorf("%d records, of which up to %d waited for the writer: %v", written.Load(), mostWaiting.Load(), err)
 	}
 }
 

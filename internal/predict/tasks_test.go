@@ -149,8 +149,8 @@ func TestPPOCRAgreesWithRapidOCR(t *testing.T) {
 	if err := json.Unmarshal(data, &want); err != nil {
 		t.Fatal(err)
 	}
-	recogniser := open(t, testenv.Shared(t, "data", "zoo", "ppocrv4_rec.onnx"), family.Overrides{}, Options{})
-	detector := open(t, testenv.Shared(t, "data", "zoo", "ppocrv4_det.onnx"), family.Overrides{}, Options{Then: &Then{Predictor: recogniser}})
+	recogniser := testenv.Shared(t, "data", "zoo", "ppocrv4_rec.onnx")
+	detector := open(t, testenv.Shared(t, "data", "zoo", "ppocrv4_det.onnx"), family.Overrides{}, Options{Then: Then{Model: recogniser}})
 	found := predictOne(t, detector, readPhoto(t, testenv.Root("testdata", "tasks", "page.png"))).Detections
 	if len(found) != len(want) {
 		t.Fatalf("%d lines, want %d", len(found), len(want))

@@ -4,35 +4,110 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
+	"ortrun/internal/base/hint"
 	"ortrun/internal/media/imageio"
+	"ortrun/internal/model/family"
+	"ortrun/internal/model/labels"
+	"ortrun/internal/postprocess"
 	"ortrun/internal/predict/crop"
 	"ortrun/internal/result"
 )
 
-// Then is a second model that runs on the crop of each detection. It runs with
-// the thresholds of its own [Options.Decode], except that a classifier reports as
-// many classes as the caller asks for. It is closed with the first model.
+// Then names a second model, which runs on the crop of each detection. It shares the
+// first model's device and arithmetic, and a classifier reports as many classes as the
+// caller asks of the first.
 type Then struct {
-	Predictor *Predictor
-	Classes   []int   // if not empty, it runs only on detections of these classes
-	Margin    float64 // is added on each side of a box, as a share of its width and height
-	NoAlign   bool    // crop a face by its box, also where it could be aligned
+	Model      string // "" for none
+	Overrides  family.Overrides
+	Thresholds Thresholds
+
+	Classes []string // if not empty, it runs only on detections of these classes
+	Margin  float64  // is added on each side of a box, as a share of its width and height
+	NoAlign bool     // crop a face by its box, also where it could be aligned
 }
 
-// run sets the Then of each detection in rec that it applies to.
-func (t *Then) run(ctx context.Context, photo *imageio.Image, rec *result.Record, top int, first *trace) error {
-	second := t.Predictor
-	thresholds := second.opts.Decode
+// checkThen checks that the first model can feed a second, and looks up the classes.
+func (p *Predictor) checkThen() error {
+	if p.opts.Then.Model == "" {
+		return nil
+	}
+	if task := p.Spec.Task; !task.HasBoxes() {
+		return OptionError{fmt.Errorf("--then runs a second model on each box, and the first model's task, %s, gives no boxes", task)}
+	}
+	classes, err := labels.FindAll(p.names, p.opts.Then.Classes)
+	if err != nil {
+		return OptionError{fmt.Errorf("--then-classes: %w", err)}
+	}
+	slices.Sort(classes)
+	p.thenClasses = slices.Compact(classes)
+	return nil
+}
+
+// ThenClasses returns the ids of [Then.Classes], in order.
+func (p *Predictor) ThenClasses() []int { return p.thenClasses }
+
+// loadSecond loads the model of [Options.Then], if there is one.
+func (p *Predictor) loadSecond(ctx context.Context) error {
+	then := p.opts.Then
+	if then.Model == "" {
+		return nil
+	}
+	opts := p.opts
+	opts.Model, opts.Overrides, opts.Thresholds = then.Model, then.Overrides, then.Thresholds
+	opts.Then, opts.Tracked, opts.Tile, opts.Images = Then{}, false, 0, 0
+	opts.Warn = func(warning postprocess.Warning) {
+		p.warn("--then: " + postprocess.Warning(aboutSecondModel(string(warning))))
+	}
+	second := &Predictor{opts: opts}
+	if err := second.read(ctx); err != nil {
+		return secondModelError(err)
+	}
+	// A batch size is meant for whichever model leaves it open.
+	switch {
+	case second.Spec.Batch > 0:
+		second.opts.Batch = 0
+	case p.Spec.Batch > 0:
+		p.opts.Batch = 0
+	}
+	if err := second.open(); err != nil {
+		return secondModelError(err)
+	}
+	p.Second = second
+	return nil
+}
+
+func secondModelError(err error) error {
+	err = fmt.Errorf("--then: %w", err)
+	if advice := hint.Of(err); advice != "" {
+		return hint.With(err, "%s", aboutSecondModel(advice))
+	}
+	return err
+}
+
+// aboutSecondModel corrects advice that names a flag, as the flags that describe a
+// model are for the first one.
+func aboutSecondModel(advice string) string {
+	if !strings.Contains(advice, "--") {
+		return advice
+	}
+	return advice + "; the second model takes such settings from its MODEL.ortrun.json, not from flags"
+}
+
+// runSecond sets the Then of each detection in rec that the second model applies to.
+func (p *Predictor) runSecond(ctx context.Context, photo *imageio.Image, rec *result.Record, top int, first *trace) error {
+	second := p.Second
+	thresholds := second.thresholds
 	thresholds.Top = top
 	return second.forEach(ctx, len(rec.Detections), func(ctx context.Context, i int) error {
 		d := &rec.Detections[i]
-		if len(t.Classes) > 0 && !slices.Contains(t.Classes, d.Class) {
+		if len(p.thenClasses) > 0 && !slices.Contains(p.thenClasses, d.Class) {
 			return nil
 		}
 		steps := &trace{joined: second.batcher.announce()}
 		defer steps.joined()
-		part := t.crop(photo, d)
+		part := p.opts.Then.crop(second.Spec, photo, d)
 		answer, err := second.predict(ctx, part.Image, thresholds, steps)
 		if err != nil {
 			return fmt.Errorf("the second model: %w", err)
@@ -45,8 +120,7 @@ func (t *Then) run(ctx context.Context, photo *imageio.Image, rec *result.Record
 }
 
 // crop cuts a detection out in the way that the second model was trained on.
-func (t *Then) crop(photo *imageio.Image, d *result.Detection) crop.Crop {
-	spec := t.Predictor.Spec
+func (t *Then) crop(spec *family.Spec, photo *imageio.Image, d *result.Detection) crop.Crop {
 	// Face embedders are square, or a little taller. Those of people are twice as tall.
 	size := spec.Recipe.Size
 	if spec.Task == result.Embed && !t.NoAlign && size.X <= size.Y && 4*size.X > 3*size.Y {

@@ -10,44 +10,49 @@ import (
 	"ortrun/internal/postprocess"
 )
 
-// Thresholds are the settings that choose which answers are reported, as a user
-// writes them in flags or in a request. The zero value changes nothing.
+// Thresholds choose which answers are reported. The zero value of each field keeps
+// the model's default.
 type Thresholds struct {
-	conf, iou   *float64
-	maxDet, top *int
-	agnostic    *bool
-	classConf   []labels.ClassShare
-	classes     []string
+	Conf      *float64            // a detection's confidence must exceed it
+	ClassConf []labels.ClassShare // replaces Conf for these classes
+	Classes   []string            // only these are reported; each is a list of names or ids
+
+	IoU        *float64 // NMS drops a box that overlaps a better one by more
+	Agnostic   *bool    // NMS works across classes
+	MultiLabel bool     // a box may have several labels, as in validation
+
+	MaxDet int // the most objects in a picture
+	Top    int // how many classes a classifier reports
 }
 
-// Set reads one setting: conf, iou, classes, agnostic-nms, max-det or top.
+// Set reads one setting as a user writes it: conf, iou, classes, agnostic-nms, max-det or top.
 // Repeating classes, or the conf of a class, adds to the earlier ones.
 func (t *Thresholds) Set(name, value string) (err error) {
 	switch name {
 	case "conf":
 		err = t.setConf(value)
 	case "iou":
-		t.iou, err = labels.ParseShare(value)
+		t.IoU, err = labels.ParseShare(value)
 	case "classes":
-		t.classes = append(t.classes, value)
+		t.Classes = append(t.Classes, value)
 	case "agnostic-nms":
-		t.agnostic, err = parseSwitch(value)
+		t.Agnostic, err = parseSwitch(value)
 	case "max-det":
-		t.maxDet, err = parseCount(value)
+		t.MaxDet, err = parseCount(value)
 	case "top":
-		t.top, err = parseCount(value)
+		t.Top, err = parseCount(value)
 	default:
 		err = fmt.Errorf("there is no setting %q", name)
 	}
 	return err
 }
 
-func parseCount(s string) (*int, error) {
+func parseCount(s string) (int, error) {
 	count, err := strconv.Atoi(strings.TrimSpace(s))
 	if err != nil || count < 1 {
-		return nil, fmt.Errorf("found %q, expected 1 or more", s)
+		return 0, fmt.Errorf("found %q, expected 1 or more", s)
 	}
-	return &count, nil
+	return count, nil
 }
 
 func parseSwitch(s string) (*bool, error) {
@@ -61,31 +66,33 @@ func parseSwitch(s string) (*bool, error) {
 // setConf reads "0.25,person=0.5".
 func (t *Thresholds) setConf(value string) error {
 	general, byClass, err := labels.ParseShares(value)
-	t.conf = cmp.Or(general, t.conf)
-	t.classConf = append(t.classConf, byClass...)
+	t.Conf = cmp.Or(general, t.Conf)
+	t.ClassConf = append(t.ClassConf, byClass...)
 	return err
 }
 
-// Apply returns opts with each setting that was given in place of its own. names
+// Over returns opts with each setting that was given in place of its own. names
 // are the model's classes. An error starts with the name of the setting.
-func (t *Thresholds) Apply(opts postprocess.Options, names []string) (postprocess.Options, error) {
-	override(&opts.Conf, t.conf)
-	override(&opts.IoU, t.iou)
-	override(&opts.MaxDet, t.maxDet)
-	override(&opts.Top, t.top)
-	override(&opts.Agnostic, t.agnostic)
-	if t.conf != nil || t.classConf != nil {
+func (t Thresholds) Over(opts postprocess.Options, names []string) (postprocess.Options, error) {
+	override(&opts.Conf, t.Conf)
+	override(&opts.IoU, t.IoU)
+	override(&opts.Agnostic, t.Agnostic)
+	opts.MultiLabel = opts.MultiLabel || t.MultiLabel
+	opts.Top = cmp.Or(t.Top, opts.Top)
+	opts.MaxDet = cmp.Or(t.MaxDet, opts.MaxDet)
+	opts.MaxMerged = cmp.Or(t.MaxDet, opts.MaxMerged) // the default limit would cut a tiled picture short
+	if t.Conf != nil || t.ClassConf != nil {
 		opts.ClassConf = map[int]float64{}
 	}
-	for _, own := range t.classConf {
+	for _, own := range t.ClassConf {
 		class, err := labels.Find(names, own.Class)
 		if err != nil {
 			return opts, fmt.Errorf("conf: %w", err)
 		}
 		opts.ClassConf[class] = own.Value
 	}
-	if t.classes != nil {
-		classes, err := labels.FindAll(names, t.classes)
+	if t.Classes != nil {
+		classes, err := labels.FindAll(names, t.Classes)
 		if err != nil {
 			return opts, fmt.Errorf("classes: %w", err)
 		}

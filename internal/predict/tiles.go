@@ -74,7 +74,7 @@ func (p *Predictor) mergeBoxes(ctx context.Context, img *imageio.Image, threshol
 	rec := &result.Record{Width: img.Width, Height: img.Height, Task: p.Spec.Task}
 	merger := postprocess.NewDecoder(p.Spec.Head, p.Spec.Labels, thresholds, p.warn)
 	if isText {
-		rec.Detections = merger.JoinLines(slices.Concat(found...), img.Size())
+		merger.JoinLines(rec, slices.Concat(found...))
 	} else {
 		rec.Detections = merger.Merge(slices.Concat(found...))
 	}

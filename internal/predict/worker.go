@@ -2,6 +2,7 @@ package predict
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -33,7 +34,7 @@ func (s *stream) work(ctx context.Context) error {
 }
 
 func (s *stream) needsPixelsAfterPreprocessing() bool {
-	return s.sink.Pixels || s.mayTile() || s.opts.Then != nil
+	return s.sink.Pixels || s.mayTile() || s.Second != nil
 }
 
 // answer fills in a job's record. An image that cannot be read gets an error
@@ -61,7 +62,11 @@ func (s *stream) answer(ctx context.Context, j *job, decoder *imageio.Decoder) e
 	if !s.needsPixelsAfterPreprocessing() {
 		trace.filled = decoder.Release
 	}
-	rec, err := s.predict(ctx, img, s.opts.Decode, trace)
+	rec, err := s.predict(ctx, img, s.streamThresholds(), trace)
+	if errors.Is(err, postprocess.ErrNotFinite) { // other pictures may be fine
+		j.Record.Error, j.Hint = err.Error(), hint.Of(err)
+		return nil
+	}
 	if err != nil {
 		return err
 	}

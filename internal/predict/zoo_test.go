@@ -17,6 +17,7 @@ import (
 	"ortrun/internal/onnx/onnxtest"
 	"ortrun/internal/result"
 	"ortrun/internal/session"
+	"ortrun/internal/session/ortlib"
 	"ortrun/internal/session/ortlib/ortlibtest"
 )
 
@@ -75,23 +76,14 @@ func saveRenamed(t *testing.T, m *onnx.Model) string {
 
 // tryModel runs a model on a photo as infer does with no flags. The error is a refusal.
 func tryModel(t *testing.T, path, photo string) (*family.Spec, []result.Detection, error) {
-	if err := session.Start(ortlibtest.Library(t), false); err != nil {
-		t.Fatal(err)
-	}
-	m, err := onnx.Open(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	spec, err := family.Resolve(m, family.Overrides{})
+	library := ortlib.Options{Path: ortlibtest.Library(t)}
+	p, err := Load(t.Context(), Options{Model: path, Library: library, Workers: 1, WholeGraph: true, Session: session.Options{Threads: 1}})
 	if err != nil {
 		return nil, nil, err
 	}
-	p, err := Open(m, spec, Options{Workers: 1, WholeGraph: true, Session: session.Options{Threads: 1}})
-	if err != nil {
-		t.Fatal(err)
-	}
 	defer p.Close()
-	rec, err := p.Predict(t.Context(), readPhoto(t, photo), spec.Thresholds())
+	spec := p.Spec
+	rec, err := p.Predict(t.Context(), Request{Image: readPhoto(t, photo)})
 	if err != nil {
 		return spec, nil, err
 	}

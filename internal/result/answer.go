@@ -12,6 +12,7 @@ type wireAnswer struct {
 	// this name before records had one.
 	Task       any             `json:"task,omitzero"`
 	Detections []wireDetection `json:"detections,omitzero"`
+	Truncated  bool            `json:"truncated,omitzero"`
 	Classes    []wireLabel     `json:"classes,omitzero"`
 	Areas      []wireArea      `json:"areas,omitzero"`
 	Map        *wireMap        `json:"map,omitzero"`
@@ -51,6 +52,7 @@ func (r *Record) wireAnswer() wireAnswer {
 	}
 	w := wireAnswer{
 		Detections: each(r.Detections, Detection.wire),
+		Truncated:  r.Truncated,
 		Classes:    each(r.Classes, Label.wire),
 		Areas:      each(r.Areas, Area.wire),
 		Embedding:  r.Embedding,
@@ -170,6 +172,7 @@ func (d *wireDetection) check(number int) error {
 func (w *wireAnswer) record() Record {
 	r := Record{
 		Detections: each(w.Detections, wireDetection.detection),
+		Truncated:  w.Truncated,
 		Classes:    each(w.Classes, wireLabel.label),
 		Areas:      each(w.Areas, wireArea.area),
 		Embedding:  w.Embedding,

@@ -30,6 +30,9 @@ type Record struct {
 	Text       *Reading    // Text
 	Keypoints  []Keypoint  // Landmarks
 
+	// Truncated says that there were more detections than the limit allows.
+	Truncated bool
+
 	// ClassMap is the class of each pixel, for Semantic. JSON does not carry it.
 	ClassMap *ClassMap
 

@@ -2,13 +2,13 @@ package serve
 
 import (
 	"cmp"
-	"maps"
 	"math"
 	"net/http"
 	"slices"
 	"strconv"
 	"strings"
 
+	"ortrun/internal/predict"
 	"ortrun/internal/result"
 )
 
@@ -44,17 +44,18 @@ func (s *Server) deepStackDetect(x *exchange) (reply, error) {
 	if err != nil {
 		return reply{}, err
 	}
-	thresholds := m.Thresholds
+	var thresholds predict.Thresholds
 	if written := cmp.Or(body.field("min_confidence"), x.URL.Query().Get("min_confidence")); written != "" {
 		// A client on Windows may write the number with its locale's decimal comma.
-		thresholds.Conf, err = strconv.ParseFloat(strings.Replace(strings.TrimSpace(written), ",", ".", 1), 64)
-		if err != nil || !(thresholds.Conf >= 0 && thresholds.Conf <= 1) {
+		conf, err := strconv.ParseFloat(strings.Replace(strings.TrimSpace(written), ",", ".", 1), 64)
+		if err != nil || !(conf >= 0 && conf <= 1) {
 			return reply{}, refuse(http.StatusBadRequest, "min_confidence is %.80q; expected a number from 0 to 1, such as 0.45", written)
 		}
 		// The server's own thresholds for some classes hold only where they are stricter.
-		thresholds.ClassConf = maps.Clone(thresholds.ClassConf)
-		for class, own := range thresholds.ClassConf {
-			thresholds.ClassConf[class] = max(own, thresholds.Conf)
+		thresholds.Conf = &conf
+		for _, own := range m.Predictor.Options().Thresholds.ClassConf {
+			own.Value = max(own.Value, conf)
+			thresholds.ClassConf = append(thresholds.ClassConf, own)
 		}
 	}
 	rec, err := x.predict(m, body, thresholds)

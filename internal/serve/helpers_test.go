@@ -55,13 +55,12 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func loadDemo(t testing.TB) Model {
+func loadDemo(t testing.TB, name string, thresholds predict.Thresholds) Model {
 	t.Helper()
-	p := must(predict.Load(t.Context(), "demo", predict.LoadOptions{
-		Options: predict.Options{Workers: 2}, Library: ortlib.Options{Path: ortlibtest.Library(t)},
-	}))
+	library := ortlib.Options{Path: ortlibtest.Library(t)}
+	p := must(predict.Load(t.Context(), predict.Options{Model: "demo", Thresholds: thresholds, Workers: 2, Library: library}))
 	t.Cleanup(func() { p.Close() })
-	return Model{Name: "demo", Predictor: p, Thresholds: p.Spec.Thresholds()}
+	return Model{Name: name, Predictor: p}
 }
 
 func start(t *testing.T, adjust func(*Options)) *testServer {
@@ -72,9 +71,8 @@ func start(t *testing.T, adjust func(*Options)) *testServer {
 	if adjust != nil {
 		adjust(&opts)
 	}
-	demo := loadDemo(t)
-	strict := Model{Name: "strict", Predictor: demo.Predictor, Thresholds: demo.Thresholds}
-	strict.Thresholds.Conf = 1
+	demo := loadDemo(t, "demo", predict.Thresholds{})
+	strict := loadDemo(t, "strict", predict.Thresholds{Conf: new(1.0)})
 	s.Server = must(New(t.Context(), []Model{demo, strict}, opts))
 	room := 8 * opts.MaxBody
 	s.uploads.free = room

@@ -13,16 +13,14 @@ import (
 	"ortrun/internal/media/imageio"
 	"ortrun/internal/media/libtiff"
 	"ortrun/internal/model/inspect"
-	"ortrun/internal/postprocess"
 	"ortrun/internal/predict"
 	"ortrun/internal/result"
 )
 
 // A Model is a predictor, and the name that clients ask for it by.
 type Model struct {
-	Name       string
-	Predictor  *predict.Predictor
-	Thresholds postprocess.Options // for a request that gives none
+	Name      string
+	Predictor *predict.Predictor
 }
 
 // served is a Model with its queue.
@@ -44,7 +42,8 @@ func newServed(ctx context.Context, m Model, opts Options, pixels *imageio.Budge
 		return nil, err
 	}
 	const warmUpSide = 256
-	if _, err := p.Predict(ctx, imageio.New(warmUpSide, warmUpSide).WithBands(p.Spec.Recipe.Bands()), m.Thresholds); err != nil {
+	blank := imageio.New(warmUpSide, warmUpSide).WithBands(p.Spec.Recipe.Bands())
+	if _, err := p.Predict(ctx, predict.Request{Image: blank}); err != nil {
 		return nil, err
 	}
 	s := &served{
@@ -68,7 +67,7 @@ type outcome struct {
 }
 
 // answer returns the record for an image file. The work is dropped when ctx ends.
-func (s *served) answer(ctx context.Context, file []byte, thresholds postprocess.Options) (rec *result.Record, t outcome, err error) {
+func (s *served) answer(ctx context.Context, file []byte, thresholds predict.Thresholds) (rec *result.Record, t outcome, err error) {
 	select {
 	case s.places <- struct{}{}:
 		defer func() { <-s.places }()
@@ -98,7 +97,7 @@ func (s *served) answer(ctx context.Context, file []byte, thresholds postprocess
 		t.warnings = append(t.warnings, "the image "+string(img.Warning))
 	}
 
-	rec, err = s.Predictor.Predict(ctx, img, thresholds)
+	rec, err = s.Predictor.Predict(ctx, predict.Request{Image: img, Thresholds: thresholds})
 	t.timing.predict = time.Since(start) - t.timing.queue - t.timing.decode
 	return rec, t, err
 }

@@ -269,6 +269,7 @@ components:
       properties:
         task: {type: string}
         detections: {type: array, items: {$ref: "#/components/schemas/Detection"}}
+        truncated: {type: boolean, description: There were more objects than max_det allows.}
         classes: {type: array, items: {$ref: "#/components/schemas/Label"}}
         areas:
           type: array

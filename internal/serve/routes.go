@@ -130,44 +130,44 @@ var thresholdParameters = []string{"conf", "iou", "classes", "max_det", "agnosti
 // maxListed bounds the classes that one request names, since each is searched for.
 const maxListed = 2000
 
-// readThresholds lays a request's parameters over the model's thresholds. An unknown
-// one is refused: a misspelt filter must not give an unfiltered answer.
-func (m *served) readThresholds(parameters url.Values) (opts postprocess.Options, err error) {
-	var given predict.Thresholds
+// readThresholds reads and checks a request's thresholds. An unknown
+// parameter is refused: a misspelt filter must not give an unfiltered answer.
+func (m *served) readThresholds(parameters url.Values) (given predict.Thresholds, err error) {
 	listed := 0
 	for _, name := range slices.Sorted(maps.Keys(parameters)) {
 		values := parameters[name]
 		isThreshold := slices.Contains(thresholdParameters, strings.ReplaceAll(name, "-", "_"))
 		switch {
 		case !isThreshold && name != "model" && name != "source":
-			return opts, refuse(http.StatusBadRequest, "there is no parameter %.80q; expected model, source, %s", name, strings.Join(thresholdParameters, ", "))
+			return given, refuse(http.StatusBadRequest, "there is no parameter %.80q; expected model, source, %s", name, strings.Join(thresholdParameters, ", "))
 		case name != "classes" && name != "conf" && len(slices.Compact(slices.Clone(values))) > 1:
-			return opts, refuse(http.StatusBadRequest, "%s is given more than once", name)
+			return given, refuse(http.StatusBadRequest, "%s is given more than once", name)
 		case !isThreshold:
 			continue
 		}
 		for _, value := range values {
 			listed += 1 + strings.Count(value, ",")
 			if err := given.Set(strings.ReplaceAll(name, "_", "-"), value); err != nil {
-				return opts, refuse(http.StatusBadRequest, "%s: %w", name, err)
+				return given, refuse(http.StatusBadRequest, "%s: %w", name, err)
 			}
 		}
 	}
 	if listed > maxListed {
-		return opts, refuse(http.StatusBadRequest, "the parameters list more than %d values", maxListed)
+		return given, refuse(http.StatusBadRequest, "the parameters list more than %d values", maxListed)
 	}
-	opts, err = given.Apply(m.Thresholds, m.classes)
+	own := m.Predictor.Thresholds()
+	opts, err := given.Over(own, m.classes)
 	if err != nil {
-		return opts, &refusal{http.StatusBadRequest, err}
+		return given, &refusal{http.StatusBadRequest, err}
 	}
-	if most := max(m.Thresholds.MaxDet, postprocess.Defaults().MaxDet); opts.MaxDet > most {
-		return opts, refuse(http.StatusBadRequest, "max_det is %d, and the limit is %d; start the server with a higher --max-det", opts.MaxDet, most)
+	if most := max(own.MaxDet, postprocess.Defaults().MaxDet); opts.MaxDet > most {
+		return given, refuse(http.StatusBadRequest, "max_det is %d, and the limit is %d; start the server with a higher --max-det", opts.MaxDet, most)
 	}
-	return opts, nil
+	return given, nil
 }
 
 // predict runs a model on an upload.
-func (x *exchange) predict(m *served, body *upload, thresholds postprocess.Options) (rec *result.Record, err error) {
+func (x *exchange) predict(m *served, body *upload, thresholds predict.Thresholds) (rec *result.Record, err error) {
 	x.model = m.Name
 	file, err := body.image()
 	if err != nil {

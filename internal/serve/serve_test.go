@@ -18,29 +18,29 @@ import (
 
 	"ortrun/internal/base/jsonread"
 	"ortrun/internal/media/imageio"
-	"ortrun/internal/postprocess"
+	"ortrun/internal/predict"
 	"ortrun/internal/result"
 )
 
 // direct is the record that the predictor gives with no server.
-func (s *testServer) direct(file []byte, adjust func(*postprocess.Options)) *result.Record {
-	thresholds := s.models[0].Thresholds
+func (s *testServer) direct(file []byte, adjust func(*predict.Thresholds)) *result.Record {
+	var thresholds predict.Thresholds
 	adjust(&thresholds)
 	img := must(new(imageio.Decoder).Decode(s.t.Context(), file))
-	return must(s.models[0].Predictor.Predict(s.t.Context(), img, thresholds))
+	return must(s.models[0].Predictor.Predict(s.t.Context(), predict.Request{Image: img, Thresholds: thresholds}))
 }
 
 func TestTwelveClientsEachGetTheirOwnThresholds(t *testing.T) {
 	s := start(t, nil)
 	var clients sync.WaitGroup
 	distinct := map[string]bool{}
-	for query, adjust := range map[string]func(*postprocess.Options){
-		"":                              func(*postprocess.Options) {},
-		"conf=0.0001":                   func(o *postprocess.Options) { o.Conf = 0.0001 },
-		"conf=0.0001&iou=0.99":          func(o *postprocess.Options) { o.Conf, o.IoU = 0.0001, 0.99 },
-		"classes=circle&classes=square": func(o *postprocess.Options) { o.Classes = []int{0, 1} },
-		"max_det=1":                     func(o *postprocess.Options) { o.MaxDet = 1 },
-		"model=strict":                  func(o *postprocess.Options) { o.Conf = 1 },
+	for query, adjust := range map[string]func(*predict.Thresholds){
+		"":                              func(*predict.Thresholds) {},
+		"conf=0.0001":                   func(o *predict.Thresholds) { o.Conf = new(0.0001) },
+		"conf=0.0001&iou=0.99":          func(o *predict.Thresholds) { o.Conf, o.IoU = new(0.0001), new(0.99) },
+		"classes=circle&classes=square": func(o *predict.Thresholds) { o.Classes = []string{"0,1"} },
+		"max_det=1":                     func(o *predict.Thresholds) { o.MaxDet = 1 },
+		"model=strict":                  func(o *predict.Thresholds) { o.Conf = new(1.0) },
 	} {
 		for _, name := range []string{"shapes.jpg", "coffee.jpg"} {
 			rec := s.direct(photo(name), adjust)
@@ -65,7 +65,7 @@ func TestTwelveClientsEachGetTheirOwnThresholds(t *testing.T) {
 func TestDeepStack(t *testing.T) {
 	s := start(t, nil)
 	shapes := photo("shapes.jpg")
-	want := s.direct(shapes, func(o *postprocess.Options) { o.Conf = 0.01 }).Detections
+	want := s.direct(shapes, func(o *predict.Thresholds) { o.Conf = new(0.01) }).Detections
 	var got deepStackAnswer
 	a := s.ask("POST /v1/vision/detection", form(one(shapes), "api_key", "", "min_confidence", "0.01", "userid", "x"))
 	if err := jsonread.Unmarshal([]byte(a.body), &got); err != nil || !got.Success || len(got.Predictions) != len(want) || len(want) < 6 {
@@ -234,7 +234,7 @@ func TestAnImagesWarningReachesTheClientAndTheLog(t *testing.T) {
 
 // FuzzRequest calls the handler in memory.
 func FuzzRequest(f *testing.F) {
-	s := must(New(f.Context(), []Model{loadDemo(f)}, Options{MaxBody: 1 << 20, MaxPixels: 1 << 20, Timeout: time.Minute, Log: io.Discard}))
+	s := must(New(f.Context(), []Model{loadDemo(f, "demo", predict.Thresholds{})}, Options{MaxBody: 1 << 20, MaxPixels: 1 << 20, Timeout: time.Minute, Log: io.Discard}))
 	var tiny bytes.Buffer
 	if err := png.Encode(&tiny, image.NewGray(image.Rect(0, 0, 3, 1))); err != nil {
 		f.Fatal(err)

@@ -60,6 +60,13 @@ func Start(libraryPath string, verbose bool) error {
 	return nil
 }
 
+// Started says whether [Start] has succeeded.
+func Started() bool {
+	library.Lock()
+	defer library.Unlock()
+	return library.path != ""
+}
+
 // Options says how a model is run. The zero value is the CPU with every core.
 type Options struct {
 	Threads int  // for each run; 0 is GOMAXPROCS, which follows a container's quota
