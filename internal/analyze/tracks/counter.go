@@ -134,14 +134,18 @@ func (c *counter) visit(o *object, zone int, position geom.Point, margin, elapse
 	if outside == 0 {
 		c.zones[zone].inside++
 	}
-	if outside == 0 && !v.open {
+	passed := 0.0
+	if outside > 0 && !v.inside && len(o.trail) > 1 {
+		passed = c.opts.Zones[zone].shareInside(o.trail[len(o.trail)-2], position)
+	}
+	if (outside == 0 || passed > 0) && !v.open {
 		v.open = true
 		v.since = v.Seconds
 		v.Entries++
 		c.totals.Zones[zone].Entries++
 		c.emit(o, Event{Kind: Enter, Frame: o.last, Zone: c.opts.Zones[zone].Name})
 	}
-	c.zones[zone].seconds += v.move(outside == 0, elapsed)
+	c.zones[zone].seconds += v.move(outside == 0, passed, elapsed)
 	if outside > margin {
 		c.leave(o, zone)
 	}

@@ -64,8 +64,8 @@ func (c *crossing) settle() (direction int) {
 }
 
 // A visit follows one object with respect to one zone. The object enters as soon
-// as it is inside, so that a narrow zone works too, and leaves only when it is a
-// margin outside, so that one that stands on the edge enters once.
+// as its path is inside, even between two sightings, so that a narrow zone works too.
+// It leaves only when it is a margin outside, so that one on the edge enters once.
 type visit struct {
 	open    bool    // it has entered and not left
 	inside  bool    // at its last sighting
@@ -74,14 +74,16 @@ type visit struct {
 	Seconds float64
 }
 
-// move takes a sighting that comes elapsed seconds after the last. It returns the
-// part of that time that was spent inside.
-func (v *visit) move(inside bool, elapsed float64) (seconds float64) {
+// move takes a sighting that comes elapsed seconds after the last. passed is the share
+// of that time in which the object went through the zone unseen. It returns the time inside.
+func (v *visit) move(inside bool, passed, elapsed float64) (seconds float64) {
 	switch {
 	case inside && v.inside:
 		seconds = elapsed
 	case inside || v.inside: // the edge was passed at some time between the two
 		seconds = elapsed / 2
+	default:
+		seconds = elapsed * passed
 	}
 	v.inside = inside
 	v.Seconds += seconds

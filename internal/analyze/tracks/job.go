@@ -25,7 +25,7 @@ type run struct {
 	*Job
 	counter *counter
 	checker checker
-	footage *footage // nil if no pictures are wanted
+	replay  *replay // nil if no pictures are wanted
 	failed  int
 }
 
@@ -34,8 +34,8 @@ type run struct {
 func (j *Job) Run(ctx context.Context, records iter.Seq2[*result.Record, error]) error {
 	r := &run{Job: j, counter: newCounter(j.Options), checker: checker{warn: j.Warn}}
 	if j.Pictures.wanted() {
-		r.footage = &footage{Pictures: j.Pictures, stems: map[string]bool{}}
-		defer r.footage.abort()
+		r.replay = &replay{Pictures: j.Pictures, stems: map[string]bool{}}
+		defer r.replay.abort()
 	}
 	for rec, err := range result.UntilDone(ctx, records) {
 		if err == nil {
@@ -82,9 +82,9 @@ func (r *run) add(ctx context.Context, rec *result.Record) error {
 		return err
 	}
 	var picture, toCrop *imageio.Image
-	if r.footage != nil {
+	if r.replay != nil {
 		var err error
-		picture, err = r.footage.seek(rec)
+		picture, err = r.replay.seek(rec)
 		if err != nil {
 			return err
 		}
@@ -101,7 +101,7 @@ func (r *run) add(ctx context.Context, rec *result.Record) error {
 		return err
 	}
 	r.counter.draw(picture, rec)
-	return r.footage.writer.Write(picture, *rec.Frame)
+	return r.replay.writer.Write(picture, *rec.Frame)
 }
 
 // startVideoAt moves on to the next video, if rec is its first frame.
@@ -117,18 +117,18 @@ func (r *run) startVideoAt(ctx context.Context, rec *result.Record) error {
 	if before := r.checker.previous; before == nil || before.Size() != rec.Size() {
 		r.checker.shapes(r.Options, rec)
 	}
-	if r.footage == nil {
+	if r.replay == nil {
 		return nil
 	}
-	return r.footage.open(ctx, rec.Source)
+	return r.replay.open(ctx, rec.Source)
 }
 
 func (r *run) endVideo() error {
 	r.counter.endVideo()
-	if err := r.deliver(); err != nil || r.footage == nil {
+	if err := r.deliver(); err != nil || r.replay == nil {
 		return err
 	}
-	return r.footage.close()
+	return r.replay.close()
 }
 
 // deliver passes on the events that are waiting.
@@ -136,7 +136,7 @@ func (r *run) deliver() error {
 	for _, e := range r.counter.takeEvents() {
 		r.checker.event(e)
 		if e.Kind == End && r.Pictures.Crops != "" {
-			if err := r.footage.saveCrop(e.Track); err != nil {
+			if err := r.replay.saveCrop(e.Track); err != nil {
 				return err
 			}
 		}

@@ -154,6 +154,26 @@ func (z Zone) outside(p geom.Point) float64 {
 	return nearest
 }
 
+// shareInside is how much of the straight way from one point to another lies in the zone.
+func (z Zone) shareInside(from, to geom.Point) (share float64) {
+	cuts := []float64{0, 1} // as shares of the way
+	for i, a := range z.Corners {
+		edge := Line{From: a, To: z.Corners[(i+1)%len(z.Corners)]}
+		before, after := turn(edge.From, edge.To, from), turn(edge.From, edge.To, to)
+		if before*after < 0 && edge.spans(from, to) {
+			cuts = append(cuts, before/(before-after))
+		}
+	}
+	slices.Sort(cuts)
+	for i, end := range cuts[1:] {
+		middle := (cuts[i] + end) / 2
+		if z.outside(geom.Point{X: from.X + middle*(to.X-from.X), Y: from.Y + middle*(to.Y-from.Y)}) == 0 {
+			share += end - cuts[i]
+		}
+	}
+	return share
+}
+
 func segmentDistance(a, b, p geom.Point) float64 {
 	along := (p.X-a.X)*(b.X-a.X) + (p.Y-a.Y)*(b.Y-a.Y)
 	length := distance(a, b)

@@ -144,6 +144,39 @@ func TestZones(t *testing.T) {
 	}
 }
 
+// However fast an object goes, and wherever the frames fall, it enters a zone that lies across its way once.
+func TestAThinZoneCountsAtAnySpeed(t *testing.T) {
+	testenv.Check(t, func(t *rapid.T) {
+		sin, cos := math.Sincos(rapid.Float64Range(0, 2*math.Pi).Draw(t, "angle"))
+		turned := func(x, y float64) geom.Point { return geom.Point{X: x*cos - y*sin, Y: x*sin + y*cos} }
+		depth := rapid.Float64Range(1, 50).Draw(t, "depth")
+		zone := Zone{"z", []geom.Point{turned(-99, 0), turned(99, 0), turned(99, depth), turned(-99, depth)}}
+		step := rapid.Float64Range(5, 200).Draw(t, "step")
+		start := rapid.Float64Range(-400, -200).Draw(t, "start")
+		for x, entries := range map[float64]int{0: 1, 120: 0} {
+			var path []float64
+			for y := start; y < 400; y += step {
+				path = append(path, turned(x, y).X, turned(x, y).Y)
+			}
+			if got := summarise(t, with(nil, zone), drive(path...)).Zones[0]; got.Entries != entries {
+				t.Fatalf("at %g: %+v", x, got)
+			}
+		}
+	})
+}
+
+func TestTimeInAZoneThatIsPassedBetweenFrames(t *testing.T) {
+	// A U, whose two arms are 10 pixels wide. Its corners include the first one twice.
+	zone, err := ParseZone("u=100,0 110,0 110,200 150,200 150,0 160,0 160,210 100,210 100,0", "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	got := summarise(t, with(nil, zone), drive(80, 100, 180, 100)).Zones[0]
+	if want := (Visits{"u", 1, 0.02}); got.Visits != want || got.MaxInside != 0 {
+		t.Errorf("got %+v, want %+v", got, want)
+	}
+}
+
 func TestClassByVoteAndBestFrame(t *testing.T) {
 	records := drive(10, 100, 200, 150, 200, 250, 200, 280, 200, 300)
 	truck := result.Label{Name: "truck", Class: 7, Confidence: 0.99}

@@ -29,8 +29,8 @@ func (p Pictures) wanted() bool { return p.Save != "" || p.Crops != "" }
 
 func (p Pictures) savesOneFile() bool { return strings.EqualFold(filepath.Ext(p.Save), video.Ext) }
 
-// footage reads a video in step with its records.
-type footage struct {
+// A replay reads a video in step with its records.
+type replay struct {
 	Pictures
 	stems map[string]bool // those that are taken, in small letters
 
@@ -41,83 +41,83 @@ type footage struct {
 	picture    imageio.Image
 }
 
-func (f *footage) open(ctx context.Context, name string) (err error) {
-	if len(f.stems) > 0 && (f.Video != "" || f.savesOneFile()) {
+func (r *replay) open(ctx context.Context, name string) (err error) {
+	if len(r.stems) > 0 && (r.Video != "" || r.savesOneFile()) {
 		return hint.With(fmt.Errorf("the records go on to a second video, %s", name), "give --save a folder, and leave out --video")
 	}
-	f.path = cmp.Or(f.Video, name)
-	if video.IsStream(f.path) {
-		return hint.With(fmt.Errorf("%s is a stream, whose frames cannot be read a second time", f.path),
+	r.path = cmp.Or(r.Video, name)
+	if video.IsStream(r.path) {
+		return hint.With(fmt.Errorf("%s is a stream, whose frames cannot be read a second time", r.path),
 			"add --save to infer, or record the stream and run infer on the file")
 	}
-	if _, err := os.Stat(f.path); err != nil && f.Video == "" {
+	if _, err := os.Stat(r.path); err != nil && r.Video == "" {
 		return hint.With(fmt.Errorf("cannot read the records' video: %w", err), "say where it is now with --video FILE")
 	}
-	f.reader, err = video.Open(ctx, f.path, 1)
+	r.reader, err = video.Open(ctx, r.path, 1)
 	if err != nil {
-		return fmt.Errorf("%s: %w", f.path, err)
+		return fmt.Errorf("%s: %w", r.path, err)
 	}
-	f.chooseStem()
-	if f.Save == "" {
+	r.chooseStem()
+	if r.Save == "" {
 		return nil
 	}
-	target := f.Save
-	if !f.savesOneFile() {
-		target = filepath.Join(f.Save, f.stem+".tracks"+video.Ext)
+	target := r.Save
+	if !r.savesOneFile() {
+		target = filepath.Join(r.Save, r.stem+".tracks"+video.Ext)
 	}
-	if err := source.CheckOutput(target, f.path, name); err != nil {
+	if err := source.CheckOutput(target, r.path, name); err != nil {
 		return err
 	}
-	f.writer, err = video.Create(ctx, target)
+	r.writer, err = video.Create(ctx, target)
 	return err
 }
 
 // chooseStem names a video's files: clip, or clip-2 for a second video of that name.
-func (f *footage) chooseStem() {
-	base := strings.TrimSuffix(filepath.Base(f.path), filepath.Ext(f.path))
-	f.stem = base
-	for n := 2; f.stems[strings.ToLower(f.stem)]; n++ {
-		f.stem = fmt.Sprintf("%s-%d", base, n)
+func (r *replay) chooseStem() {
+	base := strings.TrimSuffix(filepath.Base(r.path), filepath.Ext(r.path))
+	r.stem = base
+	for n := 2; r.stems[strings.ToLower(r.stem)]; n++ {
+		r.stem = fmt.Sprintf("%s-%d", base, n)
 	}
-	f.stems[strings.ToLower(f.stem)] = true
+	r.stems[strings.ToLower(r.stem)] = true
 }
 
 // seek returns a record's frame, which is valid until the next call.
-func (f *footage) seek(rec *result.Record) (*imageio.Image, error) {
-	if err := f.reader.Seek(rec, &f.picture); err != nil {
-		return nil, fmt.Errorf("%s: %w", f.path, err)
+func (r *replay) seek(rec *result.Record) (*imageio.Image, error) {
+	if err := r.reader.Seek(rec, &r.picture); err != nil {
+		return nil, fmt.Errorf("%s: %w", r.path, err)
 	}
-	return &f.picture, nil
+	return &r.picture, nil
 }
 
 // saveCrop writes a track's best crop, and notes the file in the track. The name
 // has the frame too, as an id that comes back after a long gap is a second track.
-func (f *footage) saveCrop(t *Track) error {
+func (r *replay) saveCrop(t *Track) error {
 	if t.crop.Bounds().Empty() {
 		return nil // the box lies outside the picture
 	}
-	t.CropFile = filepath.Join(f.Crops, fmt.Sprintf("%s_track%d_frame%d.jpg", f.stem, t.ID, t.Best.Index))
+	t.CropFile = filepath.Join(r.Crops, fmt.Sprintf("%s_track%d_frame%d.jpg", r.stem, t.ID, t.Best.Index))
 	return atomicfile.Write(t.CropFile, func(w io.Writer) error { return imageio.Encode(w, t.crop, ".jpg") })
 }
 
 // close finishes the video in hand, if there is one.
-func (f *footage) close() (err error) {
-	if f.writer != nil {
-		err = f.writer.Close()
+func (r *replay) close() (err error) {
+	if r.writer != nil {
+		err = r.writer.Close()
 	}
-	f.abort()
+	r.abort()
 	return err
 }
 
 // abort leaves no unfinished video behind.
-func (f *footage) abort() {
-	if f.writer != nil {
-		f.writer.Abort()
+func (r *replay) abort() {
+	if r.writer != nil {
+		r.writer.Abort()
 	}
-	if f.reader != nil {
-		f.reader.Close()
+	if r.reader != nil {
+		r.reader.Close()
 	}
-	f.reader, f.writer = nil, nil
+	r.reader, r.writer = nil, nil
 }
 
 // draw marks the last record and the counts so far on its picture. Each object
