@@ -31,14 +31,14 @@ func TestTheTreeFindsEveryOverlap(t *testing.T) {
 		turned := rapid.Bool().Draw(t, "turned")
 		iou := rapid.SampledFrom([]float64{0, 0.05, 0.2, 0.5, 0.8, 0.95, 1}).Draw(t, "iou")
 		var detections []result.Detection
-		var boxes []numberedBox
+		var boxes []geom.Numbered
 		for i := range 60 {
 			detections = append(detections, randomDetection(random, turned))
-			boxes = append(boxes, numberedBox{edgesOf(&detections[i]), i})
+			boxes = append(boxes, geom.Numbered{Edges: detections[i].Box.Edges(), Number: i})
 		}
-		tree := newBoxTree(boxes)
+		tree := geom.NewTree(boxes)
 		for i := range detections {
-			near := tree.search(windowAround(&detections[i], iou), nil)
+			near := tree.Search(windowAround(&detections[i], iou), nil)
 			for j := range detections {
 				if overlap := boxOverlap(&detections[i], &detections[j]); overlap > 0 && overlap >= iou && !slices.Contains(near, j) {
 					t.Fatalf("%v overlaps %v by %g, and was not found", detections[j].Box, detections[i].Box, overlap)

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"ortrun/internal/result"
+	"ortrun/internal/result/geom"
 )
 
 const (
@@ -91,7 +92,7 @@ func compareContent(a, b *result.Detection) int {
 	if order != 0 {
 		return order
 	}
-	p, q := edgesOf(a), edgesOf(b)
+	p, q := a.Box.Edges(), b.Box.Edges()
 	return slices.Compare(p[:], q[:])
 }
 
@@ -114,7 +115,7 @@ func (m *matcher) pairCopies() {
 // group holds the detections that may be paired with each other.
 type group struct {
 	want []int
-	got  []numberedBox
+	got  []geom.Numbered
 }
 
 // unpaired groups, by a key, the detections that have no partner yet.
@@ -128,7 +129,7 @@ func (m *matcher) unpaired(key func(*result.Detection) int) map[int]*group {
 		if groups[k] == nil {
 			groups[k] = &group{}
 		}
-		groups[k].got = append(groups[k].got, numberedBox{edgesOf(&m.got[j]), j})
+		groups[k].got = append(groups[k].got, geom.Numbered{Edges: m.got[j].Box.Edges(), Number: j})
 	}
 	for i := range m.want {
 		g := groups[key(&m.want[i])]
@@ -144,12 +145,12 @@ type ranker func(want, got *result.Detection, overlap float64) (rank int, ok boo
 
 // pairBest makes the pairs within a group whose IoU is at least iou, from the best on.
 func (m *matcher) pairBest(g *group, iou float64, rankOf ranker) error {
-	tree := newBoxTree(g.got)
+	tree := geom.NewTree(g.got)
 	var candidates []candidate
 	var near []int
 	for _, i := range g.want {
 		want := &m.want[i]
-		near = tree.search(windowAround(want, iou), near[:0])
+		near = tree.Search(windowAround(want, iou), near[:0])
 		for _, j := range near {
 			got := &m.got[j]
 			overlap := boxOverlap(want, got)
