@@ -11,6 +11,7 @@ import (
 	"ortrun/internal/base/hint"
 	"ortrun/internal/base/jsonread"
 	"ortrun/internal/base/text"
+	"ortrun/internal/result"
 )
 
 // readCOCOFolder reads a folder that holds a COCO file, either directly or in a
@@ -136,15 +137,16 @@ func (d *Dataset) LookForImages() {
 func (d *Dataset) pathsIn(folder string) (paths []string, found int) {
 	for _, p := range d.Images {
 		name := slashed(p.File)
-		whole, base := under(folder, name), filepath.Join(folder, path.Base(name))
-		switch {
-		case exists(whole):
-			found++
-		case whole != base && exists(base): // the name has a folder of the machine that wrote it
-			whole = base
+		tries := slices.Compact([]string{
+			under(folder, name),
+			under(folder, result.UnescapeSource(name)),
+			filepath.Join(folder, path.Base(name)), // the name has a folder of the machine that wrote it
+		})
+		first := slices.IndexFunc(tries, exists)
+		if first >= 0 {
 			found++
 		}
-		paths = append(paths, whole)
+		paths = append(paths, tries[max(first, 0)])
 	}
 	return paths, found
 }

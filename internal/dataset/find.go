@@ -42,11 +42,11 @@ func addUnique[K comparable](index map[K]int, key K, i int) {
 	index[key] = i
 }
 
-// spellings gives a file's name as every system would write it (macOS splits
-// accents off), and then without its extension, as pictures are often converted
-// after they were annotated.
+// spellings gives a file's name as every system would write it (macOS splits accents
+// off, and JSON cannot hold all bytes), and then without its extension, as pictures are
+// often converted after they were annotated.
 func spellings(file string) [2]string {
-	file = path.Clean(strings.ReplaceAll(norm.NFC.String(file), `\`, "/"))
+	file = path.Clean(strings.ReplaceAll(norm.NFC.String(result.UnescapeSource(file)), `\`, "/"))
 	return [2]string{file, strings.TrimSuffix(file, path.Ext(file))}
 }
 
@@ -90,7 +90,7 @@ func (d *Dataset) FindResult(id ImageID, file string) (int, error) {
 		i, found = d.byID[id.otherSpelling()]
 	}
 	if !found && id.text != "" {
-		i, found = d.byName[id.text]
+		i, found = d.byName[spellings(id.text)[0]]
 	}
 	const advice = "the JSON Lines that 'ortrun infer' writes are paired by file name, and need no ids"
 	first := d.Images[0]

@@ -23,7 +23,7 @@ type Draft struct {
 // runs around the outside of its pixels, and a keypoint is either Labelled or all zeros.
 type DraftImage struct {
 	*result.Record
-	File       string // its path below the folder of the images, with forward slashes
+	File       string // its path below the folder of the images, with forward slashes; valid UTF-8 for COCO
 	Validation bool   // whether it is in the validation split
 }
 

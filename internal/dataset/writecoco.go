@@ -56,7 +56,7 @@ func (d *Draft) WriteCOCO(w io.Writer) error {
 	}
 	out.open("\n],\n" + `"images":[`)
 	for i, p := range d.Images {
-		out.add(cocoImage{imageIDs[i], result.EscapeSource(p.File), p.Width, p.Height})
+		out.add(cocoImage{imageIDs[i], p.File, p.Width, p.Height})
 	}
 	out.open("\n],\n" + `"annotations":[`)
 	id := 0

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"ortrun/internal/base/atomicfile"
 	"ortrun/internal/base/text"
@@ -69,14 +70,21 @@ func (o *Options) writeFile(ctx context.Context, draft *dataset.Draft, records [
 		copies = stem + "_images"
 	}
 	if copies == "" {
-		o.warnOfFormats(images)
-		draft.Images = images
+		draft.Images, err = o.unchanged(ctx, images)
+		if err != nil {
+			return nil, err
+		}
+		o.warnOfFiles(draft.Images)
+		if o.Format == COCO { // an address in Label Studio can hold any byte
+			escapeNames(draft.Images)
+		}
 		return summary, o.writeAnnotations(draft, summary)
 	}
 	summary.Folder, err = filepath.Abs(copies)
 	if err != nil {
 		return nil, err
 	}
+	escapeNames(images)
 	o.renameCopies(images)
 	return summary, fillFolder(copies, func() error {
 		draft.Images, err = o.copyPictures(ctx, images, func(p *dataset.DraftImage) string { return filepath.Join(copies, p.File) })
@@ -101,10 +109,13 @@ func (o *Options) checkOutputs(records []*result.Record, outputs ...string) erro
 	return nil
 }
 
-func (o *Options) warnOfFormats(images []dataset.DraftImage) {
-	unusual := slices.DeleteFunc(slices.Clone(images), func(p dataset.DraftImage) bool { return o.Format.reads(p.File) })
+func (o *Options) warnOfFiles(images []dataset.DraftImage) {
+	unusual := slices.DeleteFunc(slices.Clone(images), func(p dataset.DraftImage) bool {
+		return o.Format.reads(p.File) && utf8.ValidString(p.File)
+	})
 	if len(unusual) > 0 {
-		o.Warn(fmt.Sprintf("labelling tools may not open %s, such as %s; add --images DIR to get copies as PNG", text.Count(len(unusual), "picture"), unusual[0].Source))
+		o.Warn(fmt.Sprintf("labelling tools may not open %s, such as %s; add --images DIR to get copies that they can",
+			text.Count(len(unusual), "picture"), unusual[0].Source))
 	}
 }
 

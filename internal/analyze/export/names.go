@@ -77,11 +77,21 @@ func (o *Options) renameCopies(images []dataset.DraftImage) {
 			stem, ext = p.File, ".png"
 		}
 		stem = strings.ReplaceAll("/"+stem, "/.", "/_.")[1:] // readers pass over hidden files
-		for taken[strings.ToLower(stem)] {
+		for taken[folded(stem)] {
 			stem += ext
 		}
-		taken[strings.ToLower(stem)] = true
+		taken[folded(stem)] = true
 		p.File = stem + ext
+	}
+}
+
+// folded is the same for names that differ only in letter case, whatever bytes they have.
+func folded(name string) string { return strings.ToLower(result.EscapeSource(name)) }
+
+// escapeNames spells the names as records do, so that a JSON file can hold them.
+func escapeNames(images []dataset.DraftImage) {
+	for i := range images {
+		images[i].File = result.EscapeSource(images[i].File)
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"ortrun/internal/base/atomicfile"
@@ -71,6 +72,9 @@ func (c *copier) copy(ctx context.Context, rec *result.Record, target string) er
 		return unreadable{err}
 	}
 	if rec.Frame == nil && c.Format.reads(rec.Source) {
+		if err := checkSize(ctx, rec); err != nil {
+			return unreadable{err}
+		}
 		return c.copyFile(rec.Source, target)
 	}
 	picture, err := c.decode(ctx, rec)
@@ -138,8 +142,40 @@ func (c *copier) decode(ctx context.Context, rec *result.Record) (*imageio.Image
 	return &c.frame, c.reader.Seek(rec, &c.frame)
 }
 
+// checkSize fails unless a still picture has the size that its record was made for.
+func checkSize(ctx context.Context, rec *result.Record) error {
+	size, err := imageio.ReadSize(ctx, rec.Source)
+	if err == nil && size != rec.Size() {
+		return sizeError(size, rec)
+	}
+	return err
+}
+
+// resized is the error of a picture that has been scaled, cropped or turned since infer ran.
+type resized struct{ error }
+
 func sizeError(size image.Point, rec *result.Record) error {
-	return fmt.Errorf("it is %dx%d, but its record is of a picture of %dx%d", size.X, size.Y, rec.Width, rec.Height)
+	const message = "it is %dx%d, but its record is of a picture of %dx%d"
+	return resized{fmt.Errorf(message, size.X, size.Y, rec.Width, rec.Height)}
+}
+
+// unchanged leaves out the pictures that no longer fit their records. Those that cannot be
+// read stay, because a dataset without copies may be meant for another machine.
+func (o *Options) unchanged(ctx context.Context, images []dataset.DraftImage) ([]dataset.DraftImage, error) {
+	images = slices.DeleteFunc(images, func(p dataset.DraftImage) bool {
+		if ctx.Err() != nil || checkFile(p.Source) != nil {
+			return false
+		}
+		err, isResized := errors.AsType[resized](checkSize(ctx, p.Record))
+		if isResized {
+			o.Failed(p.Source, err)
+		}
+		return isResized
+	})
+	if len(images) == 0 {
+		return nil, errors.New("none of the pictures has the size of its record")
+	}
+	return images, context.Cause(ctx)
 }
 
 func (c *copier) closeVideo() {
