@@ -26,7 +26,14 @@ const (
 type maskCoding struct {
 	colours map[color.RGBA]int // for masks in colour
 	mapping map[int]int        // from a value in the file to a class; any other value is its own class
+	first   int                // the value, after mapping, of the first class; lower ones are not scored
 }
+
+// FromOneHint is the advice for masks that seem to count their classes from 1.
+const FromOneHint = "if the masks count their classes from 1 and leave 0 unlabelled, as ADE20K's do, add --masks-from 1"
+
+// CountMasksFrom says which value in the masks stands for the first class. It is 0 unless this is called.
+func (d *Dataset) CountMasksFrom(first int) { d.coding.first = first }
 
 // ReadMask returns, for each pixel of an image, its index among Classes or Ignored.
 func (d *Dataset) ReadMask(p *Image) (*result.ClassMap, error) {
@@ -52,14 +59,21 @@ func (d *Dataset) classOfValue(value int) (int, error) {
 	if mapped, ok := d.coding.mapping[value]; ok {
 		value = mapped
 	}
+	class := value - d.coding.first
 	switch {
-	case value < len(d.Classes):
-		return value, nil
+	case class < 0, value == ignoreValue && len(d.Classes) <= ignoreValue:
+		return Ignored, nil
+	case class < len(d.Classes):
+		return class, nil
 	case value == ignoreValue || value == Ignored:
 		return Ignored, nil
 	}
-	return 0, hint.With(fmt.Errorf("found a pixel of value %d, expected a class from 0 to %d, or 255 for a pixel to ignore", value, len(d.Classes)-1),
-		"'label_mapping:' in a data.yaml turns the values of the masks into classes")
+	err := fmt.Errorf("found a pixel of value %d, expected a class from %d to %d, or 255 for a pixel to ignore",
+		value, d.coding.first, d.coding.first+len(d.Classes)-1)
+	if value == len(d.Classes) {
+		return 0, hint.With(err, FromOneHint)
+	}
+	return 0, hint.With(err, "'label_mapping:' in a data.yaml turns the values of the masks into classes")
 }
 
 // ReadClassMap reads a PNG file whose pixels are the numbers of classes, such as

@@ -19,14 +19,14 @@ type Comparison struct {
 	Changes []Changes // for each kind of Scores that both have
 
 	baseline *Scorer
-	images   []int // those that were compared
+	images   []int // those that were compared, in rising order
 }
 
 // Changes are the differences in one kind of [Scores].
 type Changes struct {
 	Kind    string
 	Overall []Change
-	Classes []ClassChange // in the first figure, by rising difference
+	Classes []ClassChange // in the first figure; see [Change.compare] for the order
 
 	unit string
 }
@@ -56,17 +56,36 @@ func (c Change) Difference() float64 { return c.New - c.Baseline }
 // fewer hardly varies the sample, so the interval is far too narrow.
 const fewestImages = 10
 
-// Direction is "worse" or "better" where the interval leaves out 0, and otherwise "".
-func (c Change) Direction() string {
+// A Direction is what the interval says of a change.
+type Direction int
+
+// The directions, in the order in which reports list them. The first two are the sure ones.
+const (
+	Worse Direction = iota
+	Better
+	Unclear // the interval includes 0
+	TooFewImages
+)
+
+func (d Direction) String() string { return [...]string{"worse", "better", "", "too few images"}[d] }
+
+// Direction judges the change.
+func (c Change) Direction() Direction {
 	switch {
 	case c.Images < fewestImages:
-		return "too few images"
+		return TooFewImages
 	case c.Interval != nil && c.Interval.High < -rounding:
-		return "worse"
+		return Worse
 	case c.Interval != nil && c.Interval.Low > rounding:
-		return "better"
+		return Better
 	}
-	return ""
+	return Unclear
+}
+
+// compare puts the sure changes first, and among changes of one direction the greatest
+// fall. A class with one or two objects often falls by 1, which says nothing.
+func (c Change) compare(other Change) int {
+	return cmp.Or(cmp.Compare(c.Direction(), other.Direction()), cmp.Compare(c.Difference(), other.Difference()))
 }
 
 // Compare adds a comparison with a baseline to the scorer's report. Both runs have
@@ -153,7 +172,7 @@ func (c *Comparison) measure(ctx context.Context, before, after *Scores, weights
 			changes.Classes = append(changes.Classes, ClassChange{class.ID, class.Name, class.Objects, change, i})
 		}
 	}
-	slices.SortStableFunc(changes.Classes, func(a, b ClassChange) int { return cmp.Compare(a.Difference(), b.Difference()) })
+	slices.SortStableFunc(changes.Classes, func(a, b ClassChange) int { return a.compare(b.Change) })
 	return changes, nil
 }
 
@@ -206,7 +225,7 @@ func (c Change) cells() []string {
 	}
 	return []string{
 		Figure{Value: c.Baseline}.String(), Figure{Value: c.New}.String(), signed(c.Difference()),
-		signed(c.Interval.Low) + " to " + signed(c.Interval.High), c.Direction(),
+		signed(c.Interval.Low) + " to " + signed(c.Interval.High), c.Direction().String(),
 	}
 }
 
@@ -228,7 +247,14 @@ func (c *Comparison) overallTable() [][]string {
 	return rows
 }
 
-// classTable has a row for each class, the one that fell most first.
+// sure returns the changes with only the classes that are worse or better.
+func (c *Changes) sure() *Changes {
+	sure := *c
+	sure.Classes = slices.DeleteFunc(slices.Clone(c.Classes), func(c ClassChange) bool { return c.Direction() > Better })
+	return &sure
+}
+
+// classTable has a row for each class.
 func (c *Changes) classTable() (rows [][]string) {
 	for i, class := range c.Classes {
 		if i == 0 {

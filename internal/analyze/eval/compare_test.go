@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"runtime"
 	"slices"
@@ -17,7 +18,7 @@ func TestRunAgainstItself(t *testing.T) {
 	scenes := newScenes(rand.New(rand.NewPCG(1, 0)), 40)
 	report := compared(t, [2]*Scorer{scoreScenes(t, scenes)[0], scoreScenes(t, scenes)[0]})
 	for _, change := range report.Baseline.Changes[0].Overall {
-		if change.Difference() != 0 || *change.Interval != (Interval{}) || change.Direction() != "" {
+		if change.Difference() != 0 || *change.Interval != (Interval{}) || change.Direction() != Unclear {
 			t.Errorf("got %+v, with the interval %v", change, change.Interval)
 		}
 	}
@@ -80,6 +81,7 @@ func TestMaxDrop(t *testing.T) {
 		"1=0.4":           "the box mAP of cat fell",
 		"*=0.5":           "the box mAP of @dog|* fell by 1,",
 		"@dog|*=1,*=0.5":  "",
+		"*=0.1":           "the box mAP of cat fell by 0.495,", // the sure change comes first
 		"fox=1":           "there is no box mAP of fox",
 		"0.8,cta=1,cat=0": "--max-drop: ",
 	} {
@@ -87,8 +89,8 @@ func TestMaxDrop(t *testing.T) {
 			t.Errorf("--max-drop %s: got %q, want %q", limits, got, want)
 		}
 	}
-	dog, cat := report.Baseline.Changes[0].Classes[0], report.Baseline.Changes[0].Classes[1]
-	if dog.Images != 1 || dog.Direction() != "too few images" || cat.Images != 20 || cat.Direction() != "worse" {
+	cat, dog := report.Baseline.Changes[0].Classes[0], report.Baseline.Changes[0].Classes[1]
+	if dog.Images != 1 || dog.Direction() != TooFewImages || cat.Images != 20 || cat.Direction() != Worse {
 		t.Errorf("got %+v and %+v", dog, cat)
 	}
 
@@ -99,6 +101,35 @@ func TestMaxDrop(t *testing.T) {
 	for _, want := range []string{"### ortrun eval: 1 of 3 checks failed\n", "&lt;b&gt;.onnx", `| @&#8288;dog\|\* | 1 | 1.000 | 0.000 | -1.000 |`} {
 		if !strings.Contains(summary.String(), want) {
 			t.Errorf("found no %q in\n%s", want, &summary)
+		}
+	}
+}
+
+func TestReportsPutTheSureChangesFirst(t *testing.T) {
+	report := catsAndADog(t, func(_, _ []*result.Record) {})
+	var summary strings.Builder
+	if err := report.WriteMarkdown(&summary, "", &Verdict{}); err != nil {
+		t.Fatal(err)
+	}
+	unfolded, _, _ := strings.Cut(summary.String(), "<details>")
+	if !strings.Contains(unfolded, "| cat | 20 |") || strings.Contains(unfolded, "dog\\|\\* | 1 |") {
+		t.Errorf("the part that is always shown is\n%s", unfolded)
+	}
+}
+
+func TestThePageHasBothCurvesForTheImagesThatWereCompared(t *testing.T) {
+	scenes := newScenes(rand.New(rand.NewPCG(3, 0)), 40)
+	runs := scoreScenes(t, scenes)
+	runs[0].runs[7].failed = true
+	changes := compared(t, runs).Baseline.Changes[0]
+	curves := runs[1].Page(nil).Curves
+	all, want := curves[0], changes.Overall[1]
+	if math.Abs(all.AP-want.New) > rounding || math.Abs(all.Baseline.AP-want.Baseline) > rounding || want.Images != 39 {
+		t.Errorf("the areas are %g and %g, and the mAP50 is %+v", all.Baseline.AP, all.AP, want)
+	}
+	for i, class := range changes.Classes {
+		if curves[i+1].Name != class.Name || curves[i+1].Baseline == nil {
+			t.Errorf("got %+v, want the curves of %s", curves[i+1], class.Name)
 		}
 	}
 }

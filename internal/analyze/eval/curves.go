@@ -9,28 +9,73 @@ import (
 	"ortrun/internal/result"
 )
 
+// mostCurves is the number of classes whose curves are shown.
+const mostCurves = 36
+
 // curves returns the mean curve, and then those of the weakest classes.
 func (s *Scorer) curves() []page.Curve {
-	const most = 36
 	var curves []page.Curve
-	for i := range s.tallies[dataset.Boxes] {
-		t := &s.tallies[dataset.Boxes][i]
-		if t.objects[anySize] > 0 {
-			c := t.curve(anySize, at50)
-			curves = append(curves, page.Curve{Name: s.classes.Classes[i].Name, AP: mean(c), Precision: c})
+	for class := range s.tallies[dataset.Boxes] {
+		if t := &s.tallies[dataset.Boxes][class]; t.objects[anySize] > 0 {
+			curves = append(curves, s.curveOf(class, t))
 		}
 	}
 	if curves == nil {
 		return nil
 	}
+	slices.SortStableFunc(curves, func(a, b page.Curve) int { return cmp.Compare(a.AP, b.AP) })
+	return append([]page.Curve{meanCurve(curves)}, curves[:min(len(curves), mostCurves)]...)
+}
+
+// comparedCurves is curves with the baseline's beside each, in the order of the comparison.
+func (s *Scorer) comparedCurves(c *Comparison) []page.Curve {
+	was, is := c.baseline.talliesOf(c.images), s.talliesOf(c.images)
+	var curves, baselines []page.Curve
+	for _, class := range c.Changes[0].Classes {
+		curve, baseline := s.curveOf(class.index, &is[class.index]), s.curveOf(class.index, &was[class.index])
+		curve.Baseline = &baseline
+		curves = append(curves, curve)
+		baselines = append(baselines, baseline)
+	}
+	if curves == nil {
+		return nil
+	}
+	all := meanCurve(curves)
+	all.Baseline = new(meanCurve(baselines))
+	return append([]page.Curve{all}, curves[:min(len(curves), mostCurves)]...)
+}
+
+// talliesOf returns the tallies of the boxes in some of the images, for objects of any size.
+func (s *Scorer) talliesOf(images []int) []tally {
+	tallies := make([]tally, len(s.data.Classes))
+	wanted := make([]bool, len(s.runs))
+	for _, i := range images {
+		wanted[i] = true
+		for _, o := range s.runs[i].truth {
+			if counts(&o, dataset.Boxes, anySize) {
+				tallies[o.Class].objects[anySize]++
+			}
+		}
+	}
+	for class, t := range s.tallies[dataset.Boxes] {
+		tallies[class].outcomes = slices.DeleteFunc(slices.Clone(t.outcomes), func(o outcome) bool { return !wanted[o.image] })
+	}
+	return tallies
+}
+
+func (s *Scorer) curveOf(class int, t *tally) page.Curve {
+	precision := t.curve(anySize, at50)
+	return page.Curve{Name: s.classes.Classes[class].Name, AP: mean(precision), Precision: precision}
+}
+
+func meanCurve(curves []page.Curve) page.Curve {
 	var all curve
 	for _, c := range curves {
 		for i, precision := range c.Precision {
 			all[i] += precision / float64(len(curves))
 		}
 	}
-	slices.SortStableFunc(curves, func(a, b page.Curve) int { return cmp.Compare(a.AP, b.AP) })
-	return append([]page.Curve{{Name: "all classes", AP: mean(all[:]), Precision: all[:]}}, curves[:min(len(curves), most)]...)
+	return page.Curve{Name: "all classes", AP: mean(all[:]), Precision: all[:]}
 }
 
 // Curves returns precision and recall for the boxes of the second record of each

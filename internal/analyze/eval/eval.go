@@ -18,7 +18,6 @@ import (
 
 	"ortrun/internal/base/hint"
 	"ortrun/internal/dataset"
-	"ortrun/internal/media/imageio"
 	"ortrun/internal/result"
 )
 
@@ -43,6 +42,8 @@ type Options struct {
 	MaxPerClass int
 	// MaxDet is the most objects that the model reports in an image, if known.
 	MaxDet int
+	// Numbered says that the user has stated how the masks number their classes, so that it is not doubted.
+	Numbered bool
 }
 
 // Score scores records, which it leaves unchanged, against d.
@@ -68,12 +69,11 @@ type Scorer struct {
 	runs    []run                  // for each image of the dataset
 	tallies [dataset.Parts][]tally // for each class; nil for a part that no prediction has
 	matcher matcher
-	decoder imageio.Decoder
 
 	fromCOCO    bool // the predictions are COCO results, which leave out an image with nothing in it
 	predictions int
 	failures    []Failure
-	strangers   examples // sources that are not annotated
+	unannotated examples
 	resized     examples
 	limited     [dataset.Parts]examples // classes of an image with more predictions than count
 	truncated   examples                // images in which the model reached MaxDet
@@ -129,7 +129,7 @@ func (s *Scorer) Add(rec *result.Record) error {
 	}
 	if !found {
 		if !failed {
-			s.strangers.add(file)
+			s.unannotated.add(file)
 		}
 		return nil
 	}
@@ -147,7 +147,7 @@ func (s *Scorer) Add(rec *result.Record) error {
 func (s *Scorer) Skip(file string) bool {
 	_, found, _ := s.data.Find(file)
 	if !found {
-		s.strangers.add(file)
+		s.unannotated.add(file)
 	}
 	return !found
 }

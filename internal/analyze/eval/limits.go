@@ -177,6 +177,7 @@ func (r *Report) checkDrop(limits Limits) (checks []check, err error) {
 		if err != nil {
 			return nil, err
 		}
+		slices.SortStableFunc(bounded, func(a, b boundedClass) int { return byClass[a.index].compare(byClass[b.index]) })
 		for _, class := range bounded {
 			// A class that has boxes need not have masks or keypoints.
 			if byClass[class.index].Baseline != Undefined || changes.Kind == r.Scores[0].Kind {

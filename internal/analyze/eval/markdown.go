@@ -12,8 +12,11 @@ import (
 // mostMarkdownRows keeps a summary under the 65,536 characters that GitHub allows a comment.
 const mostMarkdownRows = 100
 
-// WriteMarkdown writes a summary for a pull request: the verdict and the overall
-// figures, and then the classes, folded away. subject says what was scored.
+// mostUnfoldedRows keeps the part that is always shown short.
+const mostUnfoldedRows = 10
+
+// WriteMarkdown writes a summary for a pull request: the verdict, the overall figures
+// and the sure changes, and then all classes, folded away. subject says what was scored.
 func (r *Report) WriteMarkdown(w io.Writer, subject string, v *Verdict) error {
 	out := bufio.NewWriter(w)
 	failures := v.Failures()
@@ -33,7 +36,10 @@ func (r *Report) WriteMarkdown(w io.Writer, subject string, v *Verdict) error {
 	writeMarkdownList(out, "**Failed:** ", failures)
 
 	if r.Baseline != nil {
-		writeMarkdownTable(out, r.Baseline.overallTable())
+		writeMarkdownTable(out, r.Baseline.overallTable(), mostMarkdownRows)
+		if rows := r.Baseline.Changes[0].sure().classTable(); rows != nil {
+			writeMarkdownTable(out, rows, mostUnfoldedRows)
+		}
 	} else {
 		for _, s := range r.Scores {
 			rows := [][]string{{""}, {s.Kind}}
@@ -41,7 +47,7 @@ func (r *Report) WriteMarkdown(w io.Writer, subject string, v *Verdict) error {
 				rows[0] = append(rows[0], f.Title)
 				rows[1] = append(rows[1], f.String())
 			}
-			writeMarkdownTable(out, rows)
+			writeMarkdownTable(out, rows, mostMarkdownRows)
 		}
 	}
 	writeMarkdownList(out, "", r.facts())
@@ -49,10 +55,10 @@ func (r *Report) WriteMarkdown(w io.Writer, subject string, v *Verdict) error {
 
 	fmt.Fprint(out, "<details><summary>Each class</summary>\n\n")
 	for _, rows := range r.classTables() {
-		writeMarkdownTable(out, rows)
+		writeMarkdownTable(out, rows, mostMarkdownRows)
 	}
 	if r.Precision != nil {
-		writeMarkdownTable(out, r.Precision.table())
+		writeMarkdownTable(out, r.Precision.table(), mostMarkdownRows)
 	}
 	fmt.Fprint(out, "</details>\n")
 	return out.Flush()
@@ -71,8 +77,8 @@ func writeMarkdownList(out io.Writer, prefix string, items []string) {
 	}
 }
 
-func writeMarkdownTable(out io.Writer, rows [][]string) {
-	for i, row := range rows[:min(len(rows), mostMarkdownRows+1)] {
+func writeMarkdownTable(out io.Writer, rows [][]string, most int) {
+	for i, row := range rows[:min(len(rows), most+1)] {
 		for _, cell := range row {
 			fmt.Fprintf(out, "| %s ", markdownText(cell))
 		}
@@ -81,7 +87,7 @@ func writeMarkdownTable(out io.Writer, rows [][]string) {
 			fmt.Fprintf(out, "|---%s|\n", strings.Repeat("|--:", len(row)-1))
 		}
 	}
-	more := len(rows) - 1 - mostMarkdownRows
+	more := len(rows) - 1 - most
 	if more > 0 {
 		fmt.Fprintf(out, "\nThe table leaves out %s.\n", text.Count(more, "more row"))
 	}

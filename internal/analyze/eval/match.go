@@ -58,6 +58,7 @@ type matcher struct {
 	truth  []dataset.Object
 	masks  []mask.Mask // of truth
 	taken  []settings  // for each of truth
+	nearby nearby
 	near   []candidate
 }
 
@@ -73,6 +74,11 @@ func (m *matcher) reset(k dataset.Part, size image.Point, truth []dataset.Object
 	m.truth = truth
 	m.masks = m.masks[:0]
 	m.taken = append(m.taken[:0], make([]settings, len(truth))...)
+	if k == dataset.Boxes {
+		m.nearby.index(truth)
+	} else { // masks and keypoints may lie outside their boxes
+		m.nearby.all(len(truth))
+	}
 	for i := 0; k == dataset.Masks && i < len(truth); i++ {
 		pixels, err := truth[i].Pixels(size)
 		if err != nil {
@@ -135,7 +141,7 @@ func (m *matcher) findNear(found *dataset.Object) (err error) {
 		}
 	}
 	m.near = m.near[:0]
-	for i := range m.truth {
+	for _, i := range m.nearby.to(found) {
 		truth, overlap := &m.truth[i], 0.0
 		switch m.kind {
 		case dataset.Boxes:

@@ -81,6 +81,8 @@ type audit struct {
 	partner []int            // for each of truth, its index in found, or -1
 	settled []bool           // for each of found, whether it is accounted for
 	suspect []Mistake
+
+	nearTruth, nearFound nearby
 }
 
 func (s *Scorer) boxMistakes(i int) []Mistake {
@@ -90,6 +92,8 @@ func (s *Scorer) boxMistakes(i int) []Mistake {
 	slices.SortStableFunc(a.found, func(a, b dataset.Object) int { return cmp.Compare(b.Score, a.Score) })
 	a.partner = slices.Repeat([]int{-1}, len(a.truth))
 	a.settled = make([]bool, len(a.found))
+	a.nearTruth.index(a.truth)
+	a.nearFound.index(a.found)
 
 	for f := range a.found {
 		a.explain(f)
@@ -108,8 +112,8 @@ func (a *audit) explain(f int) {
 		return
 	}
 	// A second box or a second label on an object that is accounted for says nothing new.
-	for earlier := range f {
-		if a.settled[earlier] && boxIoU(found, &a.found[earlier]) >= leastDuplicate {
+	for _, other := range a.nearFound.to(found) {
+		if a.settled[other] && boxIoU(found, &a.found[other]) >= leastDuplicate {
 			return
 		}
 	}
@@ -140,7 +144,7 @@ func (a *audit) pair(t, f int) {
 // bestFree returns the annotation without a partner that a prediction overlaps most,
 // among those of its class or those of the others.
 func (a *audit) bestFree(found *dataset.Object, sameClass bool) (best int, iou float64) {
-	for t := range a.truth {
+	for _, t := range a.nearTruth.to(found) {
 		truth := &a.truth[t]
 		if a.partner[t] < 0 && !truth.Crowd && (truth.Class == found.Class) == sameClass {
 			overlap := boxIoU(found, truth)
@@ -155,7 +159,7 @@ func (a *audit) bestFree(found *dataset.Object, sameClass bool) (best int, iou f
 // support returns the best score of a prediction, other than except, that agrees
 // with an annotation in class and overlaps it by at least iou.
 func (a *audit) support(t, except int, iou float64) float64 {
-	for f := range a.found {
+	for _, f := range a.nearFound.to(&a.truth[t]) {
 		if f != except && a.found[f].Class == a.truth[t].Class && boxIoU(&a.found[f], &a.truth[t]) >= iou {
 			return a.found[f].Score
 		}
@@ -175,7 +179,7 @@ func (a *audit) suspectPlace(t, f int, iou float64) {
 // covered says, from 0 to 1, how well the annotations of its class account for a
 // prediction that has no partner: it lies in a crowd, or on an object that is taken.
 func (a *audit) covered(found *dataset.Object) (share float64) {
-	for t := range a.truth {
+	for _, t := range a.nearTruth.to(found) {
 		truth := &a.truth[t]
 		if truth.Class == found.Class {
 			share = max(share, boxIoU(found, truth))
@@ -192,8 +196,8 @@ func (a *audit) findDuplicates() {
 		if a.truth[t].Repeated {
 			a.addDuplicate(t, t, 1)
 		}
-		for other := range t {
-			if a.truth[t].Crowd || a.truth[other].Crowd {
+		for _, other := range a.nearTruth.to(&a.truth[t]) {
+			if other >= t || a.truth[t].Crowd || a.truth[other].Crowd {
 				continue
 			}
 			iou := boxIoU(&a.truth[t], &a.truth[other])

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"ortrun/internal/dataset"
+	"ortrun/internal/media/imageio"
 	"ortrun/internal/result"
 )
 
@@ -128,11 +129,11 @@ func (s *Scorer) measure(ctx context.Context, i int) error {
 	if r.size.X > 0 || s.data.Format != dataset.YOLO {
 		return nil
 	}
-	img, err := s.decoder.ReadFile(ctx, p.Path)
+	size, err := imageio.ReadSize(ctx, p.Path)
 	if err != nil {
 		return fmt.Errorf("%s: %w", p.File, err)
 	}
-	r.size = img.Size()
+	r.size = size
 	return nil
 }
 

@@ -32,15 +32,22 @@ func (s *Scorer) Page(mistakes []Mistake) *page.Page {
 	}
 	if s.data.Kind == dataset.Objects {
 		p.Curves = s.curves()
+		if report.Baseline != nil {
+			p.Curves = s.comparedCurves(report.Baseline)
+		}
 		p.Matrix.Caption = fmt.Sprintf("This and the images below are at IoU 0.5 and %s.", s.operating.description)
 	}
 	c := report.Baseline
 	if c != nil {
-		p.Summary = append(p.Summary, page.Table{Title: "Against the baseline", Note: "A change is called worse or better if its interval leaves out 0, and it rests on ten images or more.", Rows: c.overallTable()})
+		p.Summary = append(p.Summary, page.Table{
+			Title: "Against the baseline",
+			Note:  "A change is called worse or better if its interval leaves out 0, and it rests on ten images or more.",
+			Rows:  c.overallTable(),
+		})
 		for _, changes := range c.Changes {
 			p.Summary = append(p.Summary, page.Table{
 				Title: capitalised(changes.Kind) + " against the baseline, one class at a time",
-				Note:  "The class that fell most comes first. A long table scrolls.",
+				Note:  "The sure changes come first. A long table scrolls.",
 				Rows:  changes.classTable(), Scrolls: true,
 			})
 		}

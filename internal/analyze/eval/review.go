@@ -65,13 +65,15 @@ func (s *Scorer) reviewBoxes(i int, matrix *page.Matrix) review {
 // or else a crowd of its class, or else an object of another.
 func pairUp(found, truth []dataset.Object) (partners []int, taken []bool) {
 	partners, taken = slices.Repeat([]int{-1}, len(found)), make([]bool, len(truth))
+	var near nearby
+	near.index(truth)
 	for _, round := range []struct{ sameClass, crowd bool }{{true, false}, {true, true}, {false, false}} {
 		for i := range found {
 			if partners[i] >= 0 {
 				continue
 			}
 			best := thresholds[at50]
-			for j := range truth {
+			for _, j := range near.to(&found[i]) {
 				if taken[j] || truth[j].Crowd != round.crowd || (truth[j].Class == found[i].Class) != round.sameClass {
 					continue
 				}

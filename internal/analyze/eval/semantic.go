@@ -180,6 +180,9 @@ func (s *Scorer) scorePixels(ctx context.Context, report *Report) error {
 		r.size = truth.Rect.Size()
 		r.pixels = &pixelCounts{cells: confusions(truth.Classes, truth.Classes, nothing), truth: shrink(truth, annotatedClass)}
 	}
+	if err := s.checkNumbering(); err != nil {
+		return err
+	}
 	overlaps := s.overlaps(s.weights())
 	overall := pixelSample(overlaps).overall
 	scores := Scores{Kind: "pixels", unit: "pixel", Figures: []Figure{{"miou", "mIoU", overall[0]}, {"pixel_accuracy", "pixel accuracy", overall[1]}}}
@@ -195,6 +198,55 @@ func (s *Scorer) scorePixels(ctx context.Context, report *Report) error {
 	}
 	report.Scores = []Scores{scores}
 	return nil
+}
+
+// checkNumbering fails if the predictions fit the masks only once every class is moved by
+// one. It does not make that move itself, since the fault may be the model's.
+func (s *Scorer) checkNumbering() error {
+	if s.options.Numbered {
+		return nil
+	}
+	right, _ := s.agreement(0)
+	for _, c := range []struct {
+		shift            int
+		relation, advice string
+	}{
+		{1, "lower", dataset.FromOneHint + "; --masks-from 0 scores them as they are"},
+		{-1, "higher", "give the model's classes their names with --labels, so that they are paired by name; " +
+			"--masks-from 0 scores them as they are"},
+	} {
+		// With one class, a model that only ever gives its neighbour would look the same.
+		share, classes := s.agreement(c.shift)
+		if classes >= 2 && share > 0.25 && share > 4*right {
+			const message = "the classes are numbered differently: %.0f %% of the pixels are right, " +
+				"and %.0f %% get a class that is one %s than in the mask"
+			return hint.With(fmt.Errorf(message, 100*right, 100*share, c.relation), "%s", c.advice)
+		}
+	}
+	return nil
+}
+
+// agreement returns the share of the pixels whose class in the mask is the predicted one
+// plus shift, and the number of classes for which that holds of most pixels.
+func (s *Scorer) agreement(shift int) (share float64, classes int) {
+	byClass := make([]overlap, len(s.data.Classes))
+	for _, r := range s.scope() {
+		for _, cell := range r.pixels.cells {
+			byClass[cell.truth].annotated += cell.pixels
+			if cell.predicted != dataset.NoClass && cell.truth == cell.predicted+shift {
+				byClass[cell.truth].both += cell.pixels
+			}
+		}
+	}
+	var agreeing, all int
+	for _, o := range byClass {
+		agreeing += o.both
+		all += o.annotated
+		if 2*o.both > o.annotated {
+			classes++
+		}
+	}
+	return ratio(agreeing, all), classes
 }
 
 // warnOfPixels gives the mIoU by the other convention, where the two differ.

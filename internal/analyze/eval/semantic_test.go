@@ -7,10 +7,12 @@ import (
 	"image/png"
 	"math"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"pgregory.net/rapid"
 
+	"ortrun/internal/base/hint"
 	"ortrun/internal/base/testenv"
 	"ortrun/internal/dataset"
 	"ortrun/internal/result"
@@ -25,7 +27,7 @@ func writeMask(t *testing.T, path string, pixels []uint8) {
 }
 
 // scoreMaps scores rows of pixels through PNG files. An image whose prediction is nil has none.
-func scoreMaps(t *testing.T, truth, predicted [][]uint8) (*Report, error) {
+func scoreMaps(t *testing.T, truth, predicted [][]uint8, masksFrom ...int) (*Report, error) {
 	dir := t.TempDir()
 	write(t, filepath.Join(dir, "masks", "classes.txt"), "sky\nsea\nsand\nship")
 	for i := range truth {
@@ -38,7 +40,10 @@ func scoreMaps(t *testing.T, truth, predicted [][]uint8) (*Report, error) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	s, err := NewScorer(d, Options{})
+	for _, first := range masksFrom {
+		d.CountMasksFrom(first)
+	}
+	s, err := NewScorer(d, Options{Numbered: masksFrom != nil})
 	if err == nil {
 		err = s.ReadMaps(t.Context(), filepath.Join(dir, "maps"))
 	}
@@ -79,7 +84,7 @@ func TestMeanIoUEqualsCountingEachPixel(t *testing.T) {
 				classes++
 			}
 		}
-		report, err := scoreMaps(t, truth, predicted)
+		report, err := scoreMaps(t, truth, predicted, 0)
 		if err != nil || math.Abs(report.MAP()-sum/classes) > 1e-12 {
 			rt.Fatalf("got %+v, %v; want an mIoU of %v", report, err, sum/classes)
 		}
@@ -92,6 +97,28 @@ func TestClassThatIsOnlyPredicted(t *testing.T) {
 		t.Fatalf("got %+v, %v", report, err)
 	}
 	wantWarning(t, report, "predicted but in no mask (ship); counted with an IoU of 0, they would make it 0.500")
+}
+
+func TestMasksThatCountFromOne(t *testing.T) {
+	for name, c := range map[string]struct{ truth, predicted []uint8 }{
+		"seen in the predictions": {[]uint8{0, 1, 1, 2, 2, 3, 255}, []uint8{2, 0, 0, 1, 1, 2, 0}},
+		"seen in the last class":  {[]uint8{0, 4, 4}, []uint8{0, 3, 3}},
+	} {
+		truth, predicted := [][]uint8{c.truth}, [][]uint8{c.predicted}
+		if _, err := scoreMaps(t, truth, predicted); !strings.Contains(hint.Of(err), "--masks-from 1") {
+			t.Errorf("%s: got %v", name, err)
+		}
+		if report, err := scoreMaps(t, truth, predicted, 1); err != nil || report.MAP() != 1 {
+			t.Errorf("%s: got %+v, %v", name, report, err)
+		}
+	}
+	_, err := scoreMaps(t, [][]uint8{{0, 1, 2}}, [][]uint8{{1, 2, 3}})
+	if err == nil || !strings.Contains(err.Error(), "100 % get a class that is one higher") {
+		t.Errorf("predictions that count from 1: got %v", err)
+	}
+	if report, err := scoreMaps(t, [][]uint8{{1, 1, 1, 2}}, [][]uint8{{0, 0, 0, 0}}); err != nil || report.MAP() != 0 {
+		t.Errorf("a model that finds only background: got %+v, %v", report, err)
+	}
 }
 
 func TestMapOfAnotherSizeIsRefused(t *testing.T) {

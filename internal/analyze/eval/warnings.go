@@ -30,8 +30,8 @@ func (e *examples) add(example string) {
 func (s *Scorer) belongTogether() error {
 	seen := slices.ContainsFunc(s.runs, func(r run) bool { return r.seen })
 	switch {
-	case !seen && s.strangers.count > 0:
-		return hint.With(fmt.Errorf("none of the images is annotated: found %s, and the annotations begin with %s", s.strangers.first, s.data.Images[0].File),
+	case !seen && s.unannotated.count > 0:
+		return hint.With(fmt.Errorf("none of the images is annotated: found %s, and the annotations begin with %s", s.unannotated.first, s.data.Images[0].File),
 			"images are paired by their file names")
 	case !seen && len(s.failures) > 0:
 		return fmt.Errorf("%s: %s", s.failures[0].Source, s.failures[0].Error)
@@ -62,7 +62,7 @@ func (s *Scorer) warnings(report *Report) []string {
 		}
 	}
 	subset := s.options.Subset
-	w.addIf(s.strangers.count > 0, "left out %s without annotations, such as %s", text.Count(s.strangers.count, "image"), s.strangers.first)
+	w.addIf(s.unannotated.count > 0, "left out %s without annotations, such as %s", text.Count(s.unannotated.count, "image"), s.unannotated.first)
 	w.addIf(subset && absent.count > 0, "scored %d of the %d annotated images", report.Images, len(s.runs))
 	// COCO results cannot tell an image that was not run from one with nothing in it.
 	w.addIf(!subset && absent.count > 0 && s.predictions > 0 && (!s.fromCOCO || absent.count > len(s.runs)/10),

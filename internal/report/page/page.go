@@ -55,6 +55,7 @@ type Curve struct {
 	Name      string
 	AP        float64
 	Precision []float64
+	Baseline  *Curve // drawn behind it, or nil
 }
 
 //go:embed page.html
