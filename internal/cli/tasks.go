@@ -33,6 +33,7 @@ var flagsByTask = map[result.Task]taskFlags{
 	result.Embed:     {"gives an embedding", classFlags},
 	result.Text:      {"reads one line of text", textFlags},
 	result.Landmarks: {"gives landmarks", classFlags},
+	result.Values:    {"gives a list of numbers", classFlags},
 }
 
 // checkTask refuses the flags that the model's task cannot serve.

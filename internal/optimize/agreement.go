@@ -45,6 +45,7 @@ var measures = map[result.Task]measure{
 	result.Classify:  {"class", byRecords(leastIoU)},
 	result.Embed:     {"embedding", byRecords(leastIoU)},
 	result.Landmarks: {"landmark set", byRecords(1 - mostShift)},
+	result.Values:    {"value list", byRecords(leastIoU)},
 	result.Text:      {"text", countTexts},
 	result.Semantic:  {"foreground pixel", countClasses},
 	result.Matte:     {"foreground pixel", countMattes},

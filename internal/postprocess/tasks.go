@@ -19,6 +19,7 @@ var decoders = map[result.Task]func(*Decoder, *result.Record, batch, geom.Transf
 	result.Embed:     (*Decoder).embed,
 	result.Text:      (*Decoder).readText,
 	result.Landmarks: (*Decoder).landmarks,
+	result.Values:    (*Decoder).values,
 }
 
 // The forms, besides Classes, whose outputs are not rows of boxes.

@@ -209,7 +209,7 @@ func TestLandmarksLandOnThePhoto(t *testing.T) {
 func TestNaNIsAnErrorWhereNothingCanBeLeftOut(t *testing.T) {
 	for task, form := range map[result.Task]Form{
 		result.Semantic: Planes, result.Depth: Planes, result.Matte: Planes, result.Image: Planes,
-		result.Embed: Vector, result.Landmarks: Vector, result.Text: Steps, result.OBB: TextMap,
+		result.Embed: Vector, result.Values: Vector, result.Landmarks: Vector, result.Text: Steps, result.OBB: TextMap,
 	} {
 		output, _ := tensor.From([]float32{0, float32(math.NaN()), 0, 0}, 1, 2, 2)
 		head := Head{Task: task, Form: form, KeypointSize: 2, TaskHead: TaskHead{ChannelsLast: true}}

@@ -69,6 +69,19 @@ func (d *Decoder) embed(rec *result.Record, in batch, _ geom.Transform) error {
 	return nil
 }
 
+// values reports all of the output's numbers as they are.
+func (d *Decoder) values(rec *result.Record, in batch, _ geom.Transform) error {
+	output, err := in.vectors()
+	if err != nil {
+		return err
+	}
+	if !allFinite(output.data) {
+		return ErrNotFinite
+	}
+	rec.Values = slices.Clone(output.data)
+	return nil
+}
+
 // landmarks reports points of the photo. They are not clipped to it: in a crop,
 // the chin may well lie below the edge.
 func (d *Decoder) landmarks(rec *result.Record, in batch, t geom.Transform) (err error) {

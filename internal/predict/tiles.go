@@ -30,6 +30,7 @@ var tilers = map[result.Task]tiler{
 	result.Embed:     nil,
 	result.Text:      nil,
 	result.Landmarks: nil,
+	result.Values:    nil,
 }
 
 // CanTile says whether [Options.Tile] has an effect on a model with this task.

@@ -36,6 +36,7 @@ var layouts = map[result.Task]layout{
 	result.Embed:     {embeddingRows, "embedding", embeddingCSV},
 	result.Text:      {textRows, "text,confidence", textCSV},
 	result.Landmarks: {landmarkRows, "keypoints", landmarksCSV},
+	result.Values:    {valueRows, "values", valuesCSV},
 }
 
 func classRows(rec *result.Record) (rows []row) {
@@ -104,11 +105,21 @@ func embeddingRows(rec *result.Record) []row {
 }
 
 func embeddingCSV(rec *result.Record) []csvRow {
-	values := make([]string, len(rec.Embedding))
-	for i, v := range rec.Embedding {
-		values[i] = decimal32(v)
+	return []csvRow{{"embedding": floatList(rec.Embedding)}}
+}
+
+func valueRows(rec *result.Record) []row {
+	return []row{{cells: []cell{{"count", strconv.Itoa(len(rec.Values))}}, last: cell{"values", rec.Brief()}}}
+}
+
+func valuesCSV(rec *result.Record) []csvRow { return []csvRow{{"values": floatList(rec.Values)}} }
+
+func floatList(values []float32) string {
+	words := make([]string, len(values))
+	for i, v := range values {
+		words[i] = decimal32(v)
 	}
-	return []csvRow{{"embedding": "[" + strings.Join(values, ",") + "]"}}
+	return "[" + strings.Join(words, ",") + "]"
 }
 
 func textRows(rec *result.Record) []row {

@@ -21,6 +21,7 @@ func answerOf(task result.Task) *result.Record {
 		result.Embed:     {Embedding: []float32{3, -4, 0, 0, 0, 0, 1e-7}},
 		result.Text:      {Text: &result.Reading{Text: "=A1, \"b\"\x1b[2J", Confidence: 0.875}},
 		result.Landmarks: {Keypoints: []result.Keypoint{{Point: geom.Point{X: 5, Y: 30.5}, Visible: 1}, {Point: geom.Point{X: 25, Y: 20}, Visible: 0.25}}},
+		result.Values:    {Values: []float32{1, -11.35, 1e-7}},
 	}[task]
 	rec.Source, rec.Task = "a.jpg", task
 	rec.Width, rec.Height = 50, 40

@@ -21,6 +21,7 @@ type wireAnswer struct {
 	Text       *string         `json:"text,omitzero"`
 	Confidence *float64        `json:"confidence,omitzero"`
 	Keypoints  *wirePoints     `json:"keypoints,omitzero"`
+	Values     []float32       `json:"values,omitzero"`
 	Error      string          `json:"error,omitzero"`
 }
 
@@ -57,6 +58,7 @@ func (r *Record) wireAnswer() wireAnswer {
 		Areas:      each(r.Areas, Area.wire),
 		Embedding:  r.Embedding,
 		Keypoints:  wireKeypoints(r.Keypoints),
+		Values:     r.Values,
 	}
 	if r.Task != "" {
 		w.Task = r.Task
@@ -108,6 +110,8 @@ func (w *wireAnswer) has(key string) bool {
 		return w.Text != nil
 	case "keypoints":
 		return w.Keypoints != nil && len(w.Keypoints.X) > 0
+	case "values":
+		return w.Values != nil
 	}
 	return false
 }
@@ -177,6 +181,7 @@ func (w *wireAnswer) record() Record {
 		Areas:      each(w.Areas, wireArea.area),
 		Embedding:  w.Embedding,
 		Keypoints:  w.Keypoints.keypoints(),
+		Values:     w.Values,
 		Error:      w.Error,
 	}
 	if m := w.Map; m != nil {

@@ -1,6 +1,9 @@
 package result
 
-import "fmt"
+import (
+	"fmt"
+	"strings"
+)
 
 // briefs has the function that puts each task's answer in a few words.
 var briefs = map[Task]func(*Record) string{
@@ -16,6 +19,7 @@ var briefs = map[Task]func(*Record) string{
 	Embed:     func(r *Record) string { return fmt.Sprintf("%d values", len(r.Embedding)) },
 	Text:      func(r *Record) string { return r.Text.Text },
 	Landmarks: func(r *Record) string { return fmt.Sprintf("%d landmarks", len(r.Keypoints)) },
+	Values:    briefValues,
 }
 
 // Brief puts the record's answer in a few words, for a place with no room for all
@@ -52,6 +56,18 @@ func briefAreas(r *Record) string {
 		return nothing
 	}
 	return fmt.Sprintf("%s %.0f%%", r.Areas[0].Name, 100*r.Areas[0].Share)
+}
+
+func briefValues(r *Record) string {
+	const shown = 6
+	var words []string
+	for _, v := range r.Values[:min(len(r.Values), shown)] {
+		words = append(words, fmt.Sprintf("%.4g", v))
+	}
+	if len(r.Values) > shown {
+		words = append(words, "...")
+	}
+	return strings.Join(words, " ")
 }
 
 func (l Label) brief() string { return fmt.Sprintf("%s %.2f", l.Name, l.Confidence) }

@@ -126,6 +126,7 @@ func TestEveryTaskSurvivesARoundTrip(t *testing.T) {
 		Embed:     `"embedding":[0.1,-2.5e-8,0]`,
 		Text:      `"text":"<猫>","confidence":0.98`,
 		Landmarks: `"keypoints":{"x":[1],"y":[2],"visible":[1]}`,
+		Values:    `"values":[1,-11.35,2.5e-8]`,
 	}
 	for _, task := range Tasks {
 		line := `{"schema":1,"source":"a.jpg","width":8,"height":6,"task":"` + string(task) + `",` + answers[task] + `}`

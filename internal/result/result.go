@@ -29,6 +29,7 @@ type Record struct {
 	Embedding  []float32   // Embed; as the model gives it, so not always of length 1
 	Text       *Reading    // Text
 	Keypoints  []Keypoint  // Landmarks
+	Values     []float32   // Values; as the model gives them
 
 	// Truncated says that there were more detections than the limit allows.
 	Truncated bool

@@ -7,7 +7,7 @@ import "unsafe"
 func (r *Record) Bytes() int64 {
 	size := int64(unsafe.Sizeof(*r)) + int64(len(r.Source)+len(r.Error))
 	size += sliceBytes(r.Detections) + sliceBytes(r.Classes) + sliceBytes(r.Areas)
-	size += sliceBytes(r.Embedding) + sliceBytes(r.Keypoints)
+	size += sliceBytes(r.Embedding) + sliceBytes(r.Keypoints) + sliceBytes(r.Values)
 	if r.Map != nil {
 		size += sliceBytes(r.Map.Values)
 	}

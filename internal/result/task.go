@@ -17,11 +17,12 @@ const (
 	Embed     Task = "embed"
 	Text      Task = "text"
 	Landmarks Task = "landmarks"
+	Values    Task = "values"
 )
 
 // Tasks lists every task. A package that treats tasks differently has one table
 // by task, and a test that holds the table against this list.
-var Tasks = []Task{Detect, Segment, Pose, OBB, Classify, Semantic, Depth, Matte, Image, Embed, Text, Landmarks}
+var Tasks = []Task{Detect, Segment, Pose, OBB, Classify, Semantic, Depth, Matte, Image, Embed, Text, Landmarks, Values}
 
 // answerKeys gives the key of the record that holds each task's answer.
 var answerKeys = map[Task]string{
@@ -37,6 +38,7 @@ var answerKeys = map[Task]string{
 	Embed:     "embedding",
 	Text:      "text",
 	Landmarks: "keypoints",
+	Values:    "values",
 }
 
 // Key returns the key of the JSON record that holds the task's answer, or "" for
@@ -72,6 +74,8 @@ func (r *Record) Kind() Task {
 		return Text
 	case r.Keypoints != nil:
 		return Landmarks
+	case r.Values != nil:
+		return Values
 	}
 	return ""
 }

@@ -283,6 +283,7 @@ components:
           type: object
           properties: {width: {type: integer}, height: {type: integer}}
         embedding: {type: array, items: {type: number}}
+        values: {type: array, items: {type: number}}
         text: {type: string}
         confidence: {type: number}
         keypoints: {$ref: "#/components/schemas/Points"}

@@ -35,6 +35,7 @@ func init() {
 		result.Embed:     {"embedding", Options.compareEmbeddings},
 		result.Text:      {"text", Options.compareTexts},
 		result.Landmarks: {"landmark set", Options.compareLandmarks},
+		result.Values:    {"value list", Options.compareValues},
 	}
 }
 
@@ -204,6 +205,23 @@ func (o Options) compareEmbeddings(want, got *result.Record, _ image.Point) ([]p
 	// The vector's tip may move as far along it as the cosine lets it move sideways.
 	if math.Abs(is-was) > (math.Sqrt(2-2*o.Cosine)+slack)*min(was, is) {
 		c.add(Changed, "the embedding's norm was %.4g, is %.4g", was, is)
+	}
+	return c.pairs()
+}
+
+// compareValues takes the tolerance as a share of each value that is larger than 1, as values have no fixed unit.
+func (o Options) compareValues(want, got *result.Record, _ image.Point) ([]pair, error) {
+	var c changes
+	if len(want.Values) != len(got.Values) {
+		c.add(Changed, "it had %s, has %d", text.Count(len(want.Values), "value"), len(got.Values))
+		return c.pairs()
+	}
+	for i, was := range want.Values {
+		unit := max(math.Abs(float64(was)), 1)
+		if !o.close(float64(was)/unit, float64(got.Values[i])/unit) {
+			c.add(Changed, "value %d was %.5g, is %.5g", i, was, got.Values[i])
+			break
+		}
 	}
 	return c.pairs()
 }

@@ -27,6 +27,7 @@ var annotationKinds = map[result.Task]dataset.Kind{
 	result.Embed:     unscored,
 	result.Text:      unscored,
 	result.Landmarks: unscored,
+	result.Values:    unscored,
 }
 
 // method is how predictions are scored against one kind of annotations. A function

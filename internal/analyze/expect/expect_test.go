@@ -72,6 +72,7 @@ func TestBadRules(t *testing.T) {
 		{"text>a", result.Text, "text==TEXT"},
 		{"text~(", result.Text, "missing closing )"},
 		{"norm==1", result.Embed, "ortrun diff"},
+		{"yaw<1", result.Values, "value0, value1"},
 		{"then.text==a", result.Detect, "no --then"},
 	} {
 		_, err := Parse(c.rule, Model{Task: c.task, Names: names})
@@ -164,4 +165,21 @@ func FuzzParse(f *testing.F) {
 			check(Model{Task: result.Detect, Names: names, Then: &model}, &result.Record{Detections: []result.Detection{{Then: rec}}})
 		}
 	})
+}
+
+func TestRulesOnValues(t *testing.T) {
+	rec := &result.Record{Values: []float32{1, -11.35}}
+	for rule, want := range map[string]string{
+		"value1==-11.35": "",
+		"value0>1":       "expected value0>1, found 1",
+		"value2!=0":      "expected value2!=0, found only 2 values",
+	} {
+		r, err := Parse(rule, Model{Task: result.Values})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := r.Check(rec); got != want {
+			t.Errorf("%s: got %q, want %q", rule, got, want)
+		}
+	}
 }

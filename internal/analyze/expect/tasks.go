@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"ortrun/internal/base/text"
 	"ortrun/internal/model/labels"
 	"ortrun/internal/result"
 )
@@ -40,6 +41,7 @@ func init() {
 		result.Text:      {parseText, "text==TEXT, text!=TEXT, text~PATTERN, text!~PATTERN, or a comparison of confidence", "confidence>=0.9"},
 		result.Embed:     {},
 		result.Landmarks: {},
+		result.Values:    {parseValue, "value0, value1 and so on, " + comparison + ", and a number", "value0<30"},
 	}
 }
 
@@ -183,6 +185,27 @@ func parseOutputSize(r *Rule, c condition, model Model) error {
 		"width":  func(rec *result.Record) float32 { return float32(rec.Output.Width) },
 		"height": func(rec *result.Record) float32 { return float32(rec.Output.Height) },
 	})
+}
+
+// parseValue reads a rule on one of the values. It is broken by a record that has fewer.
+func parseValue(r *Rule, c condition, model Model) error {
+	subjects := map[string]func(*result.Record) float32{}
+	digits, isValue := strings.CutPrefix(c.subject, "value")
+	at, err := strconv.Atoi(digits)
+	if isValue && err == nil && at >= 0 {
+		subjects[c.subject] = func(rec *result.Record) float32 { return rec.Values[at] }
+	}
+	if err := parseNumber(r, c, model, subjects); err != nil {
+		return err
+	}
+	test := r.test
+	r.test = func(rec *result.Record) (string, bool) {
+		if at >= len(rec.Values) {
+			return "only " + text.Count(len(rec.Values), "value"), false
+		}
+		return test(rec)
+	}
+	return nil
 }
 
 func parseText(r *Rule, c condition, model Model) error {

@@ -34,6 +34,7 @@ var taskFamilies = []family{
 	{name: "image", covers: "super-resolution, denoising, enhancement and style transfer", tasks: []result.Task{result.Image}, form: post.Planes, pixels: picturePixels},
 	{name: "embedder", covers: "DINOv2, CLIP, ArcFace and others that give a vector for comparing pictures", tasks: []result.Task{result.Embed}, form: post.Vector, pixels: cropPixels},
 	{name: "landmarks", covers: "PFLD and others that place a fixed set of points", tasks: []result.Task{result.Landmarks}, form: post.Vector, pixels: cropPixels},
+	{name: "values", covers: "regressors", tasks: []result.Task{result.Values}, form: post.Vector, pixels: cropPixels},
 	{name: "ctc", aliases: []string{"crnn"}, covers: "PaddleOCR's recognisers, CRNN and others that read one line of text", tasks: []result.Task{result.Text}, form: post.Steps, pixels: linePixels},
 	{name: "db", aliases: []string{"dbnet"}, covers: "PaddleOCR's text detectors", tasks: []result.Task{result.OBB}, form: post.TextMap, pixels: pagePixels},
 }
@@ -62,6 +63,7 @@ func stepsOf(task result.Task) taskSteps {
 		result.Image:     {(*resolver).layOutPicture, (*resolver).picturePixels, (*resolver).finishPicture, (*Spec).pictureAxes},
 		result.Embed:     {(*resolver).layOutEmbedding, (*resolver).embedderPixels, (*resolver).finishUnlabelled, (*Spec).embeddingAxes},
 		result.Landmarks: {(*resolver).layOutLandmarks, (*resolver).landmarkPixels, (*resolver).finishUnlabelled, (*Spec).landmarkAxes},
+		result.Values:    {(*resolver).layOutValues, nil, (*resolver).finishUnlabelled, func(*Spec) string { return "[image, value]: numbers, which infer reports as they are" }},
 		result.Text:      {(*resolver).layOutSteps, (*resolver).recogniserPixels, (*resolver).finishRecogniser, (*Spec).stepAxes},
 		result.OBB:       {(*resolver).layOutTextMap, nil, (*resolver).finishTextMap, (*Spec).textMapAxes},
 	}[task]

@@ -253,3 +253,8 @@ func (s *Spec) landmarkAxes() string {
 	fields := map[int]string{2: "x and y", 3: "x, y and a third value that is not reported"}[h.KeypointSize]
 	return fmt.Sprintf("[image, value]: %s for each of %d landmarks, %s", fields, h.Extra/h.KeypointSize, unit)
 }
+
+func (r *resolver) layOutValues() error {
+	_, err := r.chooseOutput("a list of numbers", func(p part) bool { return len(p.shape) >= 2 })
+	return err
+}

@@ -83,6 +83,15 @@ func (w *writer) areaName(a result.Area) string {
 // withReading returns the photo with the text that was read in a strip below it. A
 // picture of one line has no room for a caption that would not hide the line.
 func withReading(photo *imageio.Image, rec *result.Record) *imageio.Image {
+	return withStrip(photo, fmt.Sprintf("%.2f  ", rec.Text.Confidence), rec.Text.Text)
+}
+
+func withValues(photo *imageio.Image, rec *result.Record) *imageio.Image {
+	return withStrip(photo, "", rec.Brief())
+}
+
+// withStrip returns a copy of the photo with a line below it. The text is shortened to fit, and the prefix is not.
+func withStrip(photo *imageio.Image, prefix, text string) *imageio.Image {
 	c := newCanvas(photo)
 	c.letters = max(c.letters, float64(min(photo.Height/2, photo.Width/12, 32)))
 	w := newWriter(c)
@@ -92,7 +101,7 @@ func withReading(photo *imageio.Image, rec *result.Record) *imageio.Image {
 	}
 	strip := image.Rect(0, photo.Height, w.Width, w.Height)
 	w.plate(strip, 0, black, 1)
-	w.write(w.fit(fmt.Sprintf("%.2f  ", rec.Text.Confidence), w.spell(rec.Text.Text), w.Width), strip.Min, white)
+	w.write(w.fit(prefix, w.spell(text), w.Width), strip.Min, white)
 	return w.Image
 }
 

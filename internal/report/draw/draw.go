@@ -77,6 +77,7 @@ func init() {
 		result.Embed:     {paint: canvas.embedding},
 		result.Text:      {replace: withReading},
 		result.Landmarks: {paint: canvas.landmarks},
+		result.Values:    {replace: withValues},
 	}
 }
 

@@ -125,7 +125,7 @@ func (w *writer) answer(then *result.Record) string {
 	case len(then.Areas) > 0:
 		largest := then.Areas[0]
 		return fmt.Sprintf("%s %.0f%%", w.areaName(largest), 100*largest.Share)
-	case then.Task == result.Depth, then.Task == result.Image:
+	case then.Task == result.Depth, then.Task == result.Image, then.Task == result.Values:
 		return then.Brief()
 	}
 	return ""

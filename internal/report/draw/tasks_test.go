@@ -47,6 +47,7 @@ func answerOf(task result.Task, r image.Rectangle) *result.Record {
 		result.Embed:     {Embedding: []float32{-1, 0, 0, 0, 0, 0, 0, 1}},
 		result.Text:      {Text: &result.Reading{Text: "AB 123", Confidence: 0.9}},
 		result.Landmarks: {Keypoints: []result.Keypoint{{Point: geom.Point{X: object.Box.X1, Y: object.Box.Y1}, Visible: 1}}},
+		result.Values:    {Values: []float32{1, -11.35}},
 	}[task]
 	rec.Task = task
 	return &rec
@@ -142,6 +143,7 @@ func TestTagsSayTheSecondAnswer(t *testing.T) {
 		result.Semantic:  "cat: road 50%",
 		result.Depth:     "cat: depth 0.5",
 		result.Landmarks: "cat 0.90",
+		result.Values:    "cat: 1 -11.35",
 	} {
 		d := detection(100, 100, 300, 300)
 		d.Then = answerOf(task, image.Rect(100, 100, 300, 300))
