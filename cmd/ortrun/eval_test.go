@@ -42,7 +42,7 @@ const shapesLabels = `0 0.2083 0.3281 0.2604 0.3906
 `
 
 // shapesProject lays out the repository that docs/ci.md describes, and beside it
-// colours.onnx, a classifier, and pixels.onnx, a segmenter, with red.png and blue.png.
+// colours.onnx and retrained.onnx, two classifiers, and pixels.onnx, a segmenter, with red.png and blue.png.
 func shapesProject(env *testscript.Env) error {
 	model, err := os.ReadFile(testenv.Root("models", "demo", "demo.onnx"))
 	photo, errPhoto := os.ReadFile(testenv.Root("testdata", "photos", "shapes.jpg"))
@@ -66,7 +66,9 @@ func shapesProject(env *testscript.Env) error {
 	pixels := onnxtest.New().Input("images", onnx.Float32, 1, 3, 32, 32).Output("output0", onnx.Float32, 1, 3, 32, 32).
 		Node("Identity", "images", "output0").Meta("task", "semantic").Meta("names", "{0: 'red', 1: 'green', 2: 'blue'}")
 	errs = append(errs, pixels.WriteFile(filepath.Join(env.WorkDir, "pixels.onnx")))
-	return errors.Join(append(errs, colours.WriteFile(filepath.Join(env.WorkDir, "colours.onnx")))...)
+	errs = append(errs, colours.WriteFile(filepath.Join(env.WorkDir, "colours.onnx")))
+	errs = append(errs, colours.Meta("version", "2").WriteFile(filepath.Join(env.WorkDir, "retrained.onnx")))
+	return errors.Join(errs...)
 }
 
 // TestCIRecipes runs the commands of docs/ci.md, which the script finds as

@@ -4,27 +4,50 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os"
 	"slices"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"ortrun/internal/analyze/eval"
+	"ortrun/internal/job/score"
 	"ortrun/internal/media/source"
+	"ortrun/internal/postprocess"
+	"ortrun/internal/predict"
 )
 
 type evalOptions struct {
-	annotations, split    string
-	predictions, baseline string
-	subset                bool
-	maxPerClass           int
-	validation            validationFlags
-	gates                 eval.Gates
-	outputs               evalOutputs
+	score.Options
+	validation validationFlags
+	outputs    evalOutputs
+}
 
-	precision  *float64
-	thresholds eval.Limits
+// validationFlags are the flags with which eval runs a model.
+type validationFlags struct {
+	model     modelFlags
+	conf, iou float64
+	maxDet    int
+	given     []string // the names of those on the command line
+}
+
+func (f *validationFlags) add(flags *pflag.FlagSet) {
+	f.model.add(flags)
+	flags.Float64Var(&f.conf, "conf", eval.Confidence, "score what the model finds above this confidence `threshold`")
+	flags.Float64Var(&f.iou, "iou", eval.IoU, "drop a box that overlaps a better one by more than this `IoU`")
+	flags.IntVar(&f.maxDet, "max-det", postprocess.Defaults().MaxDet, "keep at most `n` objects in an image")
+}
+
+func (f *validationFlags) check() error {
+	if f.maxDet < 1 {
+		return usagef("--max-det is %d; expected 1 or more", f.maxDet)
+	}
+	return cmp.Or(checkFraction("conf", f.conf), checkFraction("iou", f.iou))
+}
+
+func (f *validationFlags) options(a *app) (predict.Options, error) {
+	opts, err := f.model.options(a)
+	opts.Thresholds = score.Validation(predict.Thresholds{Conf: &f.conf, IoU: &f.iou, MaxDet: f.maxDet})
+	return opts, err
 }
 
 // limitsValue is a flag such as --min-map 0.3,person=0.5. It may be given several times.
@@ -44,6 +67,7 @@ func newEval(a *app) *cobra.Command {
 	modelOnly.SortFlags = false
 	o.validation.add(modelOnly)
 	var precision float64
+	var masksFrom int
 	cmd := &cobra.Command{
 		Use:   "eval --annotations PATH (-m MODEL | --predictions FILE) [IMAGES...]",
 		Short: "Score a model, or its predictions, against annotations",
@@ -68,10 +92,14 @@ stands for every class that has no limit of its own.`,
   cat shard-*.jsonl | ortrun eval --annotations instances.json --predictions - --json`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if cmd.Flags().Changed("precision") {
-				o.precision = &precision
+				o.Precision = &precision
 			}
+			if cmd.Flags().Changed("masks-from") {
+				o.MasksFrom = &masksFrom
+			}
+			o.Images = args
 			// An unset variable must not switch a gate off.
-			if cmd.Flags().Changed("baseline") && o.baseline == "" {
+			if cmd.Flags().Changed("baseline") && o.Baseline == "" {
 				return usagef("--baseline is empty, expected a model or a file of predictions")
 			}
 			modelOnly.VisitAll(func(f *pflag.Flag) {
@@ -82,23 +110,24 @@ stands for every class that has no limit of its own.`,
 			if err := o.checkUsage(); err != nil {
 				return err
 			}
-			return o.run(cmd.Context(), a, args)
+			return o.run(cmd.Context(), a)
 		},
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
-	flags.StringVar(&o.annotations, "annotations", "", "the ground truth, at this `path`: a COCO JSON file, a data.yaml or a dataset's folder")
-	flags.StringVar(&o.split, "split", "", "use this `split` of the dataset, such as train or test (default val)")
-	flags.StringVar(&o.predictions, "predictions", "", "score this `file` of JSON Lines or COCO results (- for stdin), or a folder from 'infer --save-map'")
-	flags.StringVar(&o.baseline, "baseline", "", "compare with this `model`, or with this file of predictions, on the same images")
-	flags.BoolVar(&o.subset, "subset", false, "leave out the annotated images that have no predictions, rather than count their objects as missed")
-	flags.IntVar(&o.maxPerClass, "max-per-class", 0, "count up to `n` predictions of one class in one image (default 100, or 20 for keypoints, as COCO does)")
-	flags.Var((*limitsValue)(&o.gates.MaxDrop), "max-drop", "exit 1 if the mAP, top-1 accuracy or mIoU is lower than the baseline's by more than this `amount`")
+	flags.StringVar(&o.Annotations, "annotations", "", "the ground truth, at this `path`: a COCO JSON file, a data.yaml or a dataset's folder")
+	flags.StringVar(&o.Split, "split", "", "use this `split` of the dataset, such as train or test (default val)")
+	flags.StringVar(&o.Predictions, "predictions", "", "score this `file` of JSON Lines or COCO results (- for stdin), or a folder from 'infer --save-map'")
+	flags.StringVar(&o.Baseline, "baseline", "", "compare with this `model`, or with this file of predictions, on the same images")
+	flags.BoolVar(&o.Subset, "subset", false, "leave out the annotated images that have no predictions, rather than count their objects as missed")
+	flags.IntVar(&masksFrom, "masks-from", 0, "PNG masks count their classes from this `value`; with 1, as in ADE20K, 0 is not scored")
+	flags.IntVar(&o.MaxPerClass, "max-per-class", 0, "count up to `n` predictions of one class in one image (default 100, or 20 for keypoints, as COCO does)")
+	flags.Var((*limitsValue)(&o.Gates.MaxDrop), "max-drop", "exit 1 if the mAP, top-1 accuracy or mIoU is lower than the baseline's by more than this `amount`")
 	for i, flag := range eval.MinimumFlags {
-		flags.Var((*limitsValue)(&o.gates.Minimums[i]), flag.Name, "exit 1 if the "+eval.FigureNames[flag.Kind]+" is below this `fraction`")
+		flags.Var((*limitsValue)(&o.Gates.Minimums[i]), flag.Name, "exit 1 if the "+eval.FigureNames[flag.Kind]+" is below this `fraction`")
 	}
 	flags.Float64Var(&precision, "precision", 0, "find, for each class, the confidence threshold that reaches this `precision`")
-	flags.Var((*limitsValue)(&o.thresholds), "at-conf", "count right and wrong predictions for --per-image and --report at this `threshold` (default: the one with the best F1)")
+	flags.Var((*limitsValue)(&o.Thresholds), "at-conf", "count right and wrong predictions for --per-image and --report at this `threshold` (default: the one with the best F1)")
 	o.outputs.add(flags)
 	flags.AddFlagSet(modelOnly)
 	groupFlags(cmd, evalGroups...)
@@ -106,7 +135,7 @@ stands for every class that has no limit of its own.`,
 }
 
 var evalGroups = []flagGroup{
-	{"What is scored", []string{"annotations", "split", "model", "predictions", "baseline", "subset", "max-per-class"}},
+	{"What is scored", []string{"annotations", "split", "model", "predictions", "baseline", "subset", "masks-from", "max-per-class"}},
 	{"Limits (a number, or a list such as 0.3,person=0.5)", []string{"max-drop", "min-map", "min-mask-map", "min-keypoint-map", "min-top1", "min-miou"}},
 	{"Choosing a threshold", []string{"precision", "at-conf"}},
 	{"Reports", []string{"json", "report", "markdown", "junit", "per-image", "mistakes"}},
@@ -116,113 +145,72 @@ var evalGroups = []flagGroup{
 func (o *evalOptions) checkUsage() error {
 	given := o.validation.given
 	switch {
-	case o.annotations == "":
+	case o.Annotations == "":
 		return usagef("found no --annotations, expected a COCO JSON file, a data.yaml or a dataset's folder")
-	case o.predictions == "" && o.validation.model.ref == "":
+	case o.Predictions == "" && o.validation.model.ref == "":
 		return usagef("found nothing to score, expected -m MODEL or --predictions FILE")
-	case o.predictions != "" && slices.Contains(given, "model"):
+	case o.Predictions != "" && slices.Contains(given, "model"):
 		return usagef("--model and --predictions both give what is to be scored; to compare the two, give one as --baseline")
-	case o.predictions != "" && given != nil && (o.baseline == "" || eval.IsPredictions(o.baseline)):
+	case o.Predictions != "" && given != nil && (o.Baseline == "" || eval.IsPredictions(o.Baseline)):
 		return usagef("--%s is for running a model, and with --predictions none is run", given[0])
-	case o.predictions == source.Stdin && o.baseline == source.Stdin:
+	case o.Predictions == source.Stdin && o.Baseline == source.Stdin:
 		return usagef("stdin (-) is named twice, and can be read only once")
-	case o.gates.MaxDrop.IsSet() && o.baseline == "":
+	case o.Gates.MaxDrop.IsSet() && o.Baseline == "":
 		return usagef("--max-drop needs a --baseline to compare with")
-	case o.maxPerClass != 0 && o.maxPerClass < 100:
-		return usagef("--max-per-class is %d, expected 100 or more", o.maxPerClass)
-	case o.precision != nil && o.thresholds.IsSet():
+	case slices.Contains(o.Images, "") || slices.Contains(o.Images, source.Stdin):
+		return usagef("expected IMAGES to name files or folders, since images are paired by their names")
+	case o.MasksFrom != nil && *o.MasksFrom != 0 && *o.MasksFrom != 1:
+		return usagef("--masks-from is %d, expected 0 or 1", *o.MasksFrom)
+	case o.MaxPerClass != 0 && o.MaxPerClass < 100:
+		return usagef("--max-per-class is %d, expected 100 or more", o.MaxPerClass)
+	case o.Precision != nil && o.Thresholds.IsSet():
 		return usagef("--precision and --at-conf both choose the thresholds, so give only one of them")
 	}
-	return cmp.Or(checkFraction("precision", *cmp.Or(o.precision, new(0.0))), o.validation.check(), o.outputs.check())
+	return cmp.Or(checkFraction("precision", *cmp.Or(o.Precision, new(0.0))), o.validation.check(), o.outputs.check())
 }
 
-func (o *evalOptions) run(ctx context.Context, a *app, images []string) error {
-	if _, err := os.Stat(o.annotations); err != nil {
-		return err
-	}
-	// All that can be checked quickly is checked before any model is run.
-	current, baseline, err := o.candidates(ctx, a)
+func (o *evalOptions) run(ctx context.Context, a *app) (err error) {
+	o.Model, err = o.validation.options(a)
 	if err != nil {
 		return err
 	}
-	data, err := eval.OpenFor(current.task, o.annotations, o.split)
+	o.Stdin, o.Note, o.Started = a.stdin, a.note, a.scoringStarted
+	job, err := score.New(ctx, o.Options)
 	if err != nil {
 		return err
 	}
-	if len(images) == 0 {
-		data.LookForImages()
-	}
-	if err := o.outputs.spare(data); err != nil {
+	if err := o.outputs.spare(job.Sources()); err != nil {
 		return err
 	}
-	for _, c := range []*candidate{current, baseline} {
-		if err := o.prepare(ctx, a, c, data); err != nil {
-			return err
-		}
-	}
-	if err := o.gates.CheckNames(current.scorer); err != nil {
-		return usageError{err}
-	}
-	if err := o.runModels(ctx, a, data, images, current, baseline); err != nil {
-		return err
-	}
-	report, err := o.conclude(ctx, current, baseline)
+	r, err := job.Run(ctx)
 	if err != nil {
 		return err
 	}
-	return o.finish(ctx, a, current, report)
-}
-
-// conclude ends the runs, and adds to the report what the flags ask for.
-func (o *evalOptions) conclude(ctx context.Context, current, baseline *candidate) (*eval.Report, error) {
-	report, err := current.scorer.Report(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if baseline != nil {
-		if _, err := baseline.scorer.Report(ctx); err != nil {
-			return nil, baseline.explain(err)
-		}
-		if err := current.scorer.Compare(ctx, baseline.scorer); err != nil {
-			return nil, err
-		}
-	}
-	for _, c := range []*candidate{baseline, current} {
-		switch {
-		case c == nil:
-		case o.precision != nil:
-			if err := c.scorer.SeekPrecision(*o.precision); err != nil {
-				return nil, usagef("--precision: %w", err)
-			}
-		case o.thresholds.IsSet():
-			if err := c.scorer.SetThresholds(o.thresholds); err != nil {
-				return nil, usagef("--at-conf: %w", err)
-			}
-		}
-	}
-	return report, nil
-}
-
-// finish writes every output, and then lets the checks decide how to end.
-func (o *evalOptions) finish(ctx context.Context, a *app, current *candidate, report *eval.Report) error {
-	subject := current.name + " against " + o.annotations
-	if o.baseline != "" {
-		subject += ", with " + o.baseline + " as the baseline"
-	}
-	verdict := o.gates.Judge(report)
-	err := o.outputs.write(ctx, a, evalResult{subject, current.scorer, report, verdict})
-	for _, warning := range report.Warnings {
-		a.notef("%s", warning)
-	}
-	for _, f := range report.Failures {
+	err = o.outputs.write(ctx, a, r)
+	for _, f := range r.Report.Failures {
 		a.notef("%s: %s", f.Source, f.Error)
 	}
 	switch {
 	case err != nil:
-	case verdict.Misuse != nil:
-		err = usageError{verdict.Misuse}
-	case verdict.Failures() != nil:
-		err = checkFailedf("%s", verdict.Summary())
+	case r.Verdict.Misuse != nil:
+		err = usageError{r.Verdict.Misuse}
+	case r.Verdict.Failures() != nil:
+		err = checkFailedf("%s", r.Verdict.Summary())
 	}
-	return outcome(err, len(report.Failures))
+	return outcome(err, len(r.Report.Failures))
 }
+
+// scoringStarted shows the progress of one model.
+func (a *app) scoringStarted(p *predict.Predictor, isBaseline bool, images int) (advance, end func()) {
+	if a.verbose {
+		a.showPlan("plan", p)
+	}
+	label := ""
+	if isBaseline {
+		label = "baseline"
+	}
+	bar := a.progress(label, int64(images), "images")
+	return func() { bar.Add(1) }, bar.Clear
+}
+
+func (a *app) note(message string) { a.notef("%s", message) }

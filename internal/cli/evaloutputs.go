@@ -3,34 +3,19 @@ package cli
 import (
 	"cmp"
 	"context"
-	"io"
 	"path/filepath"
 	"slices"
 
 	"github.com/spf13/pflag"
 
-	"ortrun/internal/analyze/eval"
-	"ortrun/internal/base/atomicfile"
-	"ortrun/internal/base/text"
-	"ortrun/internal/dataset"
+	"ortrun/internal/job/score"
 	"ortrun/internal/media/source"
 )
-
-// stdoutName is the name of an output that goes to stdout.
-const stdoutName = "-"
 
 // evalOutputs are the flags that say what eval writes.
 type evalOutputs struct {
 	gateFlags
 	markdown, perImage, mistakes string
-}
-
-// evalResult is all that the outputs are made from.
-type evalResult struct {
-	subject string // what was scored against what
-	scorer  *eval.Scorer
-	report  *eval.Report
-	verdict *eval.Verdict
 }
 
 func (f *evalOutputs) add(flags *pflag.FlagSet) {
@@ -46,9 +31,8 @@ func (f *evalOutputs) files() [][2]string {
 	return slices.DeleteFunc(all, func(file [2]string) bool { return file[1] == "" })
 }
 
-// takesStdout says whether an output goes to stdout, in place of the tables.
-func (f *evalOutputs) takesStdout() bool {
-	return f.markdown == stdoutName || f.perImage == stdoutName || f.mistakes == stdoutName
+func (f *evalOutputs) outputs() score.Outputs {
+	return score.Outputs{JUnit: f.junit, Page: f.report, Markdown: f.markdown, PerImage: f.perImage, Mistakes: f.mistakes}
 }
 
 func (f *evalOutputs) check() error {
@@ -60,8 +44,8 @@ func (f *evalOutputs) check() error {
 		}
 		flagOf[path] = file[0]
 	}
-	if f.json && f.takesStdout() {
-		return usagef("--json and --%s both write to stdout", flagOf[stdoutName])
+	if f.json && f.outputs().TakesStdout() {
+		return usagef("--json and --%s both write to stdout", flagOf[score.Stdout])
 	}
 	return cmp.Or(
 		f.gateFlags.check(),
@@ -73,8 +57,8 @@ func (f *evalOutputs) check() error {
 
 // spare refuses an output that is a file of the dataset. Pascal VOC's have the same
 // extension as a JUnit report.
-func (f *evalOutputs) spare(data *dataset.Dataset) error {
-	guard := source.NewGuard(source.Options{}, data.Sources())
+func (f *evalOutputs) spare(dataset []string) error {
+	guard := source.NewGuard(source.Options{}, dataset)
 	for _, file := range f.files() {
 		if guard.Covers(file[1]) {
 			return usagef("--%s would overwrite %s, which is part of the dataset", file[0], file[1])
@@ -83,40 +67,15 @@ func (f *evalOutputs) spare(data *dataset.Dataset) error {
 	return nil
 }
 
-// write goes on after an output that fails, and returns the first error.
-func (f *evalOutputs) write(ctx context.Context, a *app, r evalResult) (err error) {
-	writeTo := func(path string, fill func(io.Writer) error) {
-		if path == stdoutName {
-			err = cmp.Or(err, fill(a.stdout))
-		} else if path != "" {
-			err = cmp.Or(err, atomicfile.Write(path, fill))
-		}
+// write writes the files, and then the figures to stdout.
+func (f *evalOutputs) write(ctx context.Context, a *app, r *score.Result) error {
+	outputs := f.outputs()
+	err := outputs.Write(ctx, r, a.stdout, a.note)
+	switch {
+	case f.json:
+		return cmp.Or(err, a.printJSON(r.Report))
+	case outputs.TakesStdout():
+		return err
 	}
-	var mistakes []eval.Mistake
-	if f.mistakes != "" {
-		mistakes, err = r.scorer.Mistakes()
-		if err != nil {
-			return usagef("--mistakes: %w", err)
-		}
-		writeTo(f.mistakes, func(w io.Writer) error { return eval.WriteMistakes(w, mistakes) })
-		a.notef("found %s in the annotations; the first rows of %s are the most likely", text.Count(len(mistakes), "possible mistake"), f.mistakes)
-	}
-	writeTo(f.perImage, r.scorer.WriteImages)
-	writeTo(f.markdown, func(w io.Writer) error { return r.report.WriteMarkdown(w, r.subject, r.verdict) })
-	if f.junit != "" {
-		err = cmp.Or(err, r.report.JUnit(r.verdict).WriteFile(f.junit))
-	}
-	if f.report != "" {
-		page := r.scorer.Page(mistakes)
-		page.Facts = append([]string{r.subject}, page.Facts...)
-		page.Failures = r.verdict.Failures()
-		err = cmp.Or(err, page.WriteFile(ctx, f.report))
-	}
-	if f.json {
-		return cmp.Or(err, a.printJSON(r.report))
-	}
-	if !f.takesStdout() {
-		writeTo(stdoutName, r.report.WriteText)
-	}
-	return err
+	return cmp.Or(err, r.Report.WriteText(a.stdout))
 }

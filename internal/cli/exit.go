@@ -10,6 +10,7 @@ import (
 
 	"ortrun/internal/base/hint"
 	"ortrun/internal/base/text"
+	"ortrun/internal/job/score"
 	"ortrun/internal/model/hub"
 	"ortrun/internal/predict"
 )
@@ -78,7 +79,7 @@ func (a *app) exit(ctx context.Context, command string, err error) int {
 		code = exitBadInputs
 	case errors.As(err, &checkError{}):
 		code = exitCheckFailed
-	case errors.As(err, &usageError{}), errors.As(err, &predict.OptionError{}), errors.Is(err, hub.ErrReference):
+	case isUsage(err):
 		code, advice = exitUsage, cmp.Or(advice, "see '"+command+" --help'")
 	}
 	a.notef("%s", oneLine(err.Error()))
@@ -86,6 +87,14 @@ func (a *app) exit(ctx context.Context, command string, err error) int {
 		a.hint(advice)
 	}
 	return code
+}
+
+// isUsage says whether the command line is wrong, which some errors show only once a file is read.
+func isUsage(err error) bool {
+	return errors.As(err, &usageError{}) ||
+		errors.As(err, &predict.OptionError{}) ||
+		errors.As(err, &score.OptionError{}) ||
+		errors.Is(err, hub.ErrReference)
 }
 
 // hint follows an error's line with its advice.

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -48,21 +47,7 @@ func checkReportPath(flag, path, ext, mark string) error {
 
 // readInput passes a file, or stdin for "-", to read, and names it in an error.
 func (a *app) readInput(name string, read func(io.Reader) error) error {
-	in := a.stdin
-	if name == source.Stdin {
-		name = "stdin"
-	} else {
-		file, err := os.Open(name)
-		if err != nil {
-			return err
-		}
-		defer file.Close()
-		in = file
-	}
-	if err := read(in); err != nil {
-		return fmt.Errorf("%s: %w", name, err)
-	}
-	return nil
+	return source.ReadInput(name, a.stdin, read)
 }
 
 // checkFraction refuses a flag's value that is not from 0 to 1, such as a percentage.

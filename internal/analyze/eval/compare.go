@@ -113,7 +113,7 @@ func (s *Scorer) Compare(ctx context.Context, baseline *Scorer) error {
 
 	w := warningList(s.report.Warnings)
 	for _, warning := range baseline.report.Warnings {
-		w.addIf(!slices.Contains(s.report.Warnings, warning), "baseline: %s", warning)
+		w.addIf(!slices.Contains(s.report.Warnings, warning), "%s", AboutBaseline(warning))
 	}
 	w.addIf(lacking.count > 0, "the comparison leaves out %s for which the baseline has no result, such as %s", text.Count(lacking.count, "image"), lacking.first)
 	const few = 30
@@ -212,6 +212,9 @@ func (c *Comparison) members() members {
 	m := append(members{{"images", c.Images}, {"draws", draws}}, c.Changes[0].members()...)
 	for _, changes := range c.Changes[1:] {
 		m = append(m, member{changes.Kind, changes.members()})
+	}
+	if reading := c.baseline.report.ReadAs; reading != nil {
+		m = append(m, member{"read_as", reading})
 	}
 	return m
 }

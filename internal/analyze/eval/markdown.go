@@ -50,7 +50,7 @@ func (r *Report) WriteMarkdown(w io.Writer, subject string, v *Verdict) error {
 			writeMarkdownTable(out, rows, mostMarkdownRows)
 		}
 	}
-	writeMarkdownList(out, "", r.facts())
+	writeMarkdownList(out, "", append(r.facts(), r.readings(true)...))
 	writeMarkdownList(out, "Warning: ", r.Warnings)
 
 	fmt.Fprint(out, "<details><summary>Each class</summary>\n\n")

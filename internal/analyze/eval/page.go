@@ -15,7 +15,7 @@ import (
 func (s *Scorer) Page(mistakes []Mistake) *page.Page {
 	report := s.report
 	p := &page.Page{
-		Title: "ortrun eval", Facts: report.facts(), Warnings: report.Warnings,
+		Title: "ortrun eval", Facts: append(report.facts(), report.readings(true)...), Warnings: report.Warnings,
 		Sides: [2]string{"annotated", "predicted"}, Matrix: &page.Matrix{},
 	}
 	for _, scores := range report.Scores {

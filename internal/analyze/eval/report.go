@@ -22,6 +22,7 @@ type Report struct {
 	Warnings                     []string
 	Failures                     []Failure
 
+	ReadAs    *Reading         // set by whoever ran the model, for both sides or for none
 	Precision *PrecisionReport // set by [Scorer.SeekPrecision]
 	Baseline  *Comparison      // set by [Scorer.Compare]
 
@@ -114,6 +115,9 @@ func (r *Report) MarshalJSON() ([]byte, error) {
 	}...)
 	for _, s := range r.Scores[1:] {
 		m = append(m, member{s.Kind, append(members{}.with(s.Figures), s.classMembers())})
+	}
+	if r.ReadAs != nil {
+		m = append(m, member{"read_as", r.ReadAs})
 	}
 	if r.Precision != nil {
 		m = append(m, member{"precision", r.Precision})

@@ -91,6 +91,11 @@ func (r *Report) WriteText(w io.Writer) error {
 	if r.Baseline != nil {
 		writeTable(r.Baseline.overallTable())
 	}
+	if r.Baseline != nil {
+		for _, reading := range r.readings(false) {
+			fmt.Fprintln(columns, text.Printable(reading))
+		}
+	}
 	for _, fact := range r.facts() {
 		fmt.Fprintln(columns, fact)
 	}
