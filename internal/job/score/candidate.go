@@ -130,6 +130,9 @@ func (c *candidate) reading() *eval.Reading {
 		return r
 	}
 	r.Family, r.Task, r.Preprocessing = c.spec.Family, c.spec.Task, c.spec.Preprocessing()
+	if recipe := &c.spec.Recipe; recipe.Mean != [3]float64{} || recipe.Std != [3]float64{1, 1, 1} {
+		r.Preprocessing += fmt.Sprintf("; mean %.4g, std %.4g", recipe.Mean, recipe.Std)
+	}
 	if c.task.HasBoxes() {
 		r.Thresholds = describeThresholds(c.model.Thresholds)
 	}
