@@ -10,7 +10,7 @@ import (
 
 	"ortrun/internal/base/hint"
 	"ortrun/internal/base/text"
-	"ortrun/internal/job/score"
+	"ortrun/internal/base/usage"
 	"ortrun/internal/model/hub"
 	"ortrun/internal/predict"
 )
@@ -93,7 +93,7 @@ func (a *app) exit(ctx context.Context, command string, err error) int {
 func isUsage(err error) bool {
 	return errors.As(err, &usageError{}) ||
 		errors.As(err, &predict.OptionError{}) ||
-		errors.As(err, &score.OptionError{}) ||
+		usage.Is(err) ||
 		errors.Is(err, hub.ErrReference)
 }
 

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"fmt"
-	"iter"
 	"os"
 	"slices"
 
@@ -61,9 +60,6 @@ func (f *inputFlags) open(a *app, args []string) (*inputs, error) {
 	}
 	return in, nil
 }
-
-// items walks the inputs.
-func (in *inputs) items() iter.Seq[source.Item] { return source.Walk(in.Options) }
 
 // total is the number of records to come, for a progress bar. It is 0 where
 // that is not cheaply known, or nobody is watching.

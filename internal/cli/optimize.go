@@ -10,6 +10,7 @@ import (
 
 	"ortrun/internal/analyze/eval"
 	"ortrun/internal/base/hint"
+	"ortrun/internal/base/usage"
 	"ortrun/internal/media/source"
 	"ortrun/internal/model/family"
 	"ortrun/internal/optimize"
@@ -197,7 +198,7 @@ func (o *optimizeOptions) protect(m model) error {
 		others = append(others, o.Annotations.Sources()...)
 	}
 	guard := source.NewGuard(source.Options{Args: slices.Concat(o.calibrate, o.check)}, others)
-	return asInputError(guard.Check(o.Output))
+	return usage.Mark(guard.Check(o.Output))
 }
 
 // stageBar is a progress bar that starts afresh with each stage of some work.

@@ -1,11 +1,9 @@
 package cli
 
 import (
-	"cmp"
+	"context"
 	"io"
-	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -13,10 +11,8 @@ import (
 
 	"ortrun/internal/base/atomicfile"
 	"ortrun/internal/base/text"
-	"ortrun/internal/media/source"
-	"ortrun/internal/onnx"
+	"ortrun/internal/run/arrays"
 	"ortrun/internal/tensor"
-	"ortrun/internal/tensor/npy"
 )
 
 func newTensor(a *app) *cobra.Command {
@@ -51,31 +47,30 @@ type tensorVerb struct {
 
 	min, max int // arguments; max is 0 for any number
 	hasAxis  bool
-	one      func(o *tensorOptions, args []string) (*tensor.Tensor, error)
-	pieces   func(o *tensorOptions, args []string) ([]*tensor.Tensor, error)
+	one      arrays.Verb
+	pieces   func(context.Context, arrays.Call) ([]*tensor.Tensor, error)
 }
 
 type tensorOptions struct {
-	*app
-	cmd       *cobra.Command
-	output    string
-	axis      int
-	usedStdin bool
+	arrays.Call
+	output string
 }
 
 func newTensorVerb(a *app, verb tensorVerb) *cobra.Command {
-	o := &tensorOptions{app: a}
+	var o tensorOptions
 	cmd := &cobra.Command{Use: verb.use, Short: verb.short, Long: verb.short + ".\n\n" + verb.long, Example: verb.example}
-	o.cmd = cmd
 	usage := "write to this `file`: .npy, .npz or .pb; - is stdout"
 	if verb.pieces != nil {
 		usage = "write the pieces to this .npz `file`; - is stdout"
 	}
 	cmd.Flags().StringVarP(&o.output, "output", "o", "", usage)
 	if verb.hasAxis {
-		cmd.Flags().IntVar(&o.axis, "axis", 0, "work along this axis; -1 is the last")
+		cmd.Flags().IntVar(&o.Axis, "axis", 0, "work along this axis; -1 is the last")
 	}
-	a.runWithNumbers(cmd, verb.min, verb.max, func(args []string) error { return o.run(verb, args) })
+	a.runWithNumbers(cmd, verb.min, verb.max, func(args []string) error {
+		o.Args, o.HasAxis = args, cmd.Flags().Changed("axis")
+		return o.run(cmd.Context(), a, verb)
+	})
 	return cmd
 }
 
@@ -128,81 +123,37 @@ func takesValue(flags *pflag.FlagSet, arg string) bool {
 	return flag != nil && flag.NoOptDefVal == ""
 }
 
-func (o *tensorOptions) run(verb tensorVerb, args []string) error {
-	formats := []string{".npy", ".npz", ".pb"}
-	if verb.pieces != nil {
-		formats = []string{".npz"}
-	}
-	format := cmp.Or(strings.ToLower(filepath.Ext(o.output)), formats[0])
-	if !slices.Contains(formats, format) {
-		return usagef("cannot write %s: expected a name that ends in %s", o.output, strings.Join(formats, " or "))
-	}
-	results, err := o.results(verb, args)
+func (o *tensorOptions) run(ctx context.Context, a *app, verb tensorVerb) error {
+	format, err := arrays.FormatOf(o.output, verb.pieces != nil)
 	if err != nil {
 		return err
 	}
-	names, arrays := make([]string, len(results)), make([]npy.Array, len(results))
-	for i, result := range results {
-		names[i], arrays[i].Tensor = "arr_"+strconv.Itoa(i), result // as numpy.savez names them
-	}
-	write := func(w io.Writer) error { return writeTensors(w, format, names, results) }
+	o.Reader = a.arrayReader(o.output)
+	result, err := verb.apply(ctx, o.Call)
 	switch {
-	case o.output != "" && o.output != "-":
-		return atomicfile.Write(o.output, write)
-	case !isTerminal(o.stdout):
-		return write(o.stdout)
-	case verb.pieces == nil:
-		names[0] = ""
+	case err != nil:
+		return err
+	case o.output != "" && o.output != arrays.Stdout:
+		return atomicfile.Write(o.output, func(w io.Writer) error { return result.Write(w, format) })
+	case isTerminal(a.stdout):
+		return result.Show(a.stdout)
 	}
-	return showArrays(o.stdout, names, arrays, defaultShowLimit)
+	return result.Write(a.stdout, format)
 }
 
-func (o *tensorOptions) results(verb tensorVerb, args []string) ([]*tensor.Tensor, error) {
-	if verb.pieces != nil {
-		return verb.pieces(o, args)
+func (v tensorVerb) apply(ctx context.Context, call arrays.Call) (arrays.Result, error) {
+	if v.pieces != nil {
+		pieces, err := v.pieces(ctx, call)
+		return arrays.Result{Tensors: pieces, IsPieces: true}, err
 	}
-	result, err := verb.one(o, args)
-	return []*tensor.Tensor{result}, err
+	one, err := v.one(ctx, call)
+	return arrays.Result{Tensors: []*tensor.Tensor{one}}, err
 }
 
-func writeTensors(w io.Writer, format string, names []string, tensors []*tensor.Tensor) error {
-	switch format {
-	case ".npz":
-		return npy.WriteArchive(w, names, tensors)
-	case ".npy":
-		return npy.Write(w, tensors[0])
+// arrayReader reads the arrays of a command that writes to output.
+func (a *app) arrayReader(output string) *arrays.Reader {
+	if isTerminal(a.stdin) {
+		return &arrays.Reader{Output: output}
 	}
-	data, err := onnx.NewTensor("", tensors[0]).Marshal()
-	if err == nil {
-		_, err = w.Write(data)
-	}
-	return err
-}
-
-// read returns an array of numbers; literal is as for [tensorOptions.readArray].
-func (o *tensorOptions) read(ref string, literal tensor.DType) (*tensor.Tensor, error) {
-	if err := o.checkOutput(ref); err != nil {
-		return nil, err
-	}
-	array, err := o.readArray(ref, literal)
-	if err != nil {
-		return nil, err
-	}
-	t, err := array.Numbers()
-	return t, inArray(ref, err)
-}
-
-// checkOutput refuses an input that the output would overwrite, or stdin a second time.
-func (o *tensorOptions) checkOutput(ref string) error {
-	if ref == source.Stdin {
-		if o.usedStdin {
-			return usagef("- is given twice, but stdin holds only one array")
-		}
-		o.usedStdin = true
-	}
-	if o.output == "-" {
-		return nil
-	}
-	path, _ := arrayFile(ref)
-	return asInputError(source.CheckOutput(o.output, path))
+	return &arrays.Reader{Stdin: a.stdin, Output: output}
 }

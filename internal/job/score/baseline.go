@@ -112,7 +112,7 @@ func sameContent(nameA, nameB string) bool {
 		a, errA := files[0].Peek(1 << 16)
 		b, errB := files[1].Peek(1 << 16)
 		if !bytes.Equal(a, b) || errA != nil || errB != nil {
-			return bytes.Equal(a, b) && errA == io.EOF && errB == io.EOF //nolint:errorlint // Peek does not wrap it
+			return bytes.Equal(a, b) && errA == io.EOF && errB == io.EOF
 		}
 		_, _ = files[0].Discard(len(a)) // both are in the buffers
 		_, _ = files[1].Discard(len(b))

@@ -9,6 +9,7 @@ import (
 	"ortrun/internal/analyze/eval"
 	"ortrun/internal/base/atomicfile"
 	"ortrun/internal/base/text"
+	"ortrun/internal/base/usage"
 )
 
 // Stdout is the name of an output that goes to stdout.
@@ -35,7 +36,7 @@ func (o Outputs) Write(ctx context.Context, r *Result, stdout io.Writer, note fu
 	if o.Mistakes != "" {
 		mistakes, err = r.Scorer.Mistakes()
 		if err != nil {
-			return OptionError{fmt.Errorf("--mistakes: %w", err)}
+			return usage.Errorf("--mistakes: %w", err)
 		}
 		writeTo(o.Mistakes, func(w io.Writer) error { return eval.WriteMistakes(w, mistakes) })
 		note(fmt.Sprintf("found %s in the annotations; the first rows of %s are the most likely",

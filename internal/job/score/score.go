@@ -7,7 +7,6 @@ package score
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -15,6 +14,7 @@ import (
 	"sync"
 
 	"ortrun/internal/analyze/eval"
+	"ortrun/internal/base/usage"
 	"ortrun/internal/dataset"
 	"ortrun/internal/media/source"
 	"ortrun/internal/predict"
@@ -40,11 +40,6 @@ type Options struct {
 	// is to be called after each image, and at the end.
 	Started func(p *predict.Predictor, isBaseline bool, images int) (advance, end func())
 }
-
-// An OptionError says that an option does not suit the annotations or the predictions.
-type OptionError struct{ error }
-
-func (e OptionError) Unwrap() error { return e.error }
 
 // A Job is a run whose inputs have been checked as far as that is quick.
 type Job struct {
@@ -90,7 +85,7 @@ func (j *Job) Run(ctx context.Context) (*Result, error) {
 		}
 	}
 	if err := j.opts.Gates.CheckNames(j.current.scorer); err != nil {
-		return nil, OptionError{err}
+		return nil, usage.Mark(err)
 	}
 	if err := j.runModels(ctx); err != nil {
 		return nil, err
@@ -159,8 +154,8 @@ func (j *Job) runModels(ctx context.Context) error {
 }
 
 // ErrNoImages is the error of running a model on annotations whose images are nowhere to be found.
-var ErrNoImages error = OptionError{errors.New(
-	"found no IMAGES on the command line, and the annotated images are not beside the annotations")}
+var ErrNoImages = usage.Errorf(
+	"found no IMAGES on the command line, and the annotated images are not beside the annotations")
 
 // conclude ends the runs, and adds to the report what the options ask for.
 func (j *Job) conclude(ctx context.Context) (report *eval.Report, err error) {
@@ -181,7 +176,7 @@ func (j *Job) conclude(ctx context.Context) (report *eval.Report, err error) {
 	}
 	for _, c := range j.candidates() {
 		if err := j.chooseThresholds(c.scorer); err != nil {
-			return nil, OptionError{err}
+			return nil, usage.Mark(err)
 		}
 	}
 	return j.current.report, nil

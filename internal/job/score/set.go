@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"ortrun/internal/analyze/eval"
+	"ortrun/internal/base/usage"
 	"ortrun/internal/dataset"
 	"ortrun/internal/media/source"
 	"ortrun/internal/model/family"
@@ -40,7 +41,7 @@ func Open(task result.Task, data Data) (*Set, error) {
 	}
 	if data.MasksFrom != nil {
 		if d.Kind != dataset.PixelClasses {
-			return nil, OptionError{fmt.Errorf("--masks-from applies to PNG masks, and %s was not read as such", data.Annotations)}
+			return nil, usage.Errorf("--masks-from applies to PNG masks, and %s was not read as such", data.Annotations)
 		}
 		d.CountMasksFrom(*data.MasksFrom)
 	}

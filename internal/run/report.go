@@ -1,4 +1,4 @@
-package cli
+package run
 
 import (
 	"bufio"
@@ -11,7 +11,7 @@ import (
 
 	"ortrun/internal/base/text"
 	"ortrun/internal/onnx"
-	"ortrun/internal/run"
+	"ortrun/internal/run/arrays"
 	"ortrun/internal/tensor"
 )
 
@@ -19,16 +19,8 @@ import (
 // printed without --all.
 const firstValues = 8
 
-// The reports of run --json (docs/run.md).
+// The parts of a report (docs/run.md).
 type (
-	runReport struct {
-		Schema      int              `json:"schema"`
-		Inputs      []valueReport    `json:"inputs"`
-		Outputs     []valueReport    `json:"outputs"`
-		Passed      *bool            `json:"passed,omitempty"`
-		Comparisons []run.Comparison `json:"comparisons,omitempty"`
-		Against     *run.Divergence  `json:"against,omitempty"`
-	}
 	valueReport struct {
 		Name   string `json:"name,omitempty"`
 		Origin string `json:"origin,omitempty"`
@@ -36,16 +28,16 @@ type (
 		DType  string `json:"dtype,omitempty"`
 		Shape  []int  `json:"shape,omitzero"`
 		Length *int   `json:"length,omitempty"`
-		*arraySummary
+		*arrays.Summary
 		Keys      []any         `json:"keys,omitzero"`
 		Values    []any         `json:"values,omitzero"`
 		Items     []valueReport `json:"items,omitzero"`
 		Truncated bool          `json:"truncated,omitempty"`
 	}
 	testSetReport struct {
-		Path        string           `json:"path"`
-		Passed      bool             `json:"passed"`
-		Comparisons []run.Comparison `json:"comparisons"`
+		Path        string       `json:"path"`
+		Passed      bool         `json:"passed"`
+		Comparisons []Comparison `json:"comparisons"`
 	}
 )
 
@@ -77,7 +69,7 @@ func newValueReport(name string, v *onnx.Value, limit int) valueReport {
 		r.Values, r.Truncated = firstOf(v, limit)
 		array, err := v.Array()
 		if err == nil && array.Len() > 0 {
-			r.arraySummary = summariseArray(array)
+			r.Summary = arrays.Summarise(array)
 		}
 	}
 	return r
@@ -86,7 +78,7 @@ func newValueReport(name string, v *onnx.Value, limit int) valueReport {
 // firstOf returns a tensor's first values, and whether there are more. It gives
 // nil for the types that ortrun only carries.
 func firstOf(v *onnx.Value, limit int) (values []any, truncated bool) {
-	array, err := run.ToArray(v)
+	array, err := ToArray(v)
 	if err != nil {
 		return nil, false
 	}
@@ -98,17 +90,37 @@ func firstOf(v *onnx.Value, limit int) (values []any, truncated bool) {
 		return values, len(v.Strings) > limit
 	}
 	for _, number := range array.Tensor.Values(limit) {
-		values = append(values, arrayValue(number))
+		values = append(values, arrays.Value(number))
 	}
 	return values, array.Tensor.Len() > limit
 }
 
-func (o *runOptions) newRunReport(inputs []run.Input, outputs []run.Output, comparisons []run.Comparison) runReport {
+// A Report is the outcome of a [Job]. Its JSON form is a public contract (docs/run.md).
+type Report struct {
+	Schema      int             `json:"schema"`
+	Inputs      []valueReport   `json:"inputs,omitzero"`
+	Outputs     []valueReport   `json:"outputs,omitzero"`
+	Passed      *bool           `json:"passed,omitempty"`
+	Comparisons []Comparison    `json:"comparisons,omitempty"`
+	Against     *Divergence     `json:"against,omitempty"`
+	Sets        []testSetReport `json:"sets,omitzero"`
+
+	// Mismatch describes the first check that failed, or is "".
+	Mismatch string `json:"-"`
+
+	outputs []Output
+	all     bool
+}
+
+func (j *Job) newReport(inputs []Input, outputs []Output, comparisons []Comparison) *Report {
 	limit := firstValues
-	if o.all {
+	if j.All {
 		limit = math.MaxInt
 	}
-	report := runReport{Schema: 1, Inputs: []valueReport{}, Comparisons: comparisons}
+	report := &Report{
+		Schema: 1, Inputs: []valueReport{}, Outputs: []valueReport{}, Comparisons: comparisons,
+		Mismatch: firstMismatch("", comparisons), outputs: outputs, all: j.All,
+	}
 	for _, input := range inputs {
 		r := outline(input.Name, input.Value)
 		r.Origin = input.Origin
@@ -118,46 +130,47 @@ func (o *runOptions) newRunReport(inputs []run.Input, outputs []run.Output, comp
 		report.Outputs = append(report.Outputs, newValueReport(output.Name, output.Value, limit))
 	}
 	if comparisons != nil {
-		report.Passed = new(firstMismatch("", comparisons) == nil)
+		report.Passed = new(report.Mismatch == "")
 	}
 	return report
 }
 
-// reportStream is stdout, unless the outputs are written there.
-func (o *runOptions) reportStream() io.Writer {
-	if o.output == "-" {
-		return o.stderr
+func firstMismatch(prefix string, comparisons []Comparison) string {
+	for _, c := range comparisons {
+		if !c.Passed {
+			return prefix + c.Name + ": " + c.String()
+		}
 	}
-	return o.stdout
+	return ""
 }
 
-func (o *runOptions) printRun(inputs []run.Input, outputs []run.Output, comparisons []run.Comparison) error {
-	report := o.newRunReport(inputs, outputs, comparisons)
-	if o.json {
-		return o.printJSON(report)
+// WriteText writes the report for people.
+func (r *Report) WriteText(out io.Writer) error {
+	w := bufio.NewWriter(out)
+	for _, set := range r.Sets {
+		printComparisons(w, set.Path+": ", set.Comparisons)
 	}
-	w := bufio.NewWriter(o.reportStream())
-	printInputs(w, report)
-	for _, r := range report.Outputs {
-		r.print(w, "output "+text.Printable(r.Name), "  ")
+	for _, input := range r.Inputs {
+		fmt.Fprintln(w, text.Printable(fmt.Sprintf("input  %s: %s (%s)", input.Name, input.heading(), input.Origin)))
 	}
-	if comparisons != nil {
-		printComparisons(w, "", comparisons)
-		printSkipped(w, outputs, comparisons, "not in the file")
+	if r.Against != nil {
+		r.Against.print(w, r.all)
+		return w.Flush()
+	}
+	for _, output := range r.Outputs {
+		output.print(w, "output "+text.Printable(output.Name), "  ")
+	}
+	if r.Comparisons != nil {
+		printComparisons(w, "", r.Comparisons)
+		printSkipped(w, r.outputs, r.Comparisons, "not in the file")
 	}
 	return w.Flush()
 }
 
-func printInputs(w io.Writer, report runReport) {
-	for _, r := range report.Inputs {
-		fmt.Fprintln(w, text.Printable(fmt.Sprintf("input  %s: %s (%s)", r.Name, r.heading(), r.Origin)))
-	}
-}
-
 // printSkipped lists the outputs that were compared with nothing.
-func printSkipped(w io.Writer, outputs []run.Output, comparisons []run.Comparison, reason string) {
-	for _, output := range run.Flatten(outputs) {
-		if !slices.ContainsFunc(comparisons, func(c run.Comparison) bool { return c.Name == output.Name }) {
+func printSkipped(w io.Writer, outputs []Output, comparisons []Comparison, reason string) {
+	for _, output := range Flatten(outputs) {
+		if !slices.ContainsFunc(comparisons, func(c Comparison) bool { return c.Name == output.Name }) {
 			fmt.Fprintf(w, "skip   %s: %s\n", text.Printable(output.Name), reason)
 		}
 	}
@@ -175,7 +188,7 @@ func (r valueReport) heading() string {
 
 func (r valueReport) print(w io.Writer, title, indent string) {
 	fmt.Fprintf(w, "%s: %s\n", title, r.heading())
-	s := r.arraySummary
+	s := r.Summary
 	if s != nil && (len(r.Values) > 1 || r.Truncated) {
 		fmt.Fprintf(w, "%smin %s, max %s, mean %s, %d NaN, %d infinite\n", indent, s.Min, s.Max, s.Mean, s.NaNs, s.Infs)
 	}
@@ -205,7 +218,7 @@ func literalOf(value any) string {
 	return fmt.Sprint(value)
 }
 
-func printComparisons(w io.Writer, prefix string, comparisons []run.Comparison) {
+func printComparisons(w io.Writer, prefix string, comparisons []Comparison) {
 	for _, c := range comparisons {
 		verdict := "ok    "
 		if !c.Passed {
@@ -213,19 +226,4 @@ func printComparisons(w io.Writer, prefix string, comparisons []run.Comparison) 
 		}
 		fmt.Fprintln(w, verdict, text.Printable(prefix+c.Name+": "+c.String()))
 	}
-}
-
-func (o *runOptions) printTestSets(sets []testSetReport, passed bool) error {
-	if o.json {
-		return o.printJSON(struct {
-			Schema int             `json:"schema"`
-			Passed bool            `json:"passed"`
-			Sets   []testSetReport `json:"sets"`
-		}{1, passed, sets})
-	}
-	w := bufio.NewWriter(o.stdout)
-	for _, set := range sets {
-		printComparisons(w, set.Path+": ", set.Comparisons)
-	}
-	return w.Flush()
 }

@@ -1,8 +1,6 @@
-package cli
+package run
 
 import (
-	"bufio"
-	"context"
 	"fmt"
 	"io"
 	"slices"
@@ -10,66 +8,14 @@ import (
 	"text/tabwriter"
 
 	"ortrun/internal/base/text"
-	"ortrun/internal/onnx"
-	"ortrun/internal/run"
 )
 
-// runAgainst compares the model with that of --against.
-func (o *runOptions) runAgainst(ctx context.Context, model *onnx.Model) error {
-	file, err := o.resolveModel(ctx, o.against)
-	if err != nil {
-		return err
-	}
-	reference, err := onnx.Open(file.Path)
-	if err != nil {
-		return err
-	}
-	if err := run.CheckOutputs(reference, o.outputs); err != nil {
-		return usagef("%s: %w", o.against, err)
-	}
-	inputs, err := o.gatherInputs(model)
-	if err != nil {
-		return err
-	}
-	pair := &run.Pair{Model: model, Reference: reference, Tolerance: o.tolerance, Run: o.runWithTimeout}
-	if _, err := pair.ReferenceInputs(inputs); err != nil {
-		return usageError{err}
-	}
-	if err := o.protectModels(model, reference); err != nil {
-		return err
-	}
-	pair.Session, err = o.sessionOptions(ctx)
-	if err != nil {
-		return err
-	}
-	divergence, err := pair.Compare(ctx, inputs)
-	if err != nil {
-		return err
-	}
-	for _, warning := range divergence.Warnings {
-		o.notef("warning: %s", warning)
-	}
-	if err := o.save(divergence.Outputs); err != nil {
-		return err
-	}
-	if err := o.printDivergence(inputs, divergence); err != nil {
-		return err
-	}
-	return firstMismatch("", divergence.Comparisons)
-}
-
-func (o *runOptions) printDivergence(inputs []run.Input, d *run.Divergence) error {
-	if o.json {
-		report := o.newRunReport(inputs, d.Outputs, d.Comparisons)
-		report.Against = d
-		return o.printJSON(report)
-	}
-	w := bufio.NewWriter(o.reportStream())
-	printInputs(w, o.newRunReport(inputs, nil, nil))
-	if o.all {
+// print says where two models differ. With all, it lists every tensor that was compared.
+func (d *Divergence) print(w io.Writer, all bool) {
+	if all {
 		printTensorTable(w, d.Tensors)
 	}
-	differing := slices.DeleteFunc(slices.Clone(d.Tensors), func(t run.TensorDifference) bool { return t.Passed })
+	differing := slices.DeleteFunc(slices.Clone(d.Tensors), func(t TensorDifference) bool { return t.Passed })
 	fmt.Fprintf(w, "\nThe models have %s in common, with %d beyond the tolerance.\n", text.Count(len(d.Tensors), "tensor"), len(differing))
 	if len(d.Tensors) <= len(d.Outputs) {
 		fmt.Fprintln(w, "No intermediate tensor has the same name in both, so only the outputs were compared.")
@@ -83,10 +29,9 @@ func (o *runOptions) printDivergence(inputs []run.Input, d *run.Divergence) erro
 	fmt.Fprintln(w)
 	printComparisons(w, "", d.Comparisons)
 	printSkipped(w, d.Outputs, d.Comparisons, "the reference has no such output")
-	return w.Flush()
 }
 
-func printDifference(w io.Writer, title string, t *run.TensorDifference) {
+func printDifference(w io.Writer, title string, t *TensorDifference) {
 	line := func(label, value string) { fmt.Fprintf(w, "  %-15s %s\n", label, text.Printable(value)) }
 	fmt.Fprintf(w, "\n%s %s\n", title, text.Printable(t.Name))
 	line("node", describeNode(t.Node))
@@ -106,7 +51,7 @@ func formatError(relative *float64) string {
 	return fmt.Sprintf("%.2g", *relative)
 }
 
-func describeNode(n *run.NodeName) string {
+func describeNode(n *NodeName) string {
 	if n == nil {
 		return "none"
 	}
@@ -117,7 +62,7 @@ func describeNode(n *run.NodeName) string {
 	return description
 }
 
-func printTensorTable(w io.Writer, tensors []run.TensorDifference) {
+func printTensorTable(w io.Writer, tensors []TensorDifference) {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "\nerror\tadded\telements differing\toperator\ttensor")
 	for _, t := range tensors {
