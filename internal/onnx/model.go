@@ -8,6 +8,8 @@ package onnx
 
 import (
 	"iter"
+	"os"
+	"path/filepath"
 	"slices"
 )
 
@@ -156,7 +158,22 @@ func (m *Model) ExternalFiles() ([]string, error) {
 		}
 	}
 	slices.Sort(paths)
-	return slices.Compact(paths), nil
+	// A model that was built from a file of weights has that file as its Path.
+	own, _ := os.Stat(m.Path) // one that was built in memory has none
+	return slices.DeleteFunc(slices.Compact(paths), func(path string) bool {
+		info, err := os.Stat(path)
+		return err == nil && os.SameFile(info, own)
+	}), nil
+}
+
+// ExternalDir returns the folder to which the locations of m's external tensors are relative.
+func (m *Model) ExternalDir() string {
+	for t := range m.Tensors() {
+		if t.location == 1 && t.path != "" {
+			return filepath.Dir(t.path)
+		}
+	}
+	return filepath.Dir(m.Path)
 }
 
 func (g *Graph) ownTensors() []*Tensor {

@@ -52,6 +52,21 @@ func NewTensor(name string, array *tensor.Tensor) *Tensor {
 	return &Tensor{Name: name, Elem: ElemOf(array.DType()), Dims: slices.Clone(array.Shape()), raw: raw}
 }
 
+// NewExternalTensor returns a tensor whose values stay in the file at path, from an offset on.
+// All such files of one model must be in one folder, which [Model.ExternalDir] returns.
+func NewExternalTensor(name string, elem ElemType, dims []int, path string, offset int) *Tensor {
+	t := &Tensor{Name: name, Elem: elem, Dims: slices.Clone(dims), location: 1, path: path}
+	t.external = []Entry{
+		{Key: "location", Value: filepath.Base(path)},
+		{Key: "offset", Value: strconv.Itoa(offset)},
+		{Key: "length", Value: strconv.Itoa(t.Size())},
+	}
+	return t
+}
+
+// Size returns the number of bytes that the elements take, wherever they are kept.
+func (t *Tensor) Size() int { return (t.Len()*t.Elem.Bits() + 7) / 8 }
+
 // Len returns the number of elements, or 0 if the dimensions are impossible.
 func (t *Tensor) Len() int {
 	n, _ := elements(t.Dims)
@@ -94,11 +109,11 @@ func (t *Tensor) wrap(err error) error {
 
 // bytes returns the elements, packed and little-endian.
 func (t *Tensor) bytes() ([]byte, error) {
-	n, err := elements(t.Dims)
+	_, err := elements(t.Dims)
 	if err != nil {
 		return nil, err
 	}
-	size, data := (n*t.Elem.Bits()+7)/8, t.raw
+	size, data := t.Size(), t.raw
 	switch {
 	case t.location == 1:
 		data, err = t.readExternal(size)

@@ -198,7 +198,7 @@ func (s *Session) createFrom(m *onnx.Model, opts Options, saveTo string) (err er
 		return s.create(source{path: m.Path, saveTo: saveTo}, opts)
 	}
 	// Only a model that is opened by its path finds its weights unaided.
-	dir, err := filepath.Abs(filepath.Dir(m.Path))
+	dir, err := filepath.Abs(m.ExternalDir())
 	if err != nil {
 		return err
 	}

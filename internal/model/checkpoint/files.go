@@ -1,0 +1,121 @@
+package checkpoint
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"ortrun/internal/base/hint"
+	"ortrun/internal/base/jsonread"
+	"ortrun/internal/base/text"
+)
+
+// The endings of the files that can stand for a checkpoint.
+const (
+	WeightsSuffix = ".safetensors"
+	IndexSuffix   = ".safetensors.index.json" // it lists the files over which the weights are split
+)
+
+const maxJSON = 16 << 20 // ImageNet-21k's labels take 1.5 MB
+
+// Is says whether a file's name is that of a checkpoint's weights, or of their index.
+func Is(path string) bool {
+	return strings.HasSuffix(path, WeightsSuffix) || strings.HasSuffix(path, IndexSuffix)
+}
+
+// Shards returns the names of the files that an index lists, which are in its own folder.
+func Shards(index string) ([]string, error) {
+	data, err := text.ReadFile(index, maxJSON)
+	if err != nil {
+		return nil, err
+	}
+	var content struct {
+		Files map[string]string `json:"weight_map"`
+	}
+	if err := jsonread.Unmarshal(data, &content); err != nil {
+		return nil, fmt.Errorf("%s: %w", index, err)
+	}
+	names := slices.Compact(slices.Sorted(maps.Values(content.Files)))
+	if len(names) == 0 {
+		return nil, fmt.Errorf("%s lists no files in its weight_map", index)
+	}
+	for _, name := range names {
+		if !filepath.IsLocal(name) || strings.ContainsAny(name, `/\`) || !strings.HasSuffix(name, WeightsSuffix) {
+			return nil, fmt.Errorf("%s lists %.200q, which is not a safetensors file in the same folder", index, name)
+		}
+	}
+	return names, nil
+}
+
+// readTensors lists the tensors of one file, or of all those that an index names.
+func readTensors(path string) ([]stored, error) {
+	if !strings.HasSuffix(path, IndexSuffix) {
+		return readFile(path)
+	}
+	names, err := Shards(path)
+	if err != nil {
+		return nil, err
+	}
+	var all []stored
+	for _, name := range names {
+		tensors, err := readFile(filepath.Join(filepath.Dir(path), name))
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, tensors...)
+	}
+	return all, nil
+}
+
+func readFile(path string) (tensors []stored, err error) {
+	defer func() {
+		if failed, ok := errors.AsType[*fs.PathError](err); ok {
+			err = failed.Err
+		}
+		if err != nil {
+			err = fmt.Errorf("cannot read the weights %s: %w", path, err)
+		}
+	}()
+	// ONNX Runtime follows no link out of a model's folder, and Hugging Face's cache is made of such links.
+	target, err := filepath.EvalSymlinks(path)
+	if err != nil {
+		return nil, err
+	}
+	info, err := os.Stat(target)
+	if err != nil {
+		return nil, err
+	}
+	if !info.Mode().IsRegular() {
+		return nil, errors.New("it is not a file")
+	}
+	file, err := os.Open(target)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	tensors, err = readHeader(file, int(info.Size()))
+	for i := range tensors {
+		tensors[i].path = target
+	}
+	return tensors, err
+}
+
+// readConfig returns the content of the config.json beside the weights.
+func readConfig(weights string) ([]byte, error) {
+	dir := filepath.Dir(weights)
+	if _, err := os.Stat(filepath.Join(dir, "adapter_config.json")); err == nil {
+		err := fmt.Errorf("%s holds a PEFT adapter, such as a LoRA, and not a whole model", dir)
+		return nil, hint.With(err, "in Python, call model.merge_and_unload().save_pretrained(FOLDER) with a new folder")
+	}
+	data, err := text.ReadFile(filepath.Join(dir, "config.json"), maxJSON)
+	if errors.Is(err, fs.ErrNotExist) {
+		err := fmt.Errorf("%s has no config.json beside it to name its architecture", weights)
+		return nil, hint.With(err, "save the model with save_pretrained, or with timm.models.save_for_hf")
+	}
+	return data, err
+}
