@@ -4,12 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
-	"go.yaml.in/yaml/v3"
 
 	"ortrun/internal/base/hint"
 	"ortrun/internal/base/jsonread"
@@ -19,12 +17,21 @@ import (
 
 const maxFileSize = 16 << 20
 
+// namesKeys are where the config files of transformers, Ultralytics, timm, PaddlePaddle and others list their classes.
+var namesKeys = []string{
+	"id2label", "names", "label_names", "character_dict", "label_list", "classes", "class_names", "labels",
+}
+
+var errEmpty = errors.New("the file is empty; expected a name on each line")
+
 // ReadFile reads class names from any of these files:
 //
 //   - a name on each line, where blank lines do not count;
+//   - an id and a name on each line, with gaps in the ids;
+//   - a CSV file with a column of names, and perhaps one of ids;
 //   - an alphabet with a character on each line, where a space counts too;
 //   - a JSON or Python list, or a map from id to name or from name to id;
-//   - Ultralytics' data.yaml, or the config.json of transformers or timm.
+//   - a JSON or YAML file with such a list or map under one of [namesKeys].
 func ReadFile(path string) ([]string, error) {
 	data, err := text.ReadFile(path, maxFileSize)
 	if err != nil {
@@ -46,10 +53,17 @@ func parseFile(content, ext string) ([]string, error) {
 	switch {
 	case ext == ".yaml", ext == ".yml":
 		return parseYAML(content)
-	case ext != ".json" && isAlphabet(lines):
+	case ext != ".json" && isAlphabet(lines) && (ext != ".csv" || !isNameTitle(lines[0])):
 		return fromLines(lines, true)
 	case ext == ".json", strings.HasPrefix(trimmed, "{"), strings.HasPrefix(trimmed, "[") && strings.HasSuffix(trimmed, "]"):
 		return parseData(content)
+	}
+	t := readTable(strings.Join(lines, "\n"))
+	if ext == ".csv" || ext == ".tsv" || isHeader(t.header) {
+		return t.names()
+	}
+	if names, err := fromNumbered(lines); names != nil || err != nil {
+		return names, err
 	}
 	return fromLines(lines, false)
 }
@@ -87,7 +101,7 @@ func fromLines(lines []string, alphabet bool) (names []string, err error) {
 		}
 	}
 	if names == nil {
-		return nil, errors.New("the file is empty; expected a name on each line")
+		return nil, errEmpty
 	}
 	return names, nil
 }
@@ -105,7 +119,7 @@ func parseData(content string) (names []string, err error) {
 		return nil, err
 	}
 	dict, _ := value.(map[string]any)
-	for _, key := range []string{"id2label", "names", "label_names"} {
+	for _, key := range namesKeys {
 		switch inner := dict[key].(type) {
 		case map[string]any, []any:
 			return FromValue(inner)
@@ -132,49 +146,4 @@ func invert(dict map[string]any) (byID map[string]any) {
 		return nil
 	}
 	return byID
-}
-
-// parseYAML takes the names from the document's nodes, so that 007 and no stay as typed.
-func parseYAML(content string) ([]string, error) {
-	var document yaml.Node
-	if err := yaml.Unmarshal([]byte(content), &document); err != nil {
-		return nil, err
-	}
-	var root *yaml.Node
-	if len(document.Content) > 0 {
-		root = document.Content[0]
-	}
-	nodes, err := entries(root)
-	if inner, ok := nodes["names"]; ok {
-		nodes, err = entries(&inner)
-	}
-	if err != nil {
-		return nil, err
-	}
-	values := map[string]any{}
-	for id, name := range nodes {
-		values[id] = nil
-		if name.Kind == yaml.ScalarNode {
-			values[id] = name.Value
-		}
-	}
-	names, err := FromValue(values)
-	return names, hint.With(err, "a data.yaml lists the classes under 'names:'")
-}
-
-// entries returns the nodes of a YAML map by key, or those of a list by position.
-func entries(node *yaml.Node) (map[string]yaml.Node, error) {
-	nodes := map[string]yaml.Node{}
-	switch {
-	case node == nil:
-	case node.Kind == yaml.AliasNode:
-		return entries(node.Alias)
-	case node.Kind == yaml.MappingNode:
-		return nodes, node.Decode(&nodes)
-	case node.Kind == yaml.SequenceNode:
-		for id, item := range node.Content {
-			nodes[strconv.Itoa(id)] = *item
-		}
-	}
-	return nodes, nil
 }

@@ -40,23 +40,19 @@ func FromValue(value any) ([]string, error) {
 	if len(byID) == 0 {
 		return nil, errors.New("found no names, expected a list of them or a map from id to name")
 	}
-	var names []string
+	var entries []entry
 	for _, key := range slices.Sorted(maps.Keys(byID)) { // so that an error is always the same one
 		id, err := strconv.Atoi(key)
 		if err != nil || id < 0 || id >= maxClasses {
 			return nil, fmt.Errorf("found the key %.40q, expected a class id from 0 to %d", key, maxClasses-1)
 		}
-		names = append(names, make([]string, max(id+1-len(names), 0))...)
-		if names[id] != "" {
-			return nil, fmt.Errorf("class %d has two names", id)
-		}
-		var ok bool
-		names[id], ok = pyliteral.Text(byID[key])
+		name, ok := pyliteral.Text(byID[key])
 		if !ok {
 			return nil, fmt.Errorf("the name of class %d is not text", id)
 		}
+		entries = append(entries, entry{id, name})
 	}
-	return names, nil
+	return fromEntries(entries)
 }
 
 // Find returns the class that a user means by a name or an id. An exact name

@@ -61,8 +61,11 @@ func TestParseReadsAnyJSONList(t *testing.T) {
 func FuzzParseFile(f *testing.F) {
 	f.Add(pythonNames)
 	f.Add(`{'a': [1, (2.5, None)], "b": "\ud83d\ude00"}`)
+	f.Add("0 a\n2: 'b',\n3")
+	f.Add("title\n;name\n0;\"a;b\"\n")
+	f.Add("a:\n  classes: &c [x, *c]\n")
 	f.Fuzz(func(t *testing.T, s string) {
-		for _, ext := range []string{".txt", ".json", ".yaml"} {
+		for _, ext := range []string{".txt", ".json", ".yaml", ".csv"} {
 			if names, err := parseFile(s, ext); err == nil && len(names) == 0 {
 				t.Fatal("neither names nor an error")
 			}
