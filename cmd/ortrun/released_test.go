@@ -22,7 +22,7 @@ import (
 
 func TestReleasedFiles(t *testing.T) { runScripts(t, "released", nil) }
 
-// released reads a file that the first release wrote.
+// released reads a file that an earlier release wrote.
 func released(t *testing.T, name string) []byte {
 	t.Helper()
 	data, err := os.ReadFile(testenv.Root("testdata", "released", name))
@@ -60,7 +60,7 @@ func TestReleasedFlagsRemain(t *testing.T) {
 
 // A record that is read and written again keeps every key and value. It may gain keys.
 func TestReleasedRecordsOpenWhole(t *testing.T) {
-	for _, name := range []string{"detect", "segment", "pose", "obb", "classify", "track"} {
+	for _, name := range strings.Fields("detect segment pose obb classify track semantic depth matte image embed text landmarks then") {
 		data := released(t, "results/"+name+".jsonl")
 		lines := bytes.Split(bytes.TrimSpace(data), []byte("\n"))
 		count := 0
@@ -94,7 +94,7 @@ func keysOf(t *testing.T, line []byte) (keys map[string]any) {
 	return keys
 }
 
-// With no network, the library and the models are found where the first release put them.
+// With no network, the library and the models are found where earlier releases put them.
 func TestReleasedCacheIsUsed(t *testing.T) {
 	if runtime.GOOS != "linux" {
 		testenv.NotApplicable(t, "the recorded cache is that of Linux")

@@ -17,6 +17,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"ortrun/internal/base/replace"
 	"ortrun/internal/base/text"
 )
 
@@ -28,6 +29,8 @@ type app struct {
 	library string // --ort-lib
 	offline bool   // --offline
 	verbose bool   // --verbose
+
+	guard replace.Guard // knows the files that the command has read, and --overwrite
 }
 
 // Main runs one command line and returns its exit code. To stop it on a signal,
@@ -72,6 +75,7 @@ func newRoot(a *app) *cobra.Command {
 	flags.StringVar(&a.library, "ort-lib", os.Getenv("ORTRUN_ORT_LIB"), "use the ONNX Runtime library in this `file` ($ORTRUN_ORT_LIB)")
 	flags.BoolVar(&a.offline, "offline", envBool("ORTRUN_OFFLINE"), "download nothing ($ORTRUN_OFFLINE)")
 	flags.BoolVar(&a.verbose, "verbose", false, "show how the model is run, and ONNX Runtime's log, on stderr")
+	flags.BoolVar(&a.guard.Overwrite, "overwrite", false, "let an output replace a file that ortrun did not write, unless that file is an input")
 	for _, group := range []struct {
 		title    string
 		commands []*cobra.Command

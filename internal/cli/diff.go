@@ -64,6 +64,9 @@ func (o *diffOptions) run(ctx context.Context, a *app, wantFile, gotFile string)
 	if err != nil {
 		return err
 	}
+	if err := o.checkFiles(a); err != nil {
+		return err
+	}
 	differences, err := diff.Compare(want, got, o.Options)
 	if err == nil {
 		err = o.write(ctx, a, differences)
@@ -97,6 +100,7 @@ func (o *diffOptions) write(ctx context.Context, a *app, r *diff.Report) (err er
 	return err
 }
 
+// readRecords reads a file of records, and counts it and their sources among the inputs.
 func (a *app) readRecords(ctx context.Context, name string) (records []*result.Record, err error) {
 	err = a.readInput(name, func(r io.Reader) error {
 		for rec, err := range result.ReadRecords(r) {
@@ -107,6 +111,14 @@ func (a *app) readRecords(ctx context.Context, name string) (records []*result.R
 			records = append(records, rec)
 		}
 		return nil
+	})
+	a.guard.Protect(name)
+	a.guard.ProtectAll(func(yield func(string) bool) {
+		for _, rec := range records {
+			if !yield(rec.Source) {
+				return
+			}
+		}
 	})
 	return records, err
 }

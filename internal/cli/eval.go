@@ -179,7 +179,8 @@ func (o *evalOptions) run(ctx context.Context, a *app) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := o.outputs.spare(job.Sources()); err != nil {
+	a.guard.ProtectAll(job.Inputs())
+	if err := o.outputs.checkFiles(a); err != nil {
 		return err
 	}
 	r, err := job.Run(ctx)

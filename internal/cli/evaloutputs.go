@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"ortrun/internal/analyze/eval"
 	"ortrun/internal/job/score"
-	"ortrun/internal/media/source"
 )
 
 // evalOutputs are the flags that say what eval writes.
@@ -47,24 +47,17 @@ func (f *evalOutputs) check() error {
 	if f.json && f.outputs().TakesStdout() {
 		return usagef("--json and --%s both write to stdout", flagOf[score.Stdout])
 	}
-	return cmp.Or(
-		f.gateFlags.check(),
-		checkReportPath("markdown", f.markdown, ".md", "### ortrun eval"),
-		checkReportPath("per-image", f.perImage, ".csv", ",true_positives,"),
-		checkReportPath("mistakes", f.mistakes, ".csv", "image,kind,x1,"),
-	)
+	return nil
 }
 
-// spare refuses an output that is a file of the dataset. Pascal VOC's have the same
-// extension as a JUnit report.
-func (f *evalOutputs) spare(dataset []string) error {
-	guard := source.NewGuard(source.Options{}, dataset)
-	for _, file := range f.files() {
-		if guard.Covers(file[1]) {
-			return usagef("--%s would overwrite %s, which is part of the dataset", file[0], file[1])
-		}
-	}
-	return nil
+// checkFiles refuses an output that would replace a file that must be kept.
+func (f *evalOutputs) checkFiles(a *app) error {
+	return cmp.Or(
+		f.gateFlags.checkFiles(a),
+		a.checkOutput("markdown", f.markdown, eval.IsMarkdown),
+		a.checkOutput("per-image", f.perImage, eval.IsImageTable),
+		a.checkOutput("mistakes", f.mistakes, eval.IsMistakes),
+	)
 }
 
 // write writes the files, and then the figures to stdout.

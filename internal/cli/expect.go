@@ -26,7 +26,7 @@ func (f *expectFlags) add(flags *pflag.FlagSet) {
 
 // open reads the rules for a predictor's answers.
 func (f *expectFlags) open(a *app, p *predict.Predictor) (*expectations, error) {
-	if err := checkJUnitPath(f.junit); err != nil {
+	if err := a.checkOutput("junit", f.junit, junit.IsReport); err != nil {
 		return nil, err
 	}
 	thresholds := p.Thresholds()
@@ -89,7 +89,7 @@ func (e *expectations) Check(rec *result.Record) {
 // Finish writes the JUnit report, and returns a checkError if a rule was broken.
 func (e *expectations) Finish() error {
 	if e.junit != "" {
-		if err := checkJUnitPath(e.junit); err != nil { // the run may have written to it
+		if err := e.app.checkOutput("junit", e.junit, junit.IsReport); err != nil { // the run may have written to it
 			return err
 		}
 		if err := e.suite.WriteFile(e.junit); err != nil {

@@ -48,14 +48,14 @@ classes that were found, so give -m or --labels to list them all.`,
 	flags.SortFlags = false
 	o.given = flags.Changed
 	flags.StringVar((*string)(&o.Format), "to", "", "write this `format`: coco, yolo or label-studio")
-	flags.StringVarP(&o.Output, "output", "o", "", "write to this `path`: a new folder for yolo, and otherwise a file")
+	flags.StringVarP(&o.Output, "output", "o", "", "write to this `path`: a folder for yolo, and otherwise a file")
 	flags.StringVarP(&o.model, "model", "m", "", "take the full list of classes from this `model`, which is not run")
 	flags.StringVar(&o.spec.labels, "labels", "", "take the full list of classes from this `file`: lines, JSON or data.yaml")
 	flags.Float64Var(&o.Conf, "conf", 0, "leave out the detections whose confidence is below this `threshold`")
 	flags.Float64Var(&o.Simplify, "simplify", 0, "let a mask's outline move by this many `pixels`, to have fewer corners (default 0, or 1 for label-studio)")
 	flags.Float64Var(&o.Validation, "val", 0.2, "for yolo, put this `share` of the images in the validation split")
 	flags.Uint64Var(&o.Seed, "seed", 0, "for yolo, choose the split with this `seed`")
-	flags.StringVar(&o.Images, "images", "", "for coco and label-studio, copy the pictures to this new `folder`")
+	flags.StringVar(&o.Images, "images", "", "for coco and label-studio, copy the pictures to this `folder`")
 	flags.BoolVar(&o.Link, "link", false, "make symbolic links to the pictures instead of copies")
 	flags.StringVar(&o.URL, "url", "", "for label-studio, start each picture's address with this `prefix` (default: local storage)")
 	return cmd
@@ -68,7 +68,8 @@ func (o *exportOptions) run(ctx context.Context, a *app, results string) error {
 	if o.Format == export.LabelStudio && !o.given("simplify") {
 		o.Simplify = 1 // each corner is a handle that a person may have to drag
 	}
-	o.Protected = []string{results, o.spec.labels}
+	o.Guard = &a.guard
+	a.guard.Protect(o.spec.labels)
 	if err := o.readNames(ctx, a); err != nil {
 		return err
 	}
@@ -129,7 +130,6 @@ func (o *exportOptions) readNames(ctx context.Context, a *app) error {
 	if err != nil {
 		return err
 	}
-	o.Protected = append(o.Protected, m.files()...)
 	names := m.spec.Names()
 	if len(names) > 0 {
 		o.Names = names

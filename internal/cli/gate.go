@@ -3,12 +3,14 @@ package cli
 import (
 	"cmp"
 	"io"
-	"os"
 	"path/filepath"
 
 	"github.com/spf13/pflag"
 
+	"ortrun/internal/base/replace"
 	"ortrun/internal/media/source"
+	"ortrun/internal/report/junit"
+	"ortrun/internal/report/page"
 )
 
 // gateFlags are the outputs that diff and eval have in common.
@@ -27,20 +29,21 @@ func (f *gateFlags) check() error {
 	if f.junit != "" && filepath.Clean(f.junit) == filepath.Clean(f.report) {
 		return usagef("--junit and --report both name %s", f.junit)
 	}
-	return cmp.Or(checkJUnitPath(f.junit), checkReportPath("report", f.report, ".html", "<!doctype html>"))
+	return nil
 }
 
-func checkJUnitPath(path string) error { return checkReportPath("junit", path, ".xml", "<testsuites>") }
+// checkFiles refuses a report that would replace a file that must be kept.
+func (f *gateFlags) checkFiles(a *app) error {
+	return cmp.Or(a.checkOutput("junit", f.junit, junit.IsReport), a.checkOutput("report", f.report, page.IsReport))
+}
 
-// checkReportPath lets a report replace only an earlier one. That keeps every
-// input safe, however it was named.
-func checkReportPath(flag, path, ext, mark string) error {
-	info, err := os.Stat(path)
-	if err == nil && info.IsDir() {
-		return usagef("--%s: %s is a folder, expected the name of a file to write", flag, path)
+// checkOutput applies the rule for replacing files to a flag's value.
+func (a *app) checkOutput(flag, path string, kind replace.Kind) error {
+	if path == "" || path == "-" {
+		return nil
 	}
-	if source.HoldsOtherKind(path, ext, mark) {
-		return usagef("--%s would overwrite %s, which is not such a report", flag, path)
+	if err := a.guard.Check(path, kind); err != nil {
+		return usagef("--%s: %w", flag, err)
 	}
 	return nil
 }

@@ -30,7 +30,6 @@ type inferOptions struct {
 	stride    int
 	track     bool
 	maxPixels int
-	maxErrors int
 
 	given func(flag string) bool
 
@@ -68,7 +67,6 @@ The exit code is 1 if an --expect rule is broken, 2 if the command line is wrong
 	o.model.then.add(flags)
 	o.inputs.add(flags)
 	flags.IntVar(&o.maxPixels, "max-pixels", imageio.DefaultMaxPixels, "refuse an image of more than `n` pixels")
-	flags.IntVar(&o.maxErrors, "max-errors", -1, "stop with exit code 4 when more than `n` inputs have failed; -1 means no limit")
 	flags.IntVar(&o.tile, "tile", 0, "cut large images into tiles of this `size` in pixels, to find small objects or to enlarge a picture")
 	flags.Float64Var(&o.overlap, "overlap", 0.2, "make neighbouring tiles overlap by this `fraction`")
 	flags.IntVar(&o.stride, "stride", 1, "use only every `n`th frame of a video")
@@ -85,7 +83,7 @@ var inferGroups = []flagGroup{
 	thresholdGroup,
 	{"Inputs", []string{"from", "null", "shard", "max-pixels", "max-errors", "tile", "overlap"}},
 	{"Video", []string{"track", "stride", "reconnect", "reconnect-timeout", "drop-frames"}},
-	{"Results", []string{"format", "json", "coco-ids", "resume", "retry-failed", "expect", "junit"}},
+	{"Results", []string{"format", "json", "coco-ids", "resume", "retry-failed", "prune", "expect", "junit"}},
 	{"Pictures and other files", []string{"blur", "save-txt", "save-crop", "save-map", "cutout", "skip-empty", "save-tensors"}},
 	thenGroup, readingGroup, speedGroup,
 }
@@ -112,8 +110,6 @@ func (o *inferOptions) check(args []string) error {
 		return usagef("--stride is %d; expected 1 or more", o.stride)
 	case o.maxPixels < 1:
 		return usagef("--max-pixels is %d; expected 1 or more", o.maxPixels)
-	case o.maxErrors < -1:
-		return usagef("--max-errors is %d; expected 0 or more, or -1", o.maxErrors)
 	}
 	return o.thresholds.check()
 }
@@ -123,11 +119,12 @@ func (o *inferOptions) run(ctx context.Context, a *app, args []string) error {
 	if err != nil {
 		return err
 	}
-	output, err := o.outputs.options(a, o.stride)
-	err = cmp.Or(err, o.check(args))
-	if err != nil {
+	if err := cmp.Or(o.outputs.check(a, o.stride), o.check(args)); err != nil {
 		return err
 	}
+	in.Skip = o.outputs.opts.PictureFolders()
+	a.guard.Protect(in.From)
+	a.guard.ProtectAll(in.Files())
 	reader := predict.NewReader(a.stdin, o.maxPixels, o.stride)
 	reader.Camera, err = o.camera.check(args, o.inputs.from)
 	if err != nil {
@@ -151,23 +148,16 @@ func (o *inferOptions) run(ctx context.Context, a *app, args []string) error {
 	if err := o.checkModel(a, predictor); err != nil {
 		return err
 	}
-	if err := checkOutputs(&output, predictor); err != nil {
+	if err := o.outputs.readCOCOIDs(a, predictor.Spec.Names()); err != nil {
 		return err
 	}
-	output.Inputs = in.Options
-	output.Model.Files = []string{o.model.spec.labels}
-	if second := predictor.Second; second != nil {
-		output.Model.Files = slices.Concat(output.Model.Files, second.Files(), second.Spec.Files)
-	}
-	if err := o.outputs.readCOCOIDs(&output, predictor.Spec.Names()); err != nil {
-		return err
-	}
-	console := o.newConsole(a, &output, in.total())
+	console := o.newConsole(a, in.total())
 	o.camera.Note = console.note
 	failed, err := job.Run(ctx, predictor, job.Options{
-		Output: output, MaxErrors: o.maxErrors,
+		Inputs: in.Options, Results: o.outputs.results, Output: o.outputs.opts, Guard: &a.guard,
 		Settings: o.resumeSettings(),
-		Warn:     console.warn, BeforeWrite: console.beforeWrite, Written: console.written, Counted: console.counted,
+		Note:     console.note, Warn: console.warn,
+		BeforeWrite: console.beforeWrite, Written: console.written, Counted: console.counted,
 	})
 	console.bar.Clear()
 	o.camera.showDropped(a)
@@ -179,8 +169,7 @@ func (o *inferOptions) run(ctx context.Context, a *app, args []string) error {
 }
 
 // resumeSettings returns the flags that the records depend on, and that the job
-// cannot learn from the predictor. A flag that the first release lacked is left
-// out at its default, so that older jobs still resume.
+// cannot learn from the predictor.
 func (o *inferOptions) resumeSettings() map[string]string {
 	settings := map[string]string{"--stride": strconv.Itoa(o.stride), "--max-pixels": strconv.Itoa(o.maxPixels)}
 	if o.model.fixedShape {
@@ -215,7 +204,7 @@ func (o *inferOptions) loadOptions(a *app) (predict.Options, error) {
 
 // checkModel checks the flags against the model, and reads the rules of --expect.
 func (o *inferOptions) checkModel(a *app, p *predict.Predictor) (err error) {
-	if err := o.checkTask(p.Spec.Task); err != nil {
+	if err := cmp.Or(o.checkTask(p.Spec.Task), o.outputs.checkModel(p)); err != nil {
 		return err
 	}
 	o.expectations, err = o.expect.open(a, p)

@@ -21,11 +21,11 @@ type inferConsole struct {
 	hinted          []string
 }
 
-func (o *inferOptions) newConsole(a *app, output *report.Options, total int) *inferConsole {
-	onScreen := output.File == "" && isTerminal(a.stdout)
+func (o *inferOptions) newConsole(a *app, total int) *inferConsole {
+	onScreen := o.outputs.results.File == "" && isTerminal(a.stdout)
 	return &inferConsole{
 		app: a, bar: a.progress("", int64(total), "images"), expectations: o.expectations, hasRules: len(o.expect.rules) > 0,
-		recordsOnScreen: onScreen, tableOnScreen: onScreen && output.Format == report.Table,
+		recordsOnScreen: onScreen, tableOnScreen: onScreen && o.outputs.opts.Format == report.Table,
 	}
 }
 

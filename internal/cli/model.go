@@ -82,6 +82,8 @@ func (a *app) readModel(ctx context.Context, ref string, f *specFlags) (model, e
 		return model{}, err
 	}
 	m, err := predict.ReadModel(ctx, ref, a.hubClient(), overrides)
+	a.protectModel(m)
+	a.guard.Protect(f.labels)
 	return model{m.File, m.Spec, m.Overrides}, err
 }
 
@@ -138,6 +140,7 @@ func (f *modelFlags) options(a *app) (predict.Options, error) {
 	if err := cmp.Or(err, f.kernels.apply(&opts), f.then.check()); err != nil {
 		return opts, err
 	}
+	a.guard.Protect(f.spec.labels)
 	opts.Overrides, err = f.spec.read()
 	return opts, err
 }
@@ -145,10 +148,26 @@ func (f *modelFlags) options(a *app) (predict.Options, error) {
 // load loads a model, and with --verbose says how it will run.
 func (a *app) load(ctx context.Context, opts predict.Options) (*predict.Predictor, error) {
 	predictor, err := predict.Load(ctx, opts)
-	if err == nil && a.verbose {
+	if err != nil {
+		return nil, err
+	}
+	for p := predictor; p != nil; p = p.Second {
+		a.protectModel(p.Model)
+	}
+	if a.verbose {
 		a.showPlan("plan", predictor)
 	}
-	return predictor, err
+	return predictor, nil
+}
+
+// protectModel keeps the outputs from replacing a model, or the files that describe it.
+func (a *app) protectModel(m predict.Model) {
+	if m.File != nil {
+		a.guard.Protect(m.Files()...)
+	}
+	if m.Spec != nil {
+		a.guard.Protect(m.Spec.Files...)
+	}
 }
 
 func (a *app) showPlan(title string, predictor *predict.Predictor) {

@@ -10,6 +10,7 @@ import (
 
 	"ortrun/internal/analyze/eval"
 	"ortrun/internal/base/hint"
+	"ortrun/internal/base/replace"
 	"ortrun/internal/base/usage"
 	"ortrun/internal/media/source"
 	"ortrun/internal/model/family"
@@ -20,6 +21,7 @@ import (
 
 type optimizeOptions struct {
 	optimize.Options
+	output             string
 	spec               specFlags
 	int8, json         bool
 	calibrate, check   []string
@@ -65,7 +67,7 @@ uses ONNX Runtime will run it.`,
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVarP(&o.Output, "output", "o", "", "write the model to this `file`")
+	flags.StringVarP(&o.output, "output", "o", "", "write the model to this `file`")
 	flags.BoolVar(&o.KeepShape, "keep-shape", false, "leave the batch, height and width as they are")
 	flags.BoolVar(&o.int8, "int8", false, "quantise to 8 bits; needs --calibrate")
 	flags.StringArrayVar(&o.calibrate, "calibrate", nil, "calibrate the quantisation on these `images`: a file, folder or glob (repeatable)")
@@ -82,14 +84,14 @@ uses ONNX Runtime will run it.`,
 }
 
 func (o *optimizeOptions) validate(given func(flag string) bool) error {
-	info, err := os.Stat(o.Output)
+	info, err := os.Stat(o.output)
 	switch {
-	case o.Output == "" || o.Output == "-":
+	case o.output == "" || o.output == "-":
 		return usagef("-o must name the file to write, such as fast.onnx")
-	case err == nil && info.IsDir() || os.IsPathSeparator(o.Output[len(o.Output)-1]):
-		return usagef("-o: %s is a folder, expected a file such as fast.onnx", o.Output)
-	case source.IsMediaName(o.Output):
-		return usagef("-o: %s names a picture or video, expected a file such as fast.onnx", o.Output)
+	case err == nil && info.IsDir() || os.IsPathSeparator(o.output[len(o.output)-1]):
+		return usagef("-o: %s is a folder, expected a file such as fast.onnx", o.output)
+	case source.IsMediaName(o.output):
+		return usagef("-o: %s names a picture or video, expected a file such as fast.onnx", o.output)
 	case o.int8 && o.calibrate == nil:
 		return usagef("--int8 needs --calibrate IMAGES: a few dozen photos like those that the model will see")
 	case !o.int8 && (o.calibrate != nil || given("calibration-size")):
@@ -116,7 +118,8 @@ func (o *optimizeOptions) run(ctx context.Context, a *app, ref string) error {
 	if err := o.chooseImages(ctx, m.spec.Task, images); err != nil {
 		return err
 	}
-	if err := o.protect(m); err != nil {
+	o.Output, err = o.target(a)
+	if err != nil {
 		return err
 	}
 	if err := a.startRuntime(ctx); err != nil {
@@ -139,9 +142,9 @@ func (o *optimizeOptions) run(ctx context.Context, a *app, ref string) error {
 
 	var refused error
 	if report.Refusal != "" {
-		refused = checkFailedf("%s was not written: %s", o.Output, report.Refusal)
-	} else if sidecar := family.Sidecar(o.Output); sidecar != "" {
-		a.notef("warning: %s will override the settings with which %s was checked", sidecar, o.Output)
+		refused = checkFailedf("%s was not written: %s", o.output, report.Refusal)
+	} else if sidecar := family.Sidecar(o.output); sidecar != "" {
+		a.notef("warning: %s will override the settings with which %s was checked", sidecar, o.output)
 	}
 	if o.json {
 		err = a.printJSON(report)
@@ -191,14 +194,14 @@ func (o *optimizeOptions) chooseImages(ctx context.Context, task result.Task, im
 	return nil
 }
 
-// protect refuses an output that is one of the inputs.
-func (o *optimizeOptions) protect(m model) error {
-	others := slices.Concat(m.files(), m.spec.Files, []string{o.spec.labels})
+// target checks that the output may be written.
+func (o *optimizeOptions) target(a *app) (replace.Target, error) {
 	if o.Annotations != nil {
-		others = append(others, o.Annotations.Sources()...)
+		a.guard.ProtectAll(slices.Values(o.Annotations.Sources()))
 	}
-	guard := source.NewGuard(source.Options{Args: slices.Concat(o.calibrate, o.check)}, others)
-	return usage.Mark(guard.Check(o.Output))
+	a.guard.ProtectAll(source.Options{Args: slices.Concat(o.calibrate, o.check)}.Files())
+	target, err := a.guard.Target(o.output)
+	return target, usage.Mark(err)
 }
 
 // stageBar is a progress bar that starts afresh with each stage of some work.

@@ -11,6 +11,7 @@ import (
 
 	"ortrun/internal/base/hint"
 	"ortrun/internal/dataset"
+	"ortrun/internal/job"
 	"ortrun/internal/media/source"
 	"ortrun/internal/predict"
 	"ortrun/internal/report"
@@ -23,7 +24,10 @@ type outputFlags struct {
 	json    bool
 	file    string
 	cocoIDs string
-	opts    report.Options // the flags that need no interpreting
+
+	// These take the flags that need no interpreting.
+	opts    report.Options
+	results job.Results
 }
 
 func (f *outputFlags) add(flags *pflag.FlagSet) {
@@ -32,8 +36,10 @@ func (f *outputFlags) add(flags *pflag.FlagSet) {
 	flags.BoolVar(&f.json, "json", false, "the same as --format jsonl")
 	flags.StringVarP(&f.file, "output", "o", "", "write the results to this `file`: .jsonl, .csv, .json (COCO), .txt, or .npy (embeddings)")
 	flags.StringVar(&f.cocoIDs, "coco-ids", "", "in the COCO format, take each image_id and category_id from these `annotations`")
-	flags.BoolVar(&o.Resume, "resume", false, "continue the job where an earlier run stopped; needs -o FILE.jsonl or FILE.npy")
-	flags.BoolVar(&o.RetryFailed, "retry-failed", false, "with --resume, also try the inputs that failed again")
+	flags.BoolVar(&f.results.Resume, "resume", false, "do only the inputs that are new or changed since an earlier run; needs -o FILE.jsonl or FILE.npy")
+	flags.BoolVar(&f.results.RetryFailed, "retry-failed", false, "with --resume, also try the inputs that failed again")
+	flags.BoolVar(&f.results.Prune, "prune", false, "with --resume, drop the records of files that are no longer among the inputs")
+	flags.IntVar(&f.results.MaxErrors, "max-errors", -1, "stop with exit code 4 when more than `n` inputs have failed; -1 means no limit")
 	flags.StringVar(&o.Pictures, "save", "", "write annotated pictures and videos to this `folder`")
 	flags.BoolVar(&o.Blur, "blur", false, "with --save, blur each object instead of drawing its box")
 	flags.StringVar(&o.Labels, "save-txt", "", "write labels in YOLO's format to this `folder`")
@@ -44,44 +50,52 @@ func (f *outputFlags) add(flags *pflag.FlagSet) {
 	flags.StringVar(&o.Tensors, "save-tensors", "", "write each image's exact input and raw outputs, as .npz, to this `folder`")
 }
 
-// options checks the flags. It touches no file, so call it before costly work.
-// stride is the value of --stride.
-func (f *outputFlags) options(a *app, stride int) (report.Options, error) {
-	opts := f.opts
-	opts.Stdout = a.stdout
-	opts.Colour = wantsColour(a.stdout)
+// check checks the flags, and completes opts and results. It touches no file, so call
+// it before costly work. stride is the value of --stride.
+func (f *outputFlags) check(a *app, stride int) (err error) {
+	opts, results := &f.opts, &f.results
+	results.Stdout = a.stdout
 	if f.file != "-" && f.file != "/dev/stdout" { // to open it anew would empty a file that >> adds to
-		opts.File = f.file
+		results.File = f.file
 	}
-	if info, err := os.Stat(opts.File); err == nil && info.IsDir() || source.IsMediaName(opts.File) ||
-		opts.File != "" && os.IsPathSeparator(opts.File[len(opts.File)-1]) {
-		return opts, hint.With(usagef("-o takes a file for the results, and %s is a picture, a video or a folder", opts.File),
+	if namesFolder(results.File) || source.IsMediaName(results.File) {
+		return hint.With(usagef("-o takes a file for the results, and %s is a picture, a video or a folder", results.File),
 			"--save FOLDER writes annotated pictures and videos")
 	}
-	var err error
-	opts.Matrix = strings.EqualFold(filepath.Ext(opts.File), ".npy") && f.format == "auto" && !f.json
-	if opts.Matrix {
+	opts.Colour = results.File == "" && wantsColour(a.stdout)
+	results.Matrix = strings.EqualFold(filepath.Ext(results.File), ".npy") && f.format == "auto" && !f.json
+	if results.Matrix {
 		opts.Format = report.JSONL
 	} else {
-		opts.Format, err = f.chooseFormat(a, opts.File)
+		opts.Format, err = f.chooseFormat(a, results.File)
 	}
 	switch {
 	case err != nil:
-		return opts, err
-	case opts.Resume && (opts.File == "" || opts.Format != report.JSONL):
-		return opts, usagef("--resume needs a JSON Lines or .npy file, such as -o results.jsonl")
+		return err
+	case results.MaxErrors < -1:
+		return usagef("--max-errors is %d; expected 0 or more, or -1", results.MaxErrors)
+	case results.Resume && (results.File == "" || opts.Format != report.JSONL):
+		return usagef("--resume needs a JSON Lines or .npy file, such as -o results.jsonl")
 	case f.cocoIDs != "" && opts.Format != report.COCO:
-		return opts, usagef("--coco-ids is for the COCO format, so it needs --format coco or -o FILE.json")
-	case opts.RetryFailed && !opts.Resume:
-		return opts, usagef("--retry-failed continues an earlier job, so it needs --resume")
+		return usagef("--coco-ids is for the COCO format, so it needs --format coco or -o FILE.json")
+	case results.RetryFailed && !results.Resume:
+		return usagef("--retry-failed continues an earlier job, so it needs --resume")
+	case results.Prune && !results.Resume:
+		return usagef("--prune drops records of an earlier job, so it needs --resume")
 	case opts.Blur && opts.Pictures == "":
-		return opts, usagef("--blur needs --save FOLDER, for the blurred pictures and videos")
+		return usagef("--blur needs --save FOLDER, for the blurred pictures and videos")
 	case opts.Blur && stride > 1:
-		return opts, usagef("--blur must see every frame, so it cannot be used with --stride")
+		return usagef("--blur must see every frame, so it cannot be used with --stride")
 	case opts.SkipEmpty && opts.Pictures+opts.Labels+opts.Crops+opts.Cutouts == "":
-		return opts, usagef("--skip-empty chooses which files are saved, so it needs --save, --save-txt or --cutout")
+		return usagef("--skip-empty chooses which files are saved, so it needs --save, --save-txt or --cutout")
 	}
-	return opts, nil
+	return nil
+}
+
+// namesFolder says whether path is a folder, or is spelt like one.
+func namesFolder(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir() || path != "" && os.IsPathSeparator(path[len(path)-1])
 }
 
 func (f *outputFlags) chooseFormat(a *app, file string) (report.Format, error) {
@@ -106,23 +120,24 @@ func (f *outputFlags) chooseFormat(a *app, file string) (report.Format, error) {
 }
 
 // readCOCOIDs reads the annotations of --coco-ids, for a model with these class names.
-func (f *outputFlags) readCOCOIDs(opts *report.Options, names []string) error {
+func (f *outputFlags) readCOCOIDs(a *app, names []string) error {
 	if f.cocoIDs == "" {
 		return nil
 	}
 	annotations, err := dataset.Open(f.cocoIDs, "")
 	if err == nil {
-		opts.COCOIDs, err = report.NewAnnotatedIDs(annotations, names)
+		f.opts.COCOIDs, err = report.NewAnnotatedIDs(annotations, names)
 	}
 	if err != nil {
 		return fmt.Errorf("--coco-ids: %w", err)
 	}
-	opts.Model.Files = append(opts.Model.Files, f.cocoIDs)
+	a.guard.Protect(annotations.Sources()...)
 	return nil
 }
 
-// checkOutputs refuses the outputs that the predictor's answers cannot fill.
-func checkOutputs(opts *report.Options, p *predict.Predictor) error {
+// checkModel refuses the outputs that the predictor's answers cannot fill.
+func (f *outputFlags) checkModel(p *predict.Predictor) error {
+	opts := &f.opts
 	task, then := p.Spec.Task, p.Second
 	embeds := task == result.Embed || then != nil && then.Spec.Task == result.Embed
 	gives := flagsByTask[task].gives
@@ -140,7 +155,7 @@ func checkOutputs(opts *report.Options, p *predict.Predictor) error {
 		{"--save-txt", "boxes or classes", opts.Labels != "", task.HasBoxes() || task == result.Classify},
 		{"--save-map", "a class map, a depth map or a matte", opts.Maps != "", task == result.Semantic || task == result.Depth || task == result.Matte},
 		{"--cutout", "a matte or masks", opts.Cutouts != "", task == result.Matte || task == result.Segment},
-		{"a .npy file", "embeddings", opts.Matrix, embeds},
+		{"a .npy file", "embeddings", f.results.Matrix, embeds},
 	} {
 		if output.given && !output.suited {
 			return usagef("%s needs %s, and this model %s", output.name, output.needs, gives)

@@ -12,7 +12,6 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"ortrun/internal/base/atomicfile"
 	"ortrun/internal/base/usage"
 	"ortrun/internal/onnx"
 	"ortrun/internal/run"
@@ -185,5 +184,5 @@ func (o *runOptions) save(a *app, outputs []run.Output) error {
 	case arrays.Stdout:
 		return write(a.stdout)
 	}
-	return atomicfile.Write(o.output, write)
+	return a.guard.Write(o.output, write)
 }

@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"ortrun/internal/base/atomicfile"
 	"ortrun/internal/base/text"
 	"ortrun/internal/run/arrays"
 	"ortrun/internal/tensor"
@@ -134,7 +133,7 @@ func (o *tensorOptions) run(ctx context.Context, a *app, verb tensorVerb) error 
 	case err != nil:
 		return err
 	case o.output != "" && o.output != arrays.Stdout:
-		return atomicfile.Write(o.output, func(w io.Writer) error { return result.Write(w, format) })
+		return a.guard.Write(o.output, func(w io.Writer) error { return result.Write(w, format) })
 	case isTerminal(a.stdout):
 		return result.Show(a.stdout)
 	}
@@ -153,7 +152,7 @@ func (v tensorVerb) apply(ctx context.Context, call arrays.Call) (arrays.Result,
 // arrayReader reads the arrays of a command that writes to output.
 func (a *app) arrayReader(output string) *arrays.Reader {
 	if isTerminal(a.stdin) {
-		return &arrays.Reader{Output: output}
+		return &arrays.Reader{Output: output, Guard: &a.guard}
 	}
-	return &arrays.Reader{Stdin: a.stdin, Output: output}
+	return &arrays.Reader{Stdin: a.stdin, Output: output, Guard: &a.guard}
 }

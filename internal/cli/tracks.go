@@ -72,6 +72,7 @@ func (o *tracksOptions) run(ctx context.Context, a *app, results string) error {
 	if err := o.parseShapes(); err != nil {
 		return err
 	}
+	o.pictures.Guard = &a.guard
 	output, err := o.output(a.stdout)
 	if err != nil {
 		return err

@@ -1,6 +1,9 @@
 // Package job is the work of 'ortrun infer' after its flags have been read.
-// It streams the inputs through a predictor, tracks objects in videos, and writes
-// each record and its files, so that the job can be resumed if it stops.
+// It finds the inputs that are still to do, streams them through a predictor, tracks
+// objects in videos, and writes each record and its files.
+//
+// Workers write an input's files in any order, and one writer then adds its record. A
+// record on disk therefore means that its files are there too, which resuming relies on.
 package job
 
 import (
@@ -8,11 +11,11 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"iter"
 	"slices"
 	"sync"
 
 	"ortrun/internal/base/hint"
+	"ortrun/internal/base/replace"
 	"ortrun/internal/base/text"
 	"ortrun/internal/media/source"
 	"ortrun/internal/predict"
@@ -23,17 +26,16 @@ import (
 
 // Options describes a job. The callbacks are required.
 type Options struct {
-	// Output says what is read and written. Run fills in its Model, except that
-	// Model.Files may list more files that must not be overwritten.
-	Output report.Options
-
-	MaxErrors int // the job stops once more inputs than this have failed; -1 never stops
+	Inputs  source.Options // they must skip the picture folders of Output
+	Results Results
+	Output  report.Options // Run fills in its Model
+	Guard   *replace.Guard // it must know the inputs
 
 	// Settings holds, by flag, whatever else the records depend on. The names and
 	// values are stored in the .resume file. An absent one counts as "".
 	Settings map[string]string
 
-	Warn        func(message string)
+	Note, Warn  func(message string)
 	BeforeWrite func()                // is called before a record is written
 	Written     func(*predict.Output) // is called after a record is written
 	Counted     func(*result.Record)  // is called for every record, those from before a resume too
@@ -44,6 +46,7 @@ type job struct {
 	Options
 	predictor *predict.Predictor
 	out       *report.Output
+	journal   *journal
 	failed    int
 	video     currentVideo
 
@@ -53,44 +56,81 @@ type job struct {
 // Run does a job, and returns how many of its inputs failed.
 func Run(ctx context.Context, p *predict.Predictor, opts Options) (failed int, err error) {
 	j := &job{Options: opts, predictor: p}
-	spec := p.Spec
-	j.Output.Model = report.Model{
-		Task: spec.Task, Names: spec.Names(), KeypointDims: spec.Head.KeypointSize,
-		Files: slices.Concat(p.Files(), spec.Files, opts.Output.Model.Files), Settings: j.settings,
-	}
+	j.Output.Model = report.Model{Task: p.Spec.Task, Names: p.Spec.Names(), KeypointDims: p.Spec.Head.KeypointSize}
 	if p.Second != nil {
 		j.Output.Model.ThenTask = p.Second.Spec.Task
 	}
 	j.Output.Warn = j.Warn
-	j.out, err = report.Open(j.Output)
-	if err != nil {
+	j.Output.Results = j.Results.File
+	j.Inputs.Ignored = new(source.Ignored)
+	j.journal = &journal{
+		Results: j.Results, report: j.Output, settings: sync.OnceValues(j.settings), replay: j.count, note: j.Note,
+	}
+	if err := j.open(ctx); err != nil {
+		j.journal.release()
 		return 0, err
 	}
 	err = j.run(ctx)
-	return j.failed, cmp.Or(err, j.out.Close(err == nil))
+	err = cmp.Or(err, j.journal.close(err == nil))
+	if ignored := j.Inputs.Ignored.Warning(); ignored != "" && err == nil {
+		j.Warn(ignored)
+	}
+	return j.failed, err
 }
 
-// run does the inputs that have no record yet, or are to be tried again.
-func (j *job) run(ctx context.Context) error {
-	if err := j.out.RetryIfStopped(j.MaxErrors); err != nil {
-		return err
-	}
-	remaining, err := j.out.Remaining(ctx, j.count)
+// open makes the outputs, and refuses those that would replace a file that must be kept.
+func (j *job) open(ctx context.Context) (err error) {
+	j.out, err = report.OpenFolders(j.Output, j.Guard)
 	if err != nil {
 		return err
 	}
-	stream := func(items iter.Seq[source.Item]) error {
-		err := j.predictor.StreamTo(ctx, items, predict.Sink{
-			Ready: j.writeFiles, Pixels: j.out.NeedsPixels(), Tensors: j.Output.Tensors != "",
-			Each:     func(o *predict.Output) error { return j.writeRecord(ctx, o) },
-			VideoEnd: j.endVideo,
-		})
-		return cmp.Or(err, j.stopVideo())
-	}
-	if err := j.out.FillGaps(stream); err != nil {
+	if err := j.Inputs.CheckSkip(); err != nil {
 		return err
 	}
-	return stream(remaining)
+	if err := j.journal.open(ctx, j.Guard); err != nil {
+		return err
+	}
+	if err := j.checkFiles(ctx); err != nil {
+		return err
+	}
+	return j.journal.start()
+}
+
+// checkFiles looks at the places of the files of all inputs that are still to do.
+func (j *job) checkFiles(ctx context.Context) error {
+	if !j.out.Occupied() {
+		return nil
+	}
+	// A job that kept no versions file may have kept no ledger either, and a kill may have
+	// left the files of inputs that have no record yet.
+	var isOwn func(path string) bool
+	if j.journal.undated != nil {
+		isOwn = j.journal.undated.includes
+	}
+	for item := range source.Walk(j.Inputs.Repeatable()) {
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		if !j.journal.look(item).toDo() {
+			continue
+		}
+		if err := j.out.Check(item, isOwn); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (j *job) run(ctx context.Context) error {
+	err := j.predictor.StreamTo(ctx, j.journal.todo(source.Walk(j.Inputs)), predict.Sink{
+		Ready: j.writeFiles, Pixels: j.out.NeedsPixels(), Tensors: j.Output.Tensors != "",
+		Each:     func(o *predict.Output) error { return j.writeRecord(ctx, o) },
+		VideoEnd: j.endVideo,
+	})
+	if err := cmp.Or(err, j.stopVideo()); err != nil {
+		return err
+	}
+	return j.journal.finish(ctx)
 }
 
 // writeFiles writes the files that need no order. It runs on a worker.
@@ -125,7 +165,7 @@ func (j *job) writeRecord(ctx context.Context, o *predict.Output) error {
 		})
 	}
 	j.BeforeWrite()
-	if err := j.out.Write(o.Record); err != nil {
+	if err := j.journal.write(ctx, o.Record); err != nil {
 		return err
 	}
 	j.Written(o)
@@ -139,14 +179,15 @@ func (j *job) count(rec *result.Record) error {
 		return nil
 	}
 	j.failed++
-	if j.MaxErrors < 0 || j.failed <= j.MaxErrors {
+	if j.Results.MaxErrors < 0 || j.failed <= j.Results.MaxErrors {
 		return nil
 	}
-	err := fmt.Errorf("stopped because %s failed and --max-errors is %d", text.Count(j.failed, "input"), j.MaxErrors)
-	if j.Output.File != "" && j.Output.Format == report.JSONL {
+	err := fmt.Errorf("stopped because %s failed and --max-errors is %d", text.Count(j.failed, "input"), j.Results.MaxErrors)
+	resumable, failure := j.journal.stopForErrors()
+	if resumable {
 		err = hint.With(err, "fix the cause and repeat the command with --resume, which tries the failed inputs again and continues")
 	}
-	return cmp.Or(j.out.StopForErrors(), err)
+	return cmp.Or(failure, err)
 }
 
 func (j *job) saveTensors(o *predict.Output) error {

@@ -20,6 +20,8 @@ func (j *job) settings() (map[string]string, error) {
 		return nil, err
 	}
 	maps.Copy(settings, j.Settings)
+	maps.Copy(settings, j.out.Settings())
+	settings["--shard"] = j.Inputs.Shard.String()
 
 	running, t := j.predictor.Options(), j.predictor.Thresholds()
 	for name, value := range map[string]any{

@@ -22,8 +22,8 @@ import (
 	"path/filepath"
 
 	"ortrun/internal/analyze/eval"
-	"ortrun/internal/base/atomicfile"
 	"ortrun/internal/base/hint"
+	"ortrun/internal/base/replace"
 	"ortrun/internal/bench"
 	"ortrun/internal/dataset"
 	"ortrun/internal/media/imageio"
@@ -34,7 +34,7 @@ import (
 
 // Options says what to do, and what a result must reach.
 type Options struct {
-	Output    string // the file to write
+	Output    replace.Target
 	KeepShape bool
 	Threads   int // of each run; 0 shares out the cores as infer does
 	Images
@@ -102,13 +102,13 @@ func (j *job) close() {
 	_ = os.RemoveAll(j.scratch) // the system clears its temporary folder in time
 }
 
-func copyFile(to, from string) error {
+func copyFile(to replace.Target, from string) error {
 	file, err := os.Open(from)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	return atomicfile.Write(to, func(w io.Writer) error {
+	return to.Write(func(w io.Writer) error {
 		_, err := io.Copy(w, file)
 		return err
 	})

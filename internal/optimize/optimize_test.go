@@ -4,6 +4,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"ortrun/internal/base/replace"
 	"ortrun/internal/base/testenv"
 	"ortrun/internal/media/source"
 	"ortrun/internal/model/family"
@@ -40,7 +41,7 @@ func TestAModelWithWronglyDeclaredOutputs(t *testing.T) {
 	spec, err := family.Resolve(m, family.Overrides{})
 	check(t, err)
 	check(t, session.Start(ortlibtest.Library(t), false))
-	options := Options{Output: filepath.Join(t.TempDir(), "out.onnx"), Advance: func(string, int, int) {}}
+	options := Options{Output: replace.Target{Path: filepath.Join(t.TempDir(), "out.onnx")}, Advance: func(string, int, int) {}}
 	options.Check = []source.Item{{Name: "astronaut", Path: testenv.Root("testdata", "photos", "astronaut.jpg")}}
 	report, err := Run(t.Context(), predict.Model{File: m, Spec: spec}, options)
 	check(t, err)

@@ -31,14 +31,14 @@ type runLength struct {
 	Counts string `json:"counts"`
 }
 
-func newCOCO(opts Options) encoder {
+func newCOCO(opts Options) Encoder {
 	var ids cocoIDs = &usualIDs{categories: labels.Categories(opts.Model.Names), sources: map[uint64]uint64{}}
 	if opts.COCOIDs != nil {
 		ids = opts.COCOIDs
 	}
 	warn := warnOnce(opts.Warn)
 	separator := "\n"
-	return encoder{head: "[", tail: "\n]\n", record: func(b *bytes.Buffer, rec *result.Record) error {
+	return Encoder{Head: "[", Tail: "\n]\n", Record: func(b *bytes.Buffer, rec *result.Record) error {
 		if rec.Error != "" {
 			return nil
 		}

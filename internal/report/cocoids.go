@@ -34,8 +34,8 @@ func warnOnce(warn func(message string)) warner {
 // usualIDs are those that most tools guess where they have no annotations.
 type usualIDs struct {
 	categories func(class int) int
-	// sources has the hash of a source for the hash of each image_id. A job may have
-	// too many images to keep their names.
+	// sources has the hash of a record's name for the hash of each image_id. A job may
+	// have too many images to keep their names.
 	sources map[uint64]uint64
 }
 
@@ -43,15 +43,28 @@ func (u *usualIDs) category(label result.Label, _ warner) (int, bool) {
 	return u.categories(label.Class), true
 }
 
+// image gives the file's stem, or its whole path if an earlier image has that stem.
 func (u *usualIDs) image(rec *result.Record, warn warner) (any, error) {
 	id := stemID(rec)
-	key, source := xxhash.Sum64String(fmt.Sprint(id)), xxhash.Sum64String(rec.Source)
-	if earlier, seen := u.sources[key]; seen && earlier != source {
-		warn("clash", "%s gets the image_id %v, which an earlier image has too, so COCO tools will treat them as one image; "+
-			"file_name tells them apart, and further clashes are not reported", rec.Name(), id)
+	if u.claim(id, rec) {
+		return id, nil
 	}
-	u.sources[key] = source
-	return id, nil
+	path := result.EscapeSource(rec.Name())
+	for !u.claim(path, rec) { // a.jpg is also the stem of a.jpg.png
+		path = "./" + path
+	}
+	warn("clash", "an earlier image has the image_id %v, so %s gets its path as its id, and so do further such images", id, rec.Name())
+	return path, nil
+}
+
+// claim gives id to rec's image, unless another has it.
+func (u *usualIDs) claim(id any, rec *result.Record) bool {
+	key, name := xxhash.Sum64String(fmt.Sprint(id)), xxhash.Sum64String(rec.Name())
+	if earlier, taken := u.sources[key]; taken {
+		return earlier == name
+	}
+	u.sources[key] = name
+	return true
 }
 
 // stemID is the file's stem, as a number where it is one.
@@ -71,12 +84,13 @@ func stemID(rec *result.Record) any {
 type AnnotatedIDs struct {
 	annotations *dataset.Dataset
 	categories  func(class int) (id int, ok bool)
+	taken       map[int]string // the name of the record that has each image
 }
 
 // NewAnnotatedIDs pairs a model's class names with those of the annotations.
 func NewAnnotatedIDs(annotations *dataset.Dataset, modelNames []string) (*AnnotatedIDs, error) {
 	categories, err := annotations.CategoryIDs(modelNames)
-	return &AnnotatedIDs{annotations, categories}, err
+	return &AnnotatedIDs{annotations, categories, map[int]string{}}, err
 }
 
 func (a *AnnotatedIDs) category(label result.Label, warn warner) (int, bool) {
@@ -96,5 +110,10 @@ func (a *AnnotatedIDs) image(rec *result.Record, warn warner) (any, error) {
 		warn("image", "%s is not in the annotations, so its detections are left out; further such images are not named", rec.Name())
 		return nil, nil
 	}
-	return a.annotations.Images[i].ID, nil
+	image := a.annotations.Images[i]
+	if other, taken := a.taken[i]; taken && other != rec.Name() {
+		return nil, fmt.Errorf("it and %s both fit the annotated image %s", other, image.File)
+	}
+	a.taken[i] = rec.Name()
+	return image.ID, nil
 }

@@ -28,9 +28,9 @@ func csvColumns(model Model) []string {
 }
 
 // newCSV writes a row for each object, class or area, and one for any other record.
-func newCSV(model Model) encoder {
+func newCSV(model Model) Encoder {
 	columns := csvColumns(model)
-	return encoder{head: strings.Join(columns, ",") + "\n", record: func(b *bytes.Buffer, rec *result.Record) error {
+	return Encoder{Head: strings.Join(columns, ",") + "\n", Record: func(b *bytes.Buffer, rec *result.Record) error {
 		answers := csvRows(rec)
 		for i, d := range rec.Detections {
 			answers[i].setThen(d.Then)

@@ -4,13 +4,12 @@ import (
 	"fmt"
 	"image"
 	"io"
-	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
 	"unicode"
 
-	"ortrun/internal/base/hint"
+	"ortrun/internal/base/replace"
 	"ortrun/internal/dataset"
 	"ortrun/internal/media/imageio"
 	"ortrun/internal/media/source"
@@ -19,30 +18,6 @@ import (
 	"ortrun/internal/report/draw"
 	"ortrun/internal/result"
 )
-
-// openFolders makes the save folders, so that one that cannot be used is found
-// before any work is done.
-func (o *Output) openFolders() error {
-	opts := &o.opts
-	o.pictures = o.newSaveFolder("--save", opts.Pictures, opts.SkipEmpty)
-	o.labels = o.newSaveFolder("--save-txt", opts.Labels, opts.SkipEmpty)
-	o.crops = o.newSaveFolder("--save-crop", opts.Crops, true)
-	o.maps = o.newSaveFolder("--save-map", opts.Maps, false)
-	o.cutouts = o.newSaveFolder("--cutout", opts.Cutouts, opts.SkipEmpty)
-	o.tensors = o.newSaveFolder("--save-tensors", opts.Tensors, false)
-	for _, f := range o.folders {
-		if err := os.MkdirAll(f.dir, 0o777); err != nil {
-			return fmt.Errorf("cannot make the folder %s: %w", f.dir, err)
-		}
-		f.aroundInputs = o.guard.HoldsInputFolder(f.dir)
-	}
-	for _, pair := range [][2]*saveFolder{{o.pictures, o.maps}, {o.pictures, o.cutouts}, {o.maps, o.cutouts}} {
-		if a, b := pair[0], pair[1]; a != nil && b != nil && source.SameFile(a.dir, b.dir) {
-			return hint.With(fmt.Errorf("%s and %s would write files of the same name to %s", a.flag, b.flag, b.dir), "give each a folder of its own")
-		}
-	}
-	return o.guard.CheckFolders()
-}
 
 // NeedsPixels says whether [Output.Files] uses its image.
 func (o *Output) NeedsPixels() bool { return o.pictures != nil || o.crops != nil || o.cutouts != nil }
@@ -56,7 +31,10 @@ func (o *Output) Files(item source.Item, rec *result.Record, img *imageio.Image)
 	}
 	if rec.Frame == nil || rec.Frame.Index == 0 {
 		for _, f := range o.folders {
-			if err := f.removeEarlier(item); err != nil {
+			if !f.varies {
+				continue
+			}
+			if err := f.removeEarlier(f.flag, item); err != nil {
 				return err
 			}
 		}
@@ -88,7 +66,7 @@ func (o *Output) Skips(rec *result.Record) bool {
 }
 
 // VideoTarget returns the place for the annotated copy of a video.
-func (o *Output) VideoTarget(item source.Item) (Target, error) {
+func (o *Output) VideoTarget(item source.Item) (replace.Target, error) {
 	return o.pictures.target(item, item.WithExt(video.Ext))
 }
 
@@ -102,6 +80,16 @@ func outputName(item source.Item, frame *result.Frame, ext string) string {
 		return item.FrameStem(frame.Index) + ext
 	}
 	return item.WithExt(ext)
+}
+
+// firstName returns a function that names the file of an image, or of a video's first frame.
+func firstName(ext string) func(source.Item) string {
+	return func(item source.Item) string {
+		if item.Video {
+			return outputName(item, &result.Frame{}, ext)
+		}
+		return outputName(item, nil, ext)
+	}
 }
 
 func (o *Output) saveLabels(item source.Item, rec *result.Record, _ *imageio.Image) error {
@@ -173,16 +161,29 @@ func (o *Output) savePicture(item source.Item, rec *result.Record, img *imageio.
 	if rec.Frame != nil {
 		return nil
 	}
-	ext := filepath.Ext(item.Rel)
-	if !imageio.CanEncode(ext) {
-		ext = ".jpg"
-	}
+	name := stillName(item)
 	if o.opts.Blur {
 		blur.Hide(img, blur.Targets(rec))
 	} else {
 		img = draw.Record(img, rec)
 	}
-	return o.pictures.write(item, item.WithExt(ext), func(w io.Writer) error { return imageio.Encode(w, img, ext) })
+	return o.pictures.write(item, name, func(w io.Writer) error { return imageio.Encode(w, img, filepath.Ext(name)) })
+}
+
+// pictureName names the annotated copy of an input.
+func pictureName(item source.Item) string {
+	if item.Video {
+		return item.WithExt(video.Ext)
+	}
+	return stillName(item)
+}
+
+func stillName(item source.Item) string {
+	ext := filepath.Ext(item.Rel)
+	if !imageio.CanEncode(ext) {
+		ext = ".jpg"
+	}
+	return item.WithExt(ext)
 }
 
 // folderName makes of a label one visible folder that every system allows. Two

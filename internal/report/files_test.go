@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"ortrun/internal/base/replace"
 	"ortrun/internal/media/imageio"
 	"ortrun/internal/media/source"
 	"ortrun/internal/result"
@@ -58,15 +59,14 @@ func wantError(t *testing.T, err error, want string) {
 }
 
 // saveAll writes the files of each input, as if it held one object called label.
-func saveAll(t *testing.T, opts Options, label string) error {
-	out, err := Open(opts)
-	if err != nil {
-		return err
-	}
-	defer out.Close(true)
-	items, err := out.Remaining(t.Context(), nil)
+func saveAll(t *testing.T, opts Options, inputs source.Options, label string) error {
+	inputs.Skip = opts.PictureFolders()
+	guard := &replace.Guard{Overwrite: true}
+	guard.Protect(inputs.From)
+	guard.ProtectAll(inputs.Files())
+	out, err := OpenFolders(opts, guard)
 	must(t, err)
-	for item := range items {
+	for item := range source.Walk(inputs) {
 		rec := record(item.Name, object(0, func(d *result.Detection) { d.Name = label }))
 		if item.Video {
 			rec.Frame = &result.Frame{Index: 3}
@@ -86,13 +86,13 @@ func TestFilesMirrorTheInputs(t *testing.T) {
 	for _, name := range []string{"a/1.jpg", "a/1.png", "b/1.webp", "clip.mp4", "empty.jpg"} {
 		write(t, "in/"+name, "")
 	}
-	opts := Options{Pictures: "in/out", Labels: "labels", Crops: "in/crops", Inputs: source.Options{Args: []string{"in"}}}
+	opts := Options{Pictures: "in/out", Labels: "labels", Crops: "in/crops"}
 	for range 2 { // the second run must not find the first one's pictures
-		must(t, saveAll(t, opts, "../x"))
+		must(t, saveAll(t, opts, source.Options{Args: []string{"in"}}, "../x"))
 	}
 	for dir, want := range map[string]string{
 		"in/out":   ".ortrun_outputs a/1.jpg a/1.png b/1.jpg empty.jpg",
-		"labels":   "a/1.jpg.txt a/1.png.txt b/1.txt clip_3.txt empty.txt",
+		"labels":   ".ortrun_outputs a/1.jpg.txt a/1.png.txt b/1.txt clip_3.txt empty.txt",
 		"in/crops": ".ortrun_outputs _x/a/1.jpg_0.jpg _x/a/1.png_0.jpg _x/b/1_0.jpg _x/clip_3_0.jpg",
 	} {
 		if got := list(t, dir); got != want {
@@ -129,19 +129,19 @@ func TestNoOutputOverwritesAnInput(t *testing.T) {
 	}
 	inputs := func(args ...string) source.Options { return source.Options{Args: args} }
 	listed := source.Options{Args: []string{"1.jpg"}, From: "1.txt"}
-	for _, opts := range []Options{
-		{Pictures: ".", Inputs: inputs("1.jpg")},
-		{Pictures: ".", Inputs: inputs("*.jpg")},
-		{Pictures: "out", Inputs: inputs("1.jpg", "out/1.jpg")},
-		{Pictures: "out", Inputs: inputs("1.jpg", "out")},
-		{Crops: "out/", Inputs: inputs("out")},
-		{Pictures: "out", Inputs: listed},
-		{Pictures: ".", Inputs: source.Options{From: "-", Stdin: strings.NewReader("1.jpg\n")}},
-		{Labels: ".", Inputs: listed},
-		{File: "1.txt", Inputs: listed},
-		{File: "./model.onnx", Model: Model{Files: []string{"model.onnx"}}},
+	for _, c := range []struct {
+		opts   Options
+		inputs source.Options
+	}{
+		{Options{Pictures: "."}, inputs("1.jpg")},
+		{Options{Pictures: "."}, inputs("*.jpg")},
+		{Options{Pictures: "out"}, inputs("1.jpg", "out/1.jpg")},
+		{Options{Pictures: "out"}, inputs("1.jpg", "out")},
+		{Options{Pictures: "out"}, listed},
+		{Options{Pictures: "."}, source.Options{From: "-", Stdin: strings.NewReader("1.jpg\n")}},
+		{Options{Labels: "."}, listed},
 	} {
-		wantError(t, saveAll(t, opts, "x"), "of the inputs")
+		wantError(t, saveAll(t, c.opts, c.inputs, "x"), "of the inputs")
 	}
 	for _, name := range files {
 		if read(t, name) != "out/1.jpg\n" {

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"unicode"
 
+	"ortrun/internal/base/replace"
 	"ortrun/internal/result"
 )
 
@@ -36,13 +37,20 @@ func FormatOf(path string) Format {
 	return ""
 }
 
-// An encoder's head, any number of its records and its tail make a whole file.
-type encoder struct {
-	head, tail string
-	record     func(*bytes.Buffer, *result.Record) error
+// IsResults tells a file of results in any of the formats.
+var IsResults = replace.StartingWith(`\{"schema":\d+,"source":"` +
+	`|source,frame,[a-z,]*width,height,` +
+	`|\[(\n\]\n)?\z|\[\n\{"image_id":.*,"file_name":".*","category_id":\d+,"bbox":\[.*\],"score":` +
+	`|.+  (frame \d+ at [\d.]+ s, |page \d+, )?(\d+x\d+(, .*)?|error: .*)\n(  |\n|\z)`)
+
+// An Encoder's head, any number of its records and its tail make a whole file.
+type Encoder struct {
+	Head, Tail string
+	Record     func(*bytes.Buffer, *result.Record) error
 }
 
-func newEncoder(opts Options) encoder {
+// NewEncoder returns the encoder of opts.Format.
+func NewEncoder(opts Options) Encoder {
 	switch opts.Format {
 	case Table:
 		return newTable(opts.Model.Names, opts.Colour)
@@ -51,7 +59,7 @@ func newEncoder(opts Options) encoder {
 	case COCO:
 		return newCOCO(opts)
 	}
-	return encoder{record: writeJSONLine}
+	return Encoder{Record: writeJSONLine}
 }
 
 func writeJSONLine(b *bytes.Buffer, rec *result.Record) error {

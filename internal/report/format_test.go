@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"image"
 	"image/color"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -65,13 +66,20 @@ func samples() map[result.Task][]*result.Record {
 func render(t *testing.T, opts Options, records []*result.Record) string {
 	t.Helper()
 	var stdout bytes.Buffer
-	opts.Stdout, opts.Model.Names = &stdout, names
-	out, err := Open(opts)
-	must(t, err)
+	opts.Model.Names = names
+	encoder := NewEncoder(opts)
+	stdout.WriteString(encoder.Head)
 	for _, rec := range records {
-		must(t, out.Write(rec))
+		must(t, encoder.Record(&stdout, rec))
 	}
-	must(t, out.Close(true))
+	stdout.WriteString(encoder.Tail)
+	if opts.Format != "" && !opts.Colour && stdout.Len() > 0 {
+		path := filepath.Join(t.TempDir(), "results")
+		write(t, path, stdout.String())
+		if !IsResults(path) {
+			t.Errorf("these are not recognised as results:\n%s", &stdout)
+		}
+	}
 	return stdout.String()
 }
 
@@ -208,21 +216,30 @@ func TestReadRecords(t *testing.T) {
 	}
 }
 
-func TestCOCOWarnsOfASharedImageID(t *testing.T) {
+func TestCOCONeverSharesAnImageID(t *testing.T) {
 	for sources, want := range map[string]string{
 		"a/1.jpg b/2.jpg a/1.jpg":  "",
-		"a/1.jpg b/1.jpg b/01.jpg": "b/1.jpg gets the image_id 1,",
-		"b/1.jpg b/01.jpg":         "b/01.jpg gets the image_id 1,",
-		"cat.jpg cat.png":          "cat.png gets the image_id cat,",
+		"a/1.jpg b/1.jpg b/01.jpg": "image_id 1, so b/1.jpg gets its path",
+		"b/1.jpg b/01.jpg":         "image_id 1, so b/01.jpg gets its path",
+		"cat.jpg cat.png":          "image_id cat, so cat.png gets its path",
 		"a\xe8.jpg a\xe9.jpg":      "",
 	} {
 		var records []*result.Record
 		for source := range strings.FieldsSeq(sources) {
-			records = append(records, record(source))
+			records = append(records, record(source, object(0, nil)))
 		}
 		var warnings []string
-		render(t, Options{Format: COCO, Warn: func(message string) { warnings = append(warnings, message) }}, records)
-		if want == "" && warnings != nil || want != "" && (len(warnings) != 1 || !strings.HasPrefix(warnings[0], want)) {
+		got := render(t, Options{Format: COCO, Warn: func(message string) { warnings = append(warnings, message) }}, records)
+		var entries []cocoResult
+		must(t, json.Unmarshal([]byte(got), &entries))
+		files := map[any]string{}
+		for _, entry := range entries {
+			if other, taken := files[entry.ImageID]; taken && other != entry.FileName {
+				t.Errorf("%s and %s share the image_id %v", other, entry.FileName, entry.ImageID)
+			}
+			files[entry.ImageID] = entry.FileName
+		}
+		if want == "" && warnings != nil || want != "" && (len(warnings) != 1 || !strings.Contains(warnings[0], want)) {
 			t.Errorf("%q: the warnings are %q", sources, warnings)
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"ortrun/internal/base/atomicfile"
+	"ortrun/internal/base/replace"
 	"ortrun/internal/result"
 	"ortrun/internal/tensor/npy"
 )
@@ -20,12 +21,25 @@ import (
 // A job that is to give a matrix writes JSON Lines like any other, so that it can be
 // resumed, and its failures retried. The matrix is made of those records at the end.
 
-// recordsOfMatrix returns the file that holds the records while the job runs.
-func recordsOfMatrix(matrix string) string { return fitPath(matrix + ".partial.jsonl") }
+// RecordsOfMatrix returns the file that holds the records while the job runs.
+func RecordsOfMatrix(matrix string) string { return atomicfile.FitPath(matrix + ".partial.jsonl") }
 
 // SourcesOfMatrix returns the file that says where each row of a matrix comes from.
 func SourcesOfMatrix(matrix string) string {
-	return fitPath(strings.TrimSuffix(matrix, filepath.Ext(matrix)) + ".sources.jsonl")
+	return atomicfile.FitPath(strings.TrimSuffix(matrix, filepath.Ext(matrix)) + ".sources.jsonl")
+}
+
+// IsSources tells such a file.
+var IsSources = replace.StartingWith(`\{"source":".*\}\n`)
+
+// IsMatrix tells a matrix of embeddings, by a list of sources with a line for each row.
+func IsMatrix(path string) bool {
+	sources, err := os.ReadFile(SourcesOfMatrix(path))
+	if err != nil || len(sources) > 0 && !IsSources(SourcesOfMatrix(path)) {
+		return false
+	}
+	rows := bytes.Count(sources, []byte("\n"))
+	return replace.StartingWith(fmt.Sprintf(`(?s:.)NUMPY(?s:.{3,4})\{'descr': '<f4', 'fortran_order': False, 'shape': \(%d, \d+\)`, rows))(path)
 }
 
 // RowSource is a line of that file.
@@ -39,8 +53,8 @@ type RowSource struct {
 	Box        []float64 `json:"box,omitzero"` // x1, y1, x2, y2
 }
 
-// writeMatrix makes the matrix, and the list of its sources, of the file of records.
-func writeMatrix(matrix, records string) error {
+// WriteMatrix makes the matrix, and the list of its sources, of the file of records.
+func WriteMatrix(matrix, records string) error {
 	in, err := os.Open(records)
 	if err != nil {
 		return err
@@ -51,12 +65,22 @@ func writeMatrix(matrix, records string) error {
 		if err != nil {
 			return err
 		}
-		err = atomicfile.Write(SourcesOfMatrix(matrix), func(sources io.Writer) error {
+		// A kill between the two renames must not leave the new sources beside the old rows.
+		emptyOld := atomicfile.Options{BeforeRename: func(string) error { return empty(matrix) }}
+		err = emptyOld.Write(SourcesOfMatrix(matrix), func(sources io.Writer) error {
 			m := matrixWriter{values: bufio.NewWriter(file), sources: sources}
 			return m.fill(file, in)
 		})
 		return errors.Join(err, file.Close())
 	})
+}
+
+// empty cuts a file to nothing, if there is one. It stays, to pass on its permissions.
+func empty(path string) error {
+	if _, err := os.Stat(path); err != nil {
+		return nil
+	}
+	return atomicfile.WriteBytes(path, nil)
 }
 
 type matrixWriter struct {

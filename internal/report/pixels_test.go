@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"ortrun/internal/base/replace"
 	"ortrun/internal/media/imageio"
 	"ortrun/internal/media/source"
 	"ortrun/internal/result"
@@ -17,7 +18,7 @@ import (
 func savedPNG(t *testing.T, opts Options, rec *result.Record) image.Image {
 	t.Helper()
 	t.Chdir(t.TempDir())
-	out, err := Open(opts)
+	out, err := OpenFolders(opts, new(replace.Guard))
 	must(t, err)
 	rec.Width, rec.Height = 2, 1
 	img := &imageio.Image{Pix: []uint8{200, 0, 0, 0, 200, 0}, Stride: 6, Width: 2, Height: 1}

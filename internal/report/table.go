@@ -33,12 +33,12 @@ type table struct {
 	started   bool
 }
 
-func newTable(names []string, colour bool) encoder {
+func newTable(names []string, colour bool) Encoder {
 	t := &table{nameWidth: len("name"), colour: colour}
 	for _, name := range names {
 		t.nameWidth = min(max(t.nameWidth, uniseg.StringWidth(text.Printable(name))), maxNameWidth)
 	}
-	return encoder{record: t.record}
+	return Encoder{Record: t.record}
 }
 
 func (t *table) paint(style, s string) string {

@@ -109,6 +109,18 @@ type Keypoint struct {
 // Size returns the size of the image.
 func (r *Record) Size() image.Point { return image.Pt(r.Width, r.Height) }
 
+// IsPart says whether more records of the same input may follow this one.
+func (r *Record) IsPart() bool { return r.Frame != nil }
+
+// Continues says whether r is a later part of the input of last, or the error that
+// ends that input. last may be nil.
+func (r *Record) Continues(last *Record) bool {
+	if last == nil || !last.IsPart() || r.Source != last.Source {
+		return false
+	}
+	return !r.IsPart() || r.Frame.Index > last.Frame.Index
+}
+
 // Name is what a report calls the record: its source and, in a video, its frame.
 func (r *Record) Name() string {
 	if r.Frame == nil {

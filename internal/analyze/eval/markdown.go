@@ -6,6 +6,7 @@ import (
 	"io"
 	"strings"
 
+	"ortrun/internal/base/replace"
 	"ortrun/internal/base/text"
 )
 
@@ -14,6 +15,9 @@ const mostMarkdownRows = 100
 
 // mostUnfoldedRows keeps the part that is always shown short.
 const mostUnfoldedRows = 10
+
+// IsMarkdown tells a summary that [Report.WriteMarkdown] wrote.
+var IsMarkdown = replace.StartingWith(`### ortrun eval`)
 
 // WriteMarkdown writes a summary for a pull request: the verdict, the overall figures
 // and the sure changes, and then all classes, folded away. subject says what was scored.

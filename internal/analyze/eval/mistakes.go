@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 
+	"ortrun/internal/base/replace"
 	"ortrun/internal/dataset"
 	"ortrun/internal/report"
 	"ortrun/internal/result"
@@ -243,6 +244,9 @@ func (a *audit) add(kind MistakeKind, t, f int, score float64) {
 	}
 	a.suspect = append(a.suspect, m)
 }
+
+// IsMistakes tells a table that [WriteMistakes] wrote. One to which a person has added a column is theirs.
+var IsMistakes = replace.StartingWith(`image,kind,x1,.*,suggested_y2\n`)
 
 // WriteMistakes writes mistakes as CSV.
 func WriteMistakes(w io.Writer, mistakes []Mistake) error {

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 
+	"ortrun/internal/base/replace"
 	"ortrun/internal/dataset"
 	"ortrun/internal/report"
 	"ortrun/internal/result"
@@ -203,6 +204,9 @@ func (s *Scorer) countDetections() []imageCounts {
 	}
 	return all
 }
+
+// IsImageTable tells a table that [Scorer.WriteImages] wrote.
+var IsImageTable = replace.StartingWith(`image,\w+,true_positives,false_positives,misses\n`)
 
 // WriteImages writes, as CSV, the true positives, false positives and misses of each image.
 func (s *Scorer) WriteImages(w io.Writer) error {

@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"ortrun/internal/base/hint"
+	"ortrun/internal/base/replace"
 	"ortrun/internal/base/text"
 	"ortrun/internal/dataset"
 	"ortrun/internal/result"
@@ -45,7 +46,7 @@ type Options struct {
 	Link   bool   // link to the pictures instead of copying them
 	URL    string // what comes before a picture's name in a Label Studio task
 
-	Protected []string // files that must not be overwritten, besides the pictures
+	Guard *replace.Guard // it must know the records' sources
 
 	Warn   func(warning string)
 	Failed func(name string, err error) // an image that is left out of the dataset

@@ -17,6 +17,7 @@ import (
 	"pgregory.net/rapid"
 
 	"ortrun/internal/base/atomicfile"
+	"ortrun/internal/base/replace"
 	"ortrun/internal/base/testenv"
 	"ortrun/internal/dataset"
 	"ortrun/internal/media/imageio"
@@ -45,6 +46,7 @@ func export(t *testing.T, o Options, records ...*result.Record) {
 		}
 	}
 	o.Output = "out"
+	o.Guard = new(replace.Guard)
 	o.Warn = func(warning string) { t.Log(warning) }
 	o.Failed = func(name string, err error) { t.Errorf("%s: %v", name, err) }
 	if _, err := Write(t.Context(), records, o); err != nil {

@@ -1,6 +1,7 @@
 package export
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -11,33 +12,31 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"ortrun/internal/base/atomicfile"
 	"ortrun/internal/base/text"
 	"ortrun/internal/dataset"
-	"ortrun/internal/media/source"
 	"ortrun/internal/result"
 )
 
 // writeYOLO writes data.yaml last, so that a folder that has one is complete.
 func (o *Options) writeYOLO(ctx context.Context, draft *dataset.Draft, records []*result.Record) (*Summary, error) {
-	images, folder, err := inPlace(records)
+	images, from, err := inPlace(records)
 	if err != nil {
 		return nil, err
 	}
-	keepApart(images, folder)
+	keepApart(images, from)
 	o.renameCopies(images)
 	split(images, o.Validation, o.Seed)
-	return &Summary{}, fillFolder(o.Output, func() error {
-		draft.Images, err = o.copyPictures(ctx, images, func(p *dataset.DraftImage) string {
+	return &Summary{}, o.fillFolder(o.Output, func(out *folder) error {
+		draft.Images, err = o.copyPictures(ctx, out, images, func(p *dataset.DraftImage) string {
 			picture, _ := p.YOLOPaths()
-			return filepath.Join(o.Output, picture)
+			return picture
 		})
 		if err != nil {
 			return err
 		}
 		for _, p := range draft.Images {
 			_, label := p.YOLOPaths()
-			err := manyFiles.Write(filepath.Join(o.Output, label), func(w io.Writer) error {
+			err := out.write(label, func(w io.Writer) error {
 				_, err := w.Write(dataset.YOLOText(p.Record, 3))
 				return err
 			})
@@ -45,23 +44,23 @@ func (o *Options) writeYOLO(ctx context.Context, draft *dataset.Draft, records [
 				return err
 			}
 		}
-		return atomicfile.Write(filepath.Join(o.Output, dataset.YOLOConfig), draft.WriteDataYAML)
+		return out.write(dataset.YOLOConfig, draft.WriteDataYAML)
 	})
 }
 
 // writeFile writes one of the formats that are a single file. The pictures stay
 // where they are, unless the user asks for copies or they are frames of a video.
 func (o *Options) writeFile(ctx context.Context, draft *dataset.Draft, records []*result.Record) (*Summary, error) {
-	images, folder, err := inPlace(records)
+	images, from, err := inPlace(records)
 	if err != nil {
 		return nil, err
 	}
 	stem := strings.TrimSuffix(o.Output, filepath.Ext(o.Output))
-	summary := &Summary{Folder: folder}
+	summary := &Summary{Folder: from}
 	if o.Format == LabelStudio {
 		summary.Config = stem + ".label_config.xml"
 	}
-	if err := o.checkOutputs(records, o.Output, summary.Config); err != nil {
+	if err := cmp.Or(o.Guard.Check(o.Output, nil), o.Guard.Check(summary.Config, nil)); err != nil {
 		return nil, err
 	}
 
@@ -86,27 +85,13 @@ func (o *Options) writeFile(ctx context.Context, draft *dataset.Draft, records [
 	}
 	escapeNames(images)
 	o.renameCopies(images)
-	return summary, fillFolder(copies, func() error {
-		draft.Images, err = o.copyPictures(ctx, images, func(p *dataset.DraftImage) string { return filepath.Join(copies, p.File) })
+	return summary, o.fillFolder(copies, func(out *folder) error {
+		draft.Images, err = o.copyPictures(ctx, out, images, func(p *dataset.DraftImage) string { return p.File })
 		if err != nil {
 			return err
 		}
 		return o.writeAnnotations(draft, summary)
 	})
-}
-
-func (o *Options) checkOutputs(records []*result.Record, outputs ...string) error {
-	inputs := slices.Clone(o.Protected)
-	for _, rec := range records {
-		inputs = append(inputs, rec.Source)
-	}
-	guard := source.NewGuard(source.Options{}, slices.Compact(inputs))
-	for _, output := range outputs {
-		if err := guard.Check(output); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 func (o *Options) warnOfFiles(images []dataset.DraftImage) {
@@ -121,13 +106,13 @@ func (o *Options) warnOfFiles(images []dataset.DraftImage) {
 
 func (o *Options) writeAnnotations(draft *dataset.Draft, summary *Summary) error {
 	if o.Format == COCO {
-		return atomicfile.Write(o.Output, draft.WriteCOCO)
+		return o.Guard.Write(o.Output, draft.WriteCOCO)
 	}
-	if err := atomicfile.Write(summary.Config, draft.WriteLabelStudioConfig); err != nil {
+	if err := o.Guard.Write(summary.Config, draft.WriteLabelStudioConfig); err != nil {
 		return err
 	}
 	address := func(file string) string { return o.address(summary.Folder, file) }
-	return atomicfile.Write(o.Output, func(w io.Writer) error { return draft.WriteLabelStudio(w, address) })
+	return o.Guard.Write(o.Output, func(w io.Writer) error { return draft.WriteLabelStudio(w, address) })
 }
 
 // address returns the URL of a picture for Label Studio. By default that is a path

@@ -10,9 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
-	"ortrun/internal/base/atomicfile"
 	"ortrun/internal/base/hint"
 	"ortrun/internal/dataset"
 	"ortrun/internal/media/imageio"
@@ -21,15 +19,13 @@ import (
 	"ortrun/internal/result"
 )
 
-// manyFiles does not wait for the disk after each picture and label file.
-var manyFiles = atomicfile.Options{NoSync: true}
-
 // unreadable is a failure to read one input. Any other failure ends the export.
 type unreadable struct{ error }
 
 // copier brings the pictures of records into a dataset's folder.
 type copier struct {
 	*Options
+	out     *folder
 	decoder imageio.Decoder
 
 	video  string // the source that reader is open on
@@ -37,10 +33,10 @@ type copier struct {
 	frame  imageio.Image
 }
 
-// copyPictures writes each picture to the path that target gives for it, and
+// copyPictures writes each picture to the place in out that target gives for it, and
 // returns the images that could be read. Frames must come in their video's order.
-func (o *Options) copyPictures(ctx context.Context, images []dataset.DraftImage, target func(*dataset.DraftImage) string) ([]dataset.DraftImage, error) {
-	c := copier{Options: o}
+func (o *Options) copyPictures(ctx context.Context, out *folder, images []dataset.DraftImage, target func(*dataset.DraftImage) string) ([]dataset.DraftImage, error) {
+	c := copier{Options: o, out: out}
 	defer c.closeVideo()
 	var copied []dataset.DraftImage
 	failedSource := ""
@@ -81,7 +77,7 @@ func (c *copier) copy(ctx context.Context, rec *result.Record, target string) er
 	if err != nil {
 		return unreadable{err}
 	}
-	return manyFiles.Write(target, func(w io.Writer) error { return imageio.Encode(w, picture, filepath.Ext(target)) })
+	return c.out.write(target, func(w io.Writer) error { return imageio.Encode(w, picture, filepath.Ext(target)) })
 }
 
 // checkFile fails unless a record's source is a file that can be read again. Records
@@ -107,7 +103,7 @@ func (c *copier) copyFile(name, target string) error {
 	}
 	defer file.Close()
 	if !c.Link {
-		return manyFiles.Write(target, func(w io.Writer) error {
+		return c.out.write(target, func(w io.Writer) error {
 			_, err := io.Copy(w, file)
 			return err
 		})
@@ -116,10 +112,7 @@ func (c *copier) copyFile(name, target string) error {
 	if err != nil {
 		return err
 	}
-	if err := os.MkdirAll(filepath.Dir(target), 0o777); err != nil {
-		return err
-	}
-	return os.Symlink(original, target)
+	return c.out.link(target, original)
 }
 
 // decode returns a record's picture, which is valid until the next call.
@@ -184,38 +177,3 @@ func (c *copier) closeVideo() {
 	}
 	c.video, c.reader = "", nil
 }
-
-// fillFolder calls fill to write into a folder that is new or empty, because one
-// that is not may hold labels that a person has corrected. After a failure it
-// removes what fill wrote.
-func fillFolder(folder string, fill func() error) error {
-	before, err := os.ReadDir(folder)
-	isNew := errors.Is(err, fs.ErrNotExist)
-	if err != nil && !isNew {
-		return fmt.Errorf("cannot write the dataset: %w", err)
-	}
-	for _, entry := range before {
-		if !isHidden(entry) {
-			return hint.With(fmt.Errorf("cannot write to %s: the folder is not empty", folder), "choose a new folder, or remove this one first")
-		}
-	}
-	if err := os.MkdirAll(folder, 0o777); err != nil {
-		return err
-	}
-	err = fill()
-	if err == nil {
-		return nil
-	}
-	written, _ := os.ReadDir(folder)
-	for _, entry := range written {
-		if !isHidden(entry) {
-			err = errors.Join(err, os.RemoveAll(filepath.Join(folder, entry.Name())))
-		}
-	}
-	if isNew {
-		_ = os.Remove(folder) // the failure to report is fill's
-	}
-	return err
-}
-
-func isHidden(entry fs.DirEntry) bool { return strings.HasPrefix(entry.Name(), ".") }

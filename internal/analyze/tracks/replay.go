@@ -9,10 +9,9 @@ import (
 	"path/filepath"
 	"strings"
 
-	"ortrun/internal/base/atomicfile"
 	"ortrun/internal/base/hint"
+	"ortrun/internal/base/replace"
 	"ortrun/internal/media/imageio"
-	"ortrun/internal/media/source"
 	"ortrun/internal/media/video"
 	"ortrun/internal/report/draw"
 	"ortrun/internal/result"
@@ -23,6 +22,7 @@ type Pictures struct {
 	Save  string // a folder for annotated videos, or the name of one .mp4 file
 	Crops string // a folder for the best crop of each track
 	Video string // the file to read in place of the records' source
+	Guard *replace.Guard
 }
 
 func (p Pictures) wanted() bool { return p.Save != "" || p.Crops != "" }
@@ -32,6 +32,7 @@ func (p Pictures) savesOneFile() bool { return strings.EqualFold(filepath.Ext(p.
 // A replay reads a video in step with its records.
 type replay struct {
 	Pictures
+	crops *replace.Folder
 	stems map[string]bool // those that are taken, in small letters
 
 	// Of the video in hand.
@@ -58,6 +59,7 @@ func (r *replay) open(ctx context.Context, name string) (err error) {
 		return fmt.Errorf("%s: %w", r.path, err)
 	}
 	r.chooseStem()
+	r.crops = r.Guard.Folder(r.Crops)
 	if r.Save == "" {
 		return nil
 	}
@@ -65,10 +67,12 @@ func (r *replay) open(ctx context.Context, name string) (err error) {
 	if !r.savesOneFile() {
 		target = filepath.Join(r.Save, r.stem+".tracks"+video.Ext)
 	}
-	if err := source.CheckOutput(target, r.path, name); err != nil {
+	r.Guard.Protect(r.path, name)
+	place, err := r.Guard.Target(target)
+	if err != nil {
 		return err
 	}
-	r.writer, err = video.Create(ctx, target)
+	r.writer, err = video.WriterOptions{File: place.Options}.Create(ctx, place.Path)
 	return err
 }
 
@@ -96,8 +100,12 @@ func (r *replay) saveCrop(t *Track) error {
 	if t.crop.Bounds().Empty() {
 		return nil // the box lies outside the picture
 	}
-	t.CropFile = filepath.Join(r.Crops, fmt.Sprintf("%s_track%d_frame%d.jpg", r.stem, t.ID, t.Best.Index))
-	return atomicfile.Write(t.CropFile, func(w io.Writer) error { return imageio.Encode(w, t.crop, ".jpg") })
+	target, err := r.crops.Target(fmt.Sprintf("%s_track%d_frame%d.jpg", r.stem, t.ID, t.Best.Index), "--save-crops")
+	if err != nil {
+		return err
+	}
+	t.CropFile = filepath.Clean(target.Path)
+	return target.Write(func(w io.Writer) error { return imageio.Encode(w, t.crop, ".jpg") })
 }
 
 // close finishes the video in hand, if there is one.

@@ -9,6 +9,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"iter"
 	"os"
 	"slices"
 	"sync"
@@ -74,8 +75,23 @@ func New(ctx context.Context, opts Options) (*Job, error) {
 	return j, err
 }
 
-// Sources returns the files of the dataset, which no report may replace.
-func (j *Job) Sources() []string { return j.set.Dataset.Sources() }
+// Inputs gives the files that the job reads, which no report may replace.
+func (j *Job) Inputs() iter.Seq[string] {
+	files := j.set.Dataset.Sources()
+	for _, c := range j.candidates() {
+		files = append(files, c.name)
+		if c.spec != nil {
+			files = append(files, c.spec.Files...)
+		}
+	}
+	return func(yield func(string) bool) {
+		for _, file := range slices.AppendSeq(files, source.Options{Args: j.opts.Images}.Files()) {
+			if !yield(file) {
+				return
+			}
+		}
+	}
+}
 
 // Run scores the candidates, compares them, and holds the figures against the limits.
 func (j *Job) Run(ctx context.Context) (*Result, error) {

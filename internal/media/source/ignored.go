@@ -15,7 +15,7 @@ import (
 // sidecars are the extensions of the labels, notes and metadata that usually lie
 // beside pictures. Nobody expects a record for those.
 var sidecars = strings.Fields(`.txt .json .jsonl .ndjson .xml .yaml .yml .csv .tsv .md .names .data .cache .resume .log
-	.xmp .aae .thm .pp3 .dop .db .ini .tfw .jgw .pgw .j2w .wld .prj .ovr .srt .vtt .npy .npz .orig`)
+	.xmp .aae .thm .pp3 .dop .db .ini .tfw .jgw .pgw .j2w .wld .prj .ovr .srt .vtt .npy .npz`)
 
 // maxExtensions bounds the tally where every file has another extension, as in frame.0001.
 const maxExtensions = 1000

@@ -20,6 +20,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"ortrun/internal/base/hint"
 	"ortrun/internal/media/imageio"
 	"ortrun/internal/media/video"
 )
@@ -34,9 +35,6 @@ type Item struct {
 	Rel   string // a local path that no other input has, for trees of outputs
 	Video bool
 	Err   error // why there is nothing to open; it does not repeat Name
-	// Later says that the first release passed over this input in a folder, so that
-	// a job which it began has no record of it.
-	Later bool
 }
 
 // IsStream reports whether the item is a stream's address.
@@ -71,13 +69,49 @@ func Walk(o Options) iter.Seq[Item] {
 	}
 }
 
+// Repeatable returns the options for a look ahead, which leaves out a list on a pipe
+// and counts no ignored files.
+func (o Options) Repeatable() Options {
+	if o.From == Stdin || !isRegular(o.From) {
+		o.From = ""
+	}
+	o.Ignored = nil
+	return o
+}
+
+// Files gives the names of the inputs of all shards, as far as they can be known ahead.
+func (o Options) Files() iter.Seq[string] {
+	o.Shard = Shard{}
+	return func(yield func(string) bool) {
+		for item := range Walk(o.Repeatable()) {
+			if !yield(item.Name) {
+				return
+			}
+		}
+	}
+}
+
+// CheckSkip returns an error if a folder of Skip is itself a folder of inputs, so that
+// what is written there would be read by the next run.
+func (o Options) CheckSkip() error {
+	for _, arg := range parseArgs(o.Args) {
+		for _, dir := range o.Skip {
+			if arg.kind == kindFolder && arg.pattern == "" && SameFile(arg.folder, dir) {
+				err := fmt.Errorf("cannot save pictures in %s: it is the folder of the inputs", dir)
+				return hint.With(err, "choose another, such as %s", filepath.Join(dir, "out"))
+			}
+		}
+	}
+	return nil
+}
+
 // Count returns the number of records that the inputs will give, or 0 where
 // that takes more than a moment to learn, or a look at a pipe or into a video.
 func Count(o Options) (n int) {
-	if o.From != "" && (o.From == Stdin || !isRegular(o.From)) {
+	if o.Repeatable().From != o.From {
 		return 0
 	}
-	o.Ignored = nil
+	o = o.Repeatable()
 	deadline := time.Now().Add(200 * time.Millisecond)
 	for item := range Walk(o) {
 		n++
@@ -136,9 +170,6 @@ type walker struct {
 	Options
 	place placer
 	yield func(Item) bool
-	// If set, these are told of each input that a walk reaches through a link, and
-	// of each link to a folder. The inputs are then not yielded.
-	linkedFile, linkedFolder func(path string)
 }
 
 func (w *walker) argument(arg argument) bool {

@@ -188,23 +188,6 @@ func TestOutputsNeverCollide(t *testing.T) {
 	})
 }
 
-func TestGuard(t *testing.T) {
-	tree(t, "in/1.jpg", "in/1.txt", "in/out/1.jpg", "in/.cache/1.jpg", "one.jpg", "alias.jpg -> one.jpg", "model.onnx", "other.jpg",
-		"crops/listed.jpg", "crops/old.jpg")
-	if err := os.WriteFile("list.txt", []byte("./crops/listed.jpg\n"), 0o666); err != nil {
-		t.Fatal(err)
-	}
-	guard := NewGuard(Options{Args: []string{"in", "one.jpg"}, From: "list.txt", Skip: []string{"in/out", "crops", "."}}, []string{"model.onnx"})
-	for path, want := range map[string]bool{
-		"in/1.jpg": true, "in/../one.jpg": true, "alias.jpg": true, "model.onnx": true, "list.txt": true, "crops/listed.jpg": true,
-		"in/new.jpg": false, "in/1.txt": false, "in/out/1.jpg": false, "in/.cache/1.jpg": false, "other.jpg": false, "crops/old.jpg": false,
-	} {
-		if guard.Covers(path) != want {
-			t.Errorf("Covers(%s) is %v", path, !want)
-		}
-	}
-}
-
 // The values are Python's, by the formula in docs/inputs.md. They must never change.
 func TestShardHash(t *testing.T) {
 	for name, want := range map[string]int{"a.jpg": 26, "./a.jpg": 26, "/data/猫/1.png": 981} {

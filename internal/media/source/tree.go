@@ -9,9 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"ortrun/internal/media/imageio"
-	"ortrun/internal/media/video"
-
 	"github.com/bmatcuk/doublestar/v4"
 )
 
@@ -32,7 +29,7 @@ func (w *walker) tree(arg argument) bool {
 	}
 	t := treeWalk{walker: w, arg: arg}
 	switch {
-	case !t.folder(arg.folder, "", false):
+	case !t.folder(arg.folder, ""):
 		return false
 	case t.found:
 		return true
@@ -43,8 +40,7 @@ func (w *walker) tree(arg argument) bool {
 }
 
 // folder walks dir, which lies at rel, with slashes, below the argument's folder.
-// linked says that the way there leads through a link.
-func (t *treeWalk) folder(dir, rel string, linked bool) bool {
+func (t *treeWalk) folder(dir, rel string) bool {
 	here := cmp.Or(dir, ".")
 	info, err := os.Stat(here)
 	switch {
@@ -65,7 +61,7 @@ func (t *treeWalk) folder(dir, rel string, linked bool) bool {
 	defer func() { t.open = t.open[:len(t.open)-1] }()
 	for _, entry := range entries {
 		name := entry.Name()
-		if name[0] != '.' && !t.entry(join(dir, name), path.Join(rel, name), entry.Type(), linked) {
+		if name[0] != '.' && !t.entry(join(dir, name), path.Join(rel, name), entry.Type()) {
 			return false
 		}
 	}
@@ -82,12 +78,11 @@ func (t *treeWalk) lost(name string, err error) bool {
 	if seenByAll && !t.Shard.Has(name) {
 		return true
 	}
-	return t.yield(Item{Name: name, Path: name, Rel: t.place.rel(name), Err: bare(err), Later: true})
+	return t.yield(Item{Name: name, Path: name, Rel: t.place.rel(name), Err: bare(err)})
 }
 
-func (t *treeWalk) entry(file, rel string, mode fs.FileMode, linked bool) bool {
-	isLink := mode&fs.ModeSymlink != 0
-	if isLink {
+func (t *treeWalk) entry(file, rel string, mode fs.FileMode) bool {
+	if mode&fs.ModeSymlink != 0 {
 		info, err := os.Stat(file)
 		if err != nil {
 			return t.brokenLink(file, rel)
@@ -98,10 +93,7 @@ func (t *treeWalk) entry(file, rel string, mode fs.FileMode, linked bool) bool {
 	case mode.IsDir() && !t.arg.enters(rel):
 		return true
 	case mode.IsDir():
-		if isLink && t.linkedFolder != nil {
-			t.linkedFolder(file)
-		}
-		return t.folder(file, rel, linked || isLink)
+		return t.folder(file, rel)
 	case !t.arg.takes(rel):
 		if t.Ignored != nil && mode.IsRegular() && t.arg.selects(rel) && t.Shard.Has(file) {
 			t.Ignored.add(path.Base(rel))
@@ -111,19 +103,7 @@ func (t *treeWalk) entry(file, rel string, mode fs.FileMode, linked bool) bool {
 		return t.lost(file, errors.New("not a regular file; a pipe or a device is read only if it is given as an argument"))
 	}
 	t.found = true
-	if t.linkedFile != nil {
-		if linked || isLink {
-			t.linkedFile(file)
-		}
-		return true
-	}
-	return !t.Shard.Has(file) || t.yield(t.listed(file, nil))
-}
-
-func (t *treeWalk) listed(file string, err error) Item {
-	item := t.file(file, err)
-	item.Later = imageio.IsLaterName(file) || video.IsLaterName(file)
-	return item
+	return !t.Shard.Has(file) || t.yield(t.file(file, nil))
 }
 
 // brokenLink reports a link that leads nowhere, unless its name shows that it was
@@ -133,7 +113,7 @@ func (t *treeWalk) brokenLink(file, rel string) bool {
 	switch {
 	case t.arg.takes(rel):
 		t.found = true
-		return !t.Shard.Has(file) || t.yield(t.listed(file, checkFile(file)))
+		return !t.Shard.Has(file) || t.yield(t.file(file, checkFile(file)))
 	case t.arg.enters(rel) && !IsMediaName(rel) && !slices.Contains(sidecars, strings.ToLower(path.Ext(rel))):
 		return t.lost(file, checkFile(file))
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"ortrun/internal/base/atomicfile"
+	"ortrun/internal/base/replace"
 	"ortrun/internal/base/text"
 )
 
@@ -60,6 +61,9 @@ func describe(lines []string) *problem {
 	}
 	return &problem{Message: printable[0], Detail: strings.Join(printable, "\n")}
 }
+
+// IsReport tells a report that [Suite.WriteFile] wrote.
+var IsReport = replace.StartingWith(`<\?xml[^>]*>\n<testsuites>\n  <testsuite name="ortrun\.`)
 
 // WriteFile writes the report, whole or not at all.
 func (s *Suite) WriteFile(path string) error {

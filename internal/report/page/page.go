@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"ortrun/internal/base/atomicfile"
+	"ortrun/internal/base/replace"
 	"ortrun/internal/base/text"
 	"ortrun/internal/media/imageio"
 	"ortrun/internal/result/geom"
@@ -60,6 +61,9 @@ type Curve struct {
 
 //go:embed page.html
 var source string
+
+// IsReport tells a page that [Page.WriteFile] wrote.
+var IsReport = replace.StartingWith(`<!doctype html>\n(?s:.*)img-src data:; style-src 'unsafe-inline'">\n<title>ortrun `)
 
 // WriteFile writes the page, whole or not at all.
 func (p *Page) WriteFile(ctx context.Context, path string) error {

@@ -15,6 +15,7 @@ import (
 	"strings"
 
 	"ortrun/internal/base/hint"
+	"ortrun/internal/base/replace"
 	"ortrun/internal/base/usage"
 	"ortrun/internal/media/source"
 	"ortrun/internal/tensor"
@@ -26,6 +27,7 @@ type Reader struct {
 	Stdin io.Reader // nil if it is a terminal
 	// Output is the file that the command will write, which is therefore refused as an input.
 	Output string
+	Guard  *replace.Guard
 
 	usedStdin bool
 }
@@ -69,12 +71,13 @@ func errNotOne(ref string, names []string) error {
 	return hint.With(err, "choose one as in %s:%s; the names are %s", ref, names[0], npy.List(names))
 }
 
-// Protect refuses a file that the output would replace.
+// Protect names a file as an input, and checks that the output may be written.
 func (r *Reader) Protect(path string) error {
-	if r.Output == Stdout {
+	if r.Output == Stdout || r.Output == "" {
 		return nil
 	}
-	return usage.Mark(source.CheckOutput(r.Output, path))
+	r.Guard.Protect(path)
+	return usage.Mark(r.Guard.Check(r.Output, nil))
 }
 
 type arrayReader func(name string) (npy.Array, error)
