@@ -34,7 +34,9 @@ func fromNumbered(lines []string) ([]string, error) {
 		case match != nil && !numberRange.MatchString(line):
 			id, _ := strconv.Atoi(match[1]) // the pattern has checked it
 			entries = append(entries, entry{id, unquote(match[2])})
-		case line != "" && !strings.HasPrefix(line, "#") && !(entries == nil && isHeader(strings.Fields(line))):
+		case line == "", strings.HasPrefix(line, "#"):
+		case entries == nil && isHeader(strings.Fields(line)):
+		default:
 			others = append(others, line)
 		}
 	}
