@@ -35,7 +35,7 @@ func (f *specFlags) add(flags *pflag.FlagSet) {
 	}
 	flags.StringVar(&o.Family, "family", "", "read the model as this `family`: "+strings.Join(family.Names(), ", "))
 	flags.StringVar((*string)(&o.Task), "task", "", "read the model for this `task`: "+text.Choices(family.Tasks()))
-	flags.StringVar(&f.labels, "labels", "", "take class names from this `file`: one name on each line, JSON, or a data.yaml")
+	flags.StringVar(&f.labels, "labels", "", "take class names from this `file`: one name on each line, CSV, JSON or YAML")
 	flags.Func("imgsz", "use this input `size` if the model's size is dynamic: 640, or height and width as 480x640", o.Size.Set)
 	flags.StringVar((*string)(&o.Resize), "resize", "", "resize images to the input with this `method`: "+text.Choices(preprocess.Resizes))
 	flags.Func("scale", "divide pixels by this `number`: 255 (or 1/255) for 0..1, 1 for 0..255", o.Scale.Set)
@@ -131,13 +131,17 @@ func (f *modelFlags) options(a *app) (predict.Options, error) {
 		err = usagef("--batch is %d; expected 1 to %d, or 0 to choose for you", f.batch, maxBatch)
 	}
 	opts := predict.Options{
-		Model: f.ref, Then: f.then.options(),
-		Hub: *a.hubClient(), Library: a.libraryOptions(f.session.device), Log: a.verbose,
+		Model: f.ref,
+		Hub:   *a.hubClient(), Library: a.libraryOptions(f.session.device), Log: a.verbose,
 		Session: running, Workers: f.workers, Batch: f.batch, WholeGraph: f.wholeGraph, FixedShape: f.fixedShape,
 		Reader: predict.NewReader(a.stdin, 0, 1),
 		Warn:   func(warning postprocess.Warning) { a.notef("warning: %s", warning) },
 	}
 	if err := cmp.Or(err, f.kernels.apply(&opts), f.then.check()); err != nil {
+		return opts, err
+	}
+	opts.Then, err = f.then.options(a)
+	if err != nil {
 		return opts, err
 	}
 	a.guard.Protect(f.spec.labels)

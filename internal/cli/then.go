@@ -1,8 +1,11 @@
 package cli
 
 import (
+	"fmt"
+
 	"github.com/spf13/pflag"
 
+	"ortrun/internal/model/labels"
 	"ortrun/internal/postprocess"
 	"ortrun/internal/predict"
 )
@@ -11,6 +14,7 @@ import (
 // command that does not declare them uses the zero value.
 type thenFlags struct {
 	ref     string
+	labels  string
 	classes []string
 	margin  float64
 	conf    float64
@@ -23,6 +27,7 @@ const maxMargin = 10
 func (f *thenFlags) add(flags *pflag.FlagSet) {
 	f.given = flags.Changed
 	flags.StringVar(&f.ref, "then", "", "run this second `model` on the crop of each detection")
+	flags.StringVar(&f.labels, "then-labels", "", "take the second model's class names or alphabet from this `file`")
 	flags.StringArrayVar(&f.classes, "then-classes", nil, "run the second model only on detections of these `classes`")
 	flags.Float64Var(&f.margin, "then-margin", 0, "add this `fraction` of a box's width and height to each side of its crop")
 	flags.Float64Var(&f.conf, "then-conf", postprocess.Defaults().Conf, "if the second model is a detector, report its detections that score above this `threshold`")
@@ -36,7 +41,7 @@ func (f *thenFlags) check() error {
 	if f.given("then") && f.ref == "" {
 		return usagef("--then is empty; expected a model")
 	}
-	for _, flag := range []string{"then-classes", "then-margin", "then-conf", "then-no-align"} {
+	for _, flag := range thenGroup.flags {
 		if f.given(flag) && f.ref == "" {
 			return usagef("--%s applies to a second model, so it needs --then", flag)
 		}
@@ -48,10 +53,19 @@ func (f *thenFlags) check() error {
 }
 
 // options returns the flags as the loader takes them.
-func (f *thenFlags) options() predict.Then {
+func (f *thenFlags) options(a *app) (predict.Then, error) {
 	then := predict.Then{Model: f.ref, Classes: f.classes, Margin: f.margin, NoAlign: f.noAlign}
 	if f.ref != "" && f.given("then-conf") {
 		then.Thresholds.Conf = &f.conf
 	}
-	return then
+	if f.labels == "" {
+		return then, nil
+	}
+	a.guard.Protect(f.labels)
+	names, err := labels.ReadFile(f.labels)
+	if err != nil {
+		return then, fmt.Errorf("--then-labels: %w", err)
+	}
+	then.Overrides.Labels = names
+	return then, nil
 }

@@ -95,11 +95,9 @@ func (b *batch) touch() {
 func (b *batch) add(ctx context.Context, transform geom.Transform, trace *trace) *slot {
 	p, index, round := b.p, b.images, b.round
 	if index == len(b.slots) {
-		b.slots = append(b.slots, &slot{
-			batch: b, index: index,
-			filler:  preprocess.NewFiller(p.Spec.Recipe),
-			decoder: postprocess.NewDecoder(p.Spec.Head, p.Spec.Labels, p.thresholds, p.warn),
-		})
+		s := &slot{batch: b, index: index, filler: preprocess.NewFiller(p.Spec.Recipe)}
+		s.decoder = postprocess.NewDecoder(p.Spec.Head, p.Spec.Labels, p.thresholds, s.warn)
+		b.slots = append(b.slots, s)
 	}
 	b.images++
 	b.filling.Add(1)

@@ -43,7 +43,13 @@ type Predictor struct {
 type Request struct {
 	Image      *imageio.Image
 	Thresholds Thresholds // these win over the predictor's own
+	// Warn, if set, hears each warning that this picture shows, even one that [Options.Warn] has had
+	// before. Tiles and crops may call it at once, and with the same warning.
+	Warn func(postprocess.Warning)
 }
+
+// warnKey finds a request's Warn in the context, which reaches all of its tiles and crops.
+type warnKey struct{}
 
 // Predict returns what the model finds in a picture. The record has no Source, and
 // shares no memory with the picture or with the predictor. The answer does not depend on
@@ -54,6 +60,9 @@ func (p *Predictor) Predict(ctx context.Context, req Request) (*result.Record, e
 	thresholds, err := req.Thresholds.Over(p.thresholds, p.names)
 	if err != nil {
 		return nil, OptionError{err}
+	}
+	if req.Warn != nil {
+		ctx = context.WithValue(ctx, warnKey{}, req.Warn)
 	}
 	return p.predict(ctx, req.Image, thresholds, &trace{})
 }

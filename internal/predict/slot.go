@@ -61,6 +61,14 @@ func (s *slot) run(threshold float64) ([]*tensor.Tensor, error) {
 	return b.outputs, nil
 }
 
+// warn passes on a warning about the image in hand.
+func (s *slot) warn(warning postprocess.Warning) {
+	s.batch.p.warn(warning)
+	if warn, ok := s.ctx.Value(warnKey{}).(func(postprocess.Warning)); ok {
+		warn(warning)
+	}
+}
+
 // leave gives the slot back.
 func (s *slot) leave() {
 	if !s.ran { // the others in the batch still wait for this image

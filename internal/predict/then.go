@@ -78,18 +78,29 @@ func (p *Predictor) loadSecond(ctx context.Context) error {
 	return nil
 }
 
+// secondError is an error of the second model, in words that name its own flags.
+type secondError struct{ error }
+
+func (e secondError) Unwrap() error { return e.error }
+
+func (e secondError) Error() string { return "--then: " + withThenFlags(e.error.Error()) }
+
 func secondModelError(err error) error {
-	err = fmt.Errorf("--then: %w", err)
 	if advice := hint.Of(err); advice != "" {
-		return hint.With(err, "%s", aboutSecondModel(advice))
+		return hint.With(secondError{err}, "%s", aboutSecondModel(advice))
 	}
-	return err
+	return secondError{err}
+}
+
+func withThenFlags(message string) string {
+	return strings.ReplaceAll(message, "--labels", "--then-labels")
 }
 
 // aboutSecondModel corrects advice that names a flag, as the flags that describe a
 // model are for the first one.
 func aboutSecondModel(advice string) string {
-	if !strings.Contains(advice, "--") {
+	advice = withThenFlags(advice)
+	if strings.Count(advice, "--") == strings.Count(advice, "--then-") {
 		return advice
 	}
 	return advice + "; the second model takes such settings from its MODEL.ortrun.json, not from flags"

@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -16,6 +17,8 @@ import (
 
 	"ortrun/internal/base/testenv"
 	"ortrun/internal/media/imageio"
+	"ortrun/internal/model/family"
+	"ortrun/internal/onnx/onnxtest"
 	"ortrun/internal/predict"
 	"ortrun/internal/session/ortlib"
 	"ortrun/internal/session/ortlib/ortlibtest"
@@ -57,13 +60,29 @@ func must[T any](value T, err error) T {
 
 func loadDemo(t testing.TB, name string, thresholds predict.Thresholds) Model {
 	t.Helper()
-	library := ortlib.Options{Path: ortlibtest.Library(t)}
-	p := must(predict.Load(t.Context(), predict.Options{Model: "demo", Thresholds: thresholds, Workers: 2, Library: library}))
+	return load(t, name, predict.Options{Model: "demo", Thresholds: thresholds})
+}
+
+// loadMock loads a model that the test has built.
+func loadMock(t testing.TB, name string, b *onnxtest.Builder, overrides family.Overrides) Model {
+	t.Helper()
+	file := filepath.Join(t.TempDir(), name+".onnx")
+	if err := b.WriteFile(file); err != nil {
+		t.Fatal(err)
+	}
+	return load(t, name, predict.Options{Model: file, Overrides: overrides})
+}
+
+func load(t testing.TB, name string, opts predict.Options) Model {
+	t.Helper()
+	opts.Workers = 2
+	opts.Library = ortlib.Options{Path: ortlibtest.Library(t)}
+	p := must(predict.Load(t.Context(), opts))
 	t.Cleanup(func() { p.Close() })
 	return Model{Name: name, Predictor: p}
 }
 
-func start(t *testing.T, adjust func(*Options)) *testServer {
+func start(t *testing.T, adjust func(*Options), more ...Model) *testServer {
 	t.Helper()
 	s := &testServer{t: t}
 	opts := Defaults()
@@ -73,7 +92,7 @@ func start(t *testing.T, adjust func(*Options)) *testServer {
 	}
 	demo := loadDemo(t, "demo", predict.Thresholds{})
 	strict := loadDemo(t, "strict", predict.Thresholds{Conf: new(1.0)})
-	s.Server = must(New(t.Context(), []Model{demo, strict}, opts))
+	s.Server = must(New(t.Context(), append([]Model{demo, strict}, more...), opts))
 	room := 8 * opts.MaxBody
 	s.uploads.free = room
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"ortrun/internal/base/hint"
@@ -13,6 +15,7 @@ import (
 	"ortrun/internal/media/imageio"
 	"ortrun/internal/media/libtiff"
 	"ortrun/internal/model/inspect"
+	"ortrun/internal/postprocess"
 	"ortrun/internal/predict"
 	"ortrun/internal/result"
 )
@@ -66,6 +69,18 @@ type outcome struct {
 	warnings []string
 }
 
+// gatherWarnings returns a function that adds each warning once, from any goroutine.
+func (o *outcome) gatherWarnings() func(postprocess.Warning) {
+	var mu sync.Mutex
+	return func(warning postprocess.Warning) {
+		mu.Lock()
+		defer mu.Unlock()
+		if !slices.Contains(o.warnings, string(warning)) {
+			o.warnings = append(o.warnings, string(warning))
+		}
+	}
+}
+
 // answer returns the record for an image file. The work is dropped when ctx ends.
 func (s *served) answer(ctx context.Context, file []byte, thresholds predict.Thresholds) (rec *result.Record, t outcome, err error) {
 	select {
@@ -97,7 +112,7 @@ func (s *served) answer(ctx context.Context, file []byte, thresholds predict.Thr
 		t.warnings = append(t.warnings, "the image "+string(img.Warning))
 	}
 
-	rec, err = s.Predictor.Predict(ctx, predict.Request{Image: img, Thresholds: thresholds})
+	rec, err = s.Predictor.Predict(ctx, predict.Request{Image: img, Thresholds: thresholds, Warn: t.gatherWarnings()})
 	t.timing.predict = time.Since(start) - t.timing.queue - t.timing.decode
 	return rec, t, err
 }

@@ -18,6 +18,9 @@ import (
 
 	"ortrun/internal/base/jsonread"
 	"ortrun/internal/media/imageio"
+	"ortrun/internal/model/family"
+	"ortrun/internal/onnx"
+	"ortrun/internal/onnx/onnxtest"
 	"ortrun/internal/predict"
 	"ortrun/internal/result"
 )
@@ -229,6 +232,24 @@ func TestAnImagesWarningReachesTheClientAndTheLog(t *testing.T) {
 	}
 	if !strings.Contains(s.log.String(), `warning="the image has more than 8 bits`) {
 		t.Error(s.log.String())
+	}
+}
+
+// The log has a model's warning only once, and each client needs it for its own picture.
+func TestAModelsWarningReachesEveryClientWhosePictureShowsIt(t *testing.T) {
+	means := onnxtest.New().Input("images", onnx.Float32, 1, 3, 8, 8).Output("scores", onnx.Float32, 1, 3).
+		Node("GlobalAveragePool", "images", "means").Node("Flatten", "means", "scores").
+		Meta("task", "classify").Meta("names", "['red', 'green', 'blue']")
+	s := start(t, nil, loadMock(t, "means", means, family.Overrides{}))
+	var black bytes.Buffer
+	if err := png.Encode(&black, image.NewGray(image.Rect(0, 0, 8, 8))); err != nil {
+		t.Fatal(err)
+	}
+	for range 2 {
+		s.expect(s.ask("POST /v1/infer?model=means", raw(black.Bytes())), 200, `"warnings":["every score is exactly zero`)
+		if a := s.ask("POST /v1/infer?model=means", raw(photo("shapes.jpg"))); strings.Contains(a.body, "warnings") {
+			t.Error(a.body)
+		}
 	}
 }
 
