@@ -128,7 +128,8 @@ func (m *Pairing) Mismatch(predicted []string) error {
 	for _, c := range m.Classes {
 		annotated = append(annotated, c.Describe())
 	}
-	return hint.With(fmt.Errorf("no predicted class is annotated: the predictions have %s, and the annotations %s", Some(predicted), Some(annotated)),
+	return hint.With(fmt.Errorf("no predicted class is annotated: the predictions have %s, and the annotations %s",
+		Some(predicted), Some(annotated)),
 		"classes are paired by name, and in COCO results by category_id; use --labels to give a model the names that the annotations have")
 }
 

@@ -206,7 +206,8 @@ func (d *Dataset) annotate(annotations []COCOObject, images map[ImageID]*Image) 
 		d.add(p, o)
 	}
 	if strays > 0 {
-		d.Notes = append(d.Notes, fmt.Sprintf("left out %s whose image or category is not listed", text.Count(strays, "annotation")))
+		d.Notes = append(d.Notes, fmt.Sprintf("left out %s whose image or category is not listed",
+			text.Count(strays, "annotation")))
 	}
 	return nil
 }

@@ -32,7 +32,8 @@ func readCOCOFolder(root, split string) (*Dataset, error) {
 	}
 	chosen = preferred(chosen, inSplit)
 	if len(chosen) > 1 || split != "" && !inSplit(chosen[0]) {
-		return nil, hint.With(fmt.Errorf("cannot tell which COCO file is meant, among %s", Some(files)), "give that file as --annotations")
+		return nil, hint.With(fmt.Errorf("cannot tell which COCO file is meant, among %s", Some(files)),
+			"give that file as --annotations")
 	}
 	d, err := readCOCO(chosen[0])
 	if err != nil {

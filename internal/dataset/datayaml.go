@@ -47,7 +47,8 @@ func parseDataYAML(file string) (*dataYAML, error) {
 	}
 	invalid := func(sigma float64) bool { return !(sigma > 0) }
 	if len(config.Sigmas) > 0 && (shape[0] > 0 && len(config.Sigmas) != shape[0] || slices.ContainsFunc(config.Sigmas, invalid)) {
-		return nil, fmt.Errorf("kpt_oks_sigmas is %v, expected a number above 0 for each keypoint of kpt_shape", config.Sigmas)
+		return nil, fmt.Errorf("kpt_oks_sigmas is %v, expected a number above 0 for each keypoint of kpt_shape",
+			config.Sigmas)
 	}
 	if !config.Names.IsZero() {
 		config.names, err = labels.ReadFile(file)
@@ -82,7 +83,8 @@ func findDataYAML(dir string) (string, error) {
 	case 1:
 		return files[0], nil
 	}
-	return "", hint.With(fmt.Errorf("several files describe a dataset: %s", Some(files)), "give one of them as --annotations")
+	return "", hint.With(fmt.Errorf("several files describe a dataset: %s", Some(files)),
+		"give one of them as --annotations")
 }
 
 // readConfiguredFolder reads a folder that has a data.yaml.
@@ -185,7 +187,8 @@ func (c *dataYAML) locate(d *Dataset, place string) (string, error) {
 			return path, nil
 		}
 	}
-	return "", hint.With(errors.New("there is no "+tries[0]), "set 'path:' in %s to the folder of the dataset", filepath.Base(c.file))
+	return "", hint.With(errors.New("there is no "+tries[0]), "set 'path:' in %s to the folder of the dataset",
+		filepath.Base(c.file))
 }
 
 // datasetsFolders returns the places where Ultralytics' datasets folder may be: the

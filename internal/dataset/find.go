@@ -96,7 +96,8 @@ func (d *Dataset) FindResult(id ImageID, file string) (int, error) {
 	first := d.Images[0]
 	switch {
 	case !found:
-		return 0, hint.With(fmt.Errorf("the annotations have no image_id %s; their first is %s, for %s", id, first.ID, first.File),
+		return 0, hint.With(fmt.Errorf("the annotations have no image_id %s; their first is %s, for %s",
+			id, first.ID, first.File),
 			"the results seem to be for other images, or to number the images differently; "+advice)
 	case i == ambiguous:
 		return 0, hint.With(fmt.Errorf("the image_id %s fits several annotated images", id), advice)

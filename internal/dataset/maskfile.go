@@ -121,7 +121,8 @@ func readColours(values []uint16, img *imageio.Image, colours map[color.RGBA]int
 			case len(colours) == 0 && colour.R == colour.G && colour.G == colour.B:
 				values[y*img.Width+x] = uint16(colour.R)
 			default:
-				return hint.With(fmt.Errorf("found the colour %d,%d,%d, which stands for no class", colour.R, colour.G, colour.B),
+				return hint.With(fmt.Errorf("found the colour %d,%d,%d, which stands for no class",
+					colour.R, colour.G, colour.B),
 					"a mask is a grey or palette PNG that holds the numbers of the classes; a mask in colour needs CVAT's labelmap.txt")
 			}
 		}

@@ -22,7 +22,8 @@ func Open(name, split string) (*Dataset, error) {
 		case isYAML(name):
 			return readDataYAML(name, split)
 		case hasExt(name, ".xml"):
-			return nil, hint.With(errors.New("found one XML file, expected a whole dataset"), "for Pascal VOC, give the folder that holds the XML files")
+			return nil, hint.With(errors.New("found one XML file, expected a whole dataset"),
+				"for Pascal VOC, give the folder that holds the XML files")
 		case split != "":
 			return nil, errors.New("a COCO file has no splits to choose from")
 		}

@@ -99,7 +99,8 @@ func studioShape(d *result.Detection, size image.Point) (studioTool, map[string]
 	polygon := polygonOf(d)
 	if polygon == nil {
 		box := d.Box.Clip(size)
-		return rectangleTool, studioRectangle(geom.Point{X: box.X1, Y: box.Y1}, geom.Point{X: box.Width(), Y: box.Height()}, 0, size)
+		return rectangleTool, studioRectangle(geom.Point{X: box.X1, Y: box.Y1},
+			geom.Point{X: box.Width(), Y: box.Height()}, 0, size)
 	}
 	if d.Corners != nil {
 		value := rotatedRectangle(*d.Corners, size)

@@ -235,7 +235,8 @@ func (l *yoloLayout) read(d *Dataset) error {
 	}
 	unused := l.unusedLabels(used)
 	if unused != nil {
-		d.notef("left out %s whose image is missing or is in a format that ortrun does not read, such as %s", text.Count(len(unused), "label file"), unused[0])
+		d.notef("left out %s whose image is missing or is in a format that ortrun does not read, such as %s",
+			text.Count(len(unused), "label file"), unused[0])
 	}
 	d.sortImages()
 	d.Classes = yoloClasses(l.names, classes)

@@ -55,7 +55,8 @@ func (l *yoloLayout) parseLine(fields []string) (o Object, err error) {
 	stride := l.keypoints[1]
 	switch {
 	case stride > 0 && len(v) != 4+l.keypoints[0]*stride:
-		return o, fmt.Errorf("found %d numbers, expected %d for kpt_shape %v", len(fields), 5+l.keypoints[0]*stride, l.keypoints)
+		return o, fmt.Errorf("found %d numbers, expected %d for kpt_shape %v",
+			len(fields), 5+l.keypoints[0]*stride, l.keypoints)
 	case stride > 0 || len(v) == 4:
 	case len(v) >= 6 && len(v)%2 == 0:
 		o.Box, o.Shape = extent(v, 2), &Shape{Polygon: v}

@@ -100,7 +100,8 @@ func (p *Pair) ReferenceInputs(inputs []Input) ([]Input, error) {
 	}
 	missing := feed.missing()
 	if len(missing) > 0 {
-		return nil, fmt.Errorf("%s also needs the input %s, which %s does not have", p.Reference.Path, describe(missing), p.Model.Path)
+		return nil, fmt.Errorf("%s also needs the input %s, which %s does not have",
+			p.Reference.Path, describe(missing), p.Model.Path)
 	}
 	return feed.Inputs()
 }

@@ -51,7 +51,8 @@ func (c Comparison) String() string {
 	if !c.Passed {
 		verdict = fmt.Sprintf("%d of %d elements differ", c.Mismatches, c.Elements)
 	}
-	return fmt.Sprintf("%s; the worst, at %s, is %s and should be %s", verdict, tensor.FormatShape(c.Worst.Index), c.Worst.Got, c.Worst.Want)
+	return fmt.Sprintf("%s; the worst, at %s, is %s and should be %s",
+		verdict, tensor.FormatShape(c.Worst.Index), c.Worst.Got, c.Worst.Want)
 }
 
 // CompareArrays compares outputs with the arrays of a file, by the names of
@@ -217,7 +218,8 @@ func sortedMap(m *onnx.Value) *onnx.Value {
 		if keys.Elem == onnx.String {
 			return cmp.Compare(keys.Strings[a], keys.Strings[b])
 		}
-		return cmp.Compare(int64(binary.LittleEndian.Uint64(keys.Data[8*a:])), int64(binary.LittleEndian.Uint64(keys.Data[8*b:])))
+		return cmp.Compare(int64(binary.LittleEndian.Uint64(keys.Data[8*a:])),
+			int64(binary.LittleEndian.Uint64(keys.Data[8*b:])))
 	})
 	sorted := &onnx.Value{Kind: onnx.KindMap}
 	for _, item := range m.Items {

@@ -142,7 +142,8 @@ func (t *tracer) addedErrors(ctx context.Context, differences []TensorDifference
 		return context.Cause(ctx)
 	}
 	if err != nil { // the two models may mean different things by one name
-		t.Warnings = append(t.Warnings, fmt.Sprintf("the added error is unknown from %s to %s: %v", names[0], names[len(names)-1], err))
+		t.Warnings = append(t.Warnings, fmt.Sprintf("the added error is unknown from %s to %s: %v",
+			names[0], names[len(names)-1], err))
 		return nil
 	}
 	for i, name := range names {

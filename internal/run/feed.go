@@ -139,7 +139,8 @@ func (f *Feed) Inputs() ([]Input, error) {
 	missing := f.missing()
 	if len(missing) > 0 {
 		err := fmt.Errorf("no value is given for the input %s", describe(missing))
-		return nil, hint.With(err, "give --input %s=FILE.npy, or generate it with --fill 0.5 or --fill random", missing[0].Name)
+		return nil, hint.With(err, "give --input %s=FILE.npy, or generate it with --fill 0.5 or --fill random",
+			missing[0].Name)
 	}
 	var inputs []Input
 	for _, declared := range f.model.Graph.Inputs {

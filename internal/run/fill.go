@@ -61,7 +61,8 @@ func (f *Feed) Fill(fill Fill) error {
 	for _, input := range missing {
 		value, err := fill.value(input, sizes)
 		if err != nil {
-			return hint.With(fmt.Errorf("cannot fill the input %q %s: %w", input.Name, input.Type, err), "give it with --input %s=...", input.Name)
+			return hint.With(fmt.Errorf("cannot fill the input %q %s: %w", input.Name, input.Type, err),
+				"give it with --input %s=...", input.Name)
 		}
 		f.given[input.Name] = Input{input.Name, value, origin}
 	}

@@ -65,7 +65,8 @@ func imageInputs(m *onnx.Model) (names []string) {
 func (f *Feed) setImage(name string, declared onnx.Type, pixels *tensor.Tensor, origin string) error {
 	layout, ok := layoutOf(declared)
 	if !ok {
-		err := fmt.Errorf("%s is an image, and the input %q is %s, which is not a picture of 1 or 3 channels", origin, name, declared)
+		err := fmt.Errorf("%s is an image, and the input %q is %s, which is not a picture of 1 or 3 channels",
+			origin, name, declared)
 		return hint.With(err, "'ortrun tensor' reads an image as uint8 [height,width,3], and can turn it into any other array")
 	}
 	data, err := tensor.Data[uint8](pixels)

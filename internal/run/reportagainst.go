@@ -16,7 +16,8 @@ func (d *Divergence) print(w io.Writer, all bool) {
 		printTensorTable(w, d.Tensors)
 	}
 	differing := slices.DeleteFunc(slices.Clone(d.Tensors), func(t TensorDifference) bool { return t.Passed })
-	fmt.Fprintf(w, "\nThe models have %s in common, with %d beyond the tolerance.\n", text.Count(len(d.Tensors), "tensor"), len(differing))
+	fmt.Fprintf(w, "\nThe models have %s in common, with %d beyond the tolerance.\n",
+		text.Count(len(d.Tensors), "tensor"), len(differing))
 	if len(d.Tensors) <= len(d.Outputs) {
 		fmt.Fprintln(w, "No intermediate tensor has the same name in both, so only the outputs were compared.")
 	}
@@ -73,7 +74,8 @@ func printTensorTable(w io.Writer, tensors []TensorDifference) {
 		if t.Node != nil {
 			op = t.Node.Op
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", formatError(t.RelativeError), formatError(t.AddedError), differing, text.Printable(op), text.Printable(t.Name))
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", formatError(t.RelativeError), formatError(t.AddedError), differing,
+			text.Printable(op), text.Printable(t.Name))
 	}
 	_ = table.Flush() // w is buffered, and keeps the error
 }

@@ -49,7 +49,8 @@ func (s *Server) deepStackDetect(x *exchange) (reply, error) {
 		// A client on Windows may write the number with its locale's decimal comma.
 		conf, err := strconv.ParseFloat(strings.Replace(strings.TrimSpace(written), ",", ".", 1), 64)
 		if err != nil || !(conf >= 0 && conf <= 1) {
-			return reply{}, refuse(http.StatusBadRequest, "min_confidence is %.80q; expected a number from 0 to 1, such as 0.45", written)
+			return reply{}, refuse(http.StatusBadRequest,
+				"min_confidence is %.80q; expected a number from 0 to 1, such as 0.45", written)
 		}
 		// The server's own thresholds for some classes hold only where they are stricter.
 		thresholds.Conf = &conf
@@ -85,7 +86,8 @@ func (s *Server) deepStackModel(name string) (*served, error) {
 	}
 	m, err := s.model(name)
 	if err == nil && !m.findsBoxes() {
-		return nil, refuse(http.StatusBadRequest, "this route gives boxes, and the task of %s is %s; use /v1/infer", m.Name, m.Predictor.Spec.Task)
+		return nil, refuse(http.StatusBadRequest, "this route gives boxes, and the task of %s is %s; use /v1/infer",
+			m.Name, m.Predictor.Spec.Task)
 	}
 	return m, err
 }

@@ -110,12 +110,14 @@ func (s *Server) writeMetrics(*exchange) (reply, error) {
 	var e exposition
 	m := s.metrics
 	m.mu.Lock()
-	e.begin("ortrun_requests_total", "counter", "Requests, by route, model and HTTP status. 499 means that the client went away.")
+	e.begin("ortrun_requests_total", "counter",
+		"Requests, by route, model and HTTP status. 499 means that the client went away.")
 	for _, labels := range slices.Sorted(maps.Keys(m.requests)) {
 		e.sample("", labels, m.requests[labels])
 	}
 	e.histograms("ortrun_request_duration_seconds", "Time from a request's headers to its answer.", m.durations)
-	e.histograms("ortrun_stage_duration_seconds", "Time that an image spent in the queue, being decoded, and in the predictor.", m.stages)
+	e.histograms("ortrun_stage_duration_seconds",
+		"Time that an image spent in the queue, being decoded, and in the predictor.", m.stages)
 	m.mu.Unlock()
 
 	e.begin("ortrun_requests_in_progress", "gauge", "Images that are waiting for a model or being worked on.")

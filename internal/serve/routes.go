@@ -139,7 +139,8 @@ func (m *served) readThresholds(parameters url.Values) (given predict.Thresholds
 		isThreshold := slices.Contains(thresholdParameters, strings.ReplaceAll(name, "-", "_"))
 		switch {
 		case !isThreshold && name != "model" && name != "source":
-			return given, refuse(http.StatusBadRequest, "there is no parameter %.80q; expected model, source, %s", name, strings.Join(thresholdParameters, ", "))
+			return given, refuse(http.StatusBadRequest, "there is no parameter %.80q; expected model, source, %s",
+				name, strings.Join(thresholdParameters, ", "))
 		case name != "classes" && name != "conf" && len(slices.Compact(slices.Clone(values))) > 1:
 			return given, refuse(http.StatusBadRequest, "%s is given more than once", name)
 		case !isThreshold:
@@ -161,7 +162,8 @@ func (m *served) readThresholds(parameters url.Values) (given predict.Thresholds
 		return given, &refusal{http.StatusBadRequest, err}
 	}
 	if most := max(own.MaxDet, postprocess.Defaults().MaxDet); opts.MaxDet > most {
-		return given, refuse(http.StatusBadRequest, "max_det is %d, and the limit is %d; start the server with a higher --max-det", opts.MaxDet, most)
+		return given, refuse(http.StatusBadRequest,
+			"max_det is %d, and the limit is %d; start the server with a higher --max-det", opts.MaxDet, most)
 	}
 	return given, nil
 }

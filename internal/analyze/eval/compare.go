@@ -115,7 +115,8 @@ func (s *Scorer) Compare(ctx context.Context, baseline *Scorer) error {
 	for _, warning := range baseline.report.Warnings {
 		w.addIf(!slices.Contains(s.report.Warnings, warning), "%s", AboutBaseline(warning))
 	}
-	w.addIf(lacking.count > 0, "the comparison leaves out %s for which the baseline has no result, such as %s", text.Count(lacking.count, "image"), lacking.first)
+	w.addIf(lacking.count > 0, "the comparison leaves out %s for which the baseline has no result, such as %s",
+		text.Count(lacking.count, "image"), lacking.first)
 	const few = 30
 	w.addIf(c.Images < few, "the intervals are unreliable with only %s", text.Count(c.Images, "image"))
 	if s.data.Kind == dataset.Objects {
@@ -162,7 +163,8 @@ func (c *Comparison) measure(ctx context.Context, before, after *Scores, weights
 	was, is := baseline(weights), current(weights)
 	changes := Changes{Kind: after.Kind, unit: after.unit}
 	for i, f := range after.Figures[:len(is.overall)] {
-		changes.Overall = append(changes.Overall, Change{f.Key, f.Title, was.overall[i], is.overall[i], intervals[i], c.Images})
+		changes.Overall = append(changes.Overall,
+			Change{f.Key, f.Title, was.overall[i], is.overall[i], intervals[i], c.Images})
 	}
 	imagesWith := c.imagesByClass()
 	for _, class := range after.Classes {
@@ -269,5 +271,6 @@ func (c *Changes) classTable() (rows [][]string) {
 }
 
 func (c *Comparison) method() string {
-	return fmt.Sprintf("compared with the baseline on %s; the intervals come from %d paired bootstrap draws", text.Count(c.Images, "image"), draws)
+	return fmt.Sprintf("compared with the baseline on %s; the intervals come from %d paired bootstrap draws",
+		text.Count(c.Images, "image"), draws)
 }

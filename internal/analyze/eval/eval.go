@@ -135,7 +135,8 @@ func (s *Scorer) Add(rec *result.Record) error {
 	}
 	r := &s.runs[i]
 	if r.seen {
-		return hint.With(fmt.Errorf("the annotated image %s has two records, %s and %s", s.data.Images[i].File, min(r.source, file), max(r.source, file)),
+		return hint.With(fmt.Errorf("the annotated image %s has two records, %s and %s",
+			s.data.Images[i].File, min(r.source, file), max(r.source, file)),
 			"give each image only once; shards must not overlap")
 	}
 	*r = run{seen: true, failed: failed, source: file, path: file, size: rec.Size()}

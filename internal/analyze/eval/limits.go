@@ -159,7 +159,8 @@ func (r *Report) checkDrop(limits Limits) (checks []check, err error) {
 		if change.Baseline == Undefined {
 			c.failure = undefinedFigure(figure)
 		} else if drop > most+rounding {
-			c.failure = fmt.Sprintf("the %s fell by %.4g, from %.4f to %.4f, which is more than --max-drop %g", figure, drop, change.Baseline, change.New, most)
+			c.failure = fmt.Sprintf("the %s fell by %.4g, from %.4f to %.4f, which is more than --max-drop %g",
+				figure, drop, change.Baseline, change.New, most)
 		}
 		checks = append(checks, c)
 	}

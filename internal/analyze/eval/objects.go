@@ -86,7 +86,8 @@ func (s *Scorer) matchClasses(k dataset.Part, i int) error {
 		// At a low threshold many images pass the limit with predictions that are
 		// nearly all false. It matters only where objects may be lost to it.
 		if len(found) > limit && (len(truth) > min(limit, cocoLimit/2) || found[limit].Score >= confident) {
-			s.limited[k].add(fmt.Sprintf("%s has %d of %s", s.data.Images[i].File, len(found), s.classes.Classes[class].Name))
+			s.limited[k].add(fmt.Sprintf("%s has %d of %s", s.data.Images[i].File, len(found),
+				s.classes.Classes[class].Name))
 		}
 		if err := s.matcher.reset(k, r.size, truth); err != nil {
 			return err

@@ -34,7 +34,7 @@ func IsPredictions(name string) bool {
 		return slices.Contains([]string{".json", ".jsonl", ".ndjson"}, strings.ToLower(filepath.Ext(name)))
 	case info.IsDir():
 		inside, _ := os.ReadDir(name) // reading the maps reports the error
-		return !slices.ContainsFunc(inside, func(entry os.DirEntry) bool { return entry.Name() == "onnx" || filepath.Ext(entry.Name()) == ".onnx" })
+		return !slices.ContainsFunc(inside, isPartOfModel)
 	case !info.Mode().IsRegular(): // a pipe, from which no model can be loaded
 		return true
 	}
@@ -46,6 +46,11 @@ func IsPredictions(name string) bool {
 	start, _ := io.ReadAll(io.LimitReader(text.NewReader(file), 256))
 	start = bytes.TrimSpace(start)
 	return len(start) == 0 || start[0] == '{' || start[0] == '['
+}
+
+func isPartOfModel(entry os.DirEntry) bool {
+	ext := filepath.Ext(entry.Name())
+	return entry.Name() == "onnx" || ext == ".onnx" || ext == ".safetensors"
 }
 
 // Read takes all the predictions of a run: COCO results, or records as JSON Lines.

@@ -26,7 +26,8 @@ func (s *Scorer) reviewBoxes(i int, matrix *page.Matrix) review {
 	name := func(o dataset.Object) string { return s.classes.Classes[o.Class].Name }
 	var picture page.Picture
 	for _, o := range r.truth {
-		picture.Marks[0] = append(picture.Marks[0], page.Mark{Label: name(o), Outline: page.Outline(o.Box.Corners()), State: page.Wrong})
+		picture.Marks[0] = append(picture.Marks[0],
+			page.Mark{Label: name(o), Outline: page.Outline(o.Box.Corners()), State: page.Wrong})
 	}
 	partners, taken := pairUp(found, r.truth)
 	var missed, confused, spurious int

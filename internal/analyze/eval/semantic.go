@@ -51,7 +51,8 @@ func (s *Scorer) ReadMaps(ctx context.Context, folder string) error {
 		return cmp.Or(s.Add(rec), ctx.Err())
 	})
 	if err == nil && read == 0 {
-		return hint.With(errors.New(folder+": found no PNG file"), "a folder of predictions holds the class maps that 'ortrun infer --save-map' wrote")
+		return hint.With(errors.New(folder+": found no PNG file"),
+			"a folder of predictions holds the class maps that 'ortrun infer --save-map' wrote")
 	}
 	for i := range s.runs {
 		s.runs[i].path = "" // a map is not the photo

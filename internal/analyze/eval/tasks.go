@@ -112,7 +112,8 @@ func checkTask(d *dataset.Dataset, task result.Task) error {
 	case unscored:
 		return errUnscored(task)
 	default:
-		err := fmt.Errorf("the annotations are %s, and the predictions are %s", methods[d.Kind].annotations, methods[kind].predictions)
+		err := fmt.Errorf("the annotations are %s, and the predictions are %s",
+			methods[d.Kind].annotations, methods[kind].predictions)
 		return hint.With(err, "%s", methods[kind].advice)
 	}
 }

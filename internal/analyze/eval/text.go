@@ -48,11 +48,13 @@ func (r *Report) classTables() (tables [][][]string) {
 }
 
 func (r *Report) totals() string {
-	return fmt.Sprintf("%s, %s, %s", text.Count(r.Images, "image"), text.Count(r.Objects, r.Scores[0].unit), text.Count(r.Predictions, "prediction"))
+	return fmt.Sprintf("%s, %s, %s", text.Count(r.Images, "image"), text.Count(r.Objects, r.Scores[0].unit),
+		text.Count(r.Predictions, "prediction"))
 }
 
 func (t *Threshold) String() string {
-	return fmt.Sprintf("best F1 %.3f at confidence %.3f (precision %.3f, recall %.3f, IoU 0.5)", t.F1, t.Confidence, t.Precision, t.Recall)
+	return fmt.Sprintf("best F1 %.3f at confidence %.3f (precision %.3f, recall %.3f, IoU 0.5)",
+		t.F1, t.Confidence, t.Precision, t.Recall)
 }
 
 // WriteText writes the tables by class first, so that the figures are what stays
@@ -100,7 +102,8 @@ func (r *Report) WriteText(w io.Writer) error {
 		fmt.Fprintln(columns, fact)
 	}
 	if r.Precision != nil {
-		fmt.Fprintf(columns, "for a precision of %g, give 'ortrun infer' these thresholds:\n%s\n", r.Precision.Target, text.Printable(r.Precision.flag()))
+		fmt.Fprintf(columns, "for a precision of %g, give 'ortrun infer' these thresholds:\n%s\n",
+			r.Precision.Target, text.Printable(r.Precision.flag()))
 	}
 	if err := columns.Flush(); err != nil {
 		return err

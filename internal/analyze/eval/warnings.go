@@ -31,7 +31,8 @@ func (s *Scorer) belongTogether() error {
 	seen := slices.ContainsFunc(s.runs, func(r run) bool { return r.seen })
 	switch {
 	case !seen && s.unannotated.count > 0:
-		return hint.With(fmt.Errorf("none of the images is annotated: found %s, and the annotations begin with %s", s.unannotated.first, s.data.Images[0].File),
+		return hint.With(fmt.Errorf("none of the images is annotated: found %s, and the annotations begin with %s",
+			s.unannotated.first, s.data.Images[0].File),
 			"images are paired by their file names")
 	case !seen && len(s.failures) > 0:
 		return fmt.Errorf("%s: %s", s.failures[0].Source, s.failures[0].Error)
@@ -62,13 +63,15 @@ func (s *Scorer) warnings(report *Report) []string {
 		}
 	}
 	subset := s.options.Subset
-	w.addIf(s.unannotated.count > 0, "left out %s without annotations, such as %s", text.Count(s.unannotated.count, "image"), s.unannotated.first)
+	w.addIf(s.unannotated.count > 0, "left out %s without annotations, such as %s",
+		text.Count(s.unannotated.count, "image"), s.unannotated.first)
 	w.addIf(subset && absent.count > 0, "scored %d of the %d annotated images", report.Images, len(s.runs))
 	// COCO results cannot tell an image that was not run from one with nothing in it.
 	w.addIf(!subset && absent.count > 0 && s.predictions > 0 && (!s.fromCOCO || absent.count > len(s.runs)/10),
 		"there are no predictions for %d of the %d annotated images, such as %s: their objects count as missed, unless you give --subset",
 		absent.count, len(s.runs), absent.first)
-	w.addIf(s.resized.count > 0, "the size of %s is not the annotated one: %s", text.Count(s.resized.count, "image"), s.resized.first)
+	w.addIf(s.resized.count > 0, "the size of %s is not the annotated one: %s",
+		text.Count(s.resized.count, "image"), s.resized.first)
 	w.addIf(s.predictions == 0, "there are no predictions")
 	w.addIf(report.Objects == 0, "there are no annotated objects")
 	w.addIf(s.classes.Ordered, "no annotated class has the name of one of the model's, so the classes were paired in their order")
@@ -83,8 +86,10 @@ func (s *Scorer) warnings(report *Report) []string {
 			unused = append(unused, s.classes.Classes[c.index].Describe())
 		}
 	}
-	w.addIf(unknown > 0, "%s of classes that are not annotated: %s", text.Count(unknown, "prediction"), dataset.Some(slices.Sorted(maps.Keys(s.classes.Unknown))))
-	w.addIf((unknown > 0 || s.classes.Complete) && unused != nil, "these classes are annotated, but never predicted: %s", dataset.Some(unused))
+	w.addIf(unknown > 0, "%s of classes that are not annotated: %s",
+		text.Count(unknown, "prediction"), dataset.Some(slices.Sorted(maps.Keys(s.classes.Unknown))))
+	w.addIf((unknown > 0 || s.classes.Complete) && unused != nil, "these classes are annotated, but never predicted: %s",
+		dataset.Some(unused))
 	if s.method.warn != nil {
 		s.method.warn(s, report, &w)
 	}
@@ -107,7 +112,8 @@ func (s *Scorer) warnOfObjects(report *Report, w *warningList) {
 		return
 	}
 	lowest := s.lowestScore()
-	w.addIf(s.predictions >= 100 && lowest >= 0.1, "no confidence is below %.2f, which lowers the mAP: published figures are measured at --conf %g", lowest, Confidence)
+	w.addIf(s.predictions >= 100 && lowest >= 0.1,
+		"no confidence is below %.2f, which lowers the mAP: published figures are measured at --conf %g", lowest, Confidence)
 	suspicion := s.diagnose()
 	w.addIf(suspicion != "", "%s", suspicion)
 }

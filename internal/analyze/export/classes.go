@@ -40,7 +40,8 @@ func (o *Options) classNames(records []*result.Record) ([]string, error) {
 		}
 	}
 	named := len(slices.DeleteFunc(slices.Clone(found), func(name string) bool { return name == "" }))
-	o.Warn(fmt.Sprintf("the dataset names only the %s that the model found; to list all of its classes, %s", text.Count(named, "class"), namesHint))
+	o.Warn(fmt.Sprintf("the dataset names only the %s that the model found; to list all of its classes, %s",
+		text.Count(named, "class"), namesHint))
 	return found, nil
 }
 
@@ -49,7 +50,8 @@ func foundNames(records []*result.Record) (names []string, err error) {
 	for _, rec := range records {
 		for _, d := range rec.Detections {
 			if d.Class < 0 || d.Class >= maxClasses {
-				return nil, fmt.Errorf("%s: found the class %d, expected one from 0 to %d", rec.Name(), d.Class, maxClasses-1)
+				return nil, fmt.Errorf("%s: found the class %d, expected one from 0 to %d",
+					rec.Name(), d.Class, maxClasses-1)
 			}
 			for len(names) <= d.Class {
 				names = append(names, "")
@@ -76,7 +78,8 @@ func complete(given, found []string) ([]string, error) {
 		switch {
 		case name == "":
 		case class >= len(names):
-			err = fmt.Errorf("the records have class %d (%s), but the model has only %s", class, name, text.Count(len(names), "class"))
+			err = fmt.Errorf("the records have class %d (%s), but the model has only %s",
+				class, name, text.Count(len(names), "class"))
 		case names[class] == "" || names[class] == strconv.Itoa(class):
 			names[class] = name
 		case names[class] != name && !isNumber:

@@ -105,12 +105,14 @@ func (o *Options) usable(records []*result.Record) ([]*result.Record, error) {
 		case rec.Error != "":
 			continue
 		case !rec.Kind().HasBoxes():
-			err := fmt.Errorf("%s: the task is %s, and only boxes, masks, keypoints and rotated boxes can be exported", rec.Name(), rec.Kind())
+			err := fmt.Errorf("%s: the task is %s, and only boxes, masks, keypoints and rotated boxes can be exported",
+				rec.Name(), rec.Kind())
 			return nil, hint.With(err, "export the records of a model whose task is detect, segment, pose or obb")
 		case rec.Width < 1 || rec.Height < 1:
 			return nil, fmt.Errorf(`%s: the record lacks the "width" and "height" of its image`, rec.Name())
 		case names[rec.Name()]:
-			return nil, hint.With(fmt.Errorf("there are two records for %s", rec.Name()), "give each image once; shards must not overlap")
+			return nil, hint.With(fmt.Errorf("there are two records for %s", rec.Name()),
+				"give each image once; shards must not overlap")
 		}
 		names[rec.Name()] = true
 		answered = append(answered, rec)
@@ -150,7 +152,8 @@ func taskOf(records []*result.Record) (task result.Task, keypoints int, err erro
 			case rec.Kind() != first.Kind():
 				err = fmt.Errorf("the task is %s for %s, but %s for %s", first.Kind(), first.Name(), rec.Kind(), rec.Name())
 			case len(d.Keypoints) != keypoints:
-				err = fmt.Errorf("an object has %s in %s, but %d in %s", text.Count(keypoints, "keypoint"), first.Name(), len(d.Keypoints), rec.Name())
+				err = fmt.Errorf("an object has %s in %s, but %d in %s",
+					text.Count(keypoints, "keypoint"), first.Name(), len(d.Keypoints), rec.Name())
 			case (d.Corners != nil) != (rec.Kind() == result.OBB):
 				err = fmt.Errorf("%s has both upright and rotated boxes, or boxes that do not fit its task", rec.Name())
 			}

@@ -119,7 +119,8 @@ func split(images []dataset.DraftImage, share float64, seed uint64) {
 	order := make([]ranked, len(images))
 	for i := range images {
 		name := filepath.Base(images[i].Source)
-		sum := sha256.Sum256(append(binary.BigEndian.AppendUint64(nil, seed), strings.TrimSuffix(name, filepath.Ext(name))...))
+		sum := sha256.Sum256(append(binary.BigEndian.AppendUint64(nil, seed),
+			strings.TrimSuffix(name, filepath.Ext(name))...))
 		order[i] = ranked{&images[i], string(sum[:])}
 	}
 	slices.SortStableFunc(order, func(a, b ranked) int { return strings.Compare(a.rank, b.rank) })

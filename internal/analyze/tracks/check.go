@@ -65,7 +65,8 @@ func (c *checker) startsVideo(rec *result.Record) (bool, error) {
 		return true, nil
 	case rec.Source != last.Source:
 		if frame, ok := c.videos.get(rec.Source); ok && rec.Frame.Index > 0 {
-			err := fmt.Errorf("%s: the records of this video stopped at frame %d, and go on after those of another video", rec.Name(), frame)
+			err := fmt.Errorf("%s: the records of this video stopped at frame %d, and go on after those of another video",
+				rec.Name(), frame)
 			return false, hint.With(err, "give each camera its own 'ortrun tracks', or sort the records by source and frame")
 		}
 	case rec.Frame.Index > last.Frame.Index:
@@ -133,7 +134,8 @@ func (c *checker) event(e Event) {
 func (c *checker) finish(failed int) error {
 	switch {
 	case c.previous == nil && c.stills > 0:
-		return hint.With(errors.New("the records are of still images, which have no tracks"), "run 'ortrun infer --track' on a video")
+		return hint.With(errors.New("the records are of still images, which have no tracks"),
+			"run 'ortrun infer --track' on a video")
 	case c.previous == nil && failed == 0:
 		return errors.New("there are no records")
 	case !c.tracked && c.missedByTracker > 0:

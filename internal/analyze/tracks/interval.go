@@ -112,7 +112,8 @@ func (o *intervalOutput) write(in *interval) {
 			continue
 		}
 		for _, class := range line.Classes {
-			row("line", line.Name, report.CSVText(class.Name), whole(class.Crossings), whole(class.Forward), whole(class.Backward), "")
+			row("line", line.Name, report.CSVText(class.Name), whole(class.Crossings), whole(class.Forward),
+				whole(class.Backward), "")
 		}
 	}
 	for _, zone := range in.Zones {

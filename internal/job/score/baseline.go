@@ -28,7 +28,7 @@ func readBaseline(ctx context.Context, opts predict.Options, current predict.Mod
 	if sameSettings(own, currentOwn) && slices.EqualFunc(m.Files(), current.Files(), sameContent) {
 		return m, nil, err // a copy, which must get the same score
 	}
-	isOtherFamily := own != nil && own.Family != current.Spec.Family && (currentOwn == nil || own.Family != currentOwn.Family)
+	isOtherFamily := own != nil && !sameFamily(own, current.Spec) && !sameFamily(own, currentOwn)
 
 	var warnings []string
 	for _, key := range keys {
@@ -87,6 +87,8 @@ func settingOf(spec *family.Spec, key string) family.Setting {
 	}
 	return family.Setting{}
 }
+
+func sameFamily(a, b *family.Spec) bool { return a != nil && b != nil && a.Family == b.Family }
 
 func sameSettings(a, b *family.Spec) bool {
 	if a == nil || b == nil {

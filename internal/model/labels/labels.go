@@ -76,7 +76,8 @@ func Find(names []string, nameOrID string) (class int, err error) {
 	case len(found) > 1:
 		return 0, hint.With(fmt.Errorf("classes %d and %d are both named %q", found[0], found[1], wanted), "give the id")
 	case near == "":
-		return 0, hint.With(fmt.Errorf("there is no class %q: the classes have no names", wanted), "give the id, or name the classes with --labels")
+		return 0, hint.With(fmt.Errorf("there is no class %q: the classes have no names", wanted),
+			"give the id, or name the classes with --labels")
 	default:
 		return 0, fmt.Errorf("there is no class %q; the nearest is %q", wanted, near)
 	}

@@ -201,7 +201,8 @@ func (t table) names() ([]string, error) {
 		var ok bool
 		entries[i].id, ok = whole(cellOf(row, idColumn))
 		if !ok {
-			return nil, fmt.Errorf("found the id %.40q for %.60q, expected a whole number", cellOf(row, idColumn), entries[i].name)
+			return nil, fmt.Errorf("found the id %.40q for %.60q, expected a whole number",
+				cellOf(row, idColumn), entries[i].name)
 		}
 	}
 	return fromEntries(entries)
