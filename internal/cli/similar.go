@@ -248,7 +248,8 @@ func (o *similarOptions) embed(ctx context.Context, a *app, images []string) (*s
 	}
 	defer predictor.Close()
 	set := &similar.Set{}
-	err = predictor.Stream(ctx, source.Walk(source.Options{Args: images}), func(out *predict.Output) error { return o.add(a, set, out.Record) })
+	add := func(out *predict.Output) error { return o.add(a, set, out.Record) }
+	err = predictor.StreamTo(ctx, source.Walk(source.Options{Args: images}), predict.Sink{Each: add})
 	if err != nil {
 		return nil, err
 	}

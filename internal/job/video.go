@@ -2,7 +2,6 @@ package job
 
 import (
 	"context"
-	"os"
 
 	"ortrun/internal/media/imageio"
 	"ortrun/internal/media/video"
@@ -14,6 +13,7 @@ import (
 
 // currentVideo is the state of the video whose frames are being written.
 type currentVideo struct {
+	name         string
 	tracker      *track.Tracker
 	connection   int // of the last frame
 	writer       *video.Writer
@@ -70,18 +70,11 @@ func (j *job) startVideo(ctx context.Context, o *predict.Output) error {
 	if err != nil {
 		return err
 	}
-	opts := video.WriterOptions{File: target.Options}
+	opts := video.WriterOptions{File: target.Options, Original: o.Original, Undated: j.Output.Blur}
+	j.video.name = o.Item.Name
 	j.video.live = o.Item.IsStream()
 	if j.video.live { // an interrupt is how a live stream ends, so it must not discard the video
 		ctx = context.WithoutCancel(ctx)
-	}
-	if j.Output.Blur {
-		// The sound is read apart from the frames, which a stream or a pipe does not allow.
-		if info, err := os.Stat(o.Item.Path); err == nil && info.Mode().IsRegular() {
-			opts.SoundOf = o.Item.Path
-		} else {
-			j.Warn(o.Item.Name + " is not a file, so its blurred copy has no sound")
-		}
 	}
 	j.video.writer, err = opts.Create(ctx, target.Path)
 	return err
@@ -98,7 +91,13 @@ func (j *job) endVideo() error {
 		v.writer.Abort()
 		return nil
 	}
-	return v.writer.Close()
+	if err := v.writer.Close(); err != nil {
+		return err
+	}
+	for _, part := range v.writer.LeftOut() {
+		j.Warn("the copy of " + v.name + " leaves out " + part)
+	}
+	return nil
 }
 
 // stopVideo deals with a video that the job's end cut short. A live stream's is

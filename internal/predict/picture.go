@@ -2,11 +2,13 @@ package predict
 
 import (
 	"context"
+	"fmt"
 	"image"
 	"math"
 
 	"github.com/disintegration/imaging"
 
+	"ortrun/internal/base/hint"
 	"ortrun/internal/media/imageio"
 	"ortrun/internal/postprocess"
 	"ortrun/internal/preprocess"
@@ -16,13 +18,11 @@ import (
 // This file runs the models that make a new picture. That picture always has the
 // photo's size, times the factor by which the model enlarges.
 
-// shrunkPicture warns of a new picture that is less sharp than its photo.
-const shrunkPicture postprocess.Warning = "a photo is larger than the model's input, so it was shrunk, and its new picture is less sharp; with --tile, the model runs on each part at full resolution"
-
 const (
 	// A model that takes any size needs about a kilobyte for each pixel, so a photo
 	// with more than wholePixels is cut into tiles of largeTile pixels a side.
 	wholePixels = 4 << 20
+	wholeSide   = 8192 // a thin photo is padded, and so has more pixels than it seems
 	largeTile   = 1024
 	// usualOverlap is for the tiles that the user did not ask for.
 	usualOverlap = 0.2
@@ -32,25 +32,28 @@ const (
 // fixed input gets parts of that size, so that it sees them at their own scale.
 func (p *Predictor) pictureTile(img *imageio.Image) image.Point {
 	recipe := &p.Spec.Recipe
-	switch free := recipe.Resize == preprocess.Native; {
-	case !free && (p.opts.Tile > 0 || p.Spec.Head.Enlarges): // shrinking a photo would defeat super-resolution
+	free := recipe.Resize == preprocess.Native
+	isLarge := img.Width*img.Height > wholePixels || max(img.Width, img.Height) > wholeSide
+	switch {
+	case !free && (p.opts.Tile > 0 || p.Spec.Head.Enlarges || p.shrinks(img.Size())):
 		return recipe.Size
 	case p.opts.Tile > 0:
 		return image.Pt(min(p.opts.Tile, img.Width), min(p.opts.Tile, img.Height))
-	case free && img.Width*img.Height > wholePixels:
+	case free && isLarge:
 		return image.Pt(min(largeTile, img.Width), min(largeTile, img.Height))
 	}
 	return img.Size()
 }
 
-// isPlainPicture says whether one run gives img's new picture, with nothing to add or to say.
+// isPlainPicture says whether one run gives img's new picture, with nothing to add.
 func (p *Predictor) isPlainPicture(img *imageio.Image) bool {
-	return p.pictureTile(img) == img.Size() && !p.Spec.Head.Luma && !p.shrinks(img.Size())
+	return p.pictureTile(img) == img.Size() && !p.Spec.Head.Luma
 }
 
+// shrinks says whether a photo of this size would lose detail on its way into the input.
 func (p *Predictor) shrinks(size image.Point) bool {
 	content := p.Spec.Recipe.Plan(size).Content
-	return content.Dx()*content.Dy() < size.X*size.Y*3/4
+	return content.Dx() < size.X || content.Dy() < size.Y
 }
 
 // predictPicture runs one row of tiles at a time, and fades each tile into its
@@ -59,9 +62,6 @@ func (p *Predictor) predictPicture(ctx context.Context, img *imageio.Image, thre
 	size, overlap := p.pictureTile(img), p.opts.Overlap
 	if p.opts.Tile == 0 {
 		overlap = usualOverlap
-	}
-	if p.shrinks(size) {
-		p.warn(shrunkPicture)
 	}
 	columns := cutAxis(img.Width, size.X, overlap)
 	tiles := make([]*imageio.Image, len(columns))
@@ -80,7 +80,7 @@ func (p *Predictor) predictPicture(ctx context.Context, img *imageio.Image, thre
 		if picture == nil {
 			whole := image.Pt(img.Width*factor.X, img.Height*factor.Y)
 			if err := imageio.CheckSize(whole, math.MaxInt32); err != nil {
-				return nil, err
+				return nil, hint.With(fmt.Errorf("the result would be too large: %w", err), "cut the picture into parts first")
 			}
 			picture = imageio.New(whole.X, whole.Y)
 		}
@@ -103,6 +103,9 @@ func (p *Predictor) pictureOf(ctx context.Context, tile *imageio.Image, size ima
 	out := rec.Output
 	picture := &imageio.Image{Pix: out.Pix, Stride: 3 * out.Width, Width: out.Width, Height: out.Height}
 	picture = picture.Crop(image.Rect(0, 0, tile.Width*(out.Width/size.X), tile.Height*(out.Height/size.Y)))
+	if tile.Size() != size { // a row of tiles must not hold on to all of their padding
+		picture = picture.Clone()
+	}
 	if p.Spec.Head.Luma {
 		addColour(picture, tile)
 	}

@@ -2,14 +2,12 @@ package predict
 
 import (
 	"context"
-	"errors"
-	"io"
 	"iter"
 	"sync"
-	"time"
 
 	"ortrun/internal/media/imageio"
 	"ortrun/internal/media/source"
+	"ortrun/internal/media/video"
 	"ortrun/internal/result"
 	"ortrun/internal/tensor"
 )
@@ -22,6 +20,7 @@ type Output struct {
 	Hint   string // advice about the record's error, if there is any
 	// Connection counts the times that a live stream broke before this frame.
 	Connection int
+	Original   *video.Original // the video that a frame is of
 
 	// Image is the photo for [Sink.Ready] if the sink wants Pixels, and a
 	// video's frame for [Sink.Each] too. It is valid only during that call.
@@ -41,6 +40,8 @@ type Sink struct {
 	Tensors bool // Ready wants Output.Inputs and Output.Outputs, which tiles do not have
 	// Each is called in input order, on the caller's goroutine.
 	Each func(*Output) error
+	// FirstOnly takes only the first picture of an animation or a TIFF, with a warning.
+	FirstOnly bool
 	// VideoEnd follows, in that order, the last good frame of each video.
 	VideoEnd func() error
 }
@@ -48,6 +49,7 @@ type Sink struct {
 // job is one place in the order of answers.
 type job struct {
 	Output
+	input    input
 	done     chan struct{}
 	frame    *imageio.Image // belongs to the stream, and is reused
 	arrived  func()         // tells the batcher to expect this image no longer
@@ -65,13 +67,15 @@ type stream struct {
 	backlog *backlog
 }
 
-// Stream calls each, in input order, with the answer for every image and frame.
-// An input that cannot be read gets an error record, and the rest go on.
+// Stream calls each, in input order, with the answer for every image file and
+// every frame of a video. An input that cannot be read gets an error record, and the
+// rest go on.
 func (p *Predictor) Stream(ctx context.Context, items iter.Seq[source.Item], each func(*Output) error) error {
-	return p.StreamTo(ctx, items, Sink{Each: each})
+	return p.StreamTo(ctx, items, Sink{Each: each, FirstOnly: true})
 }
 
-// StreamTo is [Predictor.Stream] with more to do for each answer.
+// StreamTo is [Predictor.Stream] with more to do for each answer. It also
+// answers for every frame of an animation.
 func (p *Predictor) StreamTo(ctx context.Context, items iter.Seq[source.Item], sink Sink) error {
 	busy := p.Concurrency()
 	s := &stream{
@@ -96,7 +100,7 @@ func (p *Predictor) StreamTo(ctx context.Context, items iter.Seq[source.Item], s
 			}
 		})
 	}
-	go s.feed(ctx, items) // not waited for: it may be blocked on a list in a pipe
+	go s.feed(ctx, items) // not waited for: it may be blocked on a video in a pipe
 	return s.deliver(ctx)
 }
 
@@ -124,79 +128,6 @@ func (s *stream) deliver(ctx context.Context) error {
 			s.frames <- j.frame
 		}
 	}
-}
-
-func (s *stream) feed(ctx context.Context, items iter.Seq[source.Item]) {
-	defer close(s.order)
-	defer close(s.waiting)
-	for item := range items {
-		if item.Video && item.Err == nil {
-			item.Err = s.feedVideo(ctx, item)
-			if item.Err == nil {
-				continue
-			}
-		}
-		if !s.submit(ctx, newJob(item)) {
-			return
-		}
-	}
-}
-
-// feedVideo submits a video's frames, and returns why they ended early, if they did.
-func (s *stream) feedVideo(ctx context.Context, item source.Item) error {
-	frames, err := s.opts.Reader.openVideo(ctx, item)
-	if err != nil {
-		return err
-	}
-	defer frames.Close()
-	if !item.IsStream() { // a live camera's frames must not wait for later ones
-		ended := s.batcher.announce()
-		defer ended()
-	}
-	for err == nil {
-		j := newJob(item)
-		var ok bool
-		j.frame, ok = receive(ctx, s.frames)
-		if !ok {
-			return context.Cause(ctx)
-		}
-		start := time.Now()
-		var at result.Frame
-		at, err = frames.Next(j.frame)
-		if err != nil {
-			j.videoEnd = true
-			close(j.done)
-			send(ctx, s.order, j)
-		} else {
-			if !frames.IsStill() {
-				j.Record.Frame = &at
-			}
-			j.Connection = frames.Connection()
-			j.Timing.Decode = time.Since(start)
-			s.submit(ctx, j)
-		}
-	}
-	if errors.Is(err, io.EOF) {
-		return nil
-	}
-	return err
-}
-
-func newJob(item source.Item) *job {
-	return &job{Output: Output{Item: item, Record: &result.Record{Source: item.Name}}, done: make(chan struct{})}
-}
-
-func (s *stream) submit(ctx context.Context, j *job) bool {
-	if !send(ctx, s.order, j) {
-		return false
-	}
-	arrived := s.batcher.announce()
-	stop := context.AfterFunc(ctx, arrived) // the job may never be taken
-	j.arrived = func() {
-		stop()
-		arrived()
-	}
-	return send(ctx, s.waiting, j)
 }
 
 // send reports false if ctx ended first.

@@ -13,7 +13,7 @@ import (
 
 // work takes a stream's jobs, one at a time, from the file to the record.
 func (s *stream) work(ctx context.Context) error {
-	decoder := s.opts.Reader.newDecoder()
+	decoder := s.opts.Reader.newDecoder(s.opts.Reader.budget)
 	decoder.Bands = s.Spec.Recipe.Bands()
 	if !s.needsPixelsAfterPreprocessing() {
 		decoder.Rows = s.Spec.Recipe.Rows
@@ -37,8 +37,8 @@ func (s *stream) needsPixelsAfterPreprocessing() bool {
 	return s.sink.Pixels || s.mayTile() || s.Second != nil
 }
 
-// answer fills in a job's record. An image that cannot be read gets an error
-// record, and any other error ends the stream.
+// answer fills in a job's record. An image that cannot be read or answered gets an error
+// record, and a model that cannot run at all ends the stream.
 func (s *stream) answer(ctx context.Context, j *job, decoder *imageio.Decoder) error {
 	defer j.arrived()
 	defer decoder.Release()
@@ -47,7 +47,7 @@ func (s *stream) answer(ctx context.Context, j *job, decoder *imageio.Decoder) e
 	if img == nil {
 		start := time.Now()
 		var err error
-		img, err = s.opts.Reader.read(ctx, decoder, j.Item)
+		img, err = s.opts.Reader.read(ctx, decoder, j.input)
 		if err != nil {
 			j.Record.Error, j.Hint = err.Error(), hint.Of(err)
 			return nil
@@ -63,7 +63,7 @@ func (s *stream) answer(ctx context.Context, j *job, decoder *imageio.Decoder) e
 		trace.filled = decoder.Release
 	}
 	rec, err := s.predict(ctx, img, s.streamThresholds(), trace)
-	if errors.Is(err, postprocess.ErrNotFinite) { // other pictures may be fine
+	if err != nil && s.isFaultOfPicture(ctx, err) {
 		j.Record.Error, j.Hint = err.Error(), hint.Of(err)
 		return nil
 	}
@@ -83,6 +83,23 @@ func (s *stream) answer(ctx context.Context, j *job, decoder *imageio.Decoder) e
 		ready.Image = img
 	}
 	return s.sink.Ready(&ready)
+}
+
+// isFaultOfPicture says whether other pictures may be answered after this error, as they
+// may where a graph cannot take one picture's size.
+func (s *stream) isFaultOfPicture(ctx context.Context, err error) bool {
+	if errors.Is(err, postprocess.ErrNotFinite) || errors.Is(err, imageio.ErrTooLarge) {
+		return true
+	}
+	sizeVaries := !s.Spec.Recipe.HasOneSize() || s.Spec.Recipe.TakesBands()
+	return sizeVaries && s.answersPlainPicture(ctx) && (s.Second == nil || s.Second.answersPlainPicture(ctx))
+}
+
+func (p *Predictor) answersPlainPicture(ctx context.Context) bool {
+	const side = 256
+	plain := imageio.New(side, side).WithBands(p.Spec.Recipe.Bands())
+	_, err := p.predictWhole(ctx, plain, p.thresholds, &trace{})
+	return err == nil
 }
 
 // warnOfFile names the first file that gets each warning.

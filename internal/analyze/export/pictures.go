@@ -126,7 +126,7 @@ func (c *copier) decode(ctx context.Context, rec *result.Record) (*imageio.Image
 	}
 	if c.video != rec.Source {
 		c.closeVideo()
-		reader, err := video.Open(ctx, rec.Source, 1)
+		reader, err := video.Options{}.Open(ctx, rec.Source)
 		if err != nil {
 			return nil, err
 		}

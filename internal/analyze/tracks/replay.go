@@ -54,7 +54,7 @@ func (r *replay) open(ctx context.Context, name string) (err error) {
 	if _, err := os.Stat(r.path); err != nil && r.Video == "" {
 		return hint.With(fmt.Errorf("cannot read the records' video: %w", err), "say where it is now with --video FILE")
 	}
-	r.reader, err = video.Open(ctx, r.path, 1)
+	r.reader, err = video.Options{}.Open(ctx, r.path)
 	if err != nil {
 		return fmt.Errorf("%s: %w", r.path, err)
 	}

@@ -64,6 +64,15 @@ func (p Program) Command(ctx context.Context, args ...[]string) *exec.Cmd {
 	return cmd
 }
 
+// Informative is the option that adds to the log what ffmpeg knows of its input.
+func Informative() []string { return []string{"-loglevel", "repeat+level+info"} }
+
+// ChecksCertificates reports whether the program checks those of TLS servers by default.
+func (p Program) ChecksCertificates() bool { return p.version >= 63 }
+
+// ScriptsHaveOptions reports whether a script of the concat demuxer can give its inputs options.
+func (p Program) ScriptsHaveOptions() bool { return p.version >= 59 }
+
 // EveryFrame is the output option that neither drops nor repeats a frame.
 func (p Program) EveryFrame() []string {
 	if p.version < 60 {
@@ -93,27 +102,57 @@ func Input(path, containers string) []string {
 	return []string{"-protocol_whitelist", "file", "-format_whitelist", containers, "-i", File(path)}
 }
 
+// ToRGB is the last filter before [ToStdout]. It keeps an alpha if there is one.
+const ToRGB = "format=rgb24|rgba"
+
 // ToStdout is the output that sends pictures for [ReadHeader].
 func ToStdout() []string {
-	return []string{"-pix_fmt", "rgb24", "-c:v", "ppm", "-flush_packets", "1", "-f", "image2pipe", "pipe:1"}
+	return []string{"-c:v", "pam", "-flush_packets", "1", "-f", "image2pipe", "pipe:1"}
 }
 
-// ReadHeader reads up to the RGB bytes of the next picture, and returns its
-// size, or io.EOF after the last.
-func ReadHeader(r *bufio.Reader) (size image.Point, err error) {
+// A Header comes before the pixels of a picture, in the PAM format.
+type Header struct {
+	Size  image.Point
+	Alpha bool // a pixel has four bytes, and not three
+}
+
+const headerFormat = "P7\nWIDTH %d\nHEIGHT %d\nDEPTH %d\nMAXVAL 255\nTUPLTYPE %s\nENDHDR\n"
+
+// PixelBytes returns the length of the pixels that follow the header.
+func (h Header) PixelBytes() int {
+	if h.Alpha {
+		return 4 * h.Size.X * h.Size.Y
+	}
+	return 3 * h.Size.X * h.Size.Y
+}
+
+// String returns the header as ffmpeg reads it.
+func (h Header) String() string {
+	if h.Alpha {
+		return fmt.Sprintf(headerFormat, h.Size.X, h.Size.Y, 4, "RGB_ALPHA")
+	}
+	return fmt.Sprintf(headerFormat, h.Size.X, h.Size.Y, 3, "RGB")
+}
+
+// ReadHeader reads up to the pixels of the next picture. It returns io.EOF after the last.
+func ReadHeader(r *bufio.Reader) (h Header, err error) {
 	if _, err := r.Peek(1); err != nil {
-		return size, err
+		return h, err
 	}
-	if _, err := fmt.Fscanf(r, "P6\n%d %d\n255\n", &size.X, &size.Y); err != nil {
-		return size, io.ErrUnexpectedEOF
+	var depth int
+	var kind string
+	if _, err := fmt.Fscanf(r, headerFormat, &h.Size.X, &h.Size.Y, &depth, &kind); err != nil {
+		return h, io.ErrUnexpectedEOF
 	}
-	return size, nil
+	h.Alpha = depth == 4
+	return h, nil
 }
 
 // A Message is a line of ffmpeg's log.
 type Message struct {
 	Text  string
 	Error bool // and not just a warning
+	Info  bool // less than a warning
 }
 
 // ParseMessage takes the bracketed origin and level off the front of a line.
@@ -124,6 +163,7 @@ func ParseMessage(line string) (m Message) {
 			break
 		}
 		m.Error = m.Error || tag == "error" || tag == "fatal"
+		m.Info = m.Info || tag == "info"
 		line = rest
 	}
 	m.Text = strings.TrimRight(line, ". \r\n")

@@ -55,7 +55,7 @@ func TestAerialFormats(t *testing.T) {
 		"cmyk-turned.tif": {}, "thumbnail-first.tif": {}, "infrared.tif": {},
 		"jpeg.tif":         {tolerance: 5}, // lossy, with colour at half the resolution
 		"five-samples.tif": {grey: true, warning: UnnamedBands},
-		"ten-pages.tif":    {grey: true, warning: ManyPages},
+		"ten-pages.tif":    {grey: true, warning: OnlyFirst},
 		"rgb.jp2":          {}, "rgb.j2k": {}, "rgba.jp2": {},
 		"grey.jp2": {grey: true},
 		"deep.jp2": {},

@@ -1,12 +1,14 @@
 package imageio
 
 import (
+	"bytes"
 	"fmt"
 	"image"
 	"image/color"
+	"image/draw"
 )
 
-// From returns a copy of src as an Image, converted as a decoded file is.
+// From returns a copy of src as an Image, without its alpha.
 func From(src image.Image) *Image {
 	m, convert := New(src.Bounds().Dx(), src.Bounds().Dy()), converter(src)
 	for y := range m.Height {
@@ -15,8 +17,71 @@ func From(src image.Image) *Image {
 	return m
 }
 
+// rowsOf reads a picture that is in memory.
+func rowsOf(src *Image) rowReader {
+	return func(dst *Image, top int) error {
+		for y := range dst.Height {
+			copy(dst.Row(y), src.Row(top+y))
+		}
+		return nil
+	}
+}
+
+// alphaOf returns the opacities of a picture from one of Go's decoders, or nil if it is opaque.
+func alphaOf(src image.Image) *image.Gray {
+	if m, ok := src.(interface{ Opaque() bool }); !ok || m.Opaque() {
+		return nil
+	}
+	alpha := image.NewGray(src.Bounds())
+	take := func(pix []uint8, stride, pixelLen, offset int, levelOf func(uint8) uint8) {
+		for y := range alpha.Rect.Dy() {
+			from, to := pix[y*stride+offset:], alpha.Pix[y*alpha.Stride:][:alpha.Stride]
+			for x := range to {
+				to[x] = levelOf(from[x*pixelLen])
+			}
+		}
+	}
+	same := func(level uint8) uint8 { return level }
+	switch m := src.(type) {
+	case *image.RGBA:
+		take(m.Pix, m.Stride, 4, 3, same)
+	case *image.NRGBA:
+		take(m.Pix, m.Stride, 4, 3, same)
+	case *image.RGBA64:
+		take(m.Pix, m.Stride, 8, 6, same)
+	case *image.NRGBA64:
+		take(m.Pix, m.Stride, 8, 6, same)
+	case *image.NYCbCrA:
+		take(m.A, m.AStride, 1, 0, same)
+	case *image.Paletted:
+		table := bytes.Repeat([]byte{255}, 256)
+		for i, c := range m.Palette[:min(len(m.Palette), len(table))] {
+			table[i] = color.AlphaModel.Convert(c).(color.Alpha).A
+		}
+		take(m.Pix, m.Stride, 1, 0, func(index uint8) uint8 { return table[index] })
+	default:
+		return nil
+	}
+	return alpha
+}
+
+// frameAlpha returns the opacities of a picture whose pixels lie in frame, and have
+// alpha, which may be nil. The border around them is transparent.
+func frameAlpha(alpha *image.Gray, frame image.Rectangle, size image.Point) *image.Gray {
+	if frame.Size() == size {
+		return alpha
+	}
+	whole := image.NewGray(image.Rectangle{Max: size})
+	if alpha == nil {
+		draw.Draw(whole, frame, image.White, image.Point{}, draw.Src)
+	} else {
+		draw.Draw(whole, frame, alpha, alpha.Rect.Min, draw.Src)
+	}
+	return whole
+}
+
 // frameRows reads a picture whose pixels lie in frame. That is all of it, except
-// that an animation's first frame may leave a border, which is black.
+// that an animation's first frame may leave a border, whose colour is black.
 func frameRows(convert rowConverter, frame image.Rectangle, size image.Point) (rowReader, error) {
 	if frame.Empty() || !frame.In(image.Rectangle{Max: size}) {
 		return nil, fmt.Errorf("its pixels lie at %v, outside the %dx%d of its header", frame, size.X, size.Y)
@@ -101,7 +166,7 @@ func opaque(c color.Color) [3]uint8 {
 	return [3]uint8{n.R, n.G, n.B}
 }
 
-// bytesPerPixel is what a picture from one of Go's decoders takes, at most.
+// bytesPerPixel is what a picture from one of Go's decoders takes at most, without its Alpha.
 func bytesPerPixel(model color.Model) int64 {
 	if _, ok := model.(color.Palette); ok {
 		return 1

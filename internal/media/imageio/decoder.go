@@ -18,6 +18,9 @@ import (
 const (
 	// DefaultMaxPixels is above the 200 MP of the largest phone cameras.
 	DefaultMaxPixels = 250_000_000
+	// MaxSide bounds the width and the height, since much memory is needed for each row
+	// or column, however thin the picture is. The longest screenshots have a third of it.
+	MaxSide = 300_000
 	// MaxFileSize is bytes enough for DefaultMaxPixels of uncompressed 16-bit RGBA.
 	MaxFileSize = 2_000 << 20
 
@@ -34,6 +37,8 @@ var (
 	ErrFormat   = errors.New("not an image")    // of any format that can be read
 )
 
+var errTooLong = fmt.Errorf("the file's size is %w of %d MiB", ErrTooLarge, MaxFileSize>>20)
+
 // A Decoder reads one image after another into the same memory. It serves one
 // goroutine. The zero value is ready for use.
 type Decoder struct {
@@ -47,7 +52,11 @@ type Decoder struct {
 	// Bands, if not 0, asks for [Image.Bands], and refuses a file with another number of them.
 	// Every file has 1 band, which is the picture in grey.
 	Bands int
+	// Background is what a transparent picture is laid on. One that is transparent
+	// everywhere is taken for opaque, since some programs fill an unused alpha with zeros.
+	Background Background
 
+	keepsAlpha  bool // the alpha is given as it is, for a layer of an animation
 	file        bytes.Buffer
 	strip       Image // rows as stored, on their way to being turned upright
 	image       Image
@@ -56,14 +65,17 @@ type Decoder struct {
 
 // picture is a file whose header has been read.
 type picture struct {
+	header
 	size      image.Point // as stored
 	uncropped image.Point // what is decoded to get it, where the format can crop
-	turn      orientation
-	scratch   int64 // bytes that decoding needs beside the result
-	deep      bool  // its samples have more than 8 bits
+	scratch   int64       // bytes that decoding needs beside the result
+	deep      bool        // its samples have more than 8 bits
 	warning   Warning
 	bandCount int           // 0 unless the bands are wanted
 	bands     []*image.Gray // as stored, once start has returned
+	alpha     *image.Gray   // the same, or nil
+	// premultiplied says that the stored colours are those of the picture on black.
+	premultiplied bool
 	// start begins to decode, and returns the function that yields the rows.
 	start func(context.Context) (rowReader, error)
 	close func() // nil if there is nothing to free
@@ -86,12 +98,6 @@ func (d *Decoder) ReadFile(ctx context.Context, path string) (*Image, error) {
 		return nil, unreadable(err)
 	}
 	return d.read(ctx, file, info.Size())
-}
-
-// Read is [Decoder.ReadFile] for a stream, such as stdin.
-func (d *Decoder) Read(ctx context.Context, r io.Reader) (*Image, error) {
-	d.Release()
-	return d.read(ctx, r, 0)
 }
 
 // Decode is [Decoder.ReadFile] for a file's content.
@@ -127,7 +133,6 @@ func (d *Decoder) read(ctx context.Context, r io.Reader, size int64) (*Image, er
 	if _, err := sniff(d.file.Bytes()); err != nil {
 		return nil, err
 	}
-	errTooLong := fmt.Errorf("the file's size is %w of %d MiB", ErrTooLarge, MaxFileSize>>20)
 	if size > MaxFileSize {
 		return nil, errTooLong
 	}
@@ -150,11 +155,20 @@ func (d *Decoder) read(ctx context.Context, r io.Reader, size int64) (*Image, er
 }
 
 // decode calls admitted once the Budget covers data.
-func (d *Decoder) decode(ctx context.Context, data []byte, admitted func()) (_ *Image, err error) {
+func (d *Decoder) decode(ctx context.Context, data []byte, admitted func()) (*Image, error) {
 	format, err := sniff(data)
 	if err != nil {
 		return nil, err
 	}
+	img, err := d.decodeWith(ctx, format, data, func() (*picture, error) { return d.open(format, data) }, admitted)
+	if err == nil && d.Bands <= 1 && !d.keepsAlpha && format.hasMore != nil && format.hasMore(bytes.NewReader(data)) {
+		img.Warning = OnlyFirst
+	}
+	return img, err
+}
+
+// decodeWith decodes the picture that open finds. data is its file, or nil for a page.
+func (d *Decoder) decodeWith(ctx context.Context, format format, data []byte, open func() (*picture, error), admitted func()) (_ *Image, err error) {
 	defer func() {
 		// A library's slip on one damaged file must not end a run over many.
 		if cause := recover(); cause != nil {
@@ -164,7 +178,7 @@ func (d *Decoder) decode(ctx context.Context, data []byte, admitted func()) (_ *
 			d.Release()
 		}
 	}()
-	p, err := d.open(format, data)
+	p, err := open()
 	if err != nil {
 		return nil, format.explain(ctx, err)
 	}
@@ -191,6 +205,9 @@ func (d *Decoder) decode(ctx context.Context, data []byte, admitted func()) (_ *
 	if err := d.fill(ctx, p); err != nil {
 		return nil, format.explain(ctx, err)
 	}
+	if p.alpha != nil {
+		d.addAlpha(p)
+	}
 	if d.Bands == 1 {
 		grey, err := greyBand(&d.image, format, data, p.turn)
 		if err != nil {
@@ -199,6 +216,27 @@ func (d *Decoder) decode(ctx context.Context, data []byte, admitted func()) (_ *
 		d.image.Bands = []*image.Gray{grey}
 	}
 	return &d.image, nil
+}
+
+// addAlpha gives the decoded image its alpha, and lays it on the background.
+func (d *Decoder) addAlpha(p *picture) {
+	img := &d.image
+	img.Alpha = p.turn.band(p.alpha)
+	if d.keepsAlpha {
+		return
+	}
+	if img.alphaIs(0) {
+		img.Alpha = nil
+		return
+	}
+	if p.premultiplied {
+		img.Behind = &Black
+		if d.Background == NoBackground {
+			return
+		}
+		img.Lift()
+	}
+	d.Background.Apply(img)
 }
 
 func (d *Decoder) open(format format, data []byte) (*picture, error) {
@@ -219,11 +257,12 @@ func (d *Decoder) fill(ctx context.Context, p *picture) error {
 	}
 	size := p.turn.size(p.size)
 	d.image = Image{Pix: d.reservation.pix, Stride: 3 * size.X, Width: size.X, Height: size.Y, Warning: p.warning}
+	d.image.Metadata = p.Metadata
 	for _, band := range p.bands {
 		d.image.Bands = append(d.image.Bands, p.turn.band(band))
 	}
 	var wanted []bool
-	if d.Rows != nil && p.turn != upright && !p.deep {
+	if d.Rows != nil && p.turn != upright && !p.deep && p.alpha == nil {
 		wanted = d.Rows(size)
 	}
 	for y := 0; y < p.size.Y; y += stripRows {
@@ -248,8 +287,8 @@ func (d *Decoder) fill(ctx context.Context, p *picture) error {
 	return nil
 }
 
-// CheckSize refuses a picture that is empty, or has more than maxPixels, for
-// which 0 means DefaultMaxPixels.
+// CheckSize refuses a picture that is empty, has a side above MaxSide, or has more than
+// maxPixels, for which 0 means DefaultMaxPixels.
 func CheckSize(size image.Point, maxPixels int) error {
 	if maxPixels == 0 {
 		maxPixels = DefaultMaxPixels
@@ -259,6 +298,9 @@ func CheckSize(size image.Point, maxPixels int) error {
 	}
 	if size.X > maxPixels/size.Y {
 		return hint.With(fmt.Errorf("the picture is %dx%d, %w of %d pixels", size.X, size.Y, ErrTooLarge, maxPixels), raiseLimitHint)
+	}
+	if max(size.X, size.Y) > MaxSide {
+		return fmt.Errorf("the picture is %dx%d, %w of %d pixels on each side", size.X, size.Y, ErrTooLarge, MaxSide)
 	}
 	return nil
 }

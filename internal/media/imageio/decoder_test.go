@@ -5,11 +5,9 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
-	"hash/crc32"
 	"image"
 	"image/color"
 	"image/gif"
-	"image/png"
 	"io"
 	"math"
 	"math/rand/v2"
@@ -60,21 +58,12 @@ func decode(t testing.TB, data []byte) *Image {
 }
 
 func refusal(t testing.TB, data []byte) error {
-	_, err := new(Decoder).Read(t.Context(), bytes.NewReader(data))
+	_, err := new(Decoder).Decode(t.Context(), data)
 	return err
 }
 
 func equal(a, b *Image) bool {
 	return a.Size() == b.Size() && bytes.Equal(a.Clone().Pix, b.Clone().Pix)
-}
-
-func pngChunk(kind string, body []byte) []byte {
-	chunk := slices.Concat(binary.BigEndian.AppendUint32(nil, uint32(len(body))), []byte(kind), body)
-	return binary.BigEndian.AppendUint32(chunk, crc32.ChecksumIEEE(chunk[4:]))
-}
-
-func jpegSegment(marker byte, body []byte) []byte {
-	return append(binary.BigEndian.AppendUint16([]byte{0xff, marker}, uint16(len(body)+2)), body...)
 }
 
 func allocated(f func()) uint64 {
@@ -112,25 +101,11 @@ func TestCropSurvivesEncoding(t *testing.T) {
 	}
 }
 
-func TestAlphaIsDroppedWithoutBlending(t *testing.T) {
-	faint := color.NRGBA64{R: 0xc8ff, G: 0x6480, B: 0x3201, A: 0x0100}
-	eight, sixteen := image.NewNRGBA(image.Rect(0, 0, 1, 1)), image.NewNRGBA64(image.Rect(0, 0, 1, 1))
-	eight.SetNRGBA(0, 0, color.NRGBA{200, 100, 50, 0})
-	sixteen.SetNRGBA64(0, 0, faint)
-	for _, src := range []image.Image{eight, sixteen, image.NewPaletted(eight.Rect, color.Palette{eight.At(0, 0)})} {
-		var file bytes.Buffer
-		check(t, png.Encode(&file, src))
-		if got := decode(t, file.Bytes()).Pix; !bytes.Equal(got, []byte{200, 100, 50}) {
-			t.Errorf("%T gives %v", src, got)
-		}
-	}
-}
-
 func TestFirstFrameKeepsItsPlace(t *testing.T) {
 	frame := image.NewPaletted(image.Rect(1, 1, 2, 2), color.Palette{color.White})
 	var file bytes.Buffer
 	check(t, gif.EncodeAll(&file, &gif.GIF{Image: []*image.Paletted{frame}, Delay: []int{0}, Config: image.Config{Width: 3, Height: 2}}))
-	var d Decoder
+	d := Decoder{Background: NoBackground}
 	_, err := d.Decode(t.Context(), encode(t, noise(3, 2), ".png")) // to be overwritten
 	check(t, err)
 	img, err := d.Decode(t.Context(), file.Bytes())
@@ -155,7 +130,7 @@ func TestWhatIsNoImage(t *testing.T) {
 	} {
 		wantError(t, refusal(t, []byte(content)), want)
 	}
-	_, err := new(Decoder).Read(t.Context(), rand.NewChaCha8([32]byte{})) // endless
+	_, err := Load(rand.NewChaCha8([32]byte{})) // endless
 	wantError(t, err, "not an image")
 }
 
@@ -275,4 +250,18 @@ func FuzzDecode(f *testing.F) {
 			t.Fatalf("%d bytes for %v", len(img.Pix), img.Size())
 		}
 	})
+}
+
+func TestEachSideIsLimited(t *testing.T) {
+	for _, size := range [][2]uint32{{119_000_000, 1}, {1, MaxSide + 1}} {
+		header := append(binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint32(nil, size[0]), size[1]), 1, 0, 0, 0, 0)
+		thin := slices.Concat([]byte(pngSignature), pngChunk("IHDR", header), pngChunk("IDAT", nil))
+		var err error
+		if n := allocated(func() { err = refusal(t, thin) }); n > 1<<20 || !errors.Is(err, ErrTooLarge) {
+			t.Errorf("%v: error %v after %d bytes were allocated", size, err, n)
+		}
+	}
+	if got := decode(t, encode(t, New(MaxSide, 1), ".png")); got.Width != MaxSide {
+		t.Errorf("the size is %v", got.Size())
+	}
 }

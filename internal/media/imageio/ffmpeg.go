@@ -14,8 +14,8 @@ import (
 )
 
 // decodeByFFmpeg returns the first picture of a file in this container. size is what
-// its header claims, and options are for ffmpeg's input.
-func decodeByFFmpeg(ctx context.Context, data []byte, size image.Point, options []string, container string) (*Image, error) {
+// its header claims, options are for ffmpeg's input, and pixels is rgb24 or rgba.
+func decodeByFFmpeg(ctx context.Context, data []byte, size image.Point, options []string, container, pixels string) (*Image, error) {
 	program, err := ffmpeg.Find(ctx, "it")
 	if err != nil {
 		return nil, err
@@ -34,13 +34,19 @@ func decodeByFFmpeg(ctx context.Context, data []byte, size image.Point, options 
 	const padding = 256
 	limit := fmt.Sprint(min(int64(size.X+padding)*int64(size.Y+padding), 1<<31-1))
 	cmd := program.Command(ctx, []string{"-xerror", "-noautorotate", "-max_pixels", limit}, options, ffmpeg.Input(file.Name(), container),
-		[]string{"-frames:v", "1", "-sws_flags", "bilinear+accurate_rnd+full_chroma_int"}, ffmpeg.ToStdout())
+		[]string{"-frames:v", "1", "-pix_fmt", pixels, "-sws_flags", "bilinear+accurate_rnd+full_chroma_int"}, ffmpeg.ToStdout())
 	var log strings.Builder
 	cmd.Stderr = &log
 	out, err := cmd.Output()
-	size, short := ffmpeg.ReadHeader(bufio.NewReader(bytes.NewReader(out)))
-	if err != nil || short != nil || len(out) < 3*size.X*size.Y {
+	header, short := ffmpeg.ReadHeader(bufio.NewReader(bytes.NewReader(out)))
+	if err != nil || short != nil || len(out) < header.PixelBytes() {
 		return nil, ffmpeg.Failure(log.String(), errors.New("it gave no picture"))
 	}
-	return &Image{Pix: out[len(out)-3*size.X*size.Y:], Stride: 3 * size.X, Width: size.X, Height: size.Y}, nil
+	pix := out[len(out)-header.PixelBytes():]
+	img := &Image{Pix: pix, Stride: 3 * header.Size.X, Width: header.Size.X, Height: header.Size.Y}
+	if header.Alpha {
+		img = new(Image)
+		img.SetRGBA(pix, header.Size)
+	}
+	return img, nil
 }

@@ -22,18 +22,25 @@ import (
 const (
 	sniffLen = 512 // bytes that tell a format
 
-	formatNames = "JPEG, PNG, WebP, TIFF, BMP, GIF, AVIF, HEIC or JPEG 2000"
+	formatNames = "JPEG, PNG, WebP, TIFF, BMP, GIF, AVIF, HEIC, JPEG 2000 or PDF"
 	convertHint = "convert it first, as with 'magick IN OUT.png'"
 	rawHint     = "export a JPEG or TIFF first, as with 'darktable-cli IN OUT.jpg'"
 )
 
+// errPDF is for a caller that takes one picture, and has been given a PDF.
+var errPDF = hint.With(fmt.Errorf("%w: found a PDF, whose pages cannot be read here", ErrFormat),
+	"make a picture of each page with 'pdftoppm -png -r 200 IN.pdf OUT'")
+
 type format struct {
 	name string
 	open func(data []byte) (*picture, error)
+	// hasMore says whether a file is more than one picture. It is nil if none can be.
+	hasMore func(io.ReaderAt) bool
+	split   func(data []byte) *Animation // nil if the format has no animations
 }
 
 var (
-	extensions = strings.Fields(".jpg .jpeg .jpe .jfif .mpo .png .webp .tif .tiff .bmp .gif .avif .heic .heif")
+	extensions = strings.Fields(".jpg .jpeg .jpe .jfif .mpo .png .apng .webp .tif .tiff .bmp .gif .avif .heic .heif")
 	// laterExtensions were added after the first release, whose jobs have no records of them.
 	laterExtensions = strings.Fields(".jp2 .j2k .j2c .jpf .jpx .btf .tf8 .dng")
 )
@@ -51,11 +58,11 @@ func IsLaterName(path string) bool {
 // SignatureLen is the number of bytes that [IsStill] needs.
 const SignatureLen = 32
 
-// IsStill reports whether a file that starts so is a picture. GIF, which ffmpeg
-// can play, does not count. A JPEG may yet turn out to be a video: see [IsMJPEG].
+// IsStill reports whether a file that starts so is a picture. It may yet turn out
+// to be a video: see [IsMJPEG] and [File.Content].
 func IsStill(start []byte) bool {
 	format, err := sniff(start)
-	return err == nil && format.name != "GIF"
+	return err == nil && format.name != "PDF"
 }
 
 // head is a file's first bytes.
@@ -75,23 +82,26 @@ func (h head) has(offset int, signatures ...string) bool {
 func sniff(data []byte) (format, error) {
 	switch h := head(data[:min(len(data), sniffLen)]); {
 	case h.has(0, "\xff\xd8\xff"):
-		return format{"JPEG", openJPEG}, nil
+		return format{name: "JPEG", open: openJPEG}, nil
 	case h.has(0, "\x89PNG"):
-		return format{"PNG", goDecoder{png.DecodeConfig, png.Decode, pngOrientation}.open}, nil
+		return format{"PNG", goDecoder{png.DecodeConfig, png.Decode, pngHeader}.open, isAnimatedPNG, splitPNG}, nil
 	case h.has(0, "RIFF") && h.has(8, "WEBP"):
-		return format{"WebP", openWebP}, nil
+		return format{"WebP", openWebP, isAnimatedWebP, splitWebP}, nil
 	case h.has(0, "II*\x00", "MM\x00*", "II+\x00", "MM\x00+"):
-		return format{"TIFF", openTIFF}, nil
+		return format{name: "TIFF", open: openTIFF, hasMore: hasSeveralPages}, nil
 	case h.has(0, "BM") && h.has(15, "\x00\x00\x00"): // the top of the header's small length
-		return format{"BMP", goDecoder{bmp.DecodeConfig, bmp.Decode, nil}.open}, nil
+		return format{name: "BMP", open: goDecoder{bmp.DecodeConfig, bmp.Decode, nil}.open}, nil
 	case h.has(0, "GIF87a", "GIF89a"):
-		return format{"GIF", goDecoder{gif.DecodeConfig, gif.Decode, nil}.open}, nil
+		return format{"GIF", goDecoder{gif.DecodeConfig, gif.Decode, nil}.open, isAnimatedGIF, splitGIF}, nil
 	case h.has(0, jp2Signature, codestreamStart):
-		return format{"JPEG 2000", openJPEG2000}, nil
+		return format{name: "JPEG 2000", open: openJPEG2000}, nil
 	case h.hasBrand("avif", "avis"):
-		return format{"AVIF", openHEIF}, nil
+		return format{name: "AVIF", open: openHEIF}, nil
 	case h.hasBrand("heic", "heix", "mif1"):
-		return format{"HEIC", openHEIF}, nil
+		return format{name: "HEIC", open: openHEIF}, nil
+	case strings.Contains(string(h), "%PDF-"): // viewers allow other bytes before it
+		refuse := func([]byte) (*picture, error) { return nil, errPDF }
+		return format{name: "PDF", open: refuse, hasMore: func(io.ReaderAt) bool { return true }}, nil
 	default:
 		return format{}, h.refusal()
 	}
@@ -110,8 +120,6 @@ func (h head) refusal() error {
 		return hint.With(found("SVG"), convertHint)
 	case text.has(0, "<"):
 		return hint.With(found("HTML or XML"), "a download may have saved a web page in the picture's place")
-	case h.has(0, "%PDF"):
-		return hint.With(found("PDF"), convertHint)
 	case h.has(0, "\xff\x0a") || h.has(4, "JXL "):
 		return hint.With(found("JPEG XL"), convertHint)
 	case h.hasBrand("crx "), h.has(0, "FUJIFILMCCD-RAW", "IIRO", "IIU\x00"):
@@ -129,7 +137,7 @@ func (f format) explain(ctx context.Context, err error) error {
 	switch {
 	case ctx.Err() != nil:
 		return ctx.Err()
-	case errors.Is(err, errBands):
+	case errors.Is(err, errBands), errors.Is(err, errPDF), errors.Is(err, ErrTooLarge):
 		return err
 	case errors.Is(err, io.EOF), says("unexpected eof"), says("not enough"), says("short huffman"), says("missing 0xff00"):
 		return fmt.Errorf("truncated %s: its data ends before the picture does", f.name)
@@ -141,28 +149,30 @@ func (f format) explain(ctx context.Context, err error) error {
 
 // goDecoder is one of Go's decoders, which make a whole picture in a layout of their own.
 type goDecoder struct {
-	header      func(io.Reader) (image.Config, error)
-	decode      func(io.Reader) (image.Image, error)
-	orientation func(data []byte) orientation // nil where the format has none
+	config   func(io.Reader) (image.Config, error)
+	decode   func(io.Reader) (image.Image, error)
+	metadata func(data []byte) header // nil where the format has none
 }
 
 func (g goDecoder) open(data []byte) (*picture, error) {
-	config, err := g.header(bytes.NewReader(data))
+	config, err := g.config(bytes.NewReader(data))
 	if err != nil {
 		return nil, err
 	}
 	p := &picture{size: image.Pt(config.Width, config.Height)}
-	p.scratch = int64(config.Width) * int64(config.Height) * bytesPerPixel(config.ColorModel)
+	p.scratch = int64(config.Width) * int64(config.Height) * (bytesPerPixel(config.ColorModel) + 1)
 	model := config.ColorModel
 	p.deep = model == color.Gray16Model || model == color.RGBA64Model || model == color.NRGBA64Model
-	if g.orientation != nil {
-		p.turn = g.orientation(data)
+	if g.metadata != nil {
+		p.header = g.metadata(data)
 	}
+	p.premultiplied = model == color.RGBAModel || model == color.RGBA64Model
 	p.start = func(context.Context) (rowReader, error) {
 		decoded, err := g.decode(bytes.NewReader(data))
 		if err != nil {
 			return nil, err
 		}
+		p.alpha = frameAlpha(alphaOf(decoded), decoded.Bounds(), p.size)
 		return frameRows(converter(decoded), decoded.Bounds(), p.size)
 	}
 	return p, nil

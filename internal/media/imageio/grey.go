@@ -24,6 +24,9 @@ var (
 
 // greyBand returns the grey version of img, which was decoded from data.
 func greyBand(img *Image, format format, data []byte, turn orientation) (*image.Gray, error) {
+	if img.Behind != nil { // no library has a rule for that
+		return usualGrey.apply(img), nil
+	}
 	switch format.name {
 	case "JPEG":
 		luma, err := jpegLuma(data)

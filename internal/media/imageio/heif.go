@@ -3,12 +3,10 @@ package imageio
 import (
 	"bytes"
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"image"
 	"io"
-	"iter"
 	"strings"
 
 	"ortrun/internal/base/hint"
@@ -45,15 +43,40 @@ func openHEIF(data []byte) (*picture, error) {
 	if err != nil {
 		return nil, err
 	}
-	start := func(ctx context.Context) (rowReader, error) {
-		decoded, err := decodeHEIF(ctx, data, item)
-		if err != nil {
-			return nil, err
+	meta := heifMetaOf(data)
+	p := &picture{header: meta.header(data), size: item.shown.Size(), uncropped: item.coded}
+	p.turn = item.turn                                         // EXIF's orientation does not count here
+	p.scratch = 16 * int64(item.coded.X) * int64(item.coded.Y) // ffmpeg's copies, and ours
+	p.premultiplied = len(meta.references("prem")) > 0
+	p.start = func(ctx context.Context) (rowReader, error) {
+		if id, ok := meta.alphaItem(); ok {
+			p.alpha, err = item.decodeAlpha(ctx, withPrimary(data, id))
+			if err != nil {
+				return nil, err
+			}
 		}
-		return item.rows(decoded)
+		return item.decode(ctx, data)
 	}
-	scratch := 16 * int64(item.coded.X) * int64(item.coded.Y) // ffmpeg's copies, and ours
-	return &picture{size: item.shown.Size(), uncropped: item.coded, turn: item.turn, scratch: scratch, start: start}, nil
+	return p, nil
+}
+
+func (item heifItem) decode(ctx context.Context, data []byte) (rowReader, error) {
+	decoded, err := decodeHEIF(ctx, data, item)
+	if err != nil {
+		return nil, err
+	}
+	return item.rows(decoded)
+}
+
+// decodeAlpha decodes a file whose main picture is grey, and has item's size.
+func (item heifItem) decodeAlpha(ctx context.Context, data []byte) (*image.Gray, error) {
+	read, err := item.decode(ctx, data)
+	if err != nil {
+		return nil, err
+	}
+	grey := New(item.shown.Dx(), item.shown.Dy())
+	err = read(grey, 0)
+	return usualGrey.apply(grey), err
 }
 
 // rows reads what ffmpeg made of the item. An old ffmpeg does not crop. A new one
@@ -73,7 +96,7 @@ func (item heifItem) rows(decoded *Image) (rowReader, error) {
 }
 
 func decodeHEIF(ctx context.Context, data []byte, item heifItem) (*Image, error) {
-	decoded, err := decodeByFFmpeg(ctx, unturned(data), item.coded, nil, "mov")
+	decoded, err := decodeByFFmpeg(ctx, unturned(data), item.coded, nil, "mov", "rgb24")
 	if err == nil || errors.Is(err, ffmpeg.ErrMissing) {
 		return decoded, err
 	}
@@ -87,9 +110,7 @@ func decodeHEIF(ctx context.Context, data []byte, item heifItem) (*Image, error)
 // nothing. ffmpeg turns a tiled picture even when it is told not to.
 func unturned(data []byte) []byte {
 	data = bytes.Clone(data)
-	meta := fields(findBox(data, "meta"))
-	meta.take(4)
-	properties := findBox(findBox(meta, "iprp"), "ipco")
+	properties := findBox(findBox(heifMetaOf(data), "iprp"), "ipco")
 	for kind, body := range boxes(properties) {
 		if (kind == "irot" || kind == "imir") && len(body) > 0 {
 			at := cap(properties) - cap(body)
@@ -105,13 +126,12 @@ func readHEIF(data []byte) (item heifItem, err error) {
 	for kind := range boxes(data) {
 		whole = whole || kind == "mdat"
 	}
-	meta := fields(findBox(data, "meta"))
-	meta.take(4) // version and flags
+	meta := heifMetaOf(data)
 	if !whole && findBox(meta, "idat") == nil {
 		return item, io.ErrUnexpectedEOF
 	}
 	var crop, shift image.Point // the crop's size, and twice its offset from the centre
-	for kind, f := range mainProperties(meta) {
+	for kind, f := range meta.properties(meta.primary()) {
 		switch kind {
 		case "ispe":
 			f.take(4)
@@ -138,71 +158,3 @@ func readHEIF(data []byte) (item heifItem, err error) {
 	}
 	return item, nil
 }
-
-// mainProperties yields the property boxes that a meta box ties to its primary item.
-func mainProperties(meta []byte) iter.Seq2[string, fields] {
-	return func(yield func(string, fields) bool) {
-		var kinds []string
-		var bodies []fields
-		for kind, body := range boxes(findBox(findBox(meta, "iprp"), "ipco")) {
-			kinds, bodies = append(kinds, kind), append(bodies, body)
-		}
-		// Each box begins with a version, which sets the width of ids, and flags.
-		pitm, ipma := fields(findBox(meta, "pitm")), fields(findBox(findBox(meta, "iprp"), "ipma"))
-		primary := pitm.take(2 << min(pitm.take(4)>>24&0xff, 1))
-		idLen, indexLen := 2<<min(ipma.take(1), 1), 1+ipma.take(3)&1
-		for ipma.take(4); len(ipma) > 0; {
-			id := ipma.take(idLen)
-			for range ipma.take(1) {
-				i := ipma.take(indexLen)&(1<<(8*indexLen-1)-1) - 1 // the top bit is a flag
-				if id == primary && i >= 0 && i < len(kinds) && !yield(kinds[i], bodies[i]) {
-					return
-				}
-			}
-		}
-	}
-}
-
-// boxes yields the type and body of each whole box in data.
-func boxes(data []byte) iter.Seq2[string, []byte] {
-	return func(yield func(string, []byte) bool) {
-		for rest := data; len(rest) >= 8; {
-			header, size := uint64(8), uint64(binary.BigEndian.Uint32(rest))
-			if size == 0 {
-				size = uint64(len(rest))
-			} else if size == 1 && len(rest) >= 16 {
-				header, size = 16, binary.BigEndian.Uint64(rest[8:])
-			}
-			if size < header || size > uint64(len(rest)) || !yield(string(rest[4:8]), rest[header:size]) {
-				return
-			}
-			rest = rest[size:]
-		}
-	}
-}
-
-func findBox(data []byte, want string) []byte {
-	for kind, body := range boxes(data) {
-		if kind == want {
-			return body
-		}
-	}
-	return nil
-}
-
-// fields is a box's unread bytes. Past their end they read as zeros.
-type fields []byte
-
-// take reads a big-endian integer, which is signed if it has four bytes.
-func (f *fields) take(n int) int {
-	var v int32
-	for ; n > 0; n-- {
-		v <<= 8
-		if len(*f) > 0 {
-			v, *f = v|int32((*f)[0]), (*f)[1:]
-		}
-	}
-	return int(v)
-}
-
-func (f *fields) fraction() float64 { return float64(f.take(4)) / float64(max(f.take(4), 1)) }

@@ -1,10 +1,13 @@
 // Package imageio turns image files into upright 8-bit RGB pixels, the same
 // ones that OpenCV reads, and writes such pixels back.
 //
-// A file's format is told by its content. Alpha is dropped without blending,
-// 16-bit samples keep their high byte, colour profiles are ignored, and an
-// animation gives its first frame. A file that is cut off or damaged in its
-// picture data is an error, never a partly grey picture.
+// A file's format is told by its content. A transparent picture is laid on a
+// [Background], 16-bit samples keep their high byte, and a colour profile is carried
+// along but not applied. A file that is cut off or damaged in its picture data is an
+// error, never a partly grey picture.
+//
+// A [Decoder] reads one picture of a file. [File.Content] tells whether there are more, which
+// are then read as an [Animation] or a [Document].
 package imageio
 
 import (
@@ -25,6 +28,13 @@ type Image struct {
 	// the file, for a model with other channels than red, green and blue, and Pix
 	// is only a preview. Each has the picture's size, but its Rect may start anywhere.
 	Bands []*image.Gray
+	// Alpha is each pixel's opacity, or nil if the file is opaque. Like a band, it has
+	// the picture's size, but its Rect may start anywhere.
+	Alpha *image.Gray
+	// Behind is the colour that shows through Alpha in Pix. If it is nil, Pix holds the
+	// picture's own colours, and also those that Alpha hides.
+	Behind   *RGB
+	Metadata Metadata
 	// Warning is what the user should know about the file, or "".
 	Warning Warning
 }
@@ -67,9 +77,14 @@ func (m *Image) Crop(r image.Rectangle) *Image {
 		return new(Image)
 	}
 	crop := &Image{Pix: m.Pix[r.Min.Y*m.Stride+3*r.Min.X:], Stride: m.Stride, Width: r.Dx(), Height: r.Dy()}
+	cropBand := func(band *image.Gray) *image.Gray { return band.SubImage(r.Add(band.Rect.Min)).(*image.Gray) }
 	for _, band := range m.Bands {
-		crop.Bands = append(crop.Bands, band.SubImage(r.Add(band.Rect.Min)).(*image.Gray))
+		crop.Bands = append(crop.Bands, cropBand(band))
 	}
+	if m.Alpha != nil {
+		crop.Alpha, crop.Behind = cropBand(m.Alpha), m.Behind
+	}
+	crop.Metadata = m.Metadata
 	return crop
 }
 
@@ -81,10 +96,14 @@ func (m *Image) Clone() *Image {
 	}
 	clone.PixelAspect = m.PixelAspect
 	clone.Bands = m.Bands // which nothing reuses or changes
+	clone.Metadata = m.Metadata
+	if m.Alpha != nil {
+		clone.Alpha, clone.Behind = cloneGrey(m.Alpha), m.Behind
+	}
 	return clone
 }
 
-// RGBA returns a copy in the layout for which Go's image libraries are fast.
+// RGBA returns an opaque copy in the layout for which Go's image libraries are fast.
 func (m *Image) RGBA() *image.RGBA {
 	out := image.NewRGBA(m.Bounds())
 	for y := range m.Height {

@@ -19,7 +19,14 @@ const (
 	startOfImage = 0xd8
 	endOfImage   = 0xd9
 	startOfScan  = 0xda
+	app0         = 0xe0
+	app1         = 0xe1
+	app2         = 0xe2
 )
+
+func jpegSegment(marker byte, body []byte) []byte {
+	return append(binary.BigEndian.AppendUint16([]byte{0xff, marker}, uint16(len(body)+2)), body...)
+}
 
 // withoutZeroTail drops the zeros that fill out an interrupted download or copy.
 // They would decode without complaint, as stripes.
@@ -50,7 +57,6 @@ func jpegSegments(data []byte) iter.Seq2[byte, []byte] {
 // IsMJPEG reports whether data, which may be cut off, starts with a JPEG that another
 // follows at once. The second picture of an MPO file does not make it a video.
 func IsMJPEG(data []byte) bool {
-	const app2 = 0xe2
 	if !bytes.HasPrefix(data, []byte{0xff, startOfImage}) {
 		return false
 	}

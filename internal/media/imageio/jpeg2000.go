@@ -37,16 +37,44 @@ func openJPEG2000(data []byte) (*picture, error) {
 
 	p := &picture{size: end.Sub(origin), deep: bits > 8}
 	p.scratch = int64(p.size.X) * int64(p.size.Y) * int64(6*components+6) // ffmpeg's copies, and ours
+	description := findBox(data, "jp2h")
+	if colours := findBox(description, "colr"); len(colours) > 3 && colours[0] != 1 { // 1 names a colour space
+		p.setProfile(colours[3:])
+	}
+	pixels := "rgb24"
+	if opacity := opacityKind(findBox(description, "cdef")); opacity != 0 {
+		pixels, p.premultiplied = "rgba", opacity == premultipliedOpacity
+	}
 	p.start = func(ctx context.Context) (rowReader, error) {
 		demuxer := []string{"-f", "image2", "-pattern_type", "none", "-c:v", "jpeg2000"}
-		decoded, err := decodeByFFmpeg(ctx, data, p.size, demuxer, "image2")
+		decoded, err := decodeByFFmpeg(ctx, data, p.size, demuxer, "image2", pixels)
 		if err != nil {
 			return nil, err
 		}
 		if decoded.Size() != p.size {
 			return nil, errors.New("ffmpeg decoded it to a different size than its header gives")
 		}
-		return frameRows(func(dst []uint8, y int) { copy(dst, decoded.Row(y)) }, decoded.Bounds(), p.size)
+		p.alpha = decoded.Alpha
+		return rowsOf(decoded), nil
 	}
 	return p, nil
+}
+
+// The kinds of channel that are an alpha.
+const (
+	plainOpacity         = 1
+	premultipliedOpacity = 2
+)
+
+// opacityKind reads the box that defines the channels, and returns 0 if none is an alpha.
+// A fourth band that is not so marked may be infrared.
+func opacityKind(definitions fields) int {
+	for range definitions.take(2) {
+		definitions.take(2) // the channel's number
+		if kind := definitions.take(2); kind == plainOpacity || kind == premultipliedOpacity {
+			return kind
+		}
+		definitions.take(2) // the colour that it belongs to
+	}
+	return 0
 }

@@ -71,7 +71,7 @@ func openJPEG(data []byte) (*picture, error) {
 	}
 	return &picture{
 		size:    image.Pt(int(r.info.image_width), int(r.info.image_height)),
-		turn:    jpegOrientation(data),
+		header:  jpegHeader(data),
 		scratch: int64(r.scratch),
 		start:   func(context.Context) (rowReader, error) { return read, jpegError(C.reader_start(r), &r.errors) },
 		close:   free,

@@ -32,7 +32,7 @@ func openJPEG(data []byte) (*picture, error) {
 		// The end marker may be missing. A lone scan that is cut short still fails.
 		data = append(slices.Clip(data), 0xff, endOfImage)
 	}
-	p, err := goDecoder{jpeg.DecodeConfig, jpeg.Decode, jpegOrientation}.open(data)
+	p, err := goDecoder{jpeg.DecodeConfig, jpeg.Decode, jpegHeader}.open(data)
 	if err == nil && count[progressiveFrame] > 0 {
 		p.scratch *= 4 // four bytes a coefficient
 	}

@@ -154,10 +154,13 @@ func FuzzMetadata(f *testing.F) {
 	f.Add(slices.Insert(encode(f, noise(1, 1), ".png"), 33, pngChunk("eXIf", block)...))
 	f.Add(heifFile(box("clap", int32s(63, 1, 44, 1, -1, 2, 1, 1)), box("irot", "\x01")))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		jpegOrientation(data)
-		pngOrientation(data)
-		want := exifOrientation(data)
-		if len(data) < 60000 && pngOrientation(append(make([]byte, 8), pngChunk("eXIf", data)...)) != want {
+		jpegHeader(data)
+		pngHeader(data)
+		heifMetaOf(data).header(data)
+		withPrimary(data, 1)
+		var want header
+		want.readEXIF(data)
+		if pngHeader(append(make([]byte, 8), pngChunk("eXIf", data)...)).turn != want.turn {
 			t.Error("the block reads otherwise inside a PNG")
 		}
 		if item, err := readHEIF(unturned(data)); err == nil && !item.shown.In(image.Rectangle{Max: item.coded}) {

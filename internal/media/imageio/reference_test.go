@@ -29,7 +29,7 @@ func TestSharedImagesAreAsOpenCVReadsThem(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	var d Decoder
+	d := Decoder{Background: NoBackground}
 	for line := range strings.Lines(string(lines)) {
 		var want struct {
 			Source        string

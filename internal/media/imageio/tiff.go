@@ -22,7 +22,6 @@ import (
 const (
 	tagSubfileType = 254
 	tagCompression = 259
-	tagOrientation = 274
 	tagSamples     = 277
 	tagPlanar      = 284
 	tagSubfiles    = 330
@@ -45,59 +44,114 @@ func wrongBands(wanted int, found string) error {
 
 // tiffPage is a page that is neither a thumbnail nor a mask.
 type tiffPage struct {
-	tiffDirectory
-	index int // among all the file's pages
+	index  int    // among all the file's directories
+	offset uint64 // of its directory
 }
 
-// tiffPages returns at least one page. It refuses a camera's raw file, in which
-// a TIFF decoder finds only a preview.
-func tiffPages(data []byte) ([]tiffPage, error) {
-	all := slices.Collect(tiffDirectories(data))
-	if len(all) == 0 {
-		return nil, io.ErrUnexpectedEOF
-	}
-	first := all[0]
-	isCR2 := head(data[:min(len(data), 16)]).has(8, "CR\x02\x00")
-	if isCR2 || first.tag(tagDNGVersion) != 0 || first.tag(tagSubfileType)&subfileReduced != 0 && first.tag(tagSubfiles) != 0 {
-		return nil, hint.With(errors.New("it is a camera's raw file, such as a DNG, which ortrun cannot decode"), rawHint)
-	}
-	var pages []tiffPage
-	for index, directory := range all {
-		if directory.tag(tagSubfileType)&(subfileReduced|subfileMask) == 0 {
-			pages = append(pages, tiffPage{directory, index})
+func isPage(d tiffDirectory) bool { return d.tag(tagSubfileType)&(subfileReduced|subfileMask) == 0 }
+
+// isRaw recognises a camera's raw file, in which a TIFF decoder finds only a preview.
+func isRaw(first tiffDirectory) bool {
+	isCR2 := string(first.read(8, 4)) == "CR\x02\x00"
+	isPreview := first.tag(tagSubfileType)&subfileReduced != 0 && first.tag(tagSubfiles) != 0
+	return isCR2 || isPreview || first.tag(tagDNGVersion) != 0
+}
+
+// hasSeveralPages also counts a second page that is cut off.
+func hasSeveralPages(file io.ReaderAt) bool {
+	pages := 0
+	for directory, err := range tiffDirectories(file) {
+		if err != nil || isPage(directory) {
+			pages++
+		}
+		if pages > 1 || err == nil && isRaw(directory) {
+			break
 		}
 	}
+	return pages > 1
+}
+
+// tiffPages returns at least one page or an error. With both, the later pages are lost.
+func tiffPages(data []byte) (pages []tiffPage, _ error) {
+	index := 0
+	var first tiffPage
+	for directory, err := range tiffDirectories(bytes.NewReader(data)) {
+		if err != nil {
+			return pages, err
+		}
+		if index == 0 && isRaw(directory) {
+			return nil, hint.With(errors.New("it is a camera's raw file, such as a DNG, which ortrun cannot decode"), rawHint)
+		}
+		if index == 0 {
+			first = tiffPage{index, directory.offset}
+		}
+		if isPage(directory) {
+			pages = append(pages, tiffPage{index, directory.offset})
+		}
+		index++
+	}
 	if pages == nil {
-		pages = []tiffPage{{first, 0}}
+		pages = []tiffPage{first}
 	}
 	return pages, nil
 }
 
+// tags reads the page's directory again, which saves holding those of all pages.
+func (p tiffPage) tags(data []byte) tiffDirectory {
+	first, _ := firstDirectory(bytes.NewReader(data))
+	directory, _ := first.at(p.offset)
+	return directory
+}
+
 func openTIFF(data []byte) (*picture, error) {
 	pages, err := tiffPages(data)
-	if err != nil {
+	if pages == nil {
 		return nil, err
 	}
-	var p *picture
-	if goReads(data, pages[0]) {
-		p, err = goDecoder{tiff.DecodeConfig, tiff.Decode, exifOrientation}.open(data)
+	return openTIFFPage(data, pages[0])
+}
+
+func openTIFFPage(data []byte, page tiffPage) (p *picture, err error) {
+	tags := page.tags(data)
+	if decoder, ok := goTIFFDecoder(data, tags); ok {
+		p, err = decoder.open(data)
 	} else {
-		p, err = withLibtiff(data, func(file *libtiff.File) (*picture, error) { return openPage(file, pages[0]) })
+		p, err = withLibtiff(data, func(file *libtiff.File) (*picture, error) { return openPage(file, page) })
 	}
-	if err == nil && len(pages) > 1 {
-		p.warning = ManyPages
+	if err == nil {
+		p.readTags(tags)
 	}
 	return p, err
 }
 
-// goReads says whether Go's decoder reads the page. It would misread separate planes.
-func goReads(data []byte, page tiffPage) bool {
+// goTIFFDecoder returns Go's decoder if that reads the page. It would misread separate planes.
+func goTIFFDecoder(data []byte, page tiffDirectory) (_ goDecoder, ok bool) {
 	planar := page.tag(tagPlanar) == 2 && page.tag(tagSamples) > 1
-	if page.index > 0 || planar || !slices.Contains(goCompressions, page.tag(tagCompression)) {
-		return false
+	if page.word != 4 || planar || !slices.Contains(goCompressions, page.tag(tagCompression)) {
+		return goDecoder{}, false
 	}
-	_, err := tiff.DecodeConfig(bytes.NewReader(data))
-	return err == nil
+	// The decoder reads only the first page, so it is shown a file that starts with this one.
+	file := withHeader{Reader: bytes.NewReader(data), header: slices.Clone(data[:8])}
+	page.order.PutUint32(file.header[4:], uint32(page.offset))
+	config, err := tiff.DecodeConfig(file)
+	return goDecoder{
+		config: func(io.Reader) (image.Config, error) { return config, nil },
+		decode: func(io.Reader) (image.Image, error) { return tiff.Decode(file) },
+	}, err == nil
+}
+
+// withHeader is a file whose first bytes are replaced, for a decoder that uses ReadAt.
+type withHeader struct {
+	*bytes.Reader
+	header []byte
+}
+
+func (f withHeader) ReadAt(p []byte, offset int64) (int, error) {
+	n, err := f.Reader.ReadAt(p, offset)
+	if offset >= 0 && offset < int64(len(f.header)) {
+		copy(p[:n], f.header[offset:])
+	}
+	return n, err
 }
 
 // withLibtiff keeps the file open for as long as the picture is.
@@ -115,7 +169,7 @@ func withLibtiff(data []byte, open func(*libtiff.File) (*picture, error)) (*pict
 	return p, nil
 }
 
-// openPage reads a page's colours, and leaves out any further band, such as alpha or infrared.
+// openPage reads a page's colours and its alpha, and leaves out any further band, such as infrared.
 func openPage(file *libtiff.File, at tiffPage) (*picture, error) {
 	page, err := file.Page(at.index)
 	if err != nil {
@@ -125,23 +179,28 @@ func openPage(file *libtiff.File, at tiffPage) (*picture, error) {
 	if page.Colour {
 		count = 3
 	}
-	p := pictureOfPage(page, at, count)
+	decoded := max(count, page.AlphaBand+1)
+	p := pictureOfPage(page, decoded)
+	p.premultiplied = page.Premultiplied
 	if !page.Colour && page.Bands > 2 {
 		p.warning = UnnamedBands
 	}
 	p.start = func(ctx context.Context) (rowReader, error) {
-		bands, err := page.Decode(ctx, count)
+		bands, err := page.Decode(ctx, decoded)
 		if err != nil {
 			return nil, err
+		}
+		if page.AlphaBand > 0 {
+			p.alpha = bands[page.AlphaBand]
 		}
 		return interleave(bands[0], bands[count/2], bands[count-1]), nil
 	}
 	return p, nil
 }
 
-func pictureOfPage(page *libtiff.Page, at tiffPage, bands int) *picture {
+func pictureOfPage(page *libtiff.Page, bands int) *picture {
 	return &picture{
-		size: page.Size, turn: fromEXIF(at.tag(tagOrientation)), deep: page.Bits == 16,
+		size: page.Size, deep: page.Bits == 16,
 		scratch: page.Scratch() + int64(bands)*int64(page.Size.X)*int64(page.Size.Y),
 	}
 }
@@ -161,7 +220,8 @@ func openBands(data []byte, count int) (*picture, error) {
 		if found := len(stack) * stack[0].Bands; found != count {
 			return nil, wrongBands(count, "this TIFF has "+text.Count(found, "band"))
 		}
-		p := pictureOfPage(stack[0], pages[0], count)
+		p := pictureOfPage(stack[0], count)
+		p.readTags(pages[0].tags(data))
 		p.bandCount = count
 		p.start = func(ctx context.Context) (rowReader, error) {
 			for _, page := range stack {

@@ -8,7 +8,7 @@ type Warning string
 const (
 	NarrowRange Warning = "has more than 8 bits but uses less than a quarter of their range, so the model sees a dark or flat picture; " +
 		"stretch it first, as with 'magick IN -auto-level OUT.png'"
-	ManyPages    Warning = "has several pages, and only the first is read"
+	OnlyFirst    Warning = "has several pages or frames, and only the first is read here"
 	UnnamedBands Warning = "has several bands but does not say which are red, green and blue, so the first is read as grey; " +
 		"choose three, as with 'gdal_translate -b 1 -b 2 -b 3 -co PHOTOMETRIC=RGB IN.tif OUT.tif'"
 )

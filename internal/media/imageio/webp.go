@@ -2,90 +2,149 @@ package imageio
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
 	"image"
 	"io"
+	"iter"
+	"slices"
+	"time"
 
-	"golang.org/x/image/vp8"
-	"golang.org/x/image/vp8l"
+	"golang.org/x/image/webp"
 )
 
-// openWebP reads the container itself, since x/image/webp knows neither
-// animations nor EXIF, and spends time on alpha.
-func openWebP(data []byte) (*picture, error) {
-	const riffHeaderLen, chunkHeaderLen, frameHeaderLen = 12, 8, 16
-	uint24 := func(b []byte) int { return int(b[0]) | int(b[1])<<8 | int(b[2])<<16 }
+// The container is read here, since x/image/webp knows neither animations nor metadata.
 
-	var (
-		p      picture
-		origin image.Point // of the first frame
-		codec  string
-		frame  []byte
-	)
-	for rest := data[riffHeaderLen:]; len(rest) >= chunkHeaderLen; {
-		kind, size := string(rest[:4]), int64(binary.LittleEndian.Uint32(rest[4:]))
-		rest = rest[chunkHeaderLen:]
-		if size > int64(len(rest)) {
-			break
+const (
+	riffHeaderLen     = 12
+	webpAlphaFlag     = 0x10 // in the first byte of the VP8X chunk
+	webpAnimationFlag = 0x02
+)
+
+// riffChunks yields the type and body of each whole chunk.
+func riffChunks(data []byte) iter.Seq2[string, []byte] {
+	return func(yield func(string, []byte) bool) {
+		for rest := data; len(rest) >= 8; {
+			kind, size := string(rest[:4]), littleEndian(rest[4:8])
+			rest = rest[8:]
+			if size > len(rest) || !yield(kind, rest[:size]) {
+				return
+			}
+			rest = rest[min(size+size&1, len(rest)):]
 		}
-		body, skip := rest[:size], min(size+size&1, int64(len(rest)))
+	}
+}
+
+func riffChunk(kind string, body ...[]byte) []byte {
+	joined := slices.Concat(body...)
+	size := binary.LittleEndian.AppendUint32(nil, uint32(len(joined)))
+	return slices.Concat([]byte(kind), size, joined, make([]byte, len(joined)&1))
+}
+
+func isAnimatedWebP(file io.ReaderAt) bool {
+	start := make([]byte, riffHeaderLen+9)
+	_, _ = file.ReadAt(start, 0) // a short file leaves zeros
+	flagged := head(start).has(riffHeaderLen, "VP8X") && start[riffHeaderLen+8]&webpAnimationFlag != 0
+	return flagged && hasSeveralFrames(splitWebP, file)
+}
+
+// splitWebP finds the frames of a WebP file. A still picture has one.
+func splitWebP(data []byte) *Animation {
+	const frameHeaderLen, clears, replaces = 16, 1, 2
+	point := func(b []byte) image.Point { return image.Pt(littleEndian(b[:3]), littleEndian(b[3:6])) }
+	one := image.Pt(1, 1)
+	a := new(Animation)
+	for kind, body := range riffChunks(data[min(riffHeaderLen, len(data)):]) {
 		switch {
 		case kind == "EXIF":
-			p.turn = exifOrientation(body)
-		case frame != nil: // later frames are of no use
-		case kind == "VP8X" && size >= 10:
-			p.size = image.Pt(uint24(body[4:])+1, uint24(body[7:])+1)
-		case kind == "ANMF" && size >= frameHeaderLen:
-			origin, skip = image.Pt(2*uint24(body), 2*uint24(body[3:])), frameHeaderLen // chunks follow within
-		case kind == "VP8 ", kind == "VP8L":
-			codec, frame = kind, body
+			a.header.readEXIF(body)
+		case kind == "ICCP":
+			a.header.setProfile(body)
+		case kind == "VP8X" && len(body) >= 10:
+			a.size = point(body[4:]).Add(one)
+		case kind == "ANIM" && len(body) >= 6:
+			a.Plays = littleEndian(body[4:6])
+		case kind == "ANMF" && len(body) >= frameHeaderLen:
+			origin := point(body).Mul(2)
+			l := layer{
+				area:     image.Rectangle{origin, origin.Add(point(body[6:])).Add(one)},
+				duration: time.Duration(littleEndian(body[12:15])) * time.Millisecond,
+				disposal: disposal(body[15] & clears),
+				blends:   body[15]&replaces == 0,
+				file:     func() []byte { return bareWebP(body[frameHeaderLen:]) },
+			}
+			a.layers = append(a.layers, l)
+		case (kind == "VP8 " || kind == "VP8L") && a.layers == nil:
+			a.layers = []layer{{file: func() []byte { return bareWebP(data[riffHeaderLen:]) }}}
 		}
-		rest = rest[skip:]
 	}
-	if frame == nil {
+	if len(data) < riffHeaderLen || len(data) < 8+littleEndian(data[4:8])-1 { // some writers leave out the last padding
+		a.damage = io.ErrUnexpectedEOF
+	}
+	return a
+}
+
+// bareWebP makes a file of only the pixels and the alpha among some chunks.
+func bareWebP(chunks []byte) []byte {
+	file := func(chunks ...[]byte) []byte { return riffChunk("RIFF", []byte("WEBP"), slices.Concat(chunks...)) }
+	var alpha []byte
+	for kind, body := range riffChunks(chunks) {
+		switch {
+		case kind == "ALPH":
+			alpha = riffChunk(kind, body)
+		case kind == "VP8 " && alpha != nil && len(body) >= 10:
+			// The extended header announces the alpha, and repeats the frame's size.
+			header := []byte{webpAlphaFlag, 0, 0, 0}
+			for _, at := range []int{6, 8} {
+				last := littleEndian(body[at:at+2])&0x3fff - 1
+				header = append(header, byte(last), byte(last>>8), byte(last>>16))
+			}
+			return file(riffChunk("VP8X", header), alpha, riffChunk(kind, body))
+		case kind == "VP8 ", kind == "VP8L":
+			return file(riffChunk(kind, body))
+		}
+	}
+	return file()
+}
+
+// openWebP reads the first frame.
+func openWebP(data []byte) (*picture, error) {
+	a := splitWebP(data)
+	if a.layers == nil {
 		return nil, io.ErrUnexpectedEOF
 	}
-	size, decode, err := openWebPFrame(codec, frame)
+	file, origin := a.layers[0].file(), a.layers[0].area.Min
+	config, err := webp.DecodeConfig(bytes.NewReader(file))
 	if err != nil {
 		return nil, err
 	}
-	if p.size == (image.Point{}) {
-		p.size = size
-	}
+	size := image.Pt(config.Width, config.Height)
+	p := &picture{header: a.header, size: cmp.Or(a.size, size), scratch: 5 * int64(size.X) * int64(size.Y)}
 	if size.X > p.size.X || size.Y > p.size.Y { // so that the limit on pixels covers the frame
 		return nil, errors.New("its frame is larger than its header says")
 	}
-	p.scratch = 4 * int64(size.X) * int64(size.Y)
 	p.start = func(context.Context) (rowReader, error) {
-		convert, err := decode()
+		decoded, err := webp.Decode(bytes.NewReader(file))
 		if err != nil {
 			return nil, err
 		}
-		return frameRows(convert, image.Rectangle{origin, origin.Add(size)}, p.size)
+		frame := image.Rectangle{origin, origin.Add(size)}
+		p.alpha = frameAlpha(alphaOf(decoded), frame, p.size)
+		return frameRows(webpConverter(decoded), frame, p.size)
 	}
-	return &p, nil
+	return p, nil
 }
 
-func openWebPFrame(codec string, frame []byte) (size image.Point, decode func() (rowConverter, error), err error) {
-	if codec == "VP8L" {
-		config, err := vp8l.DecodeConfig(bytes.NewReader(frame))
-		return image.Pt(config.Width, config.Height), func() (rowConverter, error) {
-			decoded, err := vp8l.Decode(bytes.NewReader(frame))
-			if err != nil {
-				return nil, err
-			}
-			return converter(decoded), nil
-		}, err
+func webpConverter(decoded image.Image) rowConverter {
+	switch m := decoded.(type) {
+	case *image.YCbCr:
+		return studioRange(m)
+	case *image.NYCbCrA:
+		return studioRange(&m.YCbCr)
 	}
-	lossy := vp8.NewDecoder()
-	lossy.Init(bytes.NewReader(frame), len(frame))
-	header, err := lossy.DecodeFrameHeader()
-	return image.Pt(header.Width, header.Height), func() (rowConverter, error) {
-		decoded, err := lossy.DecodeFrame()
-		return studioRange(decoded), err
-	}, err
+	return converter(decoded)
 }
 
 // studioRange converts VP8's 4:2:0 samples, whose black is 16 and white 235, with

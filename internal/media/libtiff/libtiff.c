@@ -50,7 +50,7 @@ FUNCTIONS(CHECK)
 #endif
 #endif
 
-enum { TAG_ORIENTATION = 274, TAG_JPEG_COLOUR_MODE = 65538, JPEG_COLOUR_MODE_RGB = 1 };
+enum { TAG_ORIENTATION = 274, TAG_EXTRA_SAMPLES = 338, TAG_JPEG_COLOUR_MODE = 65538, JPEG_COLOUR_MODE_RGB = 1 };
 
 static void on_error(void *file, const char *module, const char *format, va_list args) {
 	tiff_file *f = file;
@@ -140,6 +140,12 @@ uint32_t tiff_long(tiff_file *f, uint32_t tag) {
 	uint32_t value = 0;
 	lib.TIFFGetFieldDefaulted(f->tiff, tag, &value);
 	return value;
+}
+
+uint16_t tiff_extra_samples(tiff_file *f, uint16_t **meanings) {
+	uint16_t count = 0;
+	lib.TIFFGetFieldDefaulted(f->tiff, TAG_EXTRA_SAMPLES, &count, meanings);
+	return count;
 }
 
 void tiff_close(tiff_file *f) {

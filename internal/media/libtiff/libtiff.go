@@ -14,6 +14,7 @@ import (
 	"fmt"
 	"io"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"unsafe"
@@ -99,6 +100,13 @@ func (f *File) selectPage(index int) error {
 
 func (f *File) short(tag int) int { return int(C.tiff_short(f.c, C.uint32_t(tag))) }
 func (f *File) long(tag int) int  { return int(C.tiff_long(f.c, C.uint32_t(tag))) }
+
+// extraSamples returns the meaning of each sample that follows the colours.
+func (f *File) extraSamples() []uint16 {
+	var meanings *C.uint16_t
+	count := C.tiff_extra_samples(f.c, &meanings)
+	return slices.Clone(unsafe.Slice((*uint16)(meanings), count))
+}
 
 func (f *File) decodeJPEGToRGB() error { return f.check(C.tiff_decode_jpeg_to_rgb(f.c) != 0) }
 

@@ -23,4 +23,7 @@ int64_t tiff_read_block(tiff_file *f, int tiled, uint32_t x, uint32_t y, uint16_
 uint16_t tiff_short(tiff_file *f, uint32_t tag);
 uint32_t tiff_long(tiff_file *f, uint32_t tag);
 
+// tiff_extra_samples returns how many samples follow the colours, and points at their meanings.
+uint16_t tiff_extra_samples(tiff_file *f, uint16_t **meanings);
+
 void tiff_close(tiff_file *f);

@@ -28,6 +28,8 @@ const (
 	separatePlanes  = 2
 	signedSamples   = 2
 	floatSamples    = 3
+	associatedAlpha = 1
+	separateAlpha   = 2
 
 	whiteIsZero      = 0
 	blackIsZero      = 1
@@ -44,6 +46,10 @@ type Page struct {
 	Bands  int
 	Bits   int  // in a stored sample
 	Colour bool // the first three bands are red, green and blue
+	// AlphaBand is the band that the file marks as opacity, or 0. With Premultiplied, the
+	// colours have been multiplied by it.
+	AlphaBand     int
+	Premultiplied bool
 
 	file    *File
 	index   int
@@ -86,10 +92,23 @@ func (f *File) Page(index int) (*Page, error) {
 	default:
 		p.Bands = 1
 	}
+	if p.direct {
+		p.findAlpha(f.extraSamples())
+	}
 	if p.samples < 1 || p.block.X < 1 || p.block.Y < 1 || p.block.X > maxBlock/p.block.Y/p.pixelBytes() {
 		return nil, fmt.Errorf("its strips or tiles are %dx%d, which is empty or above the limit of %d MiB", p.block.X, p.block.Y, maxBlock>>20)
 	}
 	return p, nil
+}
+
+func (p *Page) findAlpha(extra []uint16) {
+	for i, meaning := range extra {
+		if meaning == associatedAlpha || meaning == separateAlpha {
+			p.AlphaBand = max(p.samples-len(extra)+i, 0)
+			p.Premultiplied = meaning == associatedAlpha
+			return
+		}
+	}
 }
 
 // pixelBytes is the distance between pixels in a strip or tile.

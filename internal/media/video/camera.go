@@ -47,13 +47,16 @@ type Frames interface {
 	// Connection counts the connections that broke before the frame that Next last returned.
 	Connection() int
 	IsStill() bool
+	// Original describes the video, once Next has returned a frame.
+	Original() *Original
 	Close()
 }
 
-// Open is [OpenStream] with the Camera's settings.
-func (c *Camera) Open(ctx context.Context, address string, stride, maxPixels int) (Frames, error) {
+// Open is [Options.OpenStream] with the Camera's settings.
+func (c *Camera) Open(ctx context.Context, address string, opts Options) (Frames, error) {
 	ctx, stop := context.WithCancel(ctx)
-	f := &feed{Camera: c, ctx: ctx, stop: stop, address: address, stride: max(stride, 1), maxPixels: maxPixels, seen: time.Now(), backOff: firstBackOff}
+	opts.Stride = max(opts.Stride, 1)
+	f := &feed{Camera: c, ctx: ctx, stop: stop, address: address, opts: opts, seen: time.Now(), backOff: firstBackOff}
 	err := f.connect()
 	if err != nil {
 		err = f.reconnect(err)
@@ -71,11 +74,10 @@ func (c *Camera) Open(ctx context.Context, address string, stride, maxPixels int
 // A feed joins the connections to one address into one video.
 type feed struct {
 	*Camera
-	ctx       context.Context
-	stop      context.CancelFunc
-	address   string
-	stride    int
-	maxPixels int
+	ctx     context.Context
+	stop    context.CancelFunc
+	address string
+	opts    Options
 
 	reader     *Reader
 	origin     result.Frame // the reader's frame 0 has this number and time in the feed
@@ -89,9 +91,10 @@ type feed struct {
 	cause   string // of the outage in progress, as it was last noted
 }
 
-func (f *feed) Connection() int { return f.connection }
-func (f *feed) IsStill() bool   { return f.reader.IsStill() }
-func (f *feed) started() bool   { return f.size != image.Point{} }
+func (f *feed) Connection() int     { return f.connection }
+func (f *feed) IsStill() bool       { return f.reader.IsStill() }
+func (f *feed) Original() *Original { return f.reader.Original() }
+func (f *feed) started() bool       { return f.size != image.Point{} }
 
 func (f *feed) Close() {
 	f.reader.Close()
@@ -102,7 +105,7 @@ func (f *feed) Close() {
 // a gap as long as the outage. The frames are scaled to the size that they had.
 func (f *feed) connect() error {
 	outage := time.Since(f.seen)
-	reader, err := openStream(f.ctx, input{source: f.address, live: true, size: f.size}, f.stride)
+	reader, err := f.opts.openStream(f.ctx, input{source: f.address, live: true, size: f.size})
 	if err != nil {
 		return err
 	}
@@ -110,10 +113,9 @@ func (f *feed) connect() error {
 		reader.Close()
 		return errors.New("the address gives a still picture in place of the stream")
 	}
-	reader.MaxPixels = f.maxPixels
 	f.reader = reader
 	if f.started() {
-		f.origin = result.Frame{Index: f.last.Index + f.stride, Time: f.last.Time + outage.Seconds()}
+		f.origin = result.Frame{Index: f.last.Index + f.opts.Stride, Time: f.last.Time + outage.Seconds()}
 	}
 	return nil
 }
@@ -160,7 +162,8 @@ func (f *feed) place(frame result.Frame, size image.Point) result.Frame {
 // none. cause is how the last one ended.
 func (f *feed) reconnect(cause error) error {
 	for ; cause != nil; cause = f.connect() {
-		incurable := errors.Is(cause, ffmpeg.ErrMissing) || errors.Is(cause, imageio.ErrTooLarge)
+		incurable := errors.Is(cause, ffmpeg.ErrMissing) || errors.Is(cause, imageio.ErrTooLarge) ||
+			errors.Is(cause, errUntrusted) && !f.started()
 		if !f.Reconnect || incurable || f.ctx.Err() != nil {
 			return cause
 		}

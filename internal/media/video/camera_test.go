@@ -28,7 +28,7 @@ func inTurn(handlers ...http.HandlerFunc) http.HandlerFunc {
 func openCamera(t *testing.T, c *Camera, address string, stride int) Frames {
 	t.Helper()
 	c.Note = func(message string) { t.Log(message) }
-	frames, err := c.Open(t.Context(), address, stride, 0)
+	frames, err := c.Open(t.Context(), address, Options{Stride: stride})
 	check(t, err)
 	t.Cleanup(frames.Close)
 	return frames
@@ -78,7 +78,7 @@ func TestAFileOnAServerIsNotPlayedForEver(t *testing.T) {
 
 func TestASlowReaderGetsTheNewestFrame(t *testing.T) {
 	address := serve(t, chunked(content(t, clip, "a.mjpeg"), false))
-	all := readAll(OpenStream(t.Context(), address, 1))
+	all := readAll(openStream(t.Context(), address, 1))
 	all.want(t, 30)
 
 	camera := &Camera{DropFrames: true}

@@ -16,7 +16,8 @@ func (p *process) checkCount() error {
 		return nil
 	}
 	// Copying the stream leaves out what comes before its first key frame, as decoding does.
-	cmd := p.program.Command(p.ctx, p.options(p.program), []string{"-map", "0:V:0", "-c", "copy", "-f", "framecrc", "pipe:1"})
+	input, _ := p.options(p.program)
+	cmd := p.program.Command(p.ctx, input, []string{"-map", "0:V:0", "-c", "copy", "-f", "framecrc", "pipe:1"})
 	listing, err := cmd.Output()
 	if err != nil {
 		return fmt.Errorf("cannot count the video's frames: %w", err)

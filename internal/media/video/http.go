@@ -14,8 +14,11 @@ import (
 	"strings"
 	"time"
 
-	"ortrun/internal/media/ffmpeg"
+	"github.com/icholy/digest"
+
+	"ortrun/internal/base/hint"
 	"ortrun/internal/media/imageio"
+	"ortrun/internal/media/tlsproxy"
 )
 
 // An HTTP address is asked first by ortrun, and not by ffmpeg, for two reasons. It
@@ -23,10 +26,23 @@ import (
 // answer that breaks off between two chunks for a complete one.
 
 var (
-	errStalled      = fmt.Errorf("the server sent nothing for %.0f seconds", stallTimeout.Seconds())
-	errNotFound     = errors.New("the server answered 404 Not Found")
-	errUnauthorised = errors.New("the server asks for a password")
+	errStalled   = fmt.Errorf("the server sent nothing for %.0f seconds", stallTimeout.Seconds())
+	errNotFound  = errors.New("the server answered 404 Not Found")
+	errUntrusted = errors.New("the server's certificate is not trusted")
 )
+
+// connectionError explains why a connection could not be made.
+func connectionError(err error) error {
+	if refused, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return untrusted(refused.Err)
+	}
+	return fmt.Errorf("cannot read the stream: %w", err)
+}
+
+func untrusted(cause error) error {
+	return hint.With(fmt.Errorf("%w: %w", errUntrusted, cause),
+		"if it is a camera with a self-signed certificate, and you trust the network, add --insecure")
+}
 
 // answer is what an HTTP address turned out to give. With neither a picture nor a
 // body, ffmpeg is to open the address itself.
@@ -37,14 +53,13 @@ type answer struct {
 	recording bool          // the video is a file, and not a live stream
 }
 
-func fetch(ctx context.Context, address string) (answer, error) {
-	body, response, err := get(ctx, address) //nolint:bodyclose // closing body ends the request
+func fetch(ctx context.Context, address string, insecure bool) (answer, error) {
+	body, response, err := get(ctx, address, insecure) //nolint:bodyclose // closing body ends the request
 	switch {
 	case errors.Is(err, errStalled), ctx.Err() != nil:
 		return answer{}, fmt.Errorf("cannot read the stream: %w", cmp.Or(ctx.Err(), err))
-	case errors.Is(err, errUnauthorised), errors.As(err, new(*tls.CertificateVerificationError)):
-		// Cameras use Digest authentication and self-signed certificates, which ffmpeg accepts.
-		return answer{picture: snapshotByFFmpeg(ctx, address)}, nil
+	case errors.As(err, new(*tls.CertificateVerificationError)):
+		return answer{}, connectionError(err)
 	case errors.Is(err, errNotFound):
 		return answer{}, err
 	case err != nil:
@@ -114,30 +129,6 @@ func readSnapshot(content *bufio.Reader, path string) (data []byte, isPicture bo
 	return nil, false, fmt.Errorf("the picture's size is %w of %d MiB", imageio.ErrTooLarge, limit>>20)
 }
 
-// snapshotByFFmpeg returns the picture that ffmpeg gets from the address, or nil.
-func snapshotByFFmpeg(ctx context.Context, address string) []byte {
-	program, err := ffmpeg.Find(ctx, "video")
-	if err != nil {
-		return nil
-	}
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
-	cmd := program.Command(ctx, program.TimeoutOptions(address, stallTimeout),
-		[]string{"-protocol_whitelist", protocols, "-f", "data", "-i", address, "-map", "0", "-c", "copy", "-f", "data", "pipe:1"})
-	stdout, err := cmd.StdoutPipe()
-	if err != nil || cmd.Start() != nil {
-		return nil
-	}
-	path, _, _ := strings.Cut(address, "?")
-	data, isPicture, _ := readSnapshot(bufio.NewReader(stdout), path)
-	stop()
-	_ = cmd.Wait() // a picture that was cut off fails to decode
-	if !isPicture {
-		return nil
-	}
-	return data
-}
-
 // responseBody ends its request when it is closed.
 type responseBody struct {
 	io.Reader
@@ -174,17 +165,15 @@ func statusError(response *http.Response) error {
 	switch response.StatusCode {
 	case http.StatusOK:
 		return nil
-	case http.StatusUnauthorized:
-		return errUnauthorised
 	case http.StatusNotFound:
 		return errNotFound
 	}
 	return errors.New(response.Status)
 }
 
-// get makes the request. It sends a password only to a server that asks for Basic
-// authentication, since that shows the password to the network.
-func get(ctx context.Context, address string) (*responseBody, *http.Response, error) {
+// get makes the request. It sends a password only in the way that the server asks for,
+// since Basic authentication shows it to the network.
+func get(ctx context.Context, address string, insecure bool) (*responseBody, *http.Response, error) {
 	target, err := url.Parse(address)
 	if err != nil {
 		return nil, nil, err
@@ -192,7 +181,8 @@ func get(ctx context.Context, address string) (*responseBody, *http.Response, er
 	ctx, cancel := context.WithCancelCause(ctx)
 	stall := time.AfterFunc(stallTimeout, func() { cancel(errStalled) })
 	defer stall.Stop()
-	client := http.Client{Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true}}
+	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true, TLSClientConfig: tlsproxy.Config("", insecure)}
+	client := http.Client{Transport: transport}
 	ask := func(user *url.Userinfo) (*http.Response, error) {
 		target.User = user
 		request, err := http.NewRequestWithContext(ctx, http.MethodGet, target.String(), nil)
@@ -203,8 +193,15 @@ func get(ctx context.Context, address string) (*responseBody, *http.Response, er
 	}
 	user := target.User
 	response, err := ask(nil)
-	if err == nil && user != nil && strings.HasPrefix(strings.ToLower(response.Header.Get("WWW-Authenticate")), "basic") {
-		response, err = ask(user)
+	if err == nil && user != nil && response.StatusCode == http.StatusUnauthorized && response.Request.URL.Host == target.Host {
+		challenge := strings.ToLower(response.Header.Get("WWW-Authenticate"))
+		if _, none := digest.FindChallenge(response.Header); none == nil {
+			password, _ := user.Password()
+			client.Transport = &digest.Transport{Username: user.Username(), Password: password, Transport: transport}
+			response, err = ask(nil)
+		} else if strings.HasPrefix(challenge, "basic") {
+			response, err = ask(user)
+		}
 	}
 	if err == nil {
 		err = statusError(response)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -30,55 +31,75 @@ type stamp struct {
 
 // A log follows ffmpeg's stderr. Its findings may be read once it is drained.
 type log struct {
-	stamps chan stamp // one for each frame that ffmpeg sends
-	live   bool       // torn frames are a stream's weather, and only a broken connection is damage
-	first  string     // the first error of any kind
-	damage string     // the first sign that frames were lost or invented
-	gap    string     // the first sign that packets are missing, which a join of two files gives too
+	stamps   chan stamp // one for each frame that ffmpeg sends
+	original *Original  // is complete before the first stamp
+	live     bool       // a live stream often has damaged frames, so they are not errors
 
-	decoded   int  // frames, with those between the strides
-	restarted bool // the frames changed their size or format
+	first     string // the first error of any kind
+	damage    string // the first sign that frames were lost or invented
+	gap       string // the first sign that packets are missing, which a join of two files gives too
+	untrusted string // the first sign that ffmpeg has refused a certificate
+
+	described bool  // ffmpeg has said all that it knows of the input
+	last      stamp // of the last frame that was decoded
+	decoded   int   // frames, with those between the strides
+	restarted bool  // the frames changed their size or format
 }
 
-// readLog reads stderr to its end. The input's name, which may hold a password,
-// is left out of messages.
-func readLog(stderr io.Reader, stride int, input string, live bool) *log {
+// secrets finds a password in an address, and its query, which may hold another.
+var secrets = regexp.MustCompile(`(://)\S*@|\?[^\s']*=[^\s']*`)
+
+// readLog reads stderr to its end. name is what ffmpeg calls the input, and is left
+// out of messages.
+func readLog(stderr io.Reader, stride int, in input, name string) *log {
 	// The channel is deeper than ffmpeg's own queues, or a stamp could hold up
 	// the frames before it.
-	l := &log{stamps: make(chan stamp, 256), live: live}
-	unnamed := strings.NewReplacer(input+": ", "", input, "the input")
+	l := &log{stamps: make(chan stamp, 256), original: &Original{streams: map[int]bool{}}, live: in.live}
+	if in.regular {
+		l.original.path = in.source
+	}
+	unnamed := strings.NewReplacer(name+": ", "", name, "the input")
+	if in.live {
+		unnamed = strings.NewReplacer(name+": ", "", name, "the input", in.source, "the input")
+	}
 	go func() {
 		defer close(l.stamps)
-		frame := stamp{Frame: result.Frame{Index: -1}}
 		lines := bufio.NewReader(stderr)
 		for {
 			line, err := lines.ReadString('\n')
 			if err != nil {
 				return
 			}
-			n, micros, ok := parseStamp(line)
-			if !ok {
-				message := ffmpeg.ParseMessage(unnamed.Replace(line))
-				if aspect, err := strconv.ParseFloat(message.Text, 64); err == nil {
-					frame.pixelAspect = cmp.Or(frame.pixelAspect, aspect) // later frames are scaled to the first one's shape
-				} else {
-					l.note(message, frame.Index >= 0)
-				}
-				continue
-			}
-			// The filters count from 0 again when the size or format changes.
-			frame.Index++
-			l.decoded++
-			l.restarted = l.restarted || n != frame.Index
-			if micros != nil {
-				frame.Time = float64(*micros) / 1e6
-			}
-			if n%stride == 0 {
-				l.stamps <- frame
+			if text, isInfo := strings.CutPrefix(line, "[info] "); isInfo && !l.described {
+				l.describe(strings.TrimRight(text, "\r\n"))
+			} else if n, micros, ok := parseStamp(line); ok {
+				l.count(n, micros, stride)
+			} else {
+				l.note(ffmpeg.ParseMessage(secrets.ReplaceAllString(unnamed.Replace(line), "$1")))
 			}
 		}
 	}()
 	return l
+}
+
+func (l *log) describe(line string) {
+	l.described = strings.HasPrefix(line, "Stream mapping:")
+	l.original.read(line)
+}
+
+// count takes in the stamp of the filters' frame n. They count from 0 again when the
+// size or format changes.
+func (l *log) count(n int, micros *int64, stride int) {
+	l.described = true
+	l.last.Index = l.decoded
+	l.decoded++
+	l.restarted = l.restarted || n != l.last.Index
+	if micros != nil {
+		l.last.Time = float64(*micros) / 1e6
+	}
+	if n%stride == 0 {
+		l.stamps <- l.last
+	}
 }
 
 // parseStamp returns a nil time for a frame that has none.
@@ -97,9 +118,16 @@ func parseStamp(line string) (n int, micros *int64, ok bool) {
 
 // note weighs a message. Decoders complain until they meet a key frame, so
 // before the first frame only the container's word counts as damage.
-func (l *log) note(m ffmpeg.Message, started bool) {
-	if strings.Contains(m.Text, "monotonic") { // about the pipe's timestamps, which nothing reads
+func (l *log) note(m ffmpeg.Message) {
+	if m.Info || strings.Contains(m.Text, "monotonic") { // about the pipe's timestamps, which nothing reads
 		return
+	}
+	if aspect, err := strconv.ParseFloat(m.Text, 64); err == nil {
+		l.last.pixelAspect = cmp.Or(l.last.pixelAspect, aspect) // later frames are scaled to the first one's shape
+		return
+	}
+	if m.Error && l.untrusted == "" && strings.Contains(strings.ToLower(m.Text), "certificate") {
+		l.untrusted = "ffmpeg: " + m.Text
 	}
 	if m.Error && l.first == "" {
 		l.first = m.Text
@@ -108,7 +136,7 @@ func (l *log) note(m ffmpeg.Message, started bool) {
 	if l.gap == "" && !l.live && strings.Contains(m.Text, "Packet corrupt") {
 		l.gap = m.Text
 	}
-	torn := started && (m.Error || strings.Contains(m.Text, "corrupt decoded frame"))
+	torn := l.decoded > 0 && (m.Error || strings.Contains(m.Text, "corrupt decoded frame"))
 	if l.damage == "" && (cutOff || torn && !l.live) {
 		l.damage = m.Text
 	}

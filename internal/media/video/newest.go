@@ -15,11 +15,11 @@ const dropReport = time.Minute
 // pictures take turns, so none is copied: one is being filled, one waits, and one
 // is the caller's.
 type newest struct {
-	feed       *feed
-	waiting    chan shot           // holds at most one, and is closed after the feed's end
-	spare      chan *imageio.Image // pictures that Next has given back
-	ended      error               // may be read once waiting is closed
-	connection int
+	feed    *feed
+	waiting chan shot           // holds at most one, and is closed after the feed's end
+	spare   chan *imageio.Image // pictures that Next has given back
+	ended   error               // may be read once waiting is closed
+	last    shot                // the one that Next returned
 }
 
 // A shot is a frame with its pixels.
@@ -27,6 +27,7 @@ type shot struct {
 	result.Frame
 	picture    *imageio.Image
 	connection int
+	original   *Original
 }
 
 func keepNewest(f *feed) *newest {
@@ -60,7 +61,7 @@ func (n *newest) read() {
 			}
 		default:
 		}
-		n.waiting <- shot{frame, picture, n.feed.connection}
+		n.waiting <- shot{frame, picture, n.feed.connection, n.feed.Original()}
 	}
 }
 
@@ -71,12 +72,13 @@ func (n *newest) Next(dst *imageio.Image) (result.Frame, error) {
 	}
 	*dst, *s.picture = *s.picture, *dst
 	n.spare <- s.picture
-	n.connection = s.connection
+	n.last = s
 	return s.Frame, nil
 }
 
-func (n *newest) Connection() int { return n.connection }
-func (n *newest) IsStill() bool   { return false }
+func (n *newest) Connection() int     { return n.last.connection }
+func (n *newest) Original() *Original { return n.last.original }
+func (n *newest) IsStill() bool       { return false }
 
 // Close returns once ffmpeg has gone.
 func (n *newest) Close() {

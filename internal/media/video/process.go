@@ -9,48 +9,14 @@ import (
 	"image"
 	"io"
 	"os/exec"
+	"slices"
 	"strings"
 
 	"ortrun/internal/media/ffmpeg"
 	"ortrun/internal/media/imageio"
+	"ortrun/internal/media/tlsproxy"
 	"ortrun/internal/result"
 )
-
-// input is what ffmpeg is to read.
-type input struct {
-	source  string // a path or an address
-	live    bool   // source is an address
-	regular bool   // source is a regular file, which can be read again
-	answer  answer // of an HTTP address
-	// tsPacketSize is not 0 for a file of MPEG-TS, which may be made of joined parts.
-	tsPacketSize int
-	size         image.Point // if not zero, the frames are scaled to it
-}
-
-// options ends with the name that ffmpeg knows the input by.
-func (in input) options(program ffmpeg.Program) []string {
-	var options []string
-	switch {
-	case in.answer.body != nil:
-		if in.answer.multipart {
-			options = []string{"-f", "mpjpeg"}
-		}
-		return append(options, "-protocol_whitelist", "pipe", "-format_whitelist", containers, "-i", "pipe:0")
-	case !in.live:
-		if in.tsPacketSize == 0 {
-			// A packet that is cut short would decode to a partly invented picture.
-			options = []string{"-fflags", "+discardcorrupt"}
-		}
-		return append(options, ffmpeg.Input(in.source, containers)...)
-	case strings.HasPrefix(in.source, "rtsp"):
-		// Over UDP, a reader slower than the camera gets torn pictures.
-		options = []string{"-rtsp_flags", "prefer_tcp"}
-		// RTP stamps every frame, so there is no need to wait seconds for a guess at their rate.
-		options = append(options, "-fpsprobesize", "0")
-	}
-	options = append(options, program.TimeoutOptions(in.source, stallTimeout)...)
-	return append(options, "-protocol_whitelist", protocols, "-i", in.source)
-}
 
 // A process is one run of ffmpeg over an input.
 type process struct {
@@ -59,7 +25,9 @@ type process struct {
 	ctx     context.Context
 	stop    context.CancelFunc
 	cmd     *exec.Cmd
+	proxy   *tlsproxy.Proxy // nil unless ffmpeg connects through one
 	pixels  *bufio.Reader
+	rgba    []byte // a frame with an alpha, as it arrives
 	log     *log
 	broken  chan error // why the body of an HTTP answer ended early, if it did
 	frames  int        // read so far
@@ -74,33 +42,60 @@ func start(ctx context.Context, in input, stride int) (*process, error) {
 	}
 	p := &process{input: in, program: program, broken: make(chan error, 1)}
 	p.ctx, p.stop = context.WithCancel(ctx)
-	options := in.options(program)
-	filters := fmt.Sprintf(`%s,%s,select=not(mod(n\,%d))`, aspectFilter, stampFilters, stride)
-	if in.size != (image.Point{}) {
-		filters += fmt.Sprintf(",scale=%d:%d", in.size.X, in.size.Y)
-	}
-	p.cmd = program.Command(p.ctx, options, []string{"-map", "0:V:0", "-vf", filters}, program.EveryFrame(), ffmpeg.ToStdout())
-	stdin, err0 := p.cmd.StdinPipe()
-	stdout, err1 := p.cmd.StdoutPipe()
-	stderr, err2 := p.cmd.StderrPipe()
-	err = errors.Join(err0, err1, err2)
-	if err == nil {
-		err = p.cmd.Start()
-	}
-	if err != nil {
+	if err := p.run(stride); err != nil {
 		p.stop()
 		return nil, fmt.Errorf("cannot run ffmpeg: %w", err)
 	}
-	go p.feed(stdin)
-	p.pixels = bufio.NewReader(stdout)
-	p.log = readLog(stderr, stride, options[len(options)-1], in.live)
 	return p, nil
 }
 
-// feed passes on the body of an HTTP answer, if there is one.
-func (p *process) feed(stdin io.WriteCloser) {
+func (p *process) run(stride int) error {
+	options, script := p.options(p.program)
+	filters := fmt.Sprintf(`%s,%s,select=not(mod(n\,%d))`, aspectFilter, stampFilters, stride)
+	if p.size != (image.Point{}) {
+		filters += fmt.Sprintf(",scale=%d:%d", p.size.X, p.size.Y)
+	}
+	frames := []string{"-map", "0:V:0", "-map_metadata", "-1", "-map_chapters", "-1", "-vf", filters + "," + ffmpeg.ToRGB}
+	p.cmd = p.program.Command(p.ctx, ffmpeg.Informative(), options, frames, p.program.EveryFrame(), ffmpeg.ToStdout())
+	if p.needsProxy(p.program) {
+		if err := p.startProxy(); err != nil {
+			return err
+		}
+	}
+	stdin, err0 := p.cmd.StdinPipe()
+	stdout, err1 := p.cmd.StdoutPipe()
+	stderr, err2 := p.cmd.StderrPipe()
+	if err := errors.Join(err0, err1, err2); err != nil {
+		return err
+	}
+	if err := p.cmd.Start(); err != nil {
+		return err
+	}
+	go p.feed(stdin, script)
+	p.pixels = bufio.NewReader(stdout)
+	p.log = readLog(stderr, stride, p.input, options[len(options)-1])
+	return nil
+}
+
+func (p *process) startProxy() (err error) {
+	p.proxy, err = tlsproxy.Start(p.ctx, p.insecure)
+	if err != nil {
+		return err
+	}
+	p.cmd.Env = append(p.cmd.Env, p.proxy.Environment()...)
+	if p.program.ChecksCertificates() && strings.HasPrefix(p.source, "http") {
+		trust, err := p.proxy.Trust(p.ctx)
+		p.cmd.Env = append(p.cmd.Env, trust)
+		return err
+	}
+	return nil
+}
+
+// feed gives ffmpeg its script, or the body of an HTTP answer, if there is one.
+func (p *process) feed(stdin io.WriteCloser, script string) {
 	defer stdin.Close()
 	if p.answer.body == nil {
+		_, _ = io.WriteString(stdin, script) // ffmpeg says why it has gone
 		return
 	}
 	for buffer := make([]byte, 64<<10); ; {
@@ -118,14 +113,13 @@ func (p *process) feed(stdin io.WriteCloser) {
 // next reads a frame into dst. After an error, which is io.EOF at the end of an
 // intact video, ffmpeg has gone.
 func (p *process) next(dst *imageio.Image, maxPixels int) (result.Frame, error) {
-	size, err := ffmpeg.ReadHeader(p.pixels)
+	header, err := ffmpeg.ReadHeader(p.pixels)
 	if err == nil {
-		if err := imageio.CheckSize(size, maxPixels); err != nil {
+		if err := imageio.CheckSize(header.Size, maxPixels); err != nil {
 			p.kill()
 			return result.Frame{}, err
 		}
-		dst.Reset(size.X, size.Y)
-		_, err = io.ReadFull(p.pixels, dst.Pix)
+		err = p.readPixels(dst, header)
 	}
 	if err == nil {
 		// ffmpeg stamps a frame before it sends it.
@@ -137,6 +131,18 @@ func (p *process) next(dst *imageio.Image, maxPixels int) (result.Frame, error) 
 	}
 	defer p.stop()
 	return result.Frame{}, p.verdict(p.wait())
+}
+
+func (p *process) readPixels(dst *imageio.Image, header ffmpeg.Header) error {
+	if !header.Alpha {
+		dst.Reset(header.Size.X, header.Size.Y)
+		_, err := io.ReadFull(p.pixels, dst.Pix)
+		return err
+	}
+	p.rgba = slices.Grow(p.rgba[:0], header.PixelBytes())[:header.PixelBytes()]
+	_, err := io.ReadFull(p.pixels, p.rgba)
+	dst.SetRGBA(p.rgba, header.Size)
+	return err
 }
 
 func (p *process) kill() {
@@ -160,6 +166,10 @@ func (p *process) verdict(exit error) error {
 		return p.ctx.Err()
 	case len(p.broken) > 0:
 		return fmt.Errorf("the video is cut off: %w", <-p.broken)
+	case p.proxy != nil && p.proxy.Failure() != nil:
+		return connectionError(p.proxy.Failure())
+	case p.log.untrusted != "":
+		return untrusted(errors.New(p.log.untrusted))
 	case p.frames == 0:
 		return p.log.refusal()
 	case p.tsPacketSize != 0 && endsWithinPacket(p.source, p.tsPacketSize):

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode"
 
 	"ortrun/internal/media/imageio"
 	"ortrun/internal/result"
@@ -43,7 +44,7 @@ func IsLaterName(path string) bool {
 	return slices.Contains(laterExtensions, strings.ToLower(filepath.Ext(path)))
 }
 
-// IsStream reports whether an argument is an address for [OpenStream].
+// IsStream reports whether an argument is an address for [Options.OpenStream].
 func IsStream(arg string) bool {
 	scheme, _, ok := strings.Cut(arg, "://")
 	switch scheme {
@@ -53,61 +54,99 @@ func IsStream(arg string) bool {
 	return false
 }
 
+// Options says how a video is read. The zero value reads every frame.
+type Options struct {
+	Stride     int                // only every Stride-th frame is read, from the first
+	MaxPixels  int                // as in [imageio.Decoder]
+	Background imageio.Background // the same
+	Insecure   bool               // accept any certificate of a stream's server
+}
+
 // A Reader yields a video's frames in order, turned as its metadata says.
 type Reader struct {
-	MaxPixels int // as in [imageio.Decoder]
-
-	ctx     context.Context
-	input   input
-	process *process // nil for a still picture
-	stride  int
+	opts  Options
+	ctx   context.Context
+	input input
+	// A still picture has neither a process nor an animation.
+	process   *process
+	animation *imageio.Animation
+	original  *Original
 	// selects says that ffmpeg leaves out the frames between the strides, which
 	// is faster than dropping them here.
 	selects bool
-	wanted  int   // the index of the next frame to return
-	ended   error // what Next returns once there are no more frames
+	// alphaIsUsed says that some frame so far had an alpha that was not zero everywhere.
+	alphaIsUsed bool
+	decoded     int   // frames of the animation
+	wanted      int   // the index of the next frame to return
+	ended       error // what Next returns once there are no more frames
 }
 
-// Open starts to read every stride-th frame, from the first, of a local file,
-// whatever its name looks like. The caller closes the Reader. Errors do not
-// repeat the path.
-func Open(ctx context.Context, path string, stride int) (*Reader, error) {
+func (o Options) newReader(ctx context.Context, in input) *Reader {
+	o.Stride = max(o.Stride, 1)
+	in.insecure = o.Insecure
+	return &Reader{opts: o, ctx: ctx, input: in, original: new(Original)}
+}
+
+// Open starts to read a local video or animation, whatever its name looks like. The
+// caller closes the Reader. Errors do not repeat the path.
+func (o Options) Open(ctx context.Context, path string) (*Reader, error) {
 	info, err := os.Stat(path)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the file: %w", errors.Unwrap(err))
 	}
-	r := &Reader{ctx: ctx, input: input{source: path}, stride: max(stride, 1)}
-	if info.Mode().IsRegular() {
-		if info.Size() == 0 {
-			return nil, errors.New("not a video: the file is empty")
-		}
-		r.input.regular = true
+	r := o.newReader(ctx, input{source: path, regular: info.Mode().IsRegular()})
+	switch {
+	case !r.input.regular:
+		err = r.start()
+	case info.Size() == 0:
+		err = errors.New("not a video: the file is empty")
+	case imageio.File{Path: path}.Content() == imageio.Animated:
+		return o.OpenAnimation(ctx, imageio.File{Path: path})
+	default:
 		r.input.tsPacketSize = tsPacketSize(path)
-		r.selects = r.stride > 1 // only a file can be read again if ffmpeg loses count
+		r.selects = o.Stride > 1 // only a file can be read again if ffmpeg loses count
+		err = r.start()
 	}
-	if err := r.start(); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	return r, nil
 }
 
-// OpenStream is [Open] for an address that the user typed. An HTTP address may
-// give a single picture: see [Reader.IsStill].
-func OpenStream(ctx context.Context, address string, stride int) (*Reader, error) {
-	return openStream(ctx, input{source: address, live: true}, stride)
+// OpenAnimation is [Options.Open] for a file that is known to be [imageio.Animated].
+// It needs no ffmpeg.
+func (o Options) OpenAnimation(ctx context.Context, file imageio.File) (*Reader, error) {
+	a, err := file.Animation(o.MaxPixels)
+	if err != nil {
+		return nil, err
+	}
+	r := o.newReader(ctx, input{answer: answer{recording: true}})
+	r.animation = a
+	r.original.animation = &animation{isGIF: a.Format() == "GIF", plays: a.Plays, lastDuration: a.LastDuration()}
+	return r, nil
 }
 
-func openStream(ctx context.Context, in input, stride int) (*Reader, error) {
-	if !IsStream(in.source) {
+// OpenStream is [Options.Open] for an address that the user typed. An HTTP address may
+// give a single picture: see [Reader.IsStill].
+func (o Options) OpenStream(ctx context.Context, address string) (*Reader, error) {
+	return o.openStream(ctx, input{source: address, live: true})
+}
+
+func (o Options) openStream(ctx context.Context, in input) (*Reader, error) {
+	if !IsStream(in.source) || strings.ContainsFunc(in.source, unicode.IsControl) {
 		return nil, errors.New("not the address of a stream")
 	}
-	r := &Reader{ctx: ctx, input: in, stride: max(stride, 1)}
+	r := o.newReader(ctx, in)
 	var err error
 	if strings.HasPrefix(in.source, "http") {
-		r.input.answer, err = fetch(ctx, in.source)
+		r.input.answer, err = fetch(ctx, in.source, o.Insecure)
 	}
-	if err == nil && !r.IsStill() {
+	switch picture := r.input.answer.picture; {
+	case err != nil:
+	case picture == nil:
 		err = r.start()
+	case imageio.File{Data: picture}.Content() == imageio.Animated:
+		return o.OpenAnimation(ctx, imageio.File{Data: picture})
 	}
 	if err != nil {
 		r.Close()
@@ -115,6 +154,9 @@ func openStream(ctx context.Context, in input, stride int) (*Reader, error) {
 	}
 	return r, nil
 }
+
+// Original describes the video, once [Reader.Next] has returned a frame.
+func (r *Reader) Original() *Original { return r.original }
 
 // IsStill says that the address gave one picture, such as a camera's snapshot, and
 // not a video. [Reader.Next] returns it, decoded as an image file is.
@@ -126,7 +168,7 @@ func (r *Reader) Connection() int { return 0 }
 func (r *Reader) start() (err error) {
 	stride := 1
 	if r.selects {
-		stride = r.stride
+		stride = r.opts.Stride
 	}
 	r.process, err = start(r.ctx, r.input, stride)
 	return err
@@ -140,26 +182,65 @@ func (r *Reader) Next(dst *imageio.Image) (result.Frame, error) {
 		return result.Frame{}, r.decodeStill(dst)
 	}
 	for r.ended == nil {
-		frame, err := r.process.next(dst, r.MaxPixels)
+		frame, err := r.decode(dst)
 		switch {
 		case err != nil:
 			r.ended = err
 		case frame.Index == r.wanted:
-			r.wanted += r.stride
+			r.wanted += r.opts.Stride
+			r.finish(dst, frame)
 			return frame, nil
 		case r.selects:
 			// The frames' size has changed, and ffmpeg has lost its step. Start again,
 			// and pass over the frames here.
-			r.process.kill()
 			r.selects = false
-			r.ended = r.start()
+			r.ended = r.restart()
 		}
 	}
 	return result.Frame{}, r.ended
 }
 
+// decode returns the next frame that ffmpeg sends, or that the animation has.
+func (r *Reader) decode(dst *imageio.Image) (result.Frame, error) {
+	if r.animation != nil {
+		shownAt, err := r.animation.Next(r.ctx, dst)
+		r.decoded++
+		return result.Frame{Index: r.decoded - 1, Time: shownAt.Seconds()}, err
+	}
+	frame, err := r.process.next(dst, r.opts.MaxPixels)
+	if err != nil {
+		return frame, err
+	}
+	r.original = r.process.log.original
+	if decoder := r.original.alphaDecoder(); decoder != "" && r.input.decoder == "" && r.input.regular {
+		r.input.decoder = decoder
+		if err := r.restart(); err != nil {
+			return frame, err
+		}
+		return r.decode(dst)
+	}
+	return frame, nil
+}
+
+func (r *Reader) restart() error {
+	r.process.kill()
+	return r.start()
+}
+
+// finish lays a frame on the background, and dates it.
+func (r *Reader) finish(dst *imageio.Image, frame result.Frame) {
+	r.alphaIsUsed = r.alphaIsUsed || r.animation != nil || dst.HasVisibleAlpha()
+	if !r.alphaIsUsed { // screen recorders fill an alpha that they do not use with zeros
+		dst.Alpha = nil
+	}
+	r.opts.Background = r.opts.Background.Apply(dst)
+	if created := r.original.created; !created.IsZero() {
+		dst.Metadata.Captured = imageio.CaptureTimeOf(created.Add(time.Duration(frame.Time * float64(time.Second))))
+	}
+}
+
 func (r *Reader) decodeStill(dst *imageio.Image) error {
-	decoder := imageio.Decoder{MaxPixels: r.MaxPixels}
+	decoder := imageio.Decoder{MaxPixels: r.opts.MaxPixels, Background: r.opts.Background}
 	img, err := decoder.Decode(r.ctx, r.input.answer.picture)
 	if err == nil {
 		*dst = *img

@@ -5,19 +5,16 @@ import (
 	"crypto/md5"
 	"encoding/binary"
 	"fmt"
-	"image"
 	"math"
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
 	"ortrun/internal/base/testenv"
-	"ortrun/internal/media/ffmpeg"
 	"ortrun/internal/media/imageio"
 )
 
@@ -58,14 +55,14 @@ func chunked(data []byte, cut bool) http.HandlerFunc {
 func TestJoinedPartsLoseNoFrame(t *testing.T) {
 	for _, name := range []string{"a.ts", "a.m2ts"} {
 		part := content(t, clip+"-f lavfi -i sine=duration=3", name)
-		got := readAll(Open(t.Context(), fileOf(t, name, part, part, part), 1))
+		got := readAll(open(t.Context(), fileOf(t, name, part, part, part), 1))
 		got.want(t, 90)
 		if !slices.Equal(got.pictures[29].Pix, got.pictures[89].Pix) || got.frames[89].Time < 8.5 {
 			t.Errorf("%s: the last frame, %v, differs from the first part's", name, got.frames[89])
 		}
 	}
 	part := content(t, clip, "a.ts")
-	readAll(OpenStream(t.Context(), serve(t, chunked(slices.Concat(part, part), false)), 1)).want(t, 60)
+	readAll(openStream(t.Context(), serve(t, chunked(slices.Concat(part, part), false)), 1)).want(t, 60)
 }
 
 func TestAFrameThatFFmpegDropsAtAChangeIsReported(t *testing.T) {
@@ -78,7 +75,7 @@ func TestAFrameThatFFmpegDropsAtAChangeIsReported(t *testing.T) {
 	} {
 		path := fileOf(t, c.name, content(t, clip+c.codec, c.name), content(t, clip+c.codec+c.change, c.name))
 		for _, stride := range []int{1, 7} {
-			got := readAll(Open(t.Context(), path, stride))
+			got := readAll(open(t.Context(), path, stride))
 			if stride == 1 && len(got.frames) == 60 { // an ffmpeg that no longer drops it
 				got.want(t, 60)
 				break
@@ -90,13 +87,13 @@ func TestAFrameThatFFmpegDropsAtAChangeIsReported(t *testing.T) {
 
 func TestJoinedPartsThatLoseNoFrameAreNotReported(t *testing.T) {
 	h264 := fileOf(t, "a.ts", content(t, clip+"-c:v libx264", "a.ts"), content(t, clip+"-c:v libx264 -s 48x32", "a.ts"))
-	readAll(Open(t.Context(), h264, 1)).want(t, 60)
+	readAll(open(t.Context(), h264, 1)).want(t, 60)
 
 	// A recording starts between key frames, and the B-frames after its first refer to what went before.
 	part := content(t, clip+"-c:v mpeg2video -bf 2 -g 9 -q:v 2", "a.ts")
 	recording := part[len(part)/tsPacket/3*tsPacket:]
-	alone := len(readAll(Open(t.Context(), fileOf(t, "a.ts", recording), 1)).frames)
-	readAll(Open(t.Context(), fileOf(t, "a.ts", recording, part), 1)).want(t, alone+30)
+	alone := len(readAll(open(t.Context(), fileOf(t, "a.ts", recording), 1)).frames)
+	readAll(open(t.Context(), fileOf(t, "a.ts", recording, part), 1)).want(t, alone+30)
 }
 
 func TestLostPacketsAreNoJoin(t *testing.T) {
@@ -106,15 +103,15 @@ func TestLostPacketsAreNoJoin(t *testing.T) {
 	if onlyJoins(holed, tsPacket) {
 		t.Error("a hole is taken for a join")
 	}
-	readAll(Open(t.Context(), holed, 1)).wantError(t, "damaged")
+	readAll(open(t.Context(), holed, 1)).wantError(t, "damaged")
 }
 
 func TestStrideOutlastsAChangeOfSize(t *testing.T) {
 	large, small := content(t, clip+"-frames:v 5", "a.mjpeg"), content(t, clip+"-frames:v 5 -s 48x32", "a.mjpeg")
 	joined := slices.Concat(large, small, large)
 	for _, got := range []reading{
-		readAll(Open(t.Context(), fileOf(t, "a.mjpeg", joined), 3)),
-		readAll(OpenStream(t.Context(), serve(t, chunked(joined, false)), 3)),
+		readAll(open(t.Context(), fileOf(t, "a.mjpeg", joined), 3)),
+		readAll(openStream(t.Context(), serve(t, chunked(joined, false)), 3)),
 	} {
 		got.want(t, 5)
 		for i, frame := range got.frames {
@@ -128,7 +125,7 @@ func TestStrideOutlastsAChangeOfSize(t *testing.T) {
 func TestChunkedStreamThatIsCutFails(t *testing.T) {
 	data := content(t, clip, "a.ts")
 	for _, ranges := range []string{"none", "bytes"} {
-		got := readAll(OpenStream(t.Context(), serve(t, func(w http.ResponseWriter, r *http.Request) {
+		got := readAll(openStream(t.Context(), serve(t, func(w http.ResponseWriter, r *http.Request) {
 			w.Header().Set("Accept-Ranges", ranges)
 			chunked(data[:len(data)/tsPacket/2*tsPacket], true)(w, r)
 		}), 1))
@@ -141,21 +138,21 @@ func TestChunkedStreamThatIsCutFails(t *testing.T) {
 
 func TestFileThatEndsWithinAPacketIsCutOff(t *testing.T) {
 	data := content(t, clip, "a.ts")
-	got := readAll(Open(t.Context(), fileOf(t, "a.ts", data, data[:100]), 1))
+	got := readAll(open(t.Context(), fileOf(t, "a.ts", data, data[:100]), 1))
 	got.wantError(t, "in the middle of a packet")
 	if len(got.frames) != 30 {
 		t.Errorf("%d frames, want 30", len(got.frames))
 	}
-	readAll(Open(t.Context(), fileOf(t, "padded.ts", data, make([]byte, 100)), 1)).want(t, 30)
+	readAll(open(t.Context(), fileOf(t, "padded.ts", data, make([]byte, 100)), 1)).want(t, 30)
 }
 
 func TestMissingSegmentOfAPlaylistFails(t *testing.T) {
 	dir := filepath.Dir(generate(t, clip+"-g 10 -hls_time 1 -hls_list_size 0", "a.m3u8"))
 	address := serve(t, http.FileServer(http.Dir(dir)).ServeHTTP)
-	readAll(OpenStream(t.Context(), address+"/a.m3u8", 1)).want(t, 30)
+	readAll(openStream(t.Context(), address+"/a.m3u8", 1)).want(t, 30)
 	check(t, os.Remove(filepath.Join(dir, "a1.ts")))
-	readAll(OpenStream(t.Context(), address+"/a.m3u8", 1)).wantError(t, "Failed to open segment")
-	readAll(OpenStream(t.Context(), address+"/gone.jpg", 1)).wantError(t, "the server answered 404")
+	readAll(openStream(t.Context(), address+"/a.m3u8", 1)).wantError(t, "Failed to open segment")
+	readAll(openStream(t.Context(), address+"/gone.jpg", 1)).wantError(t, "the server answered 404")
 }
 
 func TestMultipartStream(t *testing.T) {
@@ -164,7 +161,7 @@ func TestMultipartStream(t *testing.T) {
 		w.Header().Set("Content-Type", "multipart/x-mixed-replace; boundary=ffmpeg")
 		chunked(data, false)(w, r)
 	})
-	readAll(OpenStream(t.Context(), address, 1)).want(t, 30)
+	readAll(openStream(t.Context(), address, 1)).want(t, 30)
 }
 
 func TestSnapshotIsAPicture(t *testing.T) {
@@ -192,14 +189,14 @@ func TestSnapshotIsAPicture(t *testing.T) {
 	})
 	testenv.Program(t, "ffmpeg")
 	for _, path := range []string{"/snapshot.cgi", "/basic", "/digest"} {
-		r, err := OpenStream(t.Context(), strings.Replace(address, "://", "://me:secret@", 1)+path, 1)
+		r, err := openStream(t.Context(), strings.Replace(address, "://", "://me:secret@", 1)+path, 1)
 		got := readAll(r, err)
 		got.want(t, 1)
 		if !r.IsStill() || !bytes.Equal(got.pictures[0].Pix, want.Pix) {
 			t.Errorf("%s does not give the file's pixels as a still picture", path)
 		}
 	}
-	readAll(OpenStream(t.Context(), serve(t, chunked(photo[:len(photo)/2], true)), 1)).wantError(t, "closed before the end")
+	readAll(openStream(t.Context(), serve(t, chunked(photo[:len(photo)/2], true)), 1)).wantError(t, "closed before the end")
 }
 
 // dahua wraps raw H.264 frames, each of which starts with a delimiter, as Dahua's recorders do.
@@ -229,53 +226,11 @@ func TestCCTVAndDVDFiles(t *testing.T) {
 			if !IsVideoName(name) {
 				t.Error("not taken for a video")
 			}
-			got := readAll(Open(t.Context(), fileOf(t, name, data), 1))
+			got := readAll(open(t.Context(), fileOf(t, name, data), 1))
 			got.want(t, 30)
 			if span := got.frames[29].Time - got.frames[0].Time; math.Abs(span-2.9) > 0.11 {
 				t.Errorf("the frames span %g s, want 2.9", span)
 			}
 		})
-	}
-}
-
-// copied writes a video's frames to a new one, and returns what ffmpeg says of that.
-func copied(t *testing.T, from string, opts WriterOptions) string {
-	t.Helper()
-	path := filepath.Join(t.TempDir(), "copy.mp4")
-	w, err := opts.Create(t.Context(), path)
-	check(t, err)
-	original := readAll(Open(t.Context(), from, 1))
-	for i, img := range original.pictures {
-		check(t, w.Write(img, original.frames[i]))
-	}
-	check(t, w.Close())
-	got := readAll(Open(t.Context(), path, 1))
-	got.want(t, len(original.frames))
-	if got.pictures[0].Size() != image.Pt(96, 64) || math.Abs(got.frames[5].Time-original.frames[5].Time) > 0.03 {
-		t.Errorf("frame %v of %v, want %v", got.frames[5], got.pictures[0].Size(), original.frames[5])
-	}
-	description, _ := exec.Command("ffmpeg", "-hide_banner", "-i", path).CombinedOutput() // it fails for want of an output
-	return string(description)
-}
-
-func TestPixelsKeepTheirShape(t *testing.T) {
-	if got := copied(t, generate(t, clip+"-vf setsar=64/45", "a.mp4"), WriterOptions{}); !strings.Contains(got, "SAR 64:45") {
-		t.Error(got)
-	}
-}
-
-func TestSoundIsKeptAndMetadataIsNot(t *testing.T) {
-	const late = "-f lavfi -i sine=duration=2 -itsoffset 0.5 -f lavfi -i testsrc2=size=96x64:rate=30000/1001:duration=1 "
-	silent := generate(t, clip, "a.mp4")
-	program, err := ffmpeg.Find(t.Context(), "the test")
-	check(t, err)
-	everyFrame := strings.Join(program.EveryFrame(), " ")
-	from := generate(t, late+"-c:a pcm_alaw -metadata location=+48.85+002.35/ -metadata title=Home "+everyFrame, "a.mov")
-	got := copied(t, from, WriterOptions{SoundOf: from})
-	if !strings.Contains(got, "Audio: aac") || !strings.Contains(got, "29.97 fps") || containsAny(got, "48.85", "Home") {
-		t.Error(got)
-	}
-	if got := copied(t, silent, WriterOptions{SoundOf: silent}); !strings.Contains(got, " 10 fps") || !strings.Contains(got, "00:00:03.00") {
-		t.Error(got)
 	}
 }

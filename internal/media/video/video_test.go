@@ -38,9 +38,18 @@ func generate(t *testing.T, args, name string) string {
 	return path
 }
 
+func open(ctx context.Context, path string, stride int) (*Reader, error) {
+	return Options{Stride: stride}.Open(ctx, path)
+}
+
+func openStream(ctx context.Context, address string, stride int) (*Reader, error) {
+	return Options{Stride: stride}.OpenStream(ctx, address)
+}
+
 type reading struct {
 	frames   []result.Frame
 	pictures []*imageio.Image
+	original *Original
 	err      error // nil after io.EOF
 }
 
@@ -58,6 +67,7 @@ func readAll(r *Reader, err error) (got reading) {
 			}
 			return got
 		}
+		got.original = r.Original()
 		got.frames, got.pictures = append(got.frames, frame), append(got.pictures, img.Clone())
 	}
 }
@@ -85,7 +95,7 @@ func check(t *testing.T, err error) {
 
 func TestStrideKeepsIndexesTimesAndPixels(t *testing.T) {
 	path := generate(t, clip, "a.mp4")
-	all, some := readAll(Open(t.Context(), path, 1)), readAll(Open(t.Context(), path, 7))
+	all, some := readAll(open(t.Context(), path, 1)), readAll(open(t.Context(), path, 7))
 	all.want(t, 30)
 	some.want(t, 5)
 	for i, frame := range some.frames {
@@ -101,7 +111,7 @@ func TestStrideKeepsIndexesTimesAndPixels(t *testing.T) {
 func TestWrittenVideoKeepsUnevenTimesAndColours(t *testing.T) {
 	testenv.Program(t, "ffmpeg")
 	path := filepath.Join(t.TempDir(), "new", "-out 100%d.mp4")
-	w, err := Create(t.Context(), path)
+	w, err := WriterOptions{}.Create(t.Context(), path)
 	check(t, err)
 	times := []float64{0, 0.04, 0.08, 0.5, 0.52, 0.53, 2, 2.04}
 	img := imageio.New(67, 41) // odd sides
@@ -115,7 +125,7 @@ func TestWrittenVideoKeepsUnevenTimesAndColours(t *testing.T) {
 	check(t, w.Close())
 	w.Abort()
 
-	got := readAll(Open(t.Context(), path, 1))
+	got := readAll(open(t.Context(), path, 1))
 	got.want(t, len(times))
 	for i, time := range times {
 		if got.frames[i].Time != time || got.pictures[i].Size() != image.Pt(68, 42) {
@@ -136,7 +146,7 @@ func TestUnfinishedVideoLeavesNothing(t *testing.T) {
 			dir := t.TempDir()
 			ctx, cancel := context.WithCancel(t.Context())
 			defer cancel()
-			w, err := Create(ctx, filepath.Join(dir, "a.mp4"))
+			w, err := WriterOptions{}.Create(ctx, filepath.Join(dir, "a.mp4"))
 			check(t, err)
 			for i := 0; i < 20 && how != "empty" && err == nil; i++ {
 				img := imageio.New(320, 240)
@@ -163,7 +173,7 @@ func TestUnfinishedVideoLeavesNothing(t *testing.T) {
 
 func TestRotationIsHonoured(t *testing.T) {
 	path := generate(t, clip, "a.mp4")
-	plain := readAll(Open(t.Context(), path, 30))
+	plain := readAll(open(t.Context(), path, 30))
 	plain.want(t, 1)
 
 	// A phone held upright stores this matrix in the track's header.
@@ -173,7 +183,7 @@ func TestRotationIsHonoured(t *testing.T) {
 	copy(matrix, "\x00\x00\x00\x00\x00\x01\x00\x00\x00\x00\x00\x00\xff\xff\x00\x00\x00\x00\x00\x00")
 	check(t, os.WriteFile(path, data, 0o666))
 
-	turned := readAll(Open(t.Context(), path, 30))
+	turned := readAll(open(t.Context(), path, 30))
 	turned.want(t, 1)
 	if size := turned.pictures[0].Size(); size != image.Pt(64, 96) {
 		t.Fatalf("size %v, want 64x96", size)
@@ -189,13 +199,13 @@ func TestCutOffVideoFailsAfterItsGoodFrames(t *testing.T) {
 	for name, args := range map[string]string{"a.mp4": "-movflags +faststart", "a.mkv": "", "a.avi": ""} {
 		t.Run(name, func(t *testing.T) {
 			path := generate(t, clip+"-c:v mpeg4 -q:v 2 "+args, name)
-			whole := readAll(Open(t.Context(), path, 1))
+			whole := readAll(open(t.Context(), path, 1))
 			whole.want(t, 30)
 			info, err := os.Stat(path)
 			check(t, err)
 			check(t, os.Truncate(path, info.Size()*2/3))
 
-			got := readAll(Open(t.Context(), path, 1))
+			got := readAll(open(t.Context(), path, 1))
 			got.wantError(t, "cut off or damaged")
 			if len(got.frames) < 15 {
 				t.Errorf("only %d frames", len(got.frames))
@@ -218,7 +228,7 @@ func TestSizeMayChangeOnTheWay(t *testing.T) {
 	}
 	path := filepath.Join(t.TempDir(), "a.mjpeg")
 	check(t, os.WriteFile(path, joined, 0o666))
-	got := readAll(Open(t.Context(), path, 1))
+	got := readAll(open(t.Context(), path, 1))
 	got.want(t, 10)
 	if last := got.frames[9]; last.Index != 9 || got.pictures[9].Size() != image.Pt(96, 64) {
 		t.Errorf("the last frame is %v of %v, want index 9 at the first frame's size", last, got.pictures[9].Size())
@@ -231,15 +241,15 @@ func TestNameIsOnlyAName(t *testing.T) {
 	t.Chdir(t.TempDir())
 	for _, name := range []string{"-i.mp4", "pipe:0", "concat:a|b.mp4", "12:30 'é' %03d.mp4"} {
 		if os.WriteFile(name, data, 0o666) == nil { // Windows allows only some
-			readAll(Open(t.Context(), name, 10)).want(t, 3)
+			readAll(open(t.Context(), name, 10)).want(t, 3)
 		}
 	}
 }
 
 func TestWhatIsNoVideo(t *testing.T) {
-	readAll(Open(t.Context(), generate(t, "-f lavfi -i sine=duration=0.1", "sound.mp4"), 1)).wantError(t, "no video stream")
+	readAll(open(t.Context(), generate(t, "-f lavfi -i sine=duration=0.1", "sound.mp4"), 1)).wantError(t, "no video stream")
 	other := generate(t, clip, "other.mp4")
-	readAll(Open(t.Context(), other+"x", 1)).wantError(t, "cannot read the file")
+	readAll(open(t.Context(), other+"x", 1)).wantError(t, "cannot read the file")
 	whole, err := os.ReadFile(other)
 	check(t, err)
 	for content, want := range map[string]string{
@@ -249,7 +259,7 @@ func TestWhatIsNoVideo(t *testing.T) {
 	} {
 		path := filepath.Join(filepath.Dir(other), "a.mp4")
 		check(t, os.WriteFile(path, []byte(content), 0o666))
-		readAll(Open(t.Context(), path, 1)).wantError(t, want)
+		readAll(open(t.Context(), path, 1)).wantError(t, want)
 	}
 }
 
@@ -263,12 +273,12 @@ func TestStreamIsReadOnlyByOpenStream(t *testing.T) {
 	defer server.Close()
 	t.Setenv("no_proxy", "*")
 
-	readAll(Open(t.Context(), server.URL+"/a.mkv", 1)).wantError(t, "cannot read the file")
+	readAll(open(t.Context(), server.URL+"/a.mkv", 1)).wantError(t, "cannot read the file")
 	if requests.Load() != 0 {
 		t.Error("Open made a request")
 	}
-	readAll(OpenStream(t.Context(), server.URL+"/a.mkv", 1)).want(t, 30)
-	missing := readAll(OpenStream(t.Context(), strings.Replace(server.URL, "://", "://user:secret@", 1)+"/b.mkv", 1))
+	readAll(openStream(t.Context(), server.URL+"/a.mkv", 1)).want(t, 30)
+	missing := readAll(openStream(t.Context(), strings.Replace(server.URL, "://", "://user:secret@", 1)+"/b.mkv", 1))
 	missing.wantError(t, "404")
 	if strings.Contains(missing.err.Error(), "secret") {
 		t.Errorf("%q holds the password", missing.err)
@@ -284,7 +294,7 @@ func TestBrokenStreamFailsAfterItsFrames(t *testing.T) {
 	}))
 	defer server.Close()
 	t.Setenv("no_proxy", "*")
-	got := readAll(OpenStream(t.Context(), server.URL, 1))
+	got := readAll(openStream(t.Context(), server.URL, 1))
 	got.wantError(t, "cut off")
 	if len(got.frames) == 0 {
 		t.Error("no frames")
@@ -294,21 +304,18 @@ func TestBrokenStreamFailsAfterItsFrames(t *testing.T) {
 func TestReaderStopsEarly(t *testing.T) {
 	path := generate(t, clip, "a.mp4")
 	ctx, cancel := context.WithCancel(t.Context())
-	r, err := Open(ctx, path, 1)
+	r, err := open(ctx, path, 1)
 	cancel()
 	if got := readAll(r, err); !errors.Is(got.err, context.Canceled) {
 		t.Errorf("error %v after cancelling", got.err)
 	}
 
-	r, err = Open(t.Context(), path, 1)
-	check(t, err)
-	r.MaxPixels = 96*64 - 1
-	readAll(r, nil).wantError(t, "96x64, above the limit")
+	readAll(Options{MaxPixels: 96*64 - 1}.Open(t.Context(), path)).wantError(t, "96x64, above the limit")
 }
 
 func TestWithoutFFmpeg(t *testing.T) {
 	t.Setenv("PATH", t.TempDir())
-	_, err := Open(t.Context(), "video_test.go", 1)
+	_, err := open(t.Context(), "video_test.go", 1)
 	if !errors.Is(err, ffmpeg.ErrMissing) || !strings.Contains(hint.Of(err), "install") {
 		t.Errorf("error %v with hint %q", err, hint.Of(err))
 	}

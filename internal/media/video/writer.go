@@ -10,9 +10,10 @@ import (
 	"io"
 	"math"
 	"os/exec"
-	"slices"
+	"path/filepath"
 	"strings"
 	"sync"
+	"time"
 
 	"ortrun/internal/base/atomicfile"
 	"ortrun/internal/media/ffmpeg"
@@ -20,135 +21,168 @@ import (
 	"ortrun/internal/result"
 )
 
-// Ext is the extension for a [Writer]'s file.
+// Ext is the extension of a [Writer]'s file, unless that is the copy of an animation.
 const Ext = ".mp4"
 
-// ticks, to a second, count 24, 25, 29.97, 30, 50 and 60 frames a second exactly.
-const ticks = 60_000
+const (
+	// ticks, to a second, count 24, 25, 29.97, 30, 50 and 60 frames a second exactly.
+	ticks = 60_000
+	// maxSide is the most that x264 encodes.
+	maxSide = 16384
+)
 
 // WriterOptions says what a [Writer] adds to the frames, and how it puts the file in place.
 type WriterOptions struct {
-	// SoundOf, if not "", is the video file that the frames come from. Its sound, if
-	// it has any, is carried over, and none of its metadata is.
-	SoundOf string
-	File    atomicfile.Options
+	// Original, if not nil, is the video that the frames come from. The copy gets its
+	// sound, the tags of its colours and its time of capture, and no other metadata.
+	Original *Original
+	Undated  bool // leave out the time of capture too
+	File     atomicfile.Options
 }
 
-// A Writer makes an MP4 file whose frames keep their own times and the shape of
-// their pixels. The file appears whole, on [Writer.Close], or not at all.
+// A Writer makes a video whose frames keep their own times and the shape of their
+// pixels. The file appears whole, on [Writer.Close], or not at all.
 type Writer struct {
-	abort context.CancelFunc
-	start func(pixelAspect, time float64) // runs ffmpeg, once the first frame is known
-	pipe  *io.PipeWriter
-	out   *bufio.Writer
-	wait  func() error // for ffmpeg's end, and the file's arrival
-	size  image.Point  // zero before the first frame
-	last  int64        // the last frame's time in ticks
+	WriterOptions
+	path    string
+	program ffmpeg.Program
+	ctx     context.Context
+	abort   context.CancelFunc
+
+	frames *io.PipeReader // ffmpeg's end of pipe
+	pipe   *io.PipeWriter
+	out    *bufio.Writer
+	wait   func() error // for ffmpeg's end, and the file's arrival
+	size   image.Point  // zero before the first frame
+	last   int64        // the last frame's time in ticks
+	lost   []string     // the sound tracks that could not be copied
 }
 
-// Create starts a video without sound at path. Cancelling ctx is [Writer.Abort].
-func Create(ctx context.Context, path string) (*Writer, error) {
-	return WriterOptions{}.Create(ctx, path)
-}
+// firstFrame is what ffmpeg's options depend on.
+type firstFrame struct{ pixelAspect, time float64 }
 
-// Create is [Create] with options.
+// Create starts a video at path. It is an MP4, unless the original is an animation and
+// path ends in its [Original.CopyExt]. Cancelling ctx is [Writer.Abort].
 func (o WriterOptions) Create(ctx context.Context, path string) (*Writer, error) {
 	program, err := ffmpeg.Find(ctx, "saving a video")
 	if err != nil {
 		return nil, err
 	}
-	ctx, abort := context.WithCancel(ctx)
-	frames, pipe := io.Pipe()
-	context.AfterFunc(ctx, func() { frames.CloseWithError(ctx.Err()) })
-	w := &Writer{abort: abort, pipe: pipe, out: bufio.NewWriterSize(pipe, 64<<10), wait: func() error { return nil }, last: -1}
-	w.start = func(pixelAspect, time float64) {
-		done := make(chan error, 1)
-		w.wait = sync.OnceValue(func() error { return <-done })
-		go func() {
-			defer abort()
-			done <- o.File.Make(path, func(temp string) error {
-				cmd := program.Command(ctx, o.inputs(time), encoderOptions(pixelAspect), program.EveryFrame(), []string{"-y", "-f", "mp4", ffmpeg.File(temp)})
-				cmd.Stdin = frames
-				if err := o.run(cmd); err != nil {
-					return fmt.Errorf("cannot write %s: %w", path, err)
-				}
-				return ctx.Err()
-			})
-		}()
+	if o.Original == nil {
+		o.Original = new(Original)
 	}
+	w := &Writer{WriterOptions: o, path: path, program: program, wait: func() error { return nil }, last: -1}
+	w.ctx, w.abort = context.WithCancel(ctx)
+	w.frames, w.pipe = io.Pipe()
+	w.out = bufio.NewWriterSize(w.pipe, 64<<10)
+	context.AfterFunc(w.ctx, func() { w.frames.CloseWithError(w.ctx.Err()) })
 	return w, nil
 }
 
-func (o WriterOptions) run(cmd *exec.Cmd) error {
+func (w *Writer) isAnimation() bool {
+	return w.Original.animation != nil && strings.EqualFold(filepath.Ext(w.path), w.Original.CopyExt())
+}
+
+// start runs ffmpeg.
+func (w *Writer) start(first firstFrame) {
+	encode := w.encode
+	if w.hasSound() {
+		encode = w.encodeWithSound
+	}
+	done := make(chan error, 1)
+	w.wait = sync.OnceValue(func() error { return <-done })
+	go func() {
+		defer w.abort()
+		done <- w.File.Make(w.path, func(temp string) error {
+			if err := encode(w.ctx, temp, first); err != nil {
+				return fmt.Errorf("cannot write %s: %w", w.path, err)
+			}
+			return w.ctx.Err()
+		})
+	}()
+}
+
+// encode writes the frames to a file.
+func (w *Writer) encode(ctx context.Context, file string, first firstFrame) error {
+	// The encoder is told a frame rate, which ffmpeg estimates from the first frames.
+	input := []string{"-f", "ivf", "-c:v", "pam", "-probesize", "200M", "-fpsprobesize", "8", "-i", "pipe:0"}
+	var format []string
+	switch a := w.Original.animation; {
+	case !w.isAnimation():
+		format = mp4Options(w.Original, first.pixelAspect)
+	case a.isGIF:
+		format = gifOptions(a)
+	default:
+		format = pngOptions(a)
+	}
+	cmd := w.program.Command(ctx, input, format, w.program.EveryFrame(), w.metadata(), []string{"-y", ffmpeg.File(file)})
+	cmd.Stdin = w.frames
+	return run(cmd, "[error]")
+}
+
+// metadata returns the options that drop all of it but the time of capture.
+func (w *Writer) metadata() []string {
+	options := []string{"-map_metadata", "-1", "-map_chapters", "-1"}
+	if created := w.Original.created; !created.IsZero() && !w.Undated {
+		options = append(options, "-metadata", "creation_time="+created.Format(time.RFC3339Nano))
+	}
+	return options
+}
+
+// run also fails if the log has any of the signs, since some versions of ffmpeg exit
+// with 0 after failing to write the index.
+func run(cmd *exec.Cmd, signs ...string) error {
 	var log strings.Builder
 	cmd.Stderr = &log
-	err := cmd.Run()
-	// Some versions exit with 0 after failing to write the index. A flaw in the
-	// original's sound is logged as an error too, but spoils only a moment of it.
-	failed := strings.Contains(log.String(), "[error]")
-	if o.SoundOf != "" {
-		failed = containsAny(log.String(), "Error writing", "Error closing")
-	}
-	if err != nil || failed {
+	if err := cmd.Run(); err != nil || containsAny(log.String(), signs...) {
 		return ffmpeg.Failure(log.String(), err)
 	}
 	return nil
 }
 
-// inputs returns the options that read the frames, the first of which has this time, and the sound.
-func (o WriterOptions) inputs(time float64) []string {
-	// The encoder is told a frame rate, which ffmpeg estimates from the first frames.
-	frames := []string{"-f", "ivf", "-c:v", "ppm", "-probesize", "200M", "-fpsprobesize", "8", "-i", "pipe:0"}
-	if o.SoundOf == "" {
-		return frames
-	}
-	// ffmpeg starts each input at 0, but the picture may have started after the sound.
-	offset := []string{"-itsoffset", fmt.Sprintf("%.6f", time)}
-	// MP4 cannot hold the sound of every camera as it is, so it is encoded again.
-	sound := []string{"-map", "0:v", "-map", "1:a?", "-c:a", "aac", "-map_metadata", "-1", "-map_chapters", "-1"}
-	return slices.Concat(offset, frames, ffmpeg.Input(o.SoundOf, containers), sound)
-}
-
-func encoderOptions(pixelAspect float64) []string {
-	// Players want 4:2:0, and so even sides.
-	filters := "pad=ceil(iw/2)*2:ceil(ih/2)*2,scale=out_color_matrix=bt709,format=yuv420p"
-	if pixelAspect > 0 && pixelAspect != 1 {
-		filters += fmt.Sprintf(",setsar=%f:max=1000", pixelAspect) // which finds 16/15 again in 1.066667
-	}
-	return []string{
-		"-vf", filters, "-colorspace", "bt709",
-		// The first is for H.264, the second for the MPEG-4 of builds without it.
-		"-preset", "veryfast", "-q:v", "3",
-		"-enc_time_base:v", fmt.Sprint("1/", ticks),
-	}
-}
-
-// Write adds img, to be shown from the frame's time on. All frames have one size.
+// Write adds img, to be shown from the frame's time on. All frames have one size. If
+// that is too large for a video, the error is an [imageio.ErrTooLarge].
 func (w *Writer) Write(img *imageio.Image, frame result.Frame) error {
+	if max(img.Width, img.Height) > maxSide {
+		return fmt.Errorf("cannot save a video of %dx%d, which is %w of %d pixels on each side",
+			img.Width, img.Height, imageio.ErrTooLarge, maxSide)
+	}
 	if w.size == (image.Point{}) {
 		w.size = img.Size()
-		w.start(img.PixelAspect, max(frame.Time, 0))
+		w.start(firstFrame{img.PixelAspect, max(frame.Time, 0)})
 		_, _ = w.out.Write(ivfHeader(w.size))
 	}
 	if img.Size() != w.size {
 		return fmt.Errorf("frame %d is %dx%d, but the video is %dx%d", frame.Index, img.Width, img.Height, w.size.X, w.size.Y)
 	}
 	w.last = max(int64(math.Round(frame.Time*ticks)), w.last+1)
-	header := fmt.Sprintf("P6\n%d %d\n255\n", img.Width, img.Height)
-	length := binary.LittleEndian.AppendUint32(nil, uint32(len(header)+3*img.Width*img.Height))
-	_, _ = w.out.Write(append(binary.LittleEndian.AppendUint64(length, uint64(w.last)), header...))
-	for y := range img.Height {
-		_, _ = w.out.Write(img.Row(y))
-	}
+	header := ffmpeg.Header{Size: w.size, Alpha: w.isAnimation()}
+	prefix := binary.LittleEndian.AppendUint32(nil, uint32(len(header.String())+header.PixelBytes()))
+	prefix = binary.LittleEndian.AppendUint64(prefix, uint64(w.last))
+	_, _ = w.out.Write(append(prefix, header.String()...))
+	w.writePixels(img, header.Alpha)
 	if w.out.Flush() != nil { // it keeps the first error of the writes
 		return w.wait() // which knows the cause
 	}
 	return nil
 }
 
+func (w *Writer) writePixels(img *imageio.Image, withAlpha bool) {
+	if withAlpha {
+		_, _ = w.out.Write(img.NRGBA().Pix)
+		return
+	}
+	if img.Alpha != nil && img.Behind == nil { // the colours under the alpha must not show
+		img = img.On(imageio.Black)
+	}
+	for y := range img.Height {
+		_, _ = w.out.Write(img.Row(y))
+	}
+}
+
 // ivfHeader begins IVF, the simplest container that gives each frame a time.
 func ivfHeader(size image.Point) []byte {
-	header := []byte("DKIF\x00\x00\x20\x00PPM ")
+	header := []byte("DKIF\x00\x00\x20\x00PAM ")
 	header = binary.LittleEndian.AppendUint16(header, uint16(size.X))
 	header = binary.LittleEndian.AppendUint16(header, uint16(size.Y))
 	header = binary.LittleEndian.AppendUint32(header, ticks)

@@ -85,7 +85,7 @@ func straighten(photo *imageio.Image, q geom.Quad, margin float64) Crop {
 	width, height := sides(q)
 	grow := 1 + 2*margin
 	scale := grow * min(1, math.Sqrt(maxPixels/(max(width, 1)*max(height, 1)*grow*grow)))
-	whole := func(length float64) int { return int(min(max(length*scale+1e-6, 1), maxPixels)) }
+	whole := func(length float64) int { return int(min(max(length*scale+1e-6, 1), imageio.MaxSide)) }
 	size := image.Pt(whole(width), whole(height))
 
 	// The means of opposite sides allow for corners that were rounded or clipped.
