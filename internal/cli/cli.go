@@ -19,6 +19,7 @@ import (
 
 	"ortrun/internal/base/replace"
 	"ortrun/internal/base/text"
+	"ortrun/internal/media/imageio"
 )
 
 // app is what every command shares. Data goes to stdout, all else to stderr.
@@ -26,9 +27,10 @@ type app struct {
 	stdin          io.Reader
 	stdout, stderr io.Writer
 
-	library string // --ort-lib
-	offline bool   // --offline
-	verbose bool   // --verbose
+	library    string             // --ort-lib
+	offline    bool               // --offline
+	background imageio.Background // --background
+	verbose    bool               // --verbose
 
 	guard replace.Guard // knows the files that the command has read, and --overwrite
 }

@@ -3,9 +3,11 @@ package cli
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	"ortrun/internal/base/text"
+	"ortrun/internal/media/imageio"
 	"ortrun/internal/media/source"
 )
 
@@ -22,7 +24,7 @@ func (s *stills) list(ctx context.Context, label string, args []string) ([]sourc
 		return nil, usagef("%s: expected files, folders or globs; each image is read more than once, so stdin cannot be used", label)
 	}
 	var items []source.Item
-	seen, videos := map[string]bool{}, 0
+	seen, skipped := map[string]bool{}, map[string]int{}
 	var ignored source.Ignored
 	for item := range source.Walk(source.Options{Args: args, Ignored: &ignored}) {
 		switch {
@@ -31,7 +33,9 @@ func (s *stills) list(ctx context.Context, label string, args []string) ([]sourc
 		case item.Err != nil:
 			s.fail(item.Name, item.Err.Error())
 		case item.Video:
-			videos++
+			skipped["video"]++
+		case imageio.IsDocumentName(item.Name):
+			skipped["PDF"]++
 		case !seen[item.Name]:
 			items, seen[item.Name] = append(items, item), true
 		}
@@ -39,8 +43,8 @@ func (s *stills) list(ctx context.Context, label string, args []string) ([]sourc
 	if warning := ignored.Warning(); warning != "" {
 		s.a.notef("warning: %s: %s", label, warning)
 	}
-	if videos > 0 {
-		s.a.notef("warning: %s: skipped %s, because only still images are used", label, text.Count(videos, "video"))
+	for _, kind := range slices.Sorted(maps.Keys(skipped)) {
+		s.a.notef("warning: %s: skipped %s, because only still images are used", label, text.Count(skipped[kind], kind))
 	}
 	if len(args) > 0 && len(items) == 0 {
 		return nil, fmt.Errorf("%s: found no image", label)

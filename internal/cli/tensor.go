@@ -63,6 +63,7 @@ func newTensorVerb(a *app, verb tensorVerb) *cobra.Command {
 		usage = "write the pieces to this .npz `file`; - is stdout"
 	}
 	cmd.Flags().StringVarP(&o.output, "output", "o", "", usage)
+	a.addBackground(cmd.Flags())
 	if verb.hasAxis {
 		cmd.Flags().IntVar(&o.Axis, "axis", 0, "work along this axis; -1 is the last")
 	}
@@ -152,7 +153,7 @@ func (v tensorVerb) apply(ctx context.Context, call arrays.Call) (arrays.Result,
 // arrayReader reads the arrays of a command that writes to output.
 func (a *app) arrayReader(output string) *arrays.Reader {
 	if isTerminal(a.stdin) {
-		return &arrays.Reader{Output: output, Guard: &a.guard}
+		return &arrays.Reader{Output: output, Background: a.background, Guard: &a.guard}
 	}
-	return &arrays.Reader{Stdin: a.stdin, Output: output, Guard: &a.guard}
+	return &arrays.Reader{Stdin: a.stdin, Output: output, Background: a.background, Guard: &a.guard}
 }

@@ -25,6 +25,7 @@ bytes. The minimum, maximum and mean ignore NaNs.`,
   ortrun tensor sub got.npy want.npy | ortrun tensor show - --json`,
 	}
 	cmd.Flags().BoolVar(&o.json, "json", false, "print JSON")
+	a.addBackground(cmd.Flags())
 	cmd.Flags().BoolVar(&o.all, "all", false, fmt.Sprintf("print every value, also of an array with more than %d", arrays.ShowLimit))
 	a.runWithNumbers(cmd, 1, 0, func(args []string) error { return o.run(cmd.Context(), a, args) })
 	return cmd

@@ -62,6 +62,7 @@ top-left corner.`,
 	flags.StringVar(&o.pictures.Save, "save", "", "write the video with its lines, zones, trails and counts to this `folder`, or .mp4 file")
 	flags.StringVar(&o.pictures.Crops, "save-crops", "", "write the best picture of each object to this `folder`")
 	flags.StringVar(&o.pictures.Video, "video", "", "read the video from this `file`, if it has moved since the records were made")
+	a.addBackground(flags)
 	return cmd
 }
 
@@ -72,7 +73,7 @@ func (o *tracksOptions) run(ctx context.Context, a *app, results string) error {
 	if err := o.parseShapes(); err != nil {
 		return err
 	}
-	o.pictures.Guard = &a.guard
+	o.pictures.Guard, o.pictures.Background = &a.guard, a.background
 	output, err := o.output(a.stdout)
 	if err != nil {
 		return err

@@ -107,7 +107,7 @@ func imagesIn(folder string) (files []string, err error) {
 		if item.Err != nil && item.Name == folder {
 			return nil, fmt.Errorf("%s: %w", folder, item.Err)
 		}
-		if !item.Video {
+		if !item.Video && !imageio.IsDocumentName(item.Name) {
 			files = append(files, item.Name)
 		}
 	}

@@ -67,7 +67,7 @@ func (d *Dataset) Find(source string) (i int, found bool, err error) {
 }
 
 // FileOf returns the name under which a record's picture is annotated. A video's
-// frame is STEM_FRAME, as in the label files that infer writes.
+// frame or a document's page is STEM_NUMBER, as in the label files that infer writes.
 func FileOf(rec *result.Record) string {
 	if rec.Frame == nil {
 		return rec.Source

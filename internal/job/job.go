@@ -141,8 +141,13 @@ func (j *job) writeFiles(o *predict.Output) error {
 		}
 	}
 	if o.Record.Frame != nil {
-		return nil // a frame's files wait for its tracks
+		return nil // a frame's files wait for its tracks, and a page's for those of the page before
 	}
+	return j.still(o)
+}
+
+// still writes the files of a picture or a page.
+func (j *job) still(o *predict.Output) error {
 	if j.predictor.Options().Tracked {
 		j.warnOfStillImages.Do(func() { j.Warn("--track follows objects within a video, and still images get no track_id") })
 		weak := func(d result.Detection) bool { return !j.predictor.Thresholds().Confident(d.Label) }
@@ -154,10 +159,14 @@ func (j *job) writeFiles(o *predict.Output) error {
 
 // writeRecord writes one record, in input order.
 func (j *job) writeRecord(ctx context.Context, o *predict.Output) error {
-	if o.Record.Frame != nil {
-		if err := j.frame(ctx, o); err != nil {
-			return err
-		}
+	var err error
+	if o.Record.Frame.InVideo() {
+		err = j.frame(ctx, o)
+	} else if o.Record.Frame.IsPage() {
+		err = j.still(o)
+	}
+	if err != nil {
+		return err
 	}
 	if o.Record.Truncated {
 		j.warnOfLimit.Do(func() {

@@ -2,12 +2,14 @@ package job
 
 import (
 	"context"
+	"errors"
 
 	"ortrun/internal/media/imageio"
 	"ortrun/internal/media/video"
 	"ortrun/internal/predict"
 	"ortrun/internal/report/blur"
-	"ortrun/internal/report/draw"
+	"ortrun/internal/report/render"
+	"ortrun/internal/result"
 	"ortrun/internal/result/track"
 )
 
@@ -19,11 +21,15 @@ type currentVideo struct {
 	writer       *video.Writer
 	live         bool
 	worthKeeping bool // a frame was not skipped as empty
+	tooLarge     bool // for a copy to be saved
 	hidden       blur.Memory
 }
 
 // frame tracks and saves one frame of a video.
 func (j *job) frame(ctx context.Context, o *predict.Output) error {
+	if o.Record.Error != "" { // nothing is known of it, so nothing in it could be hidden
+		return nil
+	}
 	v := &j.video
 	if j.predictor.Options().Tracked {
 		if v.tracker == nil {
@@ -38,7 +44,7 @@ func (j *job) frame(ctx context.Context, o *predict.Output) error {
 	if err := j.out.Files(o.Item, o.Record, o.Image); err != nil {
 		return err
 	}
-	if j.Output.Pictures == "" {
+	if j.Output.Pictures == "" || v.tooLarge {
 		return nil
 	}
 	if v.writer == nil {
@@ -47,26 +53,29 @@ func (j *job) frame(ctx context.Context, o *predict.Output) error {
 		}
 	}
 	v.worthKeeping = v.worthKeeping || !j.out.Skips(o.Record)
-	return v.writer.Write(j.annotate(o), *o.Record.Frame)
+	err := v.writer.Write(j.annotate(o), *o.Record.Frame)
+	if errors.Is(err, imageio.ErrTooLarge) { // which is no reason to stop the job
+		v.tooLarge, v.worthKeeping = true, false
+		*o.Record = result.Record{Source: o.Record.Source, Frame: o.Record.Frame, Error: err.Error()}
+		return nil
+	}
+	return err
 }
 
 // annotate marks or hides what was found in a frame, and returns the picture to save.
 func (j *job) annotate(o *predict.Output) *imageio.Image {
 	if !j.Output.Blur {
-		drawn := draw.Record(o.Image, o.Record)
-		drawn.PixelAspect = o.Image.PixelAspect // it may be a new picture
-		return drawn
+		return render.Annotate(o.Image, o.Record)
 	}
 	targets := blur.Targets(o.Record)
 	if j.predictor.Options().Tracked {
 		targets = j.video.hidden.Cover(targets)
 	}
-	blur.Hide(o.Image, targets)
-	return o.Image
+	return render.Blur(o.Image, targets)
 }
 
 func (j *job) startVideo(ctx context.Context, o *predict.Output) error {
-	target, err := j.out.VideoTarget(o.Item)
+	target, err := j.out.VideoTarget(o.Item, o.Original)
 	if err != nil {
 		return err
 	}

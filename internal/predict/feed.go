@@ -44,8 +44,29 @@ func (s *stream) partsFeeder(in *input) func(context.Context, input) error {
 	case in.content == imageio.Animated:
 		in.Video = true
 		return s.feedVideo
+	case in.content == imageio.Paged:
+		return s.feedPages
 	}
 	return nil
+}
+
+// feedPages leaves it to the workers to decode the pages, side by side.
+func (s *stream) feedPages(ctx context.Context, in input) error {
+	document, err := in.file.Document(ctx)
+	if err != nil {
+		return err
+	}
+	for page := 1; page <= document.Pages; page++ {
+		j := newJob(in)
+		j.document, j.Record.Frame = document, result.Page(page)
+		if s.sink.Pixels {
+			j.frame, _ = receive(ctx, s.frames)
+		}
+		if !s.submit(ctx, j) {
+			return context.Cause(ctx)
+		}
+	}
+	return document.Damage
 }
 
 func (s *stream) feedVideo(ctx context.Context, in input) error {

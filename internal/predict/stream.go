@@ -22,8 +22,8 @@ type Output struct {
 	Connection int
 	Original   *video.Original // the video that a frame is of
 
-	// Image is the photo for [Sink.Ready] if the sink wants Pixels, and a
-	// video's frame for [Sink.Each] too. It is valid only during that call.
+	// Image is the photo for [Sink.Ready] if the sink wants Pixels, and is then a
+	// page for [Sink.Each] too, as a video's frame always is. It is valid only during that call.
 	Image *imageio.Image
 	// Inputs and Outputs are this image's part of the run, each with a batch axis
 	// of 1. They are set during [Sink.Ready] if the sink wants Tensors.
@@ -50,6 +50,7 @@ type Sink struct {
 type job struct {
 	Output
 	input    input
+	document *imageio.Document // of a page
 	done     chan struct{}
 	frame    *imageio.Image // belongs to the stream, and is reused
 	arrived  func()         // tells the batcher to expect this image no longer
@@ -75,7 +76,7 @@ func (p *Predictor) Stream(ctx context.Context, items iter.Seq[source.Item], eac
 }
 
 // StreamTo is [Predictor.Stream] with more to do for each answer. It also
-// answers for every frame of an animation.
+// answers for every frame of an animation, and every page of a document.
 func (p *Predictor) StreamTo(ctx context.Context, items iter.Seq[source.Item], sink Sink) error {
 	busy := p.Concurrency()
 	s := &stream{

@@ -43,19 +43,13 @@ func (s *stream) answer(ctx context.Context, j *job, decoder *imageio.Decoder) e
 	defer j.arrived()
 	defer decoder.Release()
 
-	img := j.frame
-	if img == nil {
-		start := time.Now()
-		var err error
-		img, err = s.opts.Reader.read(ctx, decoder, j.input)
-		if err != nil {
-			j.Record.Error, j.Hint = err.Error(), hint.Of(err)
-			return nil
-		}
-		j.Timing.Decode = time.Since(start)
+	img, err := s.pixelsOf(ctx, j, decoder)
+	if err != nil {
+		j.Record.Error, j.Hint = err.Error(), hint.Of(err)
+		return nil
 	}
 	if img.Warning != "" {
-		s.warnOfFile(j.Item.Name, img.Warning)
+		s.warnOfFile(j.Record.Name(), img.Warning)
 	}
 
 	trace := &trace{joined: j.arrived, keepTensors: s.sink.Tensors && !s.isTiled(img), timing: j.Timing}
@@ -83,6 +77,23 @@ func (s *stream) answer(ctx context.Context, j *job, decoder *imageio.Decoder) e
 		ready.Image = img
 	}
 	return s.sink.Ready(&ready)
+}
+
+// pixelsOf decodes a job's picture, unless that is a video's frame.
+func (s *stream) pixelsOf(ctx context.Context, j *job, decoder *imageio.Decoder) (*imageio.Image, error) {
+	if j.frame != nil && j.document == nil {
+		return j.frame, nil
+	}
+	start := time.Now()
+	defer func() { j.Timing.Decode = time.Since(start) }()
+	if j.document == nil {
+		return s.opts.Reader.read(ctx, decoder, j.input)
+	}
+	page, err := decoder.ReadPage(ctx, j.document, j.Record.Frame.Index)
+	if err == nil && j.frame != nil { // it is needed until the pages before it are done
+		*j.frame = *page.Clone()
+	}
+	return page, err
 }
 
 // isFaultOfPicture says whether other pictures may be answered after this error, as they

@@ -24,7 +24,7 @@ func csvColumns(model Model) []string {
 			columns = append(columns, thenPrefix+column)
 		}
 	}
-	return append(columns, "error")
+	return append(columns, "error", "page")
 }
 
 // newCSV writes a row for each object, class or area, and one for any other record.
@@ -75,7 +75,9 @@ func (r csvRow) setThen(then *result.Record) {
 
 func (r csvRow) setRecord(rec *result.Record) {
 	r["source"], r["error"] = CSVText(rec.Source), CSVText(rec.Error)
-	if rec.Frame != nil {
+	if rec.Frame.IsPage() {
+		r["page"] = strconv.Itoa(rec.Frame.Index)
+	} else if rec.Frame != nil {
 		r["frame"], r["time"] = strconv.Itoa(rec.Frame.Index), strconv.FormatFloat(rec.Frame.Time, 'f', 6, 64)
 	}
 	if rec.Width > 0 {

@@ -14,8 +14,7 @@ import (
 	"ortrun/internal/media/imageio"
 	"ortrun/internal/media/source"
 	"ortrun/internal/media/video"
-	"ortrun/internal/report/blur"
-	"ortrun/internal/report/draw"
+	"ortrun/internal/report/render"
 	"ortrun/internal/result"
 )
 
@@ -24,12 +23,12 @@ func (o *Output) NeedsPixels() bool { return o.pictures != nil || o.crops != nil
 
 // Files writes a record's labels, crops, map and cutout. Unless the record is of a
 // video's frame it also writes the annotated picture, for which it draws on img.
-// Workers may call it at once, but a video's frames must come in order.
+// Workers may call it at once, but an input's frames or pages must come in order.
 func (o *Output) Files(item source.Item, rec *result.Record, img *imageio.Image) error {
 	if rec.Error != "" {
 		return nil
 	}
-	if rec.Frame == nil || rec.Frame.Index == 0 {
+	if rec.Frame.IsFirst() {
 		for _, f := range o.folders {
 			if !f.varies {
 				continue
@@ -41,6 +40,9 @@ func (o *Output) Files(item source.Item, rec *result.Record, img *imageio.Image)
 	}
 	if o.Skips(rec) {
 		return nil
+	}
+	if o.opts.Blur { // not even its crops may tell when a photo was taken
+		img.Metadata.Captured = imageio.CaptureTime{}
 	}
 	for _, output := range []struct {
 		folder *saveFolder
@@ -66,11 +68,11 @@ func (o *Output) Skips(rec *result.Record) bool {
 }
 
 // VideoTarget returns the place for the annotated copy of a video.
-func (o *Output) VideoTarget(item source.Item) (replace.Target, error) {
-	return o.pictures.target(item, item.WithExt(video.Ext))
+func (o *Output) VideoTarget(item source.Item, original *video.Original) (replace.Target, error) {
+	return o.pictures.target(item, item.WithExt(original.CopyExt()))
 }
 
-// WriteTensors writes the .npz file of an image or, if frame is not nil, of a frame.
+// WriteTensors writes the .npz file of an image or, if frame is not nil, of a frame or a page.
 func (o *Output) WriteTensors(item source.Item, frame *result.Frame, fill func(io.Writer) error) error {
 	return o.tensors.write(item, outputName(item, frame, ".npz"), fill)
 }
@@ -82,11 +84,14 @@ func outputName(item source.Item, frame *result.Frame, ext string) string {
 	return item.WithExt(ext)
 }
 
-// firstName returns a function that names the file of an image, or of a video's first frame.
+// firstName returns a function that names the file of an image, or of its first frame or page.
 func firstName(ext string) func(source.Item) string {
 	return func(item source.Item) string {
-		if item.Video {
+		switch content := item.Content(); {
+		case item.Video || content == imageio.Animated:
 			return outputName(item, &result.Frame{}, ext)
+		case content == imageio.Paged:
+			return outputName(item, result.Page(1), ext)
 		}
 		return outputName(item, nil, ext)
 	}
@@ -110,80 +115,63 @@ func (o *Output) saveCrops(item source.Item, rec *result.Record, img *imageio.Im
 		if area.Empty() {
 			continue
 		}
-		name := filepath.Join(folderName(d.Label), stem+"_"+strconv.Itoa(i)+".jpg")
-		if err := o.crops.write(item, name, func(w io.Writer) error { return imageio.Encode(w, img.Crop(area), ".jpg") }); err != nil {
+		crop := render.Of(img.Crop(area), ".jpg")
+		name := filepath.Join(folderName(d.Label), stem+"_"+strconv.Itoa(i)+crop.Ext)
+		if err := o.crops.write(item, name, crop.Encode); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (o *Output) saveMap(item source.Item, rec *result.Record, _ *imageio.Image) error {
-	grey := rec.MapImage()
-	if grey == nil {
-		return fmt.Errorf("cannot save the map of %s: its record has none", rec.Name())
-	}
-	return o.maps.write(item, outputName(item, rec.Frame, ".png"), func(w io.Writer) error { return imageio.EncodePNG(w, grey) })
+func (o *Output) saveMap(item source.Item, rec *result.Record, img *imageio.Image) error {
+	return o.maps.render(item, rec, img, render.Options{Kind: render.Map})
 }
 
 func (o *Output) saveCutout(item source.Item, rec *result.Record, img *imageio.Image) error {
-	return o.cutouts.write(item, outputName(item, rec.Frame, ".png"), func(w io.Writer) error { return imageio.EncodePNG(w, cutout(img, rec)) })
-}
-
-// cutout returns the subject of a matte, or all the objects with masks, on a
-// transparent ground. What is wholly transparent is black, and not merely hidden.
-func cutout(img *imageio.Image, rec *result.Record) *image.NRGBA {
-	var alpha *image.Alpha
-	if rec.Map != nil {
-		alpha = rec.Map.Alpha()
-	} else {
-		alpha = image.NewAlpha(img.Bounds())
-	}
-	for _, d := range rec.Detections {
-		if d.Mask != nil {
-			d.Mask.Pixels.Paint(alpha)
-		}
-	}
-	subject := image.NewNRGBA(img.Bounds())
-	for y := range img.Height {
-		colours, out := img.Row(y), subject.Pix[y*subject.Stride:]
-		for x, opacity := range alpha.Pix[y*alpha.Stride:][:img.Width] {
-			if opacity > 0 {
-				copy(out[4*x:], colours[3*x:3*x+3])
-				out[4*x+3] = opacity
-			}
-		}
-	}
-	return subject
+	return o.cutouts.render(item, rec, img, render.Options{Kind: render.Cutout, Background: o.opts.Background})
 }
 
 func (o *Output) savePicture(item source.Item, rec *result.Record, img *imageio.Image) error {
-	if rec.Frame != nil {
+	if rec.Frame.InVideo() {
 		return nil
 	}
-	name := stillName(item)
+	opts := render.Options{Kind: render.Annotated, Ext: wantedExt(item)}
 	if o.opts.Blur {
-		blur.Hide(img, blur.Targets(rec))
-	} else {
-		img = draw.Record(img, rec)
+		opts.Kind = render.Blurred
 	}
-	return o.pictures.write(item, name, func(w io.Writer) error { return imageio.Encode(w, img, filepath.Ext(name)) })
+	return o.pictures.render(item, rec, img, opts)
 }
 
-// pictureName names the annotated copy of an input.
+func (f *saveFolder) render(item source.Item, rec *result.Record, img *imageio.Image, opts render.Options) error {
+	picture, err := render.Make(img, rec, opts)
+	if err != nil {
+		return err
+	}
+	return f.write(item, outputName(item, rec.Frame, picture.Ext), picture.Encode)
+}
+
+// wantedExt returns the format in which an input's pictures are saved, if it can hold them.
+func wantedExt(item source.Item) string {
+	switch ext := filepath.Ext(item.Rel); {
+	case imageio.CanEncode(ext):
+		return ext
+	case imageio.IsDocumentName(item.Rel):
+		return ".png"
+	}
+	return ".jpg"
+}
+
+// pictureName names the annotated copy of an input or of its first page, as far as
+// that is known before it is decoded.
 func pictureName(item source.Item) string {
-	if item.Video {
+	switch {
+	case item.Video:
 		return item.WithExt(video.Ext)
+	case item.Content() == imageio.Animated:
+		return ""
 	}
-	return stillName(item)
-}
-
-func stillName(item source.Item) string {
-	ext := filepath.Ext(item.Rel)
-	if !imageio.CanEncode(ext) {
-		ext = ".jpg"
-	}
-	return item.WithExt(ext)
+	return firstName(wantedExt(item))(item)
 }
 
 // folderName makes of a label one visible folder that every system allows. Two

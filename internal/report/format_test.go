@@ -63,7 +63,7 @@ func samples() map[result.Task][]*result.Record {
 	}
 }
 
-func render(t *testing.T, opts Options, records []*result.Record) string {
+func encodeAll(t *testing.T, opts Options, records []*result.Record) string {
 	t.Helper()
 	var stdout bytes.Buffer
 	opts.Model.Names = names
@@ -99,7 +99,7 @@ func TestFormats(t *testing.T) {
 		for _, task := range []result.Task{result.Detect, result.Segment, result.Pose, result.OBB, result.Classify} {
 			got.WriteString("-- " + string(task) + "\n")
 			if format != "yolo" {
-				got.WriteString(render(t, Options{Format: format, Model: Model{Task: task}}, samples()[task]))
+				got.WriteString(encodeAll(t, Options{Format: format, Model: Model{Task: task}}, samples()[task]))
 				continue
 			}
 			for _, rec := range samples()[task] {
@@ -114,9 +114,9 @@ func TestFormats(t *testing.T) {
 }
 
 func TestColourOnlyAddsColour(t *testing.T) {
-	coloured := render(t, Options{Format: Table, Colour: true}, samples()[result.Detect])
+	coloured := encodeAll(t, Options{Format: Table, Colour: true}, samples()[result.Detect])
 	stripped := strings.NewReplacer("\x1b[0m", "", "\x1b[1m", "", "\x1b[2m", "", "\x1b[31m", "", "\x1b[36m", "").Replace(coloured)
-	if plain := render(t, Options{Format: Table}, samples()[result.Detect]); stripped != plain || coloured == plain {
+	if plain := encodeAll(t, Options{Format: Table}, samples()[result.Detect]); stripped != plain || coloured == plain {
 		t.Errorf("%q is not %q in colour", coloured, plain)
 	}
 }
@@ -125,7 +125,7 @@ func TestCOCOIsJSONAfterAnyRecord(t *testing.T) {
 	records := samples()[result.Detect]
 	for n, want := range []int{0, 2, 2, 2, 4} {
 		var entries []any
-		if err := json.Unmarshal([]byte(render(t, Options{Format: COCO}, records[:n])), &entries); err != nil || len(entries) != want {
+		if err := json.Unmarshal([]byte(encodeAll(t, Options{Format: COCO}, records[:n])), &entries); err != nil || len(entries) != want {
 			t.Errorf("%d records give %d entries, %v", n, len(entries), err)
 		}
 	}
@@ -208,7 +208,7 @@ func TestReadRecords(t *testing.T) {
 		"\xff\xfe" + strings.Join(strings.Split(a+"\n", ""), "\x00") + "\x00": "a",
 		a + "\n\n" + a[:20]: "a|line 3: the JSON is empty or cut off",
 		"[\n" + a:           `line 1: found "[", expected a record`,
-		render(t, Options{}, samples()[result.Detect]): "a/0042.jpg|@b,\x1b[2J\u009b.png|c.jpg|clip.mp4",
+		encodeAll(t, Options{}, samples()[result.Detect]): "a/0042.jpg|@b,\x1b[2J\u009b.png|c.jpg|clip.mp4",
 	} {
 		if got := strings.Join(read(content), "|"); got != want {
 			t.Errorf("%q: got %q, want %q", content, got, want)
@@ -229,7 +229,7 @@ func TestCOCONeverSharesAnImageID(t *testing.T) {
 			records = append(records, record(source, object(0, nil)))
 		}
 		var warnings []string
-		got := render(t, Options{Format: COCO, Warn: func(message string) { warnings = append(warnings, message) }}, records)
+		got := encodeAll(t, Options{Format: COCO, Warn: func(message string) { warnings = append(warnings, message) }}, records)
 		var entries []cocoResult
 		must(t, json.Unmarshal([]byte(got), &entries))
 		files := map[any]string{}
@@ -254,7 +254,7 @@ func TestCOCOIDsFromAnnotations(t *testing.T) {
 	dog := object(1, func(d *result.Detection) { d.Name = "dog" })
 	var warnings string
 	opts := Options{Format: COCO, COCOIDs: ids, Warn: func(message string) { warnings += message + "\n" }}
-	got := render(t, opts, []*result.Record{record("in/a.png", cat, dog, cat), record("in/b.png", dog)})
+	got := encodeAll(t, opts, []*result.Record{record("in/a.png", cat, dog, cat), record("in/b.png", dog)})
 	if strings.Count(got, "image_id") != 1 || !strings.Contains(got, `{"image_id":17,"file_name":"in/a.png","category_id":0,`) {
 		t.Errorf("got %s", got)
 	}

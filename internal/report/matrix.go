@@ -45,7 +45,7 @@ func IsMatrix(path string) bool {
 // RowSource is a line of that file.
 type RowSource struct {
 	Source string `json:"source"`
-	*result.Frame
+	result.FrameKeys
 	// These are of a row that a second model made of one object.
 	Detection  *int      `json:"detection,omitzero"` // its place in the record
 	Name       string    `json:"name,omitzero"`
@@ -107,7 +107,7 @@ func (m *matrixWriter) fill(file *os.File, records io.Reader) error {
 }
 
 func (m *matrixWriter) addRecord(rec *result.Record) error {
-	from := RowSource{Source: result.EscapeSource(rec.Source), Frame: rec.Frame}
+	from := RowSource{Source: result.EscapeSource(rec.Source), FrameKeys: rec.Frame.Keys()}
 	if rec.Embedding != nil {
 		return m.addRow(rec.Embedding, from)
 	}

@@ -4,6 +4,7 @@
 package report
 
 import (
+	"ortrun/internal/media/imageio"
 	"ortrun/internal/result"
 )
 
@@ -17,6 +18,8 @@ type Options struct {
 	Pictures, Labels, Crops, Maps, Cutouts, Tensors string // folders; "" for none
 
 	Results string // the file of the records, which nothing else may take; "" for none
+
+	Background imageio.Background // if it names a colour, cutouts are laid on it
 
 	Blur      bool // Pictures hide the detections, and do not mark them
 	SkipEmpty bool // an image in which nothing was found gets no files

@@ -74,7 +74,9 @@ func (t *table) record(b *bytes.Buffer, rec *result.Record) error {
 
 func (t *table) summary(rec *result.Record, rows int) string {
 	var parts []string
-	if rec.Frame != nil {
+	if rec.Frame.IsPage() {
+		parts = append(parts, fmt.Sprintf("page %d", rec.Frame.Index))
+	} else if rec.Frame != nil {
 		parts = append(parts, fmt.Sprintf("frame %d at %.2f s", rec.Frame.Index, rec.Frame.Time))
 	}
 	if rec.Error != "" {

@@ -38,8 +38,8 @@ func TestEveryTaskIsShownAloneAndAsASecondAnswer(t *testing.T) {
 		chained := record("c.jpg", object(0, func(d *result.Detection) { d.Then = answer }), object(1, nil))
 		got.WriteString("-- " + string(task) + "\n")
 		for _, format := range []Format{Table, CSV} {
-			got.WriteString(render(t, Options{Format: format, Model: Model{Task: task}}, []*result.Record{answer, failure}))
-			got.WriteString(render(t, Options{Format: format, Model: Model{Task: result.Detect, ThenTask: task}}, []*result.Record{chained}))
+			got.WriteString(encodeAll(t, Options{Format: format, Model: Model{Task: task}}, []*result.Record{answer, failure}))
+			got.WriteString(encodeAll(t, Options{Format: format, Model: Model{Task: result.Detect, ThenTask: task}}, []*result.Record{chained}))
 		}
 	}
 	golden(t, "tasks.golden", got.String())

@@ -19,12 +19,11 @@ type whole = jsonread.Whole
 
 // In the wire types, a pointer tells a value that is absent or null from a zero.
 type wireRecord struct {
-	Schema whole    `json:"schema"`
-	Source string   `json:"source"`
-	Frame  *whole   `json:"frame,omitzero"`
-	Time   *float64 `json:"time,omitzero"`
-	Width  whole    `json:"width,omitzero"`
-	Height whole    `json:"height,omitzero"`
+	Schema whole  `json:"schema"`
+	Source string `json:"source"`
+	FrameKeys
+	Width  whole `json:"width,omitzero"`
+	Height whole `json:"height,omitzero"`
 	wireAnswer
 }
 
@@ -77,9 +76,7 @@ func RoundScore(v float64) float64 { return math.Round(v*1e5)/1e5 + 0 }
 // MarshalJSON writes the record in the current schema.
 func (r *Record) MarshalJSON() ([]byte, error) {
 	w := wireRecord{Schema: Schema, Source: EscapeSource(r.Source), Width: whole(r.Width), Height: whole(r.Height), wireAnswer: r.wireAnswer()}
-	if r.Frame != nil {
-		w.Frame, w.Time = new(whole(r.Frame.Index)), new(math.Round(r.Frame.Time*1e6)/1e6)
-	}
+	w.FrameKeys = r.Frame.Keys()
 	var line bytes.Buffer
 	encoder := json.NewEncoder(&line)
 	encoder.SetEscapeHTML(false)
@@ -107,20 +104,8 @@ func (r *Record) UnmarshalJSON(data []byte) error {
 	*r = w.record()
 	r.Source = UnescapeSource(w.Source)
 	r.Width, r.Height = int(w.Width), int(w.Height)
-	r.Frame = ReadFrame(w.Frame, w.Time)
+	r.Frame = w.Place()
 	return nil
-}
-
-// ReadFrame makes a Frame of the keys "frame" and "time", each of which is nil if it
-// is absent or null. It returns nil for a still image.
-func ReadFrame(index *jsonread.Whole, seconds *float64) *Frame {
-	switch {
-	case index == nil:
-		return nil
-	case seconds == nil:
-		return &Frame{Index: int(*index), Untimed: true}
-	}
-	return &Frame{Index: int(*index), Time: *seconds}
 }
 
 func (l Label) wire() wireLabel {

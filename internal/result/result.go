@@ -5,8 +5,6 @@
 package result
 
 import (
-	"errors"
-	"fmt"
 	"image"
 
 	"ortrun/internal/result/geom"
@@ -17,7 +15,7 @@ import (
 // field that its Task fills. A list is empty, not nil, where nothing was found.
 type Record struct {
 	Source        string
-	Frame         *Frame // nil for a still image
+	Frame         *Frame // nil for a single picture
 	Width, Height int
 	Task          Task // empty in an error record
 
@@ -38,22 +36,6 @@ type Record struct {
 	ClassMap *ClassMap
 
 	Error string
-}
-
-// Frame places a record in its video.
-type Frame struct {
-	Index int     `json:"frame"` // from 0
-	Time  float64 `json:"time"`  // seconds
-	// Untimed says that the record that was read had no time, so that Time is 0.
-	Untimed bool `json:"-"`
-}
-
-// CheckTime returns an error if the frame's time is unknown. f is nil for a still image.
-func (f *Frame) CheckTime() error {
-	if f != nil && f.Untimed {
-		return errors.New(`there is a "frame" but no "time"; expected the frame's time in seconds`)
-	}
-	return nil
 }
 
 // Label is a class with the model's confidence in it.
@@ -121,10 +103,5 @@ func (r *Record) Continues(last *Record) bool {
 	return !r.IsPart() || r.Frame.Index > last.Frame.Index
 }
 
-// Name is what a report calls the record: its source and, in a video, its frame.
-func (r *Record) Name() string {
-	if r.Frame == nil {
-		return r.Source
-	}
-	return fmt.Sprintf("%s, frame %d", r.Source, r.Frame.Index)
-}
+// Name is what a report calls the record: its source, and any frame or page.
+func (r *Record) Name() string { return r.Frame.After(r.Source) }

@@ -55,7 +55,9 @@ func newServed(ctx context.Context, m Model, opts Options, pixels *imageio.Budge
 		decoders: make(chan *imageio.Decoder, p.Concurrency()+1),
 	}
 	for range cap(s.decoders) {
-		s.decoders <- &imageio.Decoder{MaxPixels: opts.MaxPixels, Budget: pixels, Bands: p.Spec.Recipe.Bands()}
+		s.decoders <- &imageio.Decoder{
+			MaxPixels: opts.MaxPixels, Budget: pixels, Bands: p.Spec.Recipe.Bands(), Background: p.Options().Reader.Background,
+		}
 	}
 	return s, nil
 }

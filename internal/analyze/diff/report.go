@@ -145,7 +145,7 @@ func (r *Report) JUnit() *junit.Suite {
 
 type wireDifference struct {
 	Source string `json:"source"`
-	*result.Frame
+	result.FrameKeys
 	Kind   Kind           `json:"kind"`
 	Detail string         `json:"detail"`
 	Want   *wireDetection `json:"want,omitzero"`
@@ -179,7 +179,7 @@ func (r *Report) JSON() any {
 		for _, p := range c.pairs {
 			rec := c.record()
 			if p.differs() {
-				differences = append(differences, wireDifference{result.EscapeSource(rec.Source), rec.Frame, p.kind, p.detail, wire(p.want), wire(p.got)})
+				differences = append(differences, wireDifference{result.EscapeSource(rec.Source), rec.Frame.Keys(), p.kind, p.detail, wire(p.want), wire(p.got)})
 			}
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"ortrun/internal/base/replace"
 	"ortrun/internal/base/text"
 	"ortrun/internal/dataset"
+	"ortrun/internal/media/imageio"
 	"ortrun/internal/result"
 )
 
@@ -32,6 +33,8 @@ var Formats = []Format{COCO, YOLO, LabelStudio}
 
 // Options say what to write, and where.
 type Options struct {
+	Background imageio.Background // for the transparent pictures that must be converted
+
 	Format Format
 	Output string // a folder for YOLO, and otherwise a file
 

@@ -31,12 +31,15 @@ type copier struct {
 	video  string // the source that reader is open on
 	reader *video.Reader
 	frame  imageio.Image
+
+	paged    string // the source of document
+	document *imageio.Document
 }
 
 // copyPictures writes each picture to the place in out that target gives for it, and
 // returns the images that could be read. Frames must come in their video's order.
 func (o *Options) copyPictures(ctx context.Context, out *folder, images []dataset.DraftImage, target func(*dataset.DraftImage) string) ([]dataset.DraftImage, error) {
-	c := copier{Options: o, out: out}
+	c := copier{Options: o, out: out, decoder: imageio.Decoder{Background: o.Background}}
 	defer c.closeVideo()
 	var copied []dataset.DraftImage
 	failedSource := ""
@@ -77,6 +80,7 @@ func (c *copier) copy(ctx context.Context, rec *result.Record, target string) er
 	if err != nil {
 		return unreadable{err}
 	}
+	picture.Alpha = nil // a trainer would ignore it, and so not see what the model saw
 	return c.out.write(target, func(w io.Writer) error { return imageio.Encode(w, picture, filepath.Ext(target)) })
 }
 
@@ -117,8 +121,8 @@ func (c *copier) copyFile(name, target string) error {
 
 // decode returns a record's picture, which is valid until the next call.
 func (c *copier) decode(ctx context.Context, rec *result.Record) (*imageio.Image, error) {
-	if rec.Frame == nil {
-		picture, err := c.decoder.ReadFile(ctx, rec.Source)
+	if !rec.Frame.InVideo() {
+		picture, err := c.decodeStill(ctx, rec)
 		if err == nil && picture.Size() != rec.Size() {
 			err = sizeError(picture.Size(), rec)
 		}
@@ -126,13 +130,27 @@ func (c *copier) decode(ctx context.Context, rec *result.Record) (*imageio.Image
 	}
 	if c.video != rec.Source {
 		c.closeVideo()
-		reader, err := video.Options{}.Open(ctx, rec.Source)
+		reader, err := video.Options{Background: c.Background}.Open(ctx, rec.Source)
 		if err != nil {
 			return nil, err
 		}
 		c.video, c.reader = rec.Source, reader
 	}
 	return &c.frame, c.reader.Seek(rec, &c.frame)
+}
+
+func (c *copier) decodeStill(ctx context.Context, rec *result.Record) (_ *imageio.Image, err error) {
+	if rec.Frame == nil {
+		return c.decoder.ReadFile(ctx, rec.Source)
+	}
+	if c.document == nil || c.paged != rec.Source {
+		c.paged = rec.Source
+		c.document, err = imageio.File{Path: rec.Source}.Document(ctx)
+		if err != nil {
+			return nil, err
+		}
+	}
+	return c.decoder.ReadPage(ctx, c.document, rec.Frame.Index)
 }
 
 // checkSize fails unless a still picture has the size that its record was made for.

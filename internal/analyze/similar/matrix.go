@@ -99,9 +99,8 @@ func readSources(path string) (items []Item, err error) {
 // parseSource reads a [report.RowSource], also as pandas writes it back.
 func parseSource(line []byte) (Item, error) {
 	var row struct {
-		Source     string          `json:"source"`
-		Frame      *jsonread.Whole `json:"frame"`
-		Time       *float64        `json:"time"`
+		Source string `json:"source"`
+		result.FrameKeys
 		Detection  *jsonread.Whole `json:"detection"`
 		Name       string          `json:"name"`
 		Confidence *float64        `json:"confidence"`
@@ -113,8 +112,8 @@ func parseSource(line []byte) (Item, error) {
 	if row.Source == "" || row.Box != nil && len(row.Box) != 4 {
 		return Item{}, errors.New(`expected a "source", and four numbers in any "box"`)
 	}
-	frame := result.ReadFrame(row.Frame, row.Time)
-	item := Item{Source: row.Source, Frame: frame, Detection: (*int)(row.Detection), Name: row.Name, Confidence: row.Confidence}
+	frame := row.Place()
+	item := Item{Source: row.Source, FrameKeys: frame.Keys(), Detection: (*int)(row.Detection), Name: row.Name, Confidence: row.Confidence}
 	if row.Box != nil {
 		item.Box = &Box{row.Box[0], row.Box[1], row.Box[2], row.Box[3]}
 	}

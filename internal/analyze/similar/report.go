@@ -85,7 +85,7 @@ func (a Answers) WriteCSV(w io.Writer) error {
 	return csv.NewWriter(w).WriteAll(rows)
 }
 
-var itemColumns = []string{"source", "row", "frame", "time", "detection", "name", "confidence", "x1", "y1", "x2", "y2"}
+var itemColumns = []string{"source", "row", "frame", "time", "detection", "name", "confidence", "x1", "y1", "x2", "y2", "page"}
 
 func (it Item) cells() []string {
 	frame, box := make([]string, 2), make([]string, 4)
@@ -94,12 +94,14 @@ func (it Item) cells() []string {
 		confidence = decimal(*it.Confidence)
 	}
 	if it.Frame != nil {
-		frame = []string{strconv.Itoa(it.Index), decimal(it.Time)}
+		frame = []string{optional((*int)(it.Frame)), decimal(*it.Time)}
 	}
 	if b := it.Box; b != nil {
 		box = []string{decimal(b.X1), decimal(b.Y1), decimal(b.X2), decimal(b.Y2)}
 	}
-	return slices.Concat([]string{report.CSVText(it.Source), optional(it.Row)}, frame, []string{optional(it.Detection), report.CSVText(it.Name), confidence}, box)
+	picture := []string{report.CSVText(it.Source), optional(it.Row)}
+	object := []string{optional(it.Detection), report.CSVText(it.Name), confidence}
+	return slices.Concat(picture, frame, object, box, []string{optional((*int)(it.Page))})
 }
 
 func decimal(v float64) string { return strconv.FormatFloat(v, 'f', -1, 64) }

@@ -29,7 +29,7 @@ const (
 // An Item says what an embedding is of: a picture, or an object in one.
 type Item struct {
 	Source string `json:"source"` // as JSON spells it
-	*result.Frame
+	result.FrameKeys
 	Row        *int     `json:"row,omitzero"`       // in a matrix that has no list of sources
 	Detection  *int     `json:"detection,omitzero"` // the object's place in its record, from 0
 	Name       string   `json:"name,omitzero"`
@@ -50,9 +50,7 @@ func (it Item) String() string {
 	if it.Row != nil {
 		name += fmt.Sprintf(", row %d", *it.Row)
 	}
-	if it.Frame != nil {
-		name += fmt.Sprintf(", frame %d", it.Index)
-	}
+	name = it.Place().After(name)
 	if b := it.Box; b != nil {
 		name += fmt.Sprintf(", %s at [%.0f %.0f %.0f %.0f]", it.Name, b.X1, b.Y1, b.X2, b.Y2)
 	}
@@ -78,7 +76,7 @@ func (s *Set) AddRecord(rec *result.Record) error {
 	if err := rec.Frame.CheckTime(); err != nil {
 		return fmt.Errorf("%s: %w", rec.Name(), err)
 	}
-	item := Item{Source: result.EscapeSource(rec.Source), Frame: rec.Frame}
+	item := Item{Source: result.EscapeSource(rec.Source), FrameKeys: rec.Frame.Keys()}
 	if rec.Embedding != nil {
 		return s.add(item, slices.Clone(rec.Embedding)) // without the spare room that parsing left
 	}

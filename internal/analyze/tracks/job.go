@@ -66,7 +66,7 @@ func (r *run) add(ctx context.Context, rec *result.Record) error {
 		r.failed++
 		r.Failed(rec)
 		return nil
-	case rec.Frame == nil:
+	case !rec.Frame.InVideo():
 		r.checker.stills++
 		return nil
 	case rec.Detections == nil:
@@ -101,7 +101,7 @@ func (r *run) add(ctx context.Context, rec *result.Record) error {
 		return err
 	}
 	r.counter.draw(picture, rec)
-	return r.replay.writer.Write(picture, *rec.Frame)
+	return r.replay.write(ctx, picture, *rec.Frame)
 }
 
 // startVideoAt moves on to the next video, if rec is its first frame.

@@ -19,6 +19,8 @@ import (
 
 // Pictures are the outputs for which the video is read again.
 type Pictures struct {
+	Background imageio.Background // for a transparent video
+
 	Save  string // a folder for annotated videos, or the name of one .mp4 file
 	Crops string // a folder for the best crop of each track
 	Video string // the file to read in place of the records' source
@@ -38,7 +40,8 @@ type replay struct {
 	// Of the video in hand.
 	path, stem string
 	reader     *video.Reader
-	writer     *video.Writer // nil without Save
+	target     replace.Target
+	writer     *video.Writer // nil without Save, and before the first frame
 	picture    imageio.Image
 }
 
@@ -54,7 +57,7 @@ func (r *replay) open(ctx context.Context, name string) (err error) {
 	if _, err := os.Stat(r.path); err != nil && r.Video == "" {
 		return hint.With(fmt.Errorf("cannot read the records' video: %w", err), "say where it is now with --video FILE")
 	}
-	r.reader, err = video.Options{}.Open(ctx, r.path)
+	r.reader, err = video.Options{Background: r.Background}.Open(ctx, r.path)
 	if err != nil {
 		return fmt.Errorf("%s: %w", r.path, err)
 	}
@@ -68,12 +71,20 @@ func (r *replay) open(ctx context.Context, name string) (err error) {
 		target = filepath.Join(r.Save, r.stem+".tracks"+video.Ext)
 	}
 	r.Guard.Protect(r.path, name)
-	place, err := r.Guard.Target(target)
-	if err != nil {
-		return err
-	}
-	r.writer, err = video.WriterOptions{File: place.Options}.Create(ctx, place.Path)
+	r.target, err = r.Guard.Target(target)
 	return err
+}
+
+// write adds a frame to the annotated video.
+func (r *replay) write(ctx context.Context, picture *imageio.Image, frame result.Frame) (err error) {
+	if r.writer == nil { // the original's sound and colours are known only now
+		opts := video.WriterOptions{File: r.target.Options, Original: r.reader.Original()}
+		r.writer, err = opts.Create(ctx, r.target.Path)
+		if err != nil {
+			return err
+		}
+	}
+	return r.writer.Write(picture, frame)
 }
 
 // chooseStem names a video's files: clip, or clip-2 for a second video of that name.

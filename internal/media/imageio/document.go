@@ -30,7 +30,10 @@ func (f File) Document(ctx context.Context) (*Document, error) {
 		return nil, err
 	}
 	if doc.format.name == "PDF" {
-		return doc, doc.openPDF(ctx, f)
+		if err := doc.openPDF(ctx, f); err != nil {
+			return nil, err
+		}
+		return doc, nil
 	}
 	data, err := f.read()
 	if err != nil {

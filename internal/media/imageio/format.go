@@ -39,20 +39,12 @@ type format struct {
 	split   func(data []byte) *Animation // nil if the format has no animations
 }
 
-var (
-	extensions = strings.Fields(".jpg .jpeg .jpe .jfif .mpo .png .apng .webp .tif .tiff .bmp .gif .avif .heic .heif")
-	// laterExtensions were added after the first release, whose jobs have no records of them.
-	laterExtensions = strings.Fields(".jp2 .j2k .j2c .jpf .jpx .btf .tf8 .dng")
-)
+var extensions = strings.Fields(`.jpg .jpeg .jpe .jfif .mpo .png .apng .webp .tif .tiff .btf .tf8 .bmp .gif
+	.avif .heic .heif .jp2 .j2k .j2c .jpf .jpx .dng`)
 
 // IsImageName reports whether a file in a folder is to be taken for an image.
 func IsImageName(path string) bool {
-	return slices.Contains(extensions, strings.ToLower(filepath.Ext(path))) || IsLaterName(path)
-}
-
-// IsLaterName reports whether a file is an image by an extension that the first release did not know.
-func IsLaterName(path string) bool {
-	return slices.Contains(laterExtensions, strings.ToLower(filepath.Ext(path)))
+	return slices.Contains(extensions, strings.ToLower(filepath.Ext(path)))
 }
 
 // SignatureLen is the number of bytes that [IsStill] needs.

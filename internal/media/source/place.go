@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"ortrun/internal/media/imageio"
 	"ortrun/internal/media/video"
 )
 
@@ -59,16 +60,22 @@ func namesDiffer(args []argument) bool {
 	if slices.ContainsFunc(args, func(arg argument) bool { return video.IsVideoName(arg.text) }) {
 		marks = "._"
 	}
-	seen := map[string]bool{}
+	seen := map[string]string{} // the argument of each name
 	for _, arg := range args {
 		name := strings.ToLower(filepath.Base(arg.text))
 		if i := strings.IndexAny(name, marks); i >= 0 {
 			name = name[:i]
 		}
-		if arg.kind == kindFolder || seen[name] {
+		if arg.kind == kindFolder || seen[name] != "" {
 			return false
 		}
-		seen[name] = true
+		seen[name] = arg.text
+	}
+	for name := range seen { // scan_1.jpg has the name of a page of scan.tif
+		whole := seen[strings.TrimSuffix(strings.TrimRight(name, "0123456789"), "_")]
+		if whole != "" && whole != seen[name] && (Item{Path: whole}).Content() != imageio.Single {
+			return false
+		}
 	}
 	return true
 }
@@ -127,9 +134,11 @@ var (
 // Stem is Rel without its extension, as other tools name an image's labels.
 // Beside a rival, as 1.png is to 1.jpg, it is the whole of Rel. It asks the
 // disk, so that shards and separate runs agree.
-func (it Item) Stem() string {
+func (it Item) Stem() string { return it.stemAmong(it.extensions()) }
+
+func (it Item) stemAmong(extensions []string) string {
 	ext := filepath.Ext(it.Rel)
-	if stem := strings.TrimSuffix(it.Path, ext); it.mayDrop(ext) && !taken(stem, it.extensions(), it.Path) {
+	if stem := strings.TrimSuffix(it.Path, ext); it.mayDrop(ext, extensions) && !taken(stem, extensions, it.Path) {
 		return strings.TrimSuffix(it.Rel, ext)
 	}
 	return it.Rel
@@ -144,19 +153,25 @@ func (it Item) WithExt(ext string) string {
 	return it.Stem() + ext
 }
 
-// FrameStem is [Item.Stem] for a frame of a video: clip_7, or clip.mp4/7 where
+// FrameStem is [Item.Stem] for a frame or a page: clip_7, or clip.mp4/7 where
 // there is an image called clip_7.
 func (it Item) FrameStem(index int) string {
-	stem := it.Stem() + "_" + strconv.Itoa(index)
+	stem := it.Stem()
+	if !it.isNamedAsVideo() { // an animation or a document gives way to every other input
+		stem = it.stemAmong(slices.Concat(allImageExtensions, videoExtensions, []string{".pdf"}))
+	}
+	stem += "_" + strconv.Itoa(index)
 	if !it.IsStream() && taken(join(filepath.Dir(it.Path), filepath.Base(stem)), allImageExtensions, it.Path) {
 		return filepath.Join(it.Rel, strconv.Itoa(index))
 	}
 	return stem
 }
 
+func (it Item) isNamedAsVideo() bool { return it.Video && !imageio.IsImageName(it.Rel) }
+
 func (it Item) extensions() []string {
 	switch {
-	case it.Video:
+	case it.isNamedAsVideo():
 		return videoExtensions
 	case strings.EqualFold(filepath.Ext(it.Rel), ".jp2"):
 		return allImageExtensions
@@ -164,9 +179,9 @@ func (it Item) extensions() []string {
 	return imageExtensions
 }
 
-func (it Item) mayDrop(ext string) bool {
+func (it Item) mayDrop(ext string, extensions []string) bool {
 	return ext != filepath.Base(it.Rel) && strings.Trim(filepath.Base(strings.TrimSuffix(it.Rel, ext)), ".") != "" &&
-		slices.ContainsFunc(it.extensions(), func(known string) bool { return ext == known || ext == strings.ToUpper(known) })
+		slices.ContainsFunc(extensions, func(known string) bool { return ext == known || ext == strings.ToUpper(known) })
 }
 
 // taken says whether a file other than self is called stem, alone or with one

@@ -40,6 +40,14 @@ type Item struct {
 // IsStream reports whether the item is a stream's address.
 func (it Item) IsStream() bool { return video.IsStream(it.Path) }
 
+// Content looks into the item's file, if that can be read twice and is no video.
+func (it Item) Content() imageio.Content {
+	if it.Video || !isRegular(it.Path) {
+		return imageio.Single
+	}
+	return imageio.File{Path: it.Path}.Content()
+}
+
 // Options names the inputs.
 type Options struct {
 	Args  []string  // files, folders, globs, stream addresses and [Stdin]
@@ -115,7 +123,7 @@ func Count(o Options) (n int) {
 	deadline := time.Now().Add(200 * time.Millisecond)
 	for item := range Walk(o) {
 		n++
-		if item.Video || time.Now().After(deadline) {
+		if item.Video || imageio.IsDocumentName(item.Name) || time.Now().After(deadline) {
 			return 0
 		}
 	}
@@ -235,7 +243,9 @@ func withoutPassword(address string) string {
 }
 
 // IsMediaName reports whether a file in a folder counts as an input.
-func IsMediaName(path string) bool { return imageio.IsImageName(path) || video.IsVideoName(path) }
+func IsMediaName(path string) bool {
+	return imageio.IsImageName(path) || imageio.IsDocumentName(path) || video.IsVideoName(path)
+}
 
 func exists(path string) bool {
 	_, err := os.Lstat(path)

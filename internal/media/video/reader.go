@@ -27,21 +27,12 @@ const (
 	stallTimeout = 30 * time.Second
 )
 
-var (
-	extensions = strings.Fields(`.mp4 .m4v .mov .3gp .mkv .webm .avi .ts .mts .m2ts .mpg .mpeg .flv .wmv .asf .ogv .mxf
-		.h264 .h265 .hevc .mjpeg .mjpg .y4m`)
-	// laterExtensions were added after the first release, whose jobs have no records of them.
-	laterExtensions = strings.Fields(".264 .265 .dav .vob .m2v .m2t .f4v .3g2 .divx .dv .ivf")
-)
+var extensions = strings.Fields(`.mp4 .m4v .mov .3gp .3g2 .f4v .mkv .webm .avi .divx .ts .mts .m2ts .m2t .mpg .mpeg .m2v .vob
+	.flv .wmv .asf .ogv .mxf .dv .dav .ivf .h264 .264 .h265 .265 .hevc .mjpeg .mjpg .y4m`)
 
 // IsVideoName reports whether a file is to be taken for a video.
 func IsVideoName(path string) bool {
-	return slices.Contains(extensions, strings.ToLower(filepath.Ext(path))) || IsLaterName(path)
-}
-
-// IsLaterName reports whether a file is a video by an extension that the first release did not know.
-func IsLaterName(path string) bool {
-	return slices.Contains(laterExtensions, strings.ToLower(filepath.Ext(path)))
+	return slices.Contains(extensions, strings.ToLower(filepath.Ext(path)))
 }
 
 // IsStream reports whether an argument is an address for [Options.OpenStream].

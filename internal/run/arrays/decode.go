@@ -16,7 +16,7 @@ import (
 	"ortrun/internal/tensor/npy"
 )
 
-func openArrays(ctx context.Context, in io.Reader, path, member string) ([]string, arrayReader, error) {
+func (r *Reader) openArrays(ctx context.Context, in io.Reader, path, member string) ([]string, arrayReader, error) {
 	var data bytes.Buffer
 	if file, ok := in.(*os.File); ok {
 		info, err := file.Stat()
@@ -38,7 +38,7 @@ func openArrays(ctx context.Context, in io.Reader, path, member string) ([]strin
 	if npy.IsArchive(data.Bytes()) {
 		return openArchive(bytes.NewReader(data.Bytes()), int64(data.Len()), member)
 	}
-	name, array, err := decodeArray(ctx, data.Bytes(), path)
+	name, array, err := r.decodeArray(ctx, data.Bytes(), path)
 	if err == nil && member != "" && member != name {
 		err = fmt.Errorf("only a .npz has named arrays, and %q was asked for", member)
 	}
@@ -57,7 +57,7 @@ func openArchive(r io.ReaderAt, size int64, member string) ([]string, arrayReade
 }
 
 // decodeArray reads a .npy, a TensorProto or an image. Only a TensorProto has a name.
-func decodeArray(ctx context.Context, data []byte, path string) (name string, array npy.Array, err error) {
+func (r *Reader) decodeArray(ctx context.Context, data []byte, path string) (name string, array npy.Array, err error) {
 	if len(data) == 0 {
 		return "", array, errors.New("it is empty: expected a .npy, .npz, TensorProto or image")
 	}
@@ -70,7 +70,7 @@ func decodeArray(ctx context.Context, data []byte, path string) (name string, ar
 		array, err = protoArray(proto)
 		return proto.Name, array, err
 	}
-	array, imageErr := imageArray(ctx, data)
+	array, imageErr := r.imageArray(ctx, data)
 	switch {
 	case imageErr == nil || imageio.IsImageName(path) || strings.HasPrefix(http.DetectContentType(data), "image/"):
 		err = imageErr
@@ -81,8 +81,8 @@ func decodeArray(ctx context.Context, data []byte, path string) (name string, ar
 }
 
 // imageArray decodes an image file into the upright pixels that infer would see.
-func imageArray(ctx context.Context, data []byte) (npy.Array, error) {
-	var decoder imageio.Decoder
+func (r *Reader) imageArray(ctx context.Context, data []byte) (npy.Array, error) {
+	decoder := imageio.Decoder{Background: r.Background}
 	img, err := decoder.Decode(ctx, data)
 	if err != nil {
 		return npy.Array{}, err

@@ -17,6 +17,7 @@ import (
 	"ortrun/internal/base/hint"
 	"ortrun/internal/base/replace"
 	"ortrun/internal/base/usage"
+	"ortrun/internal/media/imageio"
 	"ortrun/internal/media/source"
 	"ortrun/internal/tensor"
 	"ortrun/internal/tensor/npy"
@@ -24,6 +25,8 @@ import (
 
 // A Reader reads the arrays of one command.
 type Reader struct {
+	Background imageio.Background // for a transparent image
+
 	Stdin io.Reader // nil if it is a terminal
 	// Output is the file that the command will write, which is therefore refused as an input.
 	Output string
@@ -99,7 +102,7 @@ func (r *Reader) open(ctx context.Context, ref string, literal tensor.DType, use
 	if file, ok := in.(*os.File); ok && path != source.Stdin {
 		defer file.Close()
 	}
-	names, read, err := openArrays(ctx, in, path, member)
+	names, read, err := r.openArrays(ctx, in, path, member)
 	if err == nil {
 		err = use(names, read)
 	}
