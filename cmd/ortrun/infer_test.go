@@ -17,6 +17,7 @@ func TestInfer(t *testing.T)   { runScripts(t, "infer", withModels) }
 func TestInspect(t *testing.T) { runScripts(t, "inspect", withModels) }
 
 func TestRealModels(t *testing.T) {
+	testenv.Program(t, "ffmpeg")
 	data := testenv.Shared(t, "data")
 	runScripts(t, "real", func(env *testscript.Env) error {
 		env.Setenv("DATA", data)

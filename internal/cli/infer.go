@@ -88,24 +88,19 @@ var inferGroups = []flagGroup{
 	thenGroup, readingGroup, speedGroup,
 }
 
-// minTile keeps the count of tiles, which grows with the inverse square, within reason.
-const minTile = 32
-
-// maxBlurred replaces the default of --max-det under --blur, where it would leave
-// the rest of a crowd in plain sight. NMS looks at no more boxes than this.
-const maxBlurred = 30_000
-
 // check finds the bad usage that needs no model to tell.
 func (o *inferOptions) check(args []string) error {
 	switch at := slices.IndexFunc(args, func(arg string) bool { return strings.EqualFold(filepath.Ext(arg), ".onnx") }); {
 	case at >= 0 && !o.given("model"):
 		return usagef("found a model among the inputs, expected it after -m: -m %s", args[at])
-	case o.tile != 0 && o.tile < minTile:
-		return usagef("--tile is %d; expected %d or more", o.tile, minTile)
+	case o.tile != 0 && o.tile < predict.MinTile:
+		return usagef("--tile is %d; expected %d or more", o.tile, predict.MinTile)
 	case !(o.overlap >= 0 && o.overlap <= 0.9):
 		return usagef("--overlap is %g; expected 0 to 0.9", o.overlap)
 	case o.tile != 0 && o.outputs.opts.Tensors != "":
 		return usagef("--save-tensors writes one run for each image, and --tile makes several")
+	case o.outputs.opts.Blur && o.outputs.opts.Tensors != "":
+		return usagef("--save-tensors writes one run for each image, and --blur makes several")
 	case o.stride < 1:
 		return usagef("--stride is %d; expected 1 or more", o.stride)
 	case o.maxPixels < 1:
@@ -154,7 +149,7 @@ func (o *inferOptions) run(ctx context.Context, a *app, args []string) error {
 	console := o.newConsole(a, in.total())
 	o.camera.Note = console.note
 	failed, err := job.Run(ctx, predictor, job.Options{
-		Inputs: in.Options, Results: o.outputs.results, Output: o.outputs.opts, Guard: &a.guard,
+		Inputs: in.Options, Results: o.outputs.results, Output: o.outputs.opts, Guard: &a.guard, Track: o.track,
 		Settings: o.resumeSettings(),
 		Note:     console.note, Warn: console.warn,
 		BeforeWrite: console.beforeWrite, Written: console.written, Counted: console.counted,
@@ -188,10 +183,8 @@ func (o *inferOptions) loadOptions(a *app) (predict.Options, error) {
 		return opts, err
 	}
 	opts.Thresholds = o.thresholds.thresholds()
-	if o.outputs.opts.Blur && !o.given("max-det") {
-		opts.Thresholds.MaxDet = maxBlurred
-	}
-	opts.Tracked = o.track
+	opts.Thresholds.Thorough = o.outputs.opts.Blur
+	opts.Tracked = o.track || o.outputs.opts.Blur
 	opts.Tile, opts.Overlap = o.tile, o.overlap
 	if o.outputs.opts.Tensors != "" {
 		if opts.Fast {

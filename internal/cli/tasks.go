@@ -56,7 +56,7 @@ func (o *inferOptions) warnOfIdleFlags(a *app, spec *family.Spec, then *predict.
 			}
 		}
 	}
-	if o.tile == 0 {
+	if o.tile == 0 && !o.outputs.opts.Blur {
 		idle("there is no --tile", "overlap")
 	}
 	if then == nil || then.Spec.Task != result.Classify { // --top is for a second classifier too

@@ -20,6 +20,7 @@ import (
 	"ortrun/internal/media/source"
 	"ortrun/internal/predict"
 	"ortrun/internal/report"
+	"ortrun/internal/report/blur"
 	"ortrun/internal/result"
 	"ortrun/internal/tensor/npy"
 )
@@ -30,6 +31,8 @@ type Options struct {
 	Results Results
 	Output  report.Options // Run fills in its Model
 	Guard   *replace.Guard // it must know the inputs
+
+	Track bool // the user asked for tracks, which blurring uses in any case
 
 	// Settings holds, by flag, whatever else the records depend on. The names and
 	// values are stored in the .resume file. An absent one counts as "".
@@ -49,6 +52,7 @@ type job struct {
 	journal   *journal
 	failed    int
 	video     currentVideo
+	hidden    blur.Tally
 
 	warnOfStillImages, warnOfLimit sync.Once
 }
@@ -64,7 +68,7 @@ func Run(ctx context.Context, p *predict.Predictor, opts Options) (failed int, e
 	j.Output.Results = j.Results.File
 	j.Inputs.Ignored = new(source.Ignored)
 	j.journal = &journal{
-		Results: j.Results, report: j.Output, settings: sync.OnceValues(j.settings), replay: j.count, note: j.Note,
+		Results: j.Results, report: j.Output, settings: sync.OnceValues(j.settings), replay: j.replay, note: j.Note,
 	}
 	if err := j.open(ctx); err != nil {
 		j.journal.release()
@@ -72,10 +76,39 @@ func Run(ctx context.Context, p *predict.Predictor, opts Options) (failed int, e
 	}
 	err = j.run(ctx)
 	err = cmp.Or(err, j.journal.close(err == nil))
-	if ignored := j.Inputs.Ignored.Warning(); ignored != "" && err == nil {
-		j.Warn(ignored)
+	if err == nil {
+		j.summarise()
 	}
 	return j.failed, err
+}
+
+// summarise gives the notes that wait for the end of a job.
+func (j *job) summarise() {
+	if ignored := j.Inputs.Ignored.Warning(); ignored != "" {
+		j.Warn(ignored)
+	}
+	if !j.Output.Blur {
+		return
+	}
+	if j.predictor.Second != nil {
+		j.Note(j.whatIsHidden())
+	}
+	for _, line := range j.hidden.Summary() {
+		j.Note(line)
+	}
+}
+
+// whatIsHidden says which of two models decides what is blurred.
+func (j *job) whatIsHidden() string {
+	first, second := cmp.Or(j.predictor.Options().Model, "the default model"), j.predictor.Options().Then.Model
+	if !j.predictor.Second.Spec.Task.HasBoxes() {
+		return fmt.Sprintf("--blur hides the boxes of %s, as %s gives none", first, second)
+	}
+	what := fmt.Sprintf("--blur hides the boxes of the second model, %s, and not those of %s around them", second, first)
+	if len(j.predictor.ThenClasses()) > 0 {
+		what += "; boxes of classes outside --then-classes are hidden whole"
+	}
+	return what
 }
 
 // open makes the outputs, and refuses those that would replace a file that must be kept.
@@ -149,7 +182,9 @@ func (j *job) writeFiles(o *predict.Output) error {
 // still writes the files of a picture or a page.
 func (j *job) still(o *predict.Output) error {
 	if j.predictor.Options().Tracked {
-		j.warnOfStillImages.Do(func() { j.Warn("--track follows objects within a video, and still images get no track_id") })
+		if j.Track {
+			j.warnOfStillImages.Do(func() { j.Warn("--track follows objects within a video, and still images get no track_id") })
+		}
 		weak := func(d result.Detection) bool { return !j.predictor.Thresholds().Confident(d.Label) }
 		o.Record.Detections = slices.DeleteFunc(o.Record.Detections, weak)
 	}
@@ -159,14 +194,13 @@ func (j *job) still(o *predict.Output) error {
 
 // writeRecord writes one record, in input order.
 func (j *job) writeRecord(ctx context.Context, o *predict.Output) error {
-	var err error
-	if o.Record.Frame.InVideo() {
-		err = j.frame(ctx, o)
-	} else if o.Record.Frame.IsPage() {
-		err = j.still(o)
-	}
-	if err != nil {
+	if err := j.writeOrderedFiles(ctx, o); err != nil {
 		return err
+	}
+	j.hidden.Add(o.Record)
+	limit := j.predictor.Thresholds().MaxMerged
+	if limit > 0 && len(o.Record.Detections) > limit { // a thorough search leaves that until all are hidden
+		o.Record.Detections, o.Record.Truncated = o.Record.Detections[:limit], true
 	}
 	if o.Record.Truncated {
 		j.warnOfLimit.Do(func() {
@@ -179,6 +213,29 @@ func (j *job) writeRecord(ctx context.Context, o *predict.Output) error {
 	}
 	j.Written(o)
 	return j.count(o.Record)
+}
+
+// writeOrderedFiles writes the files of a frame or a page, and clears the place of a failed input.
+func (j *job) writeOrderedFiles(ctx context.Context, o *predict.Output) error {
+	rec := o.Record
+	if rec.Error != "" && !rec.Continues(j.journal.last) {
+		if err := j.out.RemoveUnblurred(o.Item); err != nil {
+			return err
+		}
+	}
+	switch {
+	case rec.Frame.InVideo():
+		return j.frame(ctx, o)
+	case rec.Frame.IsPage():
+		return j.still(o)
+	}
+	return nil
+}
+
+// replay counts a record of an earlier run.
+func (j *job) replay(rec *result.Record) error {
+	j.hidden.Add(rec)
+	return j.count(rec)
 }
 
 // count holds a record, new or from before a resume, against MaxErrors.

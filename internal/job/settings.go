@@ -27,7 +27,7 @@ func (j *job) settings() (map[string]string, error) {
 	for name, value := range map[string]any{
 		"--conf": t.Conf, "--conf by class": t.ClassConf, "--classes": slices.Compact(slices.Sorted(slices.Values(t.Classes))),
 		"--iou": t.IoU, "--agnostic-nms": t.Agnostic, "--max-det": t.MaxDet, "--top": t.Top,
-		"--tile": running.Tile, "--overlap": running.Overlap, "--track": running.Tracked, "--device": running.Session.Device,
+		"--tile": running.Tile, "--overlap": running.Overlap, "--track": j.Track, "--device": running.Session.Device,
 	} {
 		settings[name] = fmt.Sprint(value)
 	}

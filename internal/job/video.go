@@ -2,7 +2,6 @@ package job
 
 import (
 	"context"
-	"errors"
 
 	"ortrun/internal/media/imageio"
 	"ortrun/internal/media/video"
@@ -20,17 +19,18 @@ type currentVideo struct {
 	connection   int // of the last frame
 	writer       *video.Writer
 	live         bool
-	worthKeeping bool // a frame was not skipped as empty
-	tooLarge     bool // for a copy to be saved
-	hidden       blur.Memory
+	worthKeeping bool        // a frame was not skipped as empty
+	failed       bool        // the copy would be wrong, so there is none
+	blurred      *blur.Video // nil unless the copy is blurred
 }
 
 // frame tracks and saves one frame of a video.
 func (j *job) frame(ctx context.Context, o *predict.Output) error {
-	if o.Record.Error != "" { // nothing is known of it, so nothing in it could be hidden
+	v := &j.video
+	if o.Record.Error != "" { // a recording goes on without the frame
+		v.failed = v.failed || !o.Item.IsStream()
 		return nil
 	}
-	v := &j.video
 	if j.predictor.Options().Tracked {
 		if v.tracker == nil {
 			v.tracker = track.New(j.predictor.Thresholds().Confident)
@@ -44,7 +44,7 @@ func (j *job) frame(ctx context.Context, o *predict.Output) error {
 	if err := j.out.Files(o.Item, o.Record, o.Image); err != nil {
 		return err
 	}
-	if j.Output.Pictures == "" || v.tooLarge {
+	if j.Output.Pictures == "" || v.failed {
 		return nil
 	}
 	if v.writer == nil {
@@ -53,25 +53,19 @@ func (j *job) frame(ctx context.Context, o *predict.Output) error {
 		}
 	}
 	v.worthKeeping = v.worthKeeping || !j.out.Skips(o.Record)
-	err := v.writer.Write(j.annotate(o), *o.Record.Frame)
-	if errors.Is(err, imageio.ErrTooLarge) { // which is no reason to stop the job
-		v.tooLarge, v.worthKeeping = true, false
+	picture := o.Image
+	if v.blurred == nil {
+		picture = render.Annotate(o.Image, o.Record)
+	}
+	if err := video.CheckSize(picture); err != nil { // which is no reason to stop the job
+		v.failed = true
 		*o.Record = result.Record{Source: o.Record.Source, Frame: o.Record.Frame, Error: err.Error()}
 		return nil
 	}
-	return err
-}
-
-// annotate marks or hides what was found in a frame, and returns the picture to save.
-func (j *job) annotate(o *predict.Output) *imageio.Image {
-	if !j.Output.Blur {
-		return render.Annotate(o.Image, o.Record)
+	if v.blurred != nil {
+		return v.blurred.Add(picture, o.Record)
 	}
-	targets := blur.Targets(o.Record)
-	if j.predictor.Options().Tracked {
-		targets = j.video.hidden.Cover(targets)
-	}
-	return render.Blur(o.Image, targets)
+	return v.writer.Write(picture, *o.Record.Frame)
 }
 
 func (j *job) startVideo(ctx context.Context, o *predict.Output) error {
@@ -85,7 +79,13 @@ func (j *job) startVideo(ctx context.Context, o *predict.Output) error {
 	if j.video.live { // an interrupt is how a live stream ends, so it must not discard the video
 		ctx = context.WithoutCancel(ctx)
 	}
-	j.video.writer, err = opts.Create(ctx, target.Path)
+	writer, err := opts.Create(ctx, target.Path)
+	j.video.writer = writer
+	if j.Output.Blur {
+		j.video.blurred = &blur.Video{Write: func(img *imageio.Image, at result.Frame, cover []result.Detection) error {
+			return writer.Write(render.Blur(img, cover), at)
+		}}
+	}
 	return err
 }
 
@@ -96,9 +96,15 @@ func (j *job) endVideo() error {
 	switch {
 	case v.writer == nil:
 		return nil
-	case !v.worthKeeping:
+	case v.failed, !v.worthKeeping:
 		v.writer.Abort()
 		return nil
+	}
+	if v.blurred != nil {
+		if err := v.blurred.Flush(); err != nil {
+			v.writer.Abort()
+			return err
+		}
 	}
 	if err := v.writer.Close(); err != nil {
 		return err

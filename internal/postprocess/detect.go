@@ -110,7 +110,7 @@ func (d *Decoder) choose() (kept []candidate, truncated bool) {
 	}
 	kept = d.candidates
 	if d.head.NeedsNMS() {
-		truncated = confidentAt(kept, maxCandidates)
+		truncated = confidentAt(kept, MaxCandidates)
 		oneMore := d.opts // to learn whether the limit matters
 		oneMore.MaxDet++
 		if d.head.Task == result.OBB {

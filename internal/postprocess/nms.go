@@ -7,15 +7,15 @@ import (
 	"ortrun/internal/result/geom"
 )
 
-// maxCandidates bounds the work of suppression at a very low threshold. It is
+// MaxCandidates bounds the work of suppression at a very low threshold. It is
 // Ultralytics' bound, so that the answers are the same there too.
-const maxCandidates = 30000
+const MaxCandidates = 30000
 
 // suppress is greedy non-maximum suppression of candidates sorted best first. It
 // reuses their memory.
 func suppress(candidates []candidate, opts *Options) []candidate {
 	kept := candidates[:0]
-	for _, c := range candidates[:min(len(candidates), maxCandidates)] {
+	for _, c := range candidates[:min(len(candidates), MaxCandidates)] {
 		if len(kept) == opts.MaxDet {
 			break
 		}
@@ -34,7 +34,7 @@ func suppress(candidates []candidate, opts *Options) []candidate {
 func suppressRotated(candidates []candidate, opts *Options, shape func(candidate) geom.Rotated) []candidate {
 	var kept []candidate
 	better := map[int][]geom.Rotated{} // by class
-	for _, c := range candidates[:min(len(candidates), maxCandidates)] {
+	for _, c := range candidates[:min(len(candidates), MaxCandidates)] {
 		if len(kept) == opts.MaxDet {
 			break
 		}

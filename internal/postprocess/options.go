@@ -17,6 +17,7 @@ type Options struct {
 	MultiLabel bool            // let a Dense row yield every class that passes, as validation does
 	MaxDet     int             // in one run, which may be of a tile
 	MaxMerged  int             // in a picture's tiles together; 0 is no limit
+	Thorough   bool            // no object may be missed, so MaxMerged is left to the caller
 	Top        int             // how many classes a classifier reports
 
 	unlowered *Options // what AtMost was called on

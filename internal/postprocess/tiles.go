@@ -1,9 +1,7 @@
 package postprocess
 
 import (
-	"cmp"
 	"image"
-	"slices"
 
 	"ortrun/internal/result"
 	"ortrun/internal/result/geom"
@@ -49,57 +47,5 @@ func Shift(found []result.Detection, by image.Point) {
 				move(&d.Mask.Outline[k])
 			}
 		}
-	}
-}
-
-// Merge makes one detection of each object that several tiles saw, by SAHI's
-// greedy merging: the best box absorbs those of its class with which it shares
-// over half of the smaller one, and grows to hold them. It reorders found.
-func (d *Decoder) Merge(found []result.Detection) []result.Detection {
-	slices.SortStableFunc(found, func(a, b result.Detection) int { return cmp.Compare(b.Confidence, a.Confidence) })
-	merged, absorbed := []result.Detection{}, make([]bool, len(found))
-	for i := range found {
-		if absorbed[i] {
-			continue
-		}
-		best, largest, whole := &found[i], &found[i], found[i]
-		for j := i + 1; j < len(found); j++ {
-			if part := &found[j]; !absorbed[j] && (d.opts.Agnostic || part.Class == best.Class) && sameObject(best, part) {
-				absorbed[j] = true
-				if d.opts.Confident(best.Label) && !d.opts.Confident(part.Label) {
-					continue // it is here for a tracker, and must not change what is reported
-				}
-				d.absorb(&whole, part)
-				if part.Box.Area() > largest.Box.Area() {
-					largest = part
-				}
-			}
-		}
-		// These cannot be joined, so they come from the view that a tile's edge cut least.
-		whole.Keypoints, whole.Corners = largest.Keypoints, largest.Corners
-		if whole.Corners != nil {
-			whole.Box = largest.Box
-		}
-		merged = append(merged, whole)
-		if len(merged) == d.opts.MaxMerged {
-			break
-		}
-	}
-	return merged
-}
-
-func sameObject(a, b *result.Detection) bool {
-	shared := a.Box.Overlap(b.Box)
-	if a.Corners != nil && shared > 0 { // slanted neighbours share most of their hulls
-		return a.Corners.Rotated().ProbIoU(b.Corners.Rotated()) >= 0.5
-	}
-	return shared > min(a.Box.Area(), b.Box.Area())/2
-}
-
-// absorb grows whole's box and mask to hold part.
-func (d *Decoder) absorb(whole, part *result.Detection) {
-	whole.Box = whole.Box.Union(part.Box)
-	if whole.Mask != nil {
-		whole.Mask = d.masks.tracer.mask(whole.Mask.Pixels.Union(part.Mask.Pixels))
 	}
 }

@@ -151,6 +151,9 @@ func (p *Predictor) open() error {
 	if err := opts.chooseBatch(p.Spec, device); err != nil {
 		return err
 	}
+	if opts.Tile > 0 || p.thresholds.Thorough { // even one picture has views for all workers
+		opts.Images = 0
+	}
 	opts.shareCores(runtime.GOMAXPROCS(0))
 	opts.Session.Spin = opts.Session.Spin && p.Second == nil // spinning would starve the second model
 	opts.FixedShape = opts.FixedShape || !device.IsCPU()

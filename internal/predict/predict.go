@@ -16,6 +16,7 @@ import (
 	"ortrun/internal/media/imageio"
 	"ortrun/internal/postprocess"
 	"ortrun/internal/result"
+	"ortrun/internal/result/geom"
 	"ortrun/internal/result/track"
 	"ortrun/internal/session"
 )
@@ -72,12 +73,15 @@ func (p *Predictor) predict(ctx context.Context, img *imageio.Image, thresholds 
 		return nil, err
 	}
 	first := p.predictWhole
-	if p.isTiled(img) {
+	switch {
+	case thresholds.Thorough && p.Spec.Task.HasBoxes():
+		first = p.search
+	case p.isTiled(img):
 		first = p.predictTiles
 	}
 	rec, err := first(ctx, img, thresholds, trace)
 	if err == nil && p.Second != nil {
-		err = p.runSecond(ctx, img, rec, thresholds.Top, trace)
+		err = p.runSecond(ctx, img, rec, thresholds, trace)
 	}
 	if err != nil {
 		return nil, err
@@ -85,9 +89,13 @@ func (p *Predictor) predict(ctx context.Context, img *imageio.Image, thresholds 
 	return rec, nil
 }
 
-// predictWhole takes one picture through the steps.
+// predictWhole runs a picture as the model's recipe places it.
 func (p *Predictor) predictWhole(ctx context.Context, img *imageio.Image, thresholds postprocess.Options, trace *trace) (*result.Record, error) {
-	transform := p.Spec.Recipe.Plan(img.Size())
+	return p.runOnce(ctx, img, p.Spec.Recipe.Plan(img.Size()), thresholds, trace)
+}
+
+// runOnce takes one picture through the steps. transform says where it lies in the input.
+func (p *Predictor) runOnce(ctx context.Context, img *imageio.Image, transform geom.Transform, thresholds postprocess.Options, trace *trace) (*result.Record, error) {
 	rec := &result.Record{Width: img.Width, Height: img.Height}
 
 	// A slot is this picture's place in the input and output memory of a run.

@@ -107,10 +107,12 @@ func aboutSecondModel(advice string) string {
 }
 
 // runSecond sets the Then of each detection in rec that the second model applies to.
-func (p *Predictor) runSecond(ctx context.Context, photo *imageio.Image, rec *result.Record, top int, first *trace) error {
+func (p *Predictor) runSecond(ctx context.Context, photo *imageio.Image, rec *result.Record, caller postprocess.Options, first *trace) error {
 	second := p.Second
-	thresholds := second.thresholds
-	thresholds.Top = top
+	thresholds, err := Thresholds{Top: caller.Top, Thorough: caller.Thorough}.Over(second.thresholds, nil)
+	if err != nil {
+		return err
+	}
 	return second.forEach(ctx, len(rec.Detections), func(ctx context.Context, i int) error {
 		d := &rec.Detections[i]
 		if len(p.thenClasses) > 0 && !slices.Contains(p.thenClasses, d.Class) {

@@ -21,6 +21,10 @@ type Thresholds struct {
 	Agnostic   *bool    // NMS works across classes
 	MultiLabel bool     // a box may have several labels, as in validation
 
+	// Thorough searches a picture at several scales, and returns every object whatever
+	// MaxDet is. It is for hiding objects, where none may be missed.
+	Thorough bool
+
 	MaxDet int // the most objects in a picture
 	Top    int // how many classes a classifier reports
 }
@@ -81,6 +85,9 @@ func (t Thresholds) Over(opts postprocess.Options, names []string) (postprocess.
 	opts.Top = cmp.Or(t.Top, opts.Top)
 	opts.MaxDet = cmp.Or(t.MaxDet, opts.MaxDet)
 	opts.MaxMerged = cmp.Or(t.MaxDet, opts.MaxMerged) // the default limit would cut a tiled picture short
+	if t.Thorough || opts.Thorough {
+		opts.Thorough, opts.MaxDet = true, postprocess.MaxCandidates
+	}
 	if t.Conf != nil || t.ClassConf != nil {
 		opts.ClassConf = map[int]float64{}
 	}

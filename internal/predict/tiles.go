@@ -4,6 +4,7 @@ import (
 	"context"
 	"image"
 	"slices"
+	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
@@ -53,33 +54,67 @@ func (p *Predictor) predictTiles(ctx context.Context, img *imageio.Image, thresh
 	return tilers[p.Spec.Task](p, ctx, img, thresholds, trace)
 }
 
-// mergeBoxes runs each tile and then the whole picture, and merges what they found.
+// MinTile keeps the count of tiles, which grows with the inverse square, within reason.
+const MinTile = 32
+
+// mergeBoxes runs each tile and the whole picture, and merges what they found.
 func (p *Predictor) mergeBoxes(ctx context.Context, img *imageio.Image, thresholds postprocess.Options, trace *trace) (*result.Record, error) {
-	views := postprocess.Tiles(img.Size(), p.opts.Tile, p.opts.Overlap)
+	views := tileViews(img.Size(), p.opts.Tile, p.opts.Overlap)
 	isText := p.Spec.Head.Form == postprocess.TextMap
 	if !isText { // shrunk as a whole, a page's lines run together
-		views = append(views, img.Bounds())
+		views = append(views, view{area: img.Bounds()})
 	}
-	found := make([][]result.Detection, len(views))
-	err := p.forEach(ctx, len(views), func(ctx context.Context, i int) error {
-		tile, err := p.predictWhole(ctx, img.Crop(views[i]), thresholds, trace)
-		if err == nil {
-			found[i] = tile.Detections
-			postprocess.Shift(found[i], views[i].Min)
-		}
-		return err
-	})
+	rec, found, err := p.runViews(ctx, img, views, thresholds, trace)
 	if err != nil {
 		return nil, err
 	}
-	rec := &result.Record{Width: img.Width, Height: img.Height, Task: p.Spec.Task}
-	merger := postprocess.NewDecoder(p.Spec.Head, p.Spec.Labels, thresholds, p.warn)
-	if isText {
-		merger.JoinLines(rec, slices.Concat(found...))
-	} else {
-		rec.Detections = merger.Merge(slices.Concat(found...))
+	if !isText {
+		p.newMerger(thresholds).Merge(rec, found)
+		return rec, nil
 	}
+	var pieces []result.Detection
+	for _, view := range found {
+		pieces = append(pieces, view.Found...)
+	}
+	p.newMerger(thresholds).JoinLines(rec, pieces)
 	return rec, nil
+}
+
+func tileViews(size image.Point, side int, overlap float64) (views []view) {
+	for _, tile := range postprocess.Tiles(size, side, overlap) {
+		views = append(views, view{area: tile})
+	}
+	return views
+}
+
+// runViews returns what a detector finds in each view, and the picture's record without detections.
+func (p *Predictor) runViews(ctx context.Context, img *imageio.Image, views []view, thresholds postprocess.Options, trace *trace) (*result.Record, []postprocess.View, error) {
+	found := make([]postprocess.View, len(views))
+	var truncated atomic.Bool
+	err := p.forEach(ctx, len(views), func(ctx context.Context, i int) error {
+		area := views[i].area
+		transform := p.Spec.Recipe.Plan(area.Size())
+		if views[i].distant {
+			transform = fromAfar(transform)
+		}
+		part, err := p.runOnce(ctx, img.Crop(area), transform, thresholds, trace)
+		if err != nil {
+			return err
+		}
+		if views[i].distant { // what lies in the padding has been clipped to nothing
+			part.Detections = slices.DeleteFunc(part.Detections, func(d result.Detection) bool { return d.Box.Area() == 0 })
+		}
+		postprocess.Shift(part.Detections, area.Min)
+		found[i] = postprocess.View{Area: area, Found: part.Detections}
+		truncated.CompareAndSwap(false, part.Truncated)
+		return nil
+	})
+	rec := &result.Record{Width: img.Width, Height: img.Height, Task: p.Spec.Task, Truncated: truncated.Load()}
+	return rec, found, err
+}
+
+func (p *Predictor) newMerger(thresholds postprocess.Options) *postprocess.Decoder {
+	return postprocess.NewDecoder(p.Spec.Head, p.Spec.Labels, thresholds, p.warn)
 }
 
 // joinClassMaps gives each pixel its class in the tile in which it lies furthest
@@ -105,7 +140,7 @@ func (p *Predictor) joinClassMaps(ctx context.Context, img *imageio.Image, thres
 	}
 	rec := &result.Record{Width: img.Width, Height: img.Height, Task: result.Semantic}
 	rec.ClassMap = &result.ClassMap{Classes: classes, Rect: img.Bounds()}
-	rec.Areas = postprocess.NewDecoder(p.Spec.Head, p.Spec.Labels, thresholds, p.warn).Areas(classes)
+	rec.Areas = p.newMerger(thresholds).Areas(classes)
 	return rec, nil
 }
 

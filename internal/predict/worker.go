@@ -34,7 +34,7 @@ func (s *stream) work(ctx context.Context) error {
 }
 
 func (s *stream) needsPixelsAfterPreprocessing() bool {
-	return s.sink.Pixels || s.mayTile() || s.Second != nil
+	return s.sink.Pixels || s.thresholds.Thorough || s.mayTile() || s.Second != nil
 }
 
 // answer fills in a job's record. An image that cannot be read or answered gets an error
@@ -99,7 +99,7 @@ func (s *stream) pixelsOf(ctx context.Context, j *job, decoder *imageio.Decoder)
 // isFaultOfPicture says whether other pictures may be answered after this error, as they
 // may where a graph cannot take one picture's size.
 func (s *stream) isFaultOfPicture(ctx context.Context, err error) bool {
-	if errors.Is(err, postprocess.ErrNotFinite) || errors.Is(err, imageio.ErrTooLarge) {
+	if errors.Is(err, postprocess.ErrNotFinite) || errors.Is(err, imageio.ErrTooLarge) || errors.Is(err, ErrTooMany) {
 		return true
 	}
 	sizeVaries := !s.Spec.Recipe.HasOneSize() || s.Spec.Recipe.TakesBands()

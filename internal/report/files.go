@@ -29,11 +29,14 @@ func (o *Output) Files(item source.Item, rec *result.Record, img *imageio.Image)
 		return nil
 	}
 	if rec.Frame.IsFirst() {
+		if err := o.RemoveUnblurred(item); err != nil {
+			return err
+		}
 		for _, f := range o.folders {
 			if !f.varies {
 				continue
 			}
-			if err := f.removeEarlier(f.flag, item); err != nil {
+			if err := f.removeEarlier(f.maker, item); err != nil {
 				return err
 			}
 		}

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -16,6 +17,7 @@ import (
 type saveFolder struct {
 	*replace.Folder
 	flag    string
+	maker   string // the flag under which the ledger lists its files
 	results string
 	// varies says that an input's set of files may differ from run to run, so that
 	// those of earlier runs must be removed.
@@ -32,7 +34,7 @@ func OpenFolders(opts Options, guard *replace.Guard) (*Output, error) {
 		if dir == "" {
 			return nil
 		}
-		f := &saveFolder{guard.Folder(dir), flag, opts.Results, varies, name}
+		f := &saveFolder{guard.Folder(dir), flag, flag, opts.Results, varies, name}
 		o.folders = append(o.folders, f)
 		return f
 	}
@@ -47,7 +49,10 @@ func OpenFolders(opts Options, guard *replace.Guard) (*Output, error) {
 			return nil, fmt.Errorf("cannot make the folder %s: %w", f.Dir, err)
 		}
 	}
-	return o, o.checkFoldersDiffer()
+	if opts.Blur {
+		o.pictures.maker = "--blur"
+	}
+	return o, cmp.Or(o.checkFoldersDiffer(), o.checkOnlyBlurred())
 }
 
 func (o *Output) checkFoldersDiffer() error {
@@ -102,7 +107,7 @@ func (o *Output) Check(item source.Item, isOwn func(path string) bool) error {
 		}
 		err := f.Check(rel)
 		if errors.Is(err, replace.ErrRefused) && isOwn != nil && isOwn(f.Path(rel)) {
-			err = errors.Join(f.Adopt(rel, f.origin(f.flag, item)), f.Check(rel))
+			err = errors.Join(f.Adopt(rel, f.origin(f.maker, item)), f.Check(rel))
 		}
 		if err != nil {
 			return err
@@ -119,7 +124,7 @@ func (f *saveFolder) target(item source.Item, rel string) (replace.Target, error
 	if f.results != "" && source.SameFile(f.Path(rel), f.results) {
 		return replace.Target{}, fmt.Errorf("cannot write %s: it is the file of the results", f.Path(rel))
 	}
-	return f.Target(rel, f.origin(f.flag, item))
+	return f.Target(rel, f.origin(f.maker, item))
 }
 
 func (f *saveFolder) write(item source.Item, rel string, fill func(io.Writer) error) error {

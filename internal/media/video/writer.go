@@ -140,12 +140,19 @@ func run(cmd *exec.Cmd, signs ...string) error {
 	return nil
 }
 
-// Write adds img, to be shown from the frame's time on. All frames have one size. If
-// that is too large for a video, the error is an [imageio.ErrTooLarge].
-func (w *Writer) Write(img *imageio.Image, frame result.Frame) error {
+// CheckSize returns an [imageio.ErrTooLarge] for a picture that no video can hold.
+func CheckSize(img *imageio.Image) error {
 	if max(img.Width, img.Height) > maxSide {
 		return fmt.Errorf("cannot save a video of %dx%d, which is %w of %d pixels on each side",
 			img.Width, img.Height, imageio.ErrTooLarge, maxSide)
+	}
+	return nil
+}
+
+// Write adds img, to be shown from the frame's time on. All frames have one size.
+func (w *Writer) Write(img *imageio.Image, frame result.Frame) error {
+	if err := CheckSize(img); err != nil {
+		return err
 	}
 	if w.size == (image.Point{}) {
 		w.size = img.Size()

@@ -32,7 +32,7 @@ const (
 func Targets(rec *result.Record) []result.Detection {
 	var targets []result.Detection
 	for _, d := range rec.Detections {
-		if d.Then != nil && d.Then.Kind().HasBoxes() {
+		if looksInside(d) {
 			targets = append(targets, d.Then.Detections...)
 		} else {
 			targets = append(targets, d)
@@ -40,6 +40,8 @@ func Targets(rec *result.Record) []result.Detection {
 	}
 	return targets
 }
+
+func looksInside(d result.Detection) bool { return d.Then != nil && d.Then.Kind().HasBoxes() }
 
 // Hide blurs each detection in img: its mask if it has one, and otherwise its box.
 func Hide(img *imageio.Image, detections []result.Detection) {

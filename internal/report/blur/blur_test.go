@@ -3,6 +3,7 @@ package blur
 import (
 	"image"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"ortrun/internal/media/imageio"
@@ -115,5 +116,32 @@ func TestAMissedObjectStaysCovered(t *testing.T) {
 	}
 	if cover := memory.Cover(nil); len(cover) != 0 {
 		t.Errorf("the object is never given up: %v", cover)
+	}
+}
+
+func TestAnObjectIsCoveredBeforeItIsFirstSeen(t *testing.T) {
+	const firstSeen, frames = 20, 30
+	at := func(frame int) geom.Box { return square(float64(4*frame), 30) }
+	written := 0
+	v := Video{Write: func(_ *imageio.Image, frame result.Frame, cover []result.Detection) error {
+		holds := func(d result.Detection) bool { return d.Box.Overlap(at(frame.Index)) > 0.99*at(frame.Index).Area() }
+		isNear, isFar := frame.Index > firstSeen-HoldFrames, frame.Index < firstSeen-HoldFrames
+		if frame.Index != written || isNear && !slices.ContainsFunc(cover, holds) || isFar && len(cover) > 0 {
+			t.Errorf("frame %d comes as number %d, and is covered by %v", frame.Index, written, cover)
+		}
+		written++
+		return nil
+	}}
+	for i := range frames {
+		rec := &result.Record{Frame: &result.Frame{Index: i}}
+		if i >= firstSeen {
+			rec.Detections = []result.Detection{{Box: at(i), TrackID: min(i-firstSeen, 1)}}
+		}
+		if err := v.Add(noise(), rec); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if err := v.Flush(); err != nil || written != frames {
+		t.Errorf("%d frames were written: %v", written, err)
 	}
 }

@@ -45,7 +45,7 @@ func (m *Memory) Cover(detections []result.Detection) []result.Detection {
 
 // is says whether d is the object. A track gets its id only at the second sighting.
 func (o object) is(d result.Detection) bool {
-	if o.trackID != 0 {
+	if o.trackID != 0 && d.TrackID != 0 {
 		return d.TrackID == o.trackID
 	}
 	return o.box.IoU(d.Box) > 0.3

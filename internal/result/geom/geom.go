@@ -21,6 +21,11 @@ func Centred(cx, cy, w, h float64) Box {
 	return Box{cx - w/2, cy - h/2, cx + w/2, cy + h/2}
 }
 
+// BoxOf returns the box around some pixels.
+func BoxOf(r image.Rectangle) Box {
+	return Box{float64(r.Min.X), float64(r.Min.Y), float64(r.Max.X), float64(r.Max.Y)}
+}
+
 // Width is negative for an inverted box.
 func (b Box) Width() float64 { return b.X2 - b.X1 }
 
@@ -45,6 +50,11 @@ func (b Box) IoU(o Box) float64 {
 		return 0
 	}
 	return shared / (b.Area() + o.Area() - shared)
+}
+
+// Intersect returns the part of b that lies in o. It has no area if there is none.
+func (b Box) Intersect(o Box) Box {
+	return Box{max(b.X1, o.X1), max(b.Y1, o.Y1), min(b.X2, o.X2), min(b.Y2, o.Y2)}
 }
 
 // Union returns the smallest box that holds b and o.
