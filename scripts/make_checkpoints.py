@@ -96,7 +96,7 @@ def vit_cases() -> Iterator[Case]:
     yield Case("clip-tower", "CLIPVisionModel", vit, saving=NEW_NAMES, fixture=False)
     yield Case("clip-classes", "CLIPForImageClassification", towers)
     yield Case("siglip", "SiglipModel", towers)
-    yield Case("siglip-tower", "SiglipVisionModel", vit | {"image_size": 36}, (36, 36), saving=NEW_NAMES, fixture=False)
+    yield Case("siglip-tower", "SiglipVisionModel", vit | {"image_size": 36}, (36, 36), saving=NEW_NAMES)
     yield Case("siglip-classes", "SiglipForImageClassification", towers)
 
 
@@ -214,7 +214,9 @@ def timm_cases() -> Iterator[Case]:
     yield timm_case("tf_efficientnetv2_b0", True)
     yield timm_case("convnext_atto_ols", True)
     yield timm_case("convnextv2_tiny", num_classes=0)
-    yield Case("timm-wrapper", "TimmWrapperForImageClassification", {"architecture": "convnext_tiny"}, (64, 64), fixture=False)
+    wrapper = {"architecture": "convnext_tiny", "model_args": {"dims": [4, 4, 6, 6], "depths": [1, 1, 1, 1]}}
+    pixels = {"input_size": [3, 64, 64], "interpolation": "bilinear", "crop_pct": 0.9, "mean": [0.4] * 3, "std": [0.3] * 3}
+    yield Case("timm-wrapper", "TimmWrapperForImageClassification", wrapper | {"pretrained_cfg": pixels}, (64, 64), HALF)
 
 
 def every_name() -> Iterator[Case]:
@@ -323,12 +325,12 @@ def save_timm(case: Case, model: torch.nn.Module, folder: Path, channels: int) -
     pixels: Keys = {"input_size": (channels, *case.size)}
     timm.models.save_for_hf(model, folder, model_config=names, safe_serialization=True, data_config=pixels)
     model.pretrained_cfg = json.loads((folder / "config.json").read_text())["pretrained_cfg"] | names
-    return timm_transform(model) if channels == 3 else None
+    return timm_transform(model)
 
 
 def processor_for(case: Case) -> Any:
     if case.model.startswith("Timm"):
-        return None
+        return transformers.TimmWrapperImageProcessor(case.keys["pretrained_cfg"])
     kinds = {"Detr": "Detr", "Yolos": "Yolos", "Depth": "DPT", "Segformer": "Segformer"}
     kind = next((kind for start, kind in kinds.items() if case.model.startswith(start)), "ViT")
     keys = case.processor or {"size": dict(zip(["height", "width"], case.size, strict=True))}
@@ -355,12 +357,11 @@ def make(case: Case, folder: Path) -> None:
     else:
         model.save_pretrained(folder, **case.saving)
         processor = processor_for(case)
-        if processor:
-            processor.save_pretrained(folder)
+        processor.save_pretrained(folder)
     model.float()
     for name, buffer in buffers.items():  # these are not saved, so loading computes them in full precision
         model.get_buffer(name).copy_(buffer)
-    if processor:
+    if channels == 3:
         (folder / "records.jsonl").write_text(json.dumps(record(model, processor, PHOTO)) + "\n")
 
     shape = (2, channels, *case.size)

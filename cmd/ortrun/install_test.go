@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os/exec"
+	"path/filepath"
 	"testing"
 	"testing/fstest"
 
@@ -43,10 +44,29 @@ func TestAGPUWithNoDriver(t *testing.T) {
 	})
 }
 
+// smallCheckpoints is the folder of the checkpoints with random weights.
+var smallCheckpoints = testenv.Root("internal", "model", "checkpoint", "testdata", "small")
+
+func TestCheckpoints(t *testing.T) {
+	testenv.Program(t, "sed")
+	runScripts(t, "checkpoints", func(env *testscript.Env) error {
+		env.Setenv("SMALL", smallCheckpoints)
+		return nil
+	})
+}
+
 func TestDefaultModel(t *testing.T) {
-	yolox := testenv.Shared(t, "data", "models", "yolox_nano.onnx")
+	shared := testenv.Shared(t)
+	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.WriteHeader(http.StatusForbidden)
+	}))
+	t.Cleanup(proxy.Close)
 	runScripts(t, "default-model", func(env *testscript.Env) error {
-		env.Setenv("YOLOX", yolox)
+		env.Setenv("YOLOX", filepath.Join(shared, "data", "models", "yolox_nano.onnx"))
+		env.Setenv("ZOO", filepath.Join(shared, "data", "zoo"))
+		env.Setenv("TEXT", filepath.Join(shared, "cases", "text", "skew2.png"))
+		env.Setenv("SMALL", smallCheckpoints)
+		env.Setenv("PROXY", proxy.URL)
 		return nil
 	})
 }

@@ -10,29 +10,36 @@ import (
 
 	"ortrun/internal/base/text"
 	"ortrun/internal/model/hub"
+	"ortrun/internal/predict"
 	"ortrun/models"
 )
 
-type pullOptions struct{ force, json bool }
+type pullOptions struct {
+	force, json bool
+	output      string
+}
 
 func newPull(a *app) *cobra.Command {
 	var o pullOptions
 	cmd := &cobra.Command{
 		Use:   "pull [MODEL...]",
-		Short: "List the known models, or download models and print their paths",
+		Short: "List the known models, download models, or write one as an ONNX file",
 		Long: `With no argument, list the models that ortrun knows by name. Otherwise, download
 each MODEL into the cache if it is not there yet, and print the path of its file.
 
-MODEL is a name from that list, or a file on Hugging Face, written as
-hf:OWNER/REPO[@REVISION]/PATH.onnx. For a private repository, set HF_TOKEN or run
+MODEL is a name from that list, or a model on Hugging Face, written as
+hf:OWNER/REPO[@REVISION][/PATH]. For a private repository, set HF_TOKEN or run
 'hf auth login'. HF_ENDPOINT and HF_HUB_OFFLINE work as they do in Python.
 
 Every command downloads its model when it first needs it, so you need pull only
-to prepare for working offline.`,
+to prepare for working offline, or for -o.
+
+With -o, write MODEL as one standard ONNX file that holds its labels and its
+preprocessing. MODEL may then also be a folder that save_pretrained wrote.`,
 		Example: `  ortrun pull
   ortrun pull yolox_nano
-  ortrun pull hf:Xenova/all-MiniLM-L6-v2/onnx/model.onnx
-  cp "$(ortrun pull demo)" .`,
+  ortrun pull hf:google/vit-base-patch16-224
+  ortrun pull my-finetuned-vit/ -o model.onnx`,
 		ValidArgsFunction: func(*cobra.Command, []string, string) (names []cobra.Completion, _ cobra.ShellCompDirective) {
 			for _, entry := range models.Catalogue {
 				names = append(names, cobra.CompletionWithDesc(entry.Name, entry.Description))
@@ -40,14 +47,22 @@ to prepare for working offline.`,
 			return names, cobra.ShellCompDirectiveNoFileComp
 		},
 		RunE: func(cmd *cobra.Command, refs []string) error {
-			if len(refs) == 0 {
+			exports := cmd.Flags().Changed("output")
+			switch {
+			case exports && (len(refs) != 1 || o.output == "" || o.output == "-"):
+				return usagef("-o needs one MODEL, and the name of a file")
+			case exports:
+				return o.export(cmd.Context(), a, refs[0])
+			case len(refs) == 0:
 				return o.list(a)
 			}
 			return o.fetch(cmd.Context(), a, refs)
 		},
 	}
-	cmd.Flags().BoolVar(&o.force, "force", false, "download the model again even if it is in the cache, for example after its branch has changed")
-	cmd.Flags().BoolVar(&o.json, "json", false, "print JSON")
+	flags := cmd.Flags()
+	flags.StringVarP(&o.output, "output", "o", "", "write the model to this ONNX `file`")
+	flags.BoolVar(&o.force, "force", false, "download the model again, for example after its branch has changed")
+	flags.BoolVar(&o.json, "json", false, "print JSON")
 	return cmd
 }
 
@@ -65,10 +80,10 @@ func (o *pullOptions) list(a *app) error {
 		return a.printJSON(rows)
 	}
 	table := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "NAME\tLICENCE\tHERE\tFINDS")
+	fmt.Fprintln(table, "NAME\tTASK\tSIZE\tLICENCE\tHERE\tWHAT IT GIVES")
 	for _, r := range rows {
 		here := "no"
-		if r.URL == "" {
+		if r.BuiltIn() {
 			here = "built in"
 		} else if r.Path != "" {
 			here = "yes"
@@ -76,30 +91,33 @@ func (o *pullOptions) list(a *app) error {
 		if r.Default {
 			r.Description += " (the default)"
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", r.Name, r.Licence, here, r.Description)
+		fmt.Fprintf(table, "%s\t%s\t%6s\t%s\t%s\t%s\n", r.Name, r.Task, hub.Megabytes(r.Size), r.Licence, here, r.Description)
 	}
 	return table.Flush()
 }
 
+// pulled is a model's name and its file.
+type pulled struct {
+	Name string `json:"name"`
+	Path string `json:"path"`
+}
+
 func (o *pullOptions) fetch(ctx context.Context, a *app, refs []string) error {
-	type row struct {
-		Name string `json:"name"`
-		Path string `json:"path"`
-	}
-	var rows []row
+	var rows []pulled
 	for _, ref := range refs {
-		model, err := a.fetchModel(ctx, ref, o.force)
-		if err == nil {
-			_, err = os.Stat(model.Path) // a path passes through unchecked
-		}
-		if err != nil {
-			return err
-		}
-		rows = append(rows, row{ref, model.Path})
-		if !o.json {
-			if _, err := fmt.Fprintln(a.stdout, text.Printable(model.Path)); err != nil {
+		for more := true; more; { // a pair has a second model
+			model, err := o.client(a).Resolve(ctx, ref)
+			if err == nil {
+				_, err = os.Stat(model.Path) // a path passes through unchecked
+			}
+			if err == nil && !o.json {
+				_, err = fmt.Fprintln(a.stdout, text.Printable(model.Path))
+			}
+			if err != nil {
 				return err
 			}
+			rows = append(rows, pulled{ref, model.Path})
+			ref, more = model.Then, model.Then != ""
 		}
 	}
 	if o.json {
@@ -108,16 +126,26 @@ func (o *pullOptions) fetch(ctx context.Context, a *app, refs []string) error {
 	return nil
 }
 
-// resolveModel turns a MODEL of the command line into a file, fetching it if
-// need be. "" is the default model.
-func (a *app) resolveModel(ctx context.Context, ref string) (hub.Model, error) {
-	return a.fetchModel(ctx, ref, false)
+func (o *pullOptions) export(ctx context.Context, a *app, ref string) error {
+	m, err := predict.ReadForExport(ctx, ref, o.client(a))
+	if err != nil {
+		return err
+	}
+	a.protectModel(m)
+	if err := a.guard.Write(o.output, m.WriteONNX); err != nil {
+		return err
+	}
+	if o.json {
+		return a.printJSON([]pulled{{ref, o.output}})
+	}
+	_, err = fmt.Fprintln(a.stdout, text.Printable(o.output))
+	return err
 }
 
-func (a *app) fetchModel(ctx context.Context, ref string, force bool) (hub.Model, error) {
+func (o *pullOptions) client(a *app) *hub.Client {
 	client := a.hubClient()
-	client.Force = force
-	return client.Resolve(ctx, ref)
+	client.Force = o.force
+	return client
 }
 
 func (a *app) hubClient() *hub.Client {
@@ -126,4 +154,8 @@ func (a *app) hubClient() *hub.Client {
 		Notef:   a.notef,
 		Meter:   func(name string, size int64) hub.Meter { return a.progress(name, size, "bytes") },
 	}
+}
+
+func (a *app) resolveModel(ctx context.Context, ref string) (hub.Model, error) {
+	return a.hubClient().Resolve(ctx, ref)
 }

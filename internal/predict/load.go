@@ -1,6 +1,7 @@
 package predict
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,27 +10,11 @@ import (
 	"time"
 
 	"ortrun/internal/model/family"
-	"ortrun/internal/model/hub"
-	"ortrun/internal/onnx"
 	"ortrun/internal/postprocess"
 	"ortrun/internal/preprocess"
 	"ortrun/internal/session"
 	"ortrun/internal/session/ortlib"
 )
-
-// Model is a model's file, without its weights, and how to use it.
-type Model struct {
-	File *onnx.Model
-	Spec *family.Spec
-	// Overrides gave Spec from File. They include what the catalogue says.
-	Overrides family.Overrides
-}
-
-// Files lists the model's own file, and then any that hold its weights.
-func (m Model) Files() []string {
-	weights, _ := m.File.ExternalFiles() // opening a session reports any error
-	return append([]string{m.File.Path}, weights...)
-}
 
 // An OptionError says that an option does not suit the model.
 type OptionError struct{ error }
@@ -65,6 +50,10 @@ func Load(ctx context.Context, opts Options) (*Predictor, error) {
 	if err := p.loadSecond(ctx); err != nil {
 		return nil, err
 	}
+	if p.Second != nil && p.Second.PairedWith != "" {
+		err := OptionError{fmt.Errorf("--then takes one model, and %s stands for two", opts.Then.Model)}
+		return nil, errors.Join(err, p.Second.Close())
+	}
 	if err := p.open(); err != nil {
 		return nil, errors.Join(err, p.Second.Close())
 	}
@@ -88,6 +77,7 @@ func (p *Predictor) read(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	p.opts.Then.Model = cmp.Or(p.opts.Then.Model, p.PairedWith)
 	recipe := &p.Spec.Recipe
 	session.Warm(recipe.Channels * recipe.Size.X * recipe.Size.Y)
 
@@ -118,24 +108,6 @@ func StartRuntime(ctx context.Context, search ortlib.Options, log bool) error {
 		return err
 	}
 	return session.Start(library.Path, log)
-}
-
-// ReadModel finds a model and works out its Spec. If only the Spec fails, the
-// file is returned with the error.
-func ReadModel(ctx context.Context, name string, client *hub.Client, overrides family.Overrides) (Model, error) {
-	found, err := client.Resolve(ctx, name)
-	if err != nil {
-		return Model{}, err
-	}
-	file, err := onnx.Open(found.Path)
-	if err != nil {
-		return Model{}, err
-	}
-	if found.Spec != nil {
-		overrides.Catalogue = found.Spec
-	}
-	spec, err := family.Resolve(file, overrides)
-	return Model{File: file, Spec: spec, Overrides: overrides}, err
 }
 
 // open makes the session and the batches of a model that has been read.

@@ -15,7 +15,7 @@ import (
 // Options says which model to load, and how to run it. With only Model set, it runs
 // on all cores of the CPU, with the model's own thresholds.
 type Options struct {
-	Model     string           // a path, a name in the catalogue, or an hf: reference
+	Model     string           // as [hub.Client.Resolve] takes it
 	Overrides family.Overrides // these win over what the model says of itself
 	Hub       hub.Client
 	Library   ortlib.Options

@@ -42,11 +42,11 @@ func (p *Pair) Compare(ctx context.Context, inputs []Input) (*Divergence, error)
 	}
 	d := &Divergence{Reference: p.Reference.Path, Tensors: []TensorDifference{}, Outputs: got}
 	t := &tracer{Pair: p, Divergence: d, referenceName: map[string]string{}, replaceable: map[string]tensor.DType{}}
-	t.model, err = loadTraced(p.Model.Path, inputs)
+	t.model, err = loadTraced(p.Model, inputs)
 	if err != nil {
 		return nil, err
 	}
-	t.reference, err = loadTraced(p.Reference.Path, referenceInputs)
+	t.reference, err = loadTraced(p.Reference, referenceInputs)
 	if err != nil {
 		return nil, err
 	}

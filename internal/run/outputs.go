@@ -35,7 +35,7 @@ func Open(ctx context.Context, m *onnx.Model, opts session.Options) (*Runner, er
 		opts.Outputs = namesOf(m.Graph.Outputs)
 	}
 	if slices.ContainsFunc(opts.Outputs, func(name string) bool { return find(m.Graph.Outputs, name) == nil }) {
-		whole, err := onnx.Load(m.Path)
+		whole, err := m.Whole()
 		if err != nil {
 			return nil, err
 		}

@@ -22,8 +22,8 @@ type traced struct {
 // loadTraced loads a model. In the QOperator format, ONNX Runtime's quantiser
 // replaces a tensor X with X_quantized, X_scale and X_zero_point. A node is added
 // that computes X from those again, or there would be nothing to compare.
-func loadTraced(path string, inputs []Input) (*traced, error) {
-	m, err := onnx.Load(path)
+func loadTraced(file *onnx.Model, inputs []Input) (*traced, error) {
+	m, err := file.Whole()
 	if err != nil {
 		return nil, err
 	}

@@ -16,8 +16,10 @@ package checkpoint
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"image"
+	"io/fs"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -99,28 +101,53 @@ type Options struct {
 
 // Graph builds the model. Its Path is the one that was given to [Open].
 func (ck *Checkpoint) Graph(opts Options) (m *onnx.Model, err error) {
-	c, err := parseConfig(ck.config)
+	err = withConfig(ck.config, ck.Name, func(c *config) {
+		a := findArchitecture(c)
+		b := newBuilder(newWeights(ck.tensors, a.renames), opts)
+		a.define(module{builder: b}, c)
+		c.checkAllRead()
+		b.weights.checkAllUsed()
+		m = b.editor.Done()
+		m.Path = ck.path
+		m.Graph.Name = c.modelType()
+	})
+	return m, err
+}
+
+// CheckArchitecture refuses a model by its config.json alone, so that its weights need not be fetched.
+// name is as in [Checkpoint].
+func CheckArchitecture(configPath, name string) error {
+	data, err := text.ReadFile(configPath, maxJSON)
+	if errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("cannot run %s: it has no config.json to name its architecture", name)
+	} else if err != nil {
+		return err
+	}
+	return withConfig(data, name, func(c *config) {
+		findArchitecture(c)
+		if c.modelType() == timmType {
+			findTimmArchitecture(c)
+		}
+	})
+}
+
+// withConfig gives a config.json to a function that may [refuse] the model of that name.
+func withConfig(data []byte, name string, use func(*config)) (err error) {
+	c, err := parseConfig(data)
 	if err != nil {
-		return nil, fmt.Errorf("the config.json of %s: %w", ck.Name, err)
+		return fmt.Errorf("the config.json of %s: %w", name, err)
 	}
 	defer func() {
 		switch r := recover().(type) {
 		case nil:
 		case refusal:
-			err = hint.With(fmt.Errorf("cannot run %s: %s", ck.Name, r), "%s", exportHint(ck.Name, c))
+			err = hint.With(fmt.Errorf("cannot run %s: %s", name, r), "%s", ExportHint(name, exportOptions(c)...))
 		default:
 			panic(r)
 		}
 	}()
-	a := findArchitecture(c)
-	b := newBuilder(newWeights(ck.tensors, a.renames), opts)
-	a.define(module{builder: b}, c)
-	c.checkAllRead()
-	b.weights.checkAllUsed()
-	m = b.editor.Done()
-	m.Path = ck.path
-	m.Graph.Name = c.modelType()
-	return m, nil
+	use(c)
+	return nil
 }
 
 // refusal says why a checkpoint cannot be run exactly.
@@ -149,17 +176,22 @@ func findArchitecture(c *config) architecture {
 	return a
 }
 
-// exportHint returns the command with which Python exports a model.
-func exportHint(name string, c *config) string {
-	options := ""
-	if c.has("pretrained_cfg") && !c.has("model_type") {
-		options = " --library timm"
-	}
+// ExportHint gives the command with which Python exports the model of that name.
+func ExportHint(name string, options ...string) string {
+	command := slices.Concat([]string{"optimum-cli export onnx"}, options, []string{"--model", quoted(name), "exported"})
+	return fmt.Sprintf("export it with '%s', from the Python package optimum-onnx, and use '-m exported'",
+		strings.Join(command, " "))
+}
+
+// exportOptions returns what the exporter must be told about a model.
+func exportOptions(c *config) []string {
 	if c.has("auto_map") {
-		options = " --trust-remote-code"
+		return []string{"--trust-remote-code"}
 	}
-	return fmt.Sprintf("export it with 'optimum-cli export onnx%s --model %s exported', and use '-m exported'",
-		options, quoted(name))
+	if c.has("architecture") && !c.has("model_type") {
+		return []string{"--library timm"}
+	}
+	return nil
 }
 
 // quoted returns a name as one word of a command.

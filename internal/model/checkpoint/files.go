@@ -28,7 +28,7 @@ func Is(path string) bool {
 	return strings.HasSuffix(path, WeightsSuffix) || strings.HasSuffix(path, IndexSuffix)
 }
 
-// Shards returns the names of the files that an index lists, which are in its own folder.
+// Shards returns the paths of the files that an index lists, which are in its own folder.
 func Shards(index string) ([]string, error) {
 	data, err := text.ReadFile(index, maxJSON)
 	if err != nil {
@@ -44,12 +44,14 @@ func Shards(index string) ([]string, error) {
 	if len(names) == 0 {
 		return nil, fmt.Errorf("%s lists no files in its weight_map", index)
 	}
-	for _, name := range names {
+	paths := make([]string, len(names))
+	for i, name := range names {
+		paths[i] = filepath.Join(filepath.Dir(index), name)
 		if !filepath.IsLocal(name) || strings.ContainsAny(name, `/\`) || !strings.HasSuffix(name, WeightsSuffix) {
 			return nil, fmt.Errorf("%s lists %.200q, which is not a safetensors file in the same folder", index, name)
 		}
 	}
-	return names, nil
+	return paths, nil
 }
 
 // readTensors lists the tensors of one file, or of all those that an index names.
@@ -57,13 +59,13 @@ func readTensors(path string) ([]stored, error) {
 	if !strings.HasSuffix(path, IndexSuffix) {
 		return readFile(path)
 	}
-	names, err := Shards(path)
+	shards, err := Shards(path)
 	if err != nil {
 		return nil, err
 	}
 	var all []stored
-	for _, name := range names {
-		tensors, err := readFile(filepath.Join(filepath.Dir(path), name))
+	for _, shard := range shards {
+		tensors, err := readFile(shard)
 		if err != nil {
 			return nil, err
 		}
@@ -105,6 +107,20 @@ func readFile(path string) (tensors []stored, err error) {
 	return tensors, err
 }
 
+// ConfigPath returns the path of the config.json that goes with a checkpoint's weights.
+func ConfigPath(weights string) string { return filepath.Join(filepath.Dir(weights), "config.json") }
+
+// StatesPixels says whether the checkpoint's files say how a picture is prepared for it.
+func (ck *Checkpoint) StatesPixels() bool {
+	for _, name := range []string{"preprocessor_config.json", "processor_config.json"} {
+		if _, err := os.Stat(filepath.Join(filepath.Dir(ck.path), name)); err == nil {
+			return true
+		}
+	}
+	c, err := parseConfig(ck.config)
+	return err == nil && (c.has("pretrained_cfg") || c.has("input_size"))
+}
+
 // readConfig returns the content of the config.json beside the weights.
 func readConfig(weights string) ([]byte, error) {
 	dir := filepath.Dir(weights)
@@ -112,7 +128,7 @@ func readConfig(weights string) ([]byte, error) {
 		err := fmt.Errorf("%s holds a PEFT adapter, such as a LoRA, and not a whole model", dir)
 		return nil, hint.With(err, "in Python, call model.merge_and_unload().save_pretrained(FOLDER) with a new folder")
 	}
-	data, err := text.ReadFile(filepath.Join(dir, "config.json"), maxJSON)
+	data, err := text.ReadFile(ConfigPath(weights), maxJSON)
 	if errors.Is(err, fs.ErrNotExist) {
 		err := fmt.Errorf("%s has no config.json beside it to name its architecture", weights)
 		return nil, hint.With(err, "save the model with save_pretrained, or with timm.models.save_for_hf")

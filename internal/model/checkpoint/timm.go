@@ -59,14 +59,17 @@ func timm(root module, c *config) {
 	for key := range pretrained.values {
 		pretrained.ignore(key) // the rest is about pixels, which package family reads, or about the model's origin
 	}
+	findTimmArchitecture(c)(root.base("timm_model"), t)
+}
 
+func findTimmArchitecture(c *config) func(module, timmModel) {
 	for _, a := range timmArchitectures {
-		if a.names.MatchString(t.name) {
-			a.define(root.base("timm_model"), t)
-			return
+		if a.names.MatchString(untagged(c.string("architecture", ""))) {
+			return a.define
 		}
 	}
 	c.refuse("architecture", "timm's plain ViTs and DeiTs, ResNets, MobileNetV2 and V3, EfficientNets and ConvNeXts")
+	return nil
 }
 
 // untagged returns "resnet50" for "resnet50.a1_in1k".

@@ -72,6 +72,9 @@ func timmViT(m module, t timmModel) {
 	x, g := m.at("patch_embed.proj").patchTokens(m.pixels(t.channels), free, sides{}, !m.has("norm_pre"))
 	width := x.width()
 	heads := t.arguments.heads("num_heads", s.heads, width)
+	if strings.Contains(t.name, "_reg") && !t.arguments.has("reg_tokens") {
+		m.tensor("reg_token", 1, free, width) // it must be there
+	}
 	x, learned := timmViTPositions(m, t, x, g)
 	if m.has("norm_pre") {
 		x = m.at("norm_pre").layerNorm(x, s.epsilon)
@@ -100,6 +103,7 @@ func timmViT(m module, t timmModel) {
 	var features value
 	switch t.pooling(s.pooling, "token", "avg", "map") {
 	case "token":
+		m.tensor("cls_token", 1, 1, width) // it must be there
 		features = m.pick(x, 0)
 	case "avg":
 		features = m.meanToken(x, learned)

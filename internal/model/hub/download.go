@@ -1,205 +1,217 @@
 package hub
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
-	"net/url"
+	"os"
 	"path/filepath"
-	"regexp"
-	"strconv"
 	"strings"
 	"time"
 
 	"ortrun/internal/base/atomicfile"
+	"ortrun/internal/base/cachedir"
+	"ortrun/internal/session/ortlib"
 )
 
-const (
-	attempts         = 4
-	attemptsWhenTold = 6 // where the server says how long to wait, as in Hugging Face's client
-	maxRedirects     = 10
-	firstPause       = 500 * time.Millisecond // doubled after each attempt
-	maxWait          = 10 * time.Minute       // Hugging Face counts requests over 5 minutes
-)
-
-// Tests replace these.
-var (
-	after        = time.After
-	stallTimeout = 30 * time.Second // with a server that sends nothing
-)
-
-type request struct {
-	url    string
-	token  string // for url's own scheme, host and port only
-	sha256 string // "" to take Hugging Face's word, where it gives one
-}
-
-// statusError is an answer other than the file.
-type statusError int
-
-func (s statusError) Error() string {
-	return strings.TrimSpace(fmt.Sprintf("the server answered %d %s", int(s), http.StatusText(int(s))))
-}
-
-// temporaryError is a failure that another attempt may not meet.
-type temporaryError struct {
-	error
-	wait time.Duration // that the server asked for, or 0
-}
-
-func (e temporaryError) Unwrap() error { return e.error }
+// partialLifetime is how long an unfinished download waits to be continued.
+const partialLifetime = 30 * 24 * time.Hour
 
 // download makes the file path, whole and checked or not at all. It returns the
 // commit that Hugging Face served the file from, or "".
 func (c *Client) download(ctx context.Context, r request, path string) (commit string, err error) {
-	for attempt := 1; ; attempt++ {
-		commit, err = c.attempt(ctx, r, path)
-		failure, temporary := errors.AsType[temporaryError](err)
-		if !temporary || attempt >= attempts && failure.wait == 0 || attempt >= attemptsWhenTold {
-			return commit, err
-		}
-		if failure.wait > maxWait {
-			return "", fmt.Errorf("%w, and asks for a wait of %s", err, failure.wait)
-		}
-		if failure.wait > 0 {
-			c.notef("%v; waiting %s, as it asks", err, failure.wait)
-		}
-		select {
-		case <-after(cmp.Or(failure.wait, firstPause<<(attempt-1))):
-		case <-ctx.Done():
-			return "", context.Cause(ctx)
-		}
+	if r.sha256 != "" {
+		return "", c.downloadKnown(ctx, r, path, nil)
 	}
-}
-
-func (c *Client) attempt(ctx context.Context, r request, path string) (commit string, err error) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	watchdog := time.AfterFunc(stallTimeout, func() { cancel(fmt.Errorf("the server sent nothing for %s", stallTimeout)) })
-	defer watchdog.Stop()
-
-	response, err := r.get(ctx)
-	if err != nil {
-		return "", err
-	}
-	defer response.Body.Close()
-	commit, stated := provenance(response)
-	want := cmp.Or(r.sha256, stated)
-
-	body := &watchedReader{Reader: response.Body, watchdog: watchdog}
-	if c.Meter != nil {
-		body.meter = c.Meter(filepath.Base(path), response.ContentLength)
-		defer body.meter.Clear()
-	}
-	return commit, atomicfile.Write(path, func(w io.Writer) error {
-		hash := sha256.New()
-		if _, err := io.Copy(io.MultiWriter(w, hash), body); err != nil {
+	// The answer's headers may give the SHA-256. Without one, a download cannot be continued safely.
+	var response *http.Response
+	err = c.retry(ctx, func() (err error) {
+		response, err = r.get(ctx, 0) //nolint:bodyclose // save closes it
+		if err != nil {
 			return err
 		}
-		if sum := hex.EncodeToString(hash.Sum(nil)); want != "" && sum != want {
-			return fmt.Errorf("the download has SHA-256 %s, expected %s", sum, want)
+		commit, r.sha256 = provenance(response)
+		if r.sha256 != "" {
+			return nil
 		}
+		return atomicfile.Write(path, func(w io.Writer) error {
+			_, err := c.save(response, filepath.Base(path), w)
+			return err
+		})
+	})
+	if err != nil || r.sha256 == "" {
+		return commit, err
+	}
+	return commit, c.downloadKnown(ctx, r, path, response)
+}
+
+// downloadKnown makes a file whose SHA-256 is known. It takes a copy that is on this machine, or continues
+// an earlier download, or starts one. first, if not nil, is an unread answer with the whole file.
+func (c *Client) downloadKnown(ctx context.Context, r request, path string, first *http.Response) error {
+	discard := func() {
+		if first != nil {
+			first.Body.Close()
+			first = nil
+		}
+	}
+	defer discard()
+	if r.copies != nil && reuse(r.copies(r.sha256), r.sha256, path) {
 		return nil
+	}
+	partial, err := partialPath(r.sha256)
+	if err != nil {
+		return err
+	}
+	defer ortlib.Lock(ctx, partial)()
+	return c.retry(ctx, func() error {
+		offset := sizeOf(partial)
+		if offset > 0 {
+			discard()
+		}
+		response, err := first, error(nil)
+		first = nil
+		if response == nil {
+			response, err = r.get(ctx, offset) //nolint:bodyclose // extend closes it
+		}
+		if err != nil {
+			return err
+		}
+		r.hasty = false // the server is there
+		if err := c.extend(partial, offset, response, filepath.Base(path)); err != nil {
+			return err
+		}
+		return finish(partial, path, r.sha256, offset > 0)
 	})
 }
 
-func (r request) get(ctx context.Context) (*http.Response, error) {
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, r.url, nil)
+// partialPath returns the place of an unfinished download, and removes those that were given up long ago.
+func partialPath(sum string) (string, error) {
+	cache, err := cachedir.Path()
 	if err != nil {
-		return nil, err
+		return "", err
 	}
-	req.Header.Set("User-Agent", "ortrun")
-	if r.token != "" {
-		req.Header.Set("Authorization", "Bearer "+r.token)
+	dir := filepath.Join(cache, "models", "partial")
+	entries, _ := os.ReadDir(dir) // there may be none yet
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > partialLifetime {
+			_ = os.Remove(filepath.Join(dir, entry.Name())) // it may be another user's
+		}
 	}
-	client := http.Client{CheckRedirect: func(next *http.Request, via []*http.Request) error {
-		// Left alone, net/http passes a token on to subdomains and other ports.
-		if next.URL.Scheme != req.URL.Scheme || next.URL.Host != req.URL.Host {
-			next.Header.Del("Authorization")
-		}
-		if len(via) > maxRedirects {
-			return http.ErrUseLastResponse
-		}
+	return filepath.Join(dir, sum), os.MkdirAll(dir, 0o777)
+}
+
+func sizeOf(path string) int64 {
+	info, err := os.Stat(path)
+	if err != nil {
+		return 0
+	}
+	return info.Size()
+}
+
+// extend writes an answer into an unfinished download that has offset bytes. Each byte goes to its own
+// place, so that two processes do each other no harm where the file system has no locks.
+func (c *Client) extend(partial string, offset int64, response *http.Response, name string) error {
+	defer response.Body.Close()
+	start := offset
+	switch {
+	case response.StatusCode == http.StatusRequestedRangeNotSatisfiable: // it has all of the bytes, or too many
 		return nil
-	}}
-	response, err := client.Do(req)
-	if failed, ok := errors.AsType[*url.Error](err); ok {
-		// Its own message would show the address, which may be signed.
-		if _, noName := errors.AsType[*net.DNSError](err); noName {
-			return nil, failed.Err // no network: say so at once
+	case response.StatusCode == http.StatusOK: // the server cannot continue
+		start = 0
+	case !strings.HasPrefix(response.Header.Get("Content-Range"), fmt.Sprintf("bytes %d-", offset)):
+		return errors.Join(temporaryError{error: errors.New("the server sent another part of the file")}, os.Remove(partial))
+	}
+	file, err := os.OpenFile(partial, os.O_WRONLY|os.O_CREATE, 0o666)
+	if err != nil {
+		return err
+	}
+	written, err := c.save(response, name, io.NewOffsetWriter(file, start))
+	if broken, ok := errors.AsType[temporaryError](err); ok {
+		broken.progressed = start+written > offset
+		file.Close()
+		return broken
+	}
+	return errors.Join(err, file.Sync(), file.Close())
+}
+
+// save copies an answer's body, shows its progress, and closes it.
+func (c *Client) save(response *http.Response, name string, w io.Writer) (int64, error) {
+	defer response.Body.Close()
+	if c.Meter == nil {
+		return io.Copy(w, response.Body)
+	}
+	meter := c.Meter(name, response.ContentLength)
+	defer meter.Clear()
+	return io.Copy(io.MultiWriter(w, meterWriter{meter}), response.Body)
+}
+
+type meterWriter struct{ Meter }
+
+func (m meterWriter) Write(p []byte) (int, error) {
+	m.Add(int64(len(p)))
+	return len(p), nil
+}
+
+// finish checks a download and puts it in its place. One that was continued gets another chance from its start.
+func finish(partial, path, want string, continued bool) error {
+	sum, err := hashFile(partial)
+	if err != nil {
+		return err
+	}
+	if sum != want {
+		_ = os.Remove(partial) // the next attempt reports it if it stays
+		err := fmt.Errorf("the download has SHA-256 %s, expected %s", sum, want)
+		if continued {
+			return temporaryError{error: err}
 		}
-		return nil, temporaryError{error: failed.Err}
-	} else if err != nil {
-		return nil, err
+		return err
 	}
-	code := response.StatusCode
-	if code == http.StatusOK {
-		return response, nil
+	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+		return err
 	}
-	response.Body.Close()
-	if code >= http.StatusInternalServerError || code == http.StatusTooManyRequests || code == http.StatusRequestTimeout {
-		return nil, temporaryError{statusError(code), askedWait(response)}
-	}
-	return nil, statusError(code)
+	return os.Rename(partial, path)
 }
 
-// askedWait returns how long a server asks us to wait, or 0 if it does not say. A
-// second is added, because both headers round to whole seconds.
-func askedWait(response *http.Response) time.Duration {
-	value := strings.TrimSpace(response.Header.Get("Retry-After"))
-	// As in "api";r=0;t=55, where r is the requests that remain and t the seconds until more are allowed.
-	exhausted := regexp.MustCompile(`;\s*r\s*=\s*0\s*;\s*t\s*=\s*(\d+)`).FindStringSubmatch(response.Header.Get("RateLimit"))
-	if exhausted != nil && response.StatusCode == http.StatusTooManyRequests {
-		value = exhausted[1]
+func hashFile(path string) (string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
 	}
-	if seconds, err := strconv.ParseUint(value, 10, 32); err == nil {
-		return time.Duration(seconds+1) * time.Second
-	}
-	if date, err := http.ParseTime(value); err == nil {
-		return max(time.Until(date).Round(time.Second), 0) + time.Second
-	}
-	return 0
+	defer file.Close()
+	hash := sha256.New()
+	_, err = io.Copy(hash, file)
+	return fmt.Sprintf("%x", hash.Sum(nil)), err
 }
 
-// provenance reads what Hugging Face says of a file before it redirects to its
-// store. The tag of a large file is its SHA-256; a small one's is a git hash.
-func provenance(response *http.Response) (commit, sum string) {
-	for ; response != nil; response = response.Request.Response {
-		commit = response.Header.Get("X-Repo-Commit")
-		if commit == "" {
-			continue
+// reuse makes path from the first of some files that has that SHA-256, and says whether it could.
+func reuse(copies []string, want, path string) bool {
+	for _, source := range copies {
+		if sum, err := hashFile(source); err == nil && sum == want {
+			return linkOrCopy(source, path) == nil
 		}
-		tag := cmp.Or(response.Header.Get("X-Linked-Etag"), response.Header.Get("Etag"))
-		tag = strings.Trim(strings.TrimPrefix(tag, "W/"), `"`)
-		if len(tag) == 2*sha256.Size {
-			sum = tag
+	}
+	return false
+}
+
+// linkOrCopy makes a hard link, which takes no room, and outlives the file that it was made from.
+func linkOrCopy(source, path string) error {
+	// The cache flushes each of its files, for which it must be allowed to write them.
+	if file, err := os.OpenFile(source, os.O_WRONLY, 0); err == nil {
+		file.Close()
+		if os.Link(source, path) == nil {
+			return nil
 		}
-		break
 	}
-	return commit, sum
-}
-
-// watchedReader tells the watchdog and the meter of each arrival.
-type watchedReader struct {
-	io.Reader
-	watchdog *time.Timer
-	meter    Meter // may be nil
-}
-
-func (r *watchedReader) Read(p []byte) (int, error) {
-	n, err := r.Reader.Read(p)
-	r.watchdog.Reset(stallTimeout)
-	if r.meter != nil {
-		r.meter.Add(int64(n))
+	file, err := os.Open(source)
+	if err != nil {
+		return err
 	}
-	if err != nil && err != io.EOF {
-		err = temporaryError{error: fmt.Errorf("the download broke off: %w", err)}
-	}
-	return n, err
+	defer file.Close()
+	return atomicfile.Write(path, func(w io.Writer) error {
+		_, err := io.Copy(w, file)
+		return err
+	})
 }

@@ -60,11 +60,16 @@ func cleanToken(token string) string {
 	return strings.TrimSpace(strings.NewReplacer("\r", "", "\n", "").Replace(token))
 }
 
-// tokenPath returns the file that 'hf auth login' writes, or "" if it is in a home
-// folder that is unknown. It is under .cache on every system.
-func tokenPath() string {
-	home := cmp.Or(os.Getenv("HF_HOME"), cmp.Or(os.Getenv("XDG_CACHE_HOME"), "~/.cache")+"/huggingface")
-	path := cmp.Or(os.Getenv("HF_TOKEN_PATH"), home+"/token")
+// tokenPath returns the file that 'hf auth login' writes, or "".
+func tokenPath() string { return expand(cmp.Or(os.Getenv("HF_TOKEN_PATH"), hubHome()+"/token")) }
+
+// hubHome returns the folder of Hugging Face's own client, for [expand]. It is under .cache on every system.
+func hubHome() string {
+	return cmp.Or(os.Getenv("HF_HOME"), cmp.Or(os.Getenv("XDG_CACHE_HOME"), "~/.cache")+"/huggingface")
+}
+
+// expand replaces variables and ~ in a path. It returns "" if the home folder is needed and unknown.
+func expand(path string) string {
 	if rest, ok := strings.CutPrefix(filepath.ToSlash(path), "~/"); ok {
 		user, err := os.UserHomeDir()
 		if err != nil {

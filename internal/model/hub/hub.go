@@ -3,26 +3,26 @@
 // What it has fetched lies in the cache, and is used from then on without any
 // request to a server. The layout is a released format:
 //
-//	models/SHA256[:12]/NAME.onnx                   a model of the catalogue
-//	models/hf/OWNER/REPO/REVISION/PATH.onnx.d/     an hf: model and its companions
+//	models/SHA256[:12]/NAME.onnx                 an ONNX file of the catalogue
+//	models/hf/OWNER/REPO/REVISION/PATH.d/        a model from Hugging Face, and its companions
+//	models/hf/OWNER/REPO/REVISION/choice.txt     the model that a name with no PATH stands for
+//	models/partial/SHA256                        a download that has not finished
 //
-// Each appears by a rename, so whatever is there is whole and has been checked.
+// All but the last appear by a rename, so whatever is there is whole and has been checked.
 package hub
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strconv"
+	"regexp"
 	"strings"
 
-	"ortrun/internal/base/atomicfile"
-	"ortrun/internal/base/cachedir"
 	"ortrun/internal/base/hint"
+	"ortrun/internal/model/checkpoint"
 	"ortrun/internal/onnx"
 	"ortrun/internal/session/ortlib"
 	"ortrun/models"
@@ -30,30 +30,37 @@ import (
 
 // Model is a model on disk.
 type Model struct {
-	Path string
-	Spec []byte // the catalogue's overrides, as the JSON of a MODEL.ortrun.json, or nil
+	Path       string // of an ONNX file, or of a checkpoint's weights or their index
+	Spec       []byte // the catalogue's overrides, as the JSON of a MODEL.ortrun.json, or nil
+	Repository string // OWNER/REPO, if it is from Hugging Face
+	Then       string // if the name was a pair's, the name of the model that runs on each box
 }
 
-// Client resolves names. The zero value works. For hf: references it follows the
-// environment variables of Hugging Face's own client.
+// Open reads the model without its weights. The options are for a checkpoint.
+func (m Model) Open(opts checkpoint.Options) (*onnx.Model, error) {
+	if !checkpoint.Is(m.Path) {
+		return onnx.Open(m.Path)
+	}
+	ck, err := checkpoint.Open(m.Path)
+	if err != nil {
+		return nil, err
+	}
+	if m.Repository != "" {
+		ck.Name = m.Repository
+	}
+	return ck.Graph(opts)
+}
+
+// Client resolves names. The zero value works. For models on Hugging Face it follows
+// the environment variables of Hugging Face's own client.
 type Client struct {
 	Offline bool // fetch nothing
 	Force   bool // fetch again what the cache has
 
-	// Notef is given one line for each model that is fetched, and for each long wait.
+	// Notef is given one line for each model that is fetched or swapped, and for each long wait.
 	Notef func(format string, args ...any)
 	// Meter is called as each download starts. A size below 0 is unknown.
 	Meter func(name string, size int64) Meter
-}
-
-// externalFiles lists the files that the model at path keeps weights in, or says
-// that it is no model. Tests replace it.
-var externalFiles = func(path string) ([]string, error) {
-	model, err := onnx.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	return model.ExternalFiles()
 }
 
 // Meter shows a download's progress, in bytes.
@@ -62,22 +69,36 @@ type Meter interface {
 	Clear()
 }
 
-// Resolve takes a name in the catalogue ("" for the default), an hf: reference,
-// or else a path, which it returns as it is.
+// Resolve takes a name in the catalogue ("" for the default), an hf: reference, the
+// address of a page on Hugging Face, a folder, or a file.
 func (c *Client) Resolve(ctx context.Context, ref string) (Model, error) {
-	ref = cmp.Or(ref, models.Default)
+	if ref == "" {
+		return c.defaultModel(ctx)
+	}
 	if entry, ok := models.Find(ref); ok {
+		if exists(filepath.Join(ref, "config.json")) { // as after save_pretrained("resnet50")
+			err := fmt.Errorf("%s is both a model of the catalogue and a folder here", ref)
+			return Model{}, hint.With(err, "write ./%s for your own model, or rename the folder", ref)
+		}
 		return c.fromCatalogue(ctx, entry)
 	}
-	if strings.HasPrefix(ref, "hf:") {
-		path, err := c.fromHuggingFace(ctx, ref)
-		return Model{Path: path}, err
+	info, statErr := os.Stat(ref)
+	if strings.HasPrefix(ref, "hf:") || statErr != nil && isHubAddress(ref) {
+		return c.fromHuggingFace(ctx, ref)
 	}
-	if _, err := os.Stat(ref); errors.Is(err, fs.ErrNotExist) {
+	switch {
+	case errors.Is(statErr, fs.ErrNotExist):
 		return Model{Path: ref}, nearMiss(ref)
+	case statErr == nil && info.IsDir():
+		return fromFolder(ref)
+	case statErr == nil && filepath.Base(ref) == "config.json":
+		return fromFolder(filepath.Dir(ref))
 	}
 	return Model{Path: ref}, nil
 }
+
+// repositoryName matches OWNER/REPO, perhaps after one of the prefixes that other programs use.
+var repositoryName = regexp.MustCompile(`^(?:hf[-_]hub:)?(\w[\w.-]*/\w[\w.-]*(?:@[\w.%-]+)?)$`)
 
 // nearMiss explains a missing file that was probably meant as something else.
 // Any other is left for whoever opens it to report.
@@ -87,7 +108,10 @@ func nearMiss(ref string) error {
 		return hint.With(missing, "the catalogue has %q", entry.Name)
 	}
 	if strings.Contains(ref, "://") {
-		return hint.With(missing, "download it first or, for Hugging Face, write %s", hfSyntax)
+		return hint.With(missing, "download it first; the only addresses that ortrun takes are those of Hugging Face")
+	}
+	if match := repositoryName.FindStringSubmatch(ref); match != nil && !isModelFile(ref) {
+		return hint.With(missing, "for a repository on Hugging Face, write hf:%s", match[1])
 	}
 	if !strings.ContainsAny(ref, `./\`) {
 		return hint.With(missing, "'ortrun pull' lists the catalogue")
@@ -95,44 +119,14 @@ func nearMiss(ref string) error {
 	return nil
 }
 
-// Cached returns the path of an entry's file, or "" if the cache lacks it.
-func Cached(entry models.Entry) string {
-	if cache, err := cachedir.Path(); err == nil && exists(entryPath(cache, entry)) {
-		return entryPath(cache, entry)
-	}
-	return ""
-}
+// errOffline is in the chain of the error for a model that may not be downloaded.
+var errOffline = errors.New("downloads are switched off")
 
-func entryPath(cache string, entry models.Entry) string {
-	return filepath.Join(cache, "models", entry.SHA256[:12], entry.Name+".onnx")
-}
-
-func (c *Client) fromCatalogue(ctx context.Context, entry models.Entry) (model Model, err error) {
-	if entry.Spec != "" {
-		model.Spec = []byte(entry.Spec)
+func (c *Client) offlineError(name string) error {
+	if c.Force {
+		return fmt.Errorf("cannot download %s again, because %w", name, errOffline)
 	}
-	if entry.URL == "" {
-		model.Path, err = c.unpackDemo(entry)
-		return model, err
-	}
-	cache, err := cachedir.Path()
-	if err != nil {
-		return Model{}, err
-	}
-	model.Path = entryPath(cache, entry)
-	err = c.ensure(ctx, entry.Name, model.Path, func() error {
-		c.notef("downloading %s (%s) from %s", entry.Name, entry.Licence, entry.URL)
-		_, err := c.download(ctx, request{url: entry.URL, sha256: entry.SHA256}, model.Path)
-		return err
-	})
-	const orDemo = "or try '-m demo', which is built in and finds drawn shapes"
-	switch {
-	case c.Offline:
-		err = hint.With(err, "run 'ortrun pull %s' without --offline and ORTRUN_OFFLINE, %s", entry.Name, orDemo)
-	case hint.Of(err) == "":
-		err = hint.With(err, "download %s yourself and give its path with -m, %s", entry.URL, orDemo)
-	}
-	return model, err
+	return fmt.Errorf("%s is not in the cache, and %w", name, errOffline)
 }
 
 // ensure has fetch make path, unless it is there or another process makes it first.
@@ -141,13 +135,11 @@ func (c *Client) ensure(ctx context.Context, name, path string, fetch func() err
 	if done() {
 		return nil
 	}
-	if c.Offline && c.Force {
-		return fmt.Errorf("cannot download %s again, because downloads are switched off", name)
-	} else if c.Offline {
-		return fmt.Errorf("%s is not in the cache, and downloads are switched off", name)
+	if c.Offline {
+		return c.offlineError(name)
 	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
-		return hint.With(fmt.Errorf("cannot save %s in the cache: %w", name, err), "set ORTRUN_CACHE to a folder that you can write")
+		return hint.With(fmt.Errorf("cannot save %s in the cache: %w", name, err), writableCache)
 	}
 	defer ortlib.Lock(ctx, path)()
 	if done() {
@@ -159,37 +151,12 @@ func (c *Client) ensure(ctx context.Context, name, path string, fetch func() err
 	return nil
 }
 
-// unpackDemo gives the embedded model a file: in the cache or, where that cannot
-// be written, in a private folder among the temporary files.
-func (c *Client) unpackDemo(entry models.Entry) (path string, err error) {
-	for _, folder := range []func() (string, error){cachedir.Path, privateTemp} {
-		var dir string
-		dir, err = folder()
-		if err != nil {
-			continue
-		}
-		path = entryPath(dir, entry)
-		if !c.Force && exists(path) {
-			return path, nil
-		}
-		err = atomicfile.WriteBytes(path, models.Demo)
-		if err == nil {
-			return path, nil
-		}
-	}
-	return "", hint.With(fmt.Errorf("cannot unpack the demo model: %w", err), "set ORTRUN_CACHE to a folder that you can write")
-}
+const writableCache = "set ORTRUN_CACHE to a folder that you can write"
 
-func privateTemp() (string, error) {
-	uid := os.Getuid() // -1 on Windows, where each user has their own temporary folder
-	dir := filepath.Join(os.TempDir(), "ortrun-"+strconv.Itoa(uid))
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return "", err
-	}
-	if info, err := os.Lstat(dir); err != nil || uid >= 0 && info.Mode().Perm() != 0o700 {
-		return "", fmt.Errorf("%s is open to other users", dir)
-	}
-	return dir, nil
+// outOfReach says whether a download failed because its server could not be asked at all.
+func outOfReach(err error) bool {
+	_, unreachable := errors.AsType[unreachableError](err)
+	return unreachable || errors.Is(err, errOffline)
 }
 
 func (c *Client) notef(format string, args ...any) {

@@ -187,9 +187,9 @@ func fakeHub(t *testing.T, files map[string]string) (*Client, *atomic.Int32) {
 			http.Redirect(w, r, store+"?file="+strings.ReplaceAll(name, "%", "%25"), http.StatusFound)
 		}
 	})
-	was := externalFiles
-	t.Cleanup(func() { externalFiles = was })
-	externalFiles = func(path string) ([]string, error) {
+	was := otherWeights
+	t.Cleanup(func() { otherWeights = was })
+	otherWeights = func(path string) ([]string, error) {
 		content, err := os.ReadFile(path)
 		if weights, ok := strings.CutPrefix(string(content), "see "); ok {
 			return []string{filepath.Join(filepath.Dir(path), weights)}, err
@@ -256,17 +256,20 @@ func TestHuggingFaceFailuresLeaveNothing(t *testing.T) {
 }
 
 func FuzzReferenceStaysInTheCache(f *testing.F) {
-	for _, ref := range []string{"hf:", "hf:a/b", "hf:a/b/c", "hf:a/b@/c.onnx", "hf:../b/c.onnx", "hf:a/b@%2E%2E/c.onnx", "hf:a/b/../c.onnx", "hf:a/b//c.onnx", `hf:a/b/..\c.onnx`} {
-		if _, err := parseHF(ref); !errors.Is(err, ErrReference) {
+	for _, ref := range []string{
+		"hf:", "hf:a", "hf:a/b@/c.onnx", "hf:../b/c.onnx", "hf:a/b@%2E%2E/c.onnx", "hf:a/b/../c.onnx", "hf:a/b//c.onnx", `hf:a/b/..\c.onnx`,
+		"https://huggingface.co/a", "https://huggingface.co/datasets/a/b", "https://huggingface.co/a/b/blob/main/%2E%2E/c.onnx",
+	} {
+		if _, err := parseReference(ref); !errors.Is(err, ErrReference) {
 			f.Errorf("%s gave %v", ref, err)
 		}
 		f.Add(ref)
 	}
 	f.Add("hf:a/b@v1/c/d.onnx")
 	f.Fuzz(func(t *testing.T, ref string) {
-		if file, err := parseHF(ref); err == nil {
-			if parts := strings.Split(filepath.ToSlash(file.dir("cache")), "/"); len(parts) < 7 || parts[2] != "hf" {
-				t.Errorf("%q is kept in %s", ref, file.dir("cache"))
+		if file, err := parseReference(ref); err == nil {
+			if parts := strings.Split(filepath.ToSlash(file.choicePath("cache")), "/"); len(parts) < 7 || parts[2] != "hf" {
+				t.Errorf("%q is kept in %s", ref, file.choicePath("cache"))
 			}
 		}
 	})

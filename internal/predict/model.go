@@ -1,0 +1,135 @@
+package predict
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"reflect"
+	"slices"
+
+	"ortrun/internal/base/hint"
+	"ortrun/internal/model/checkpoint"
+	"ortrun/internal/model/family"
+	"ortrun/internal/model/hub"
+	"ortrun/internal/onnx"
+	"ortrun/internal/preprocess"
+)
+
+// Model is a model's file, without its weights, and how to use it.
+type Model struct {
+	File *onnx.Model
+	Spec *family.Spec
+	// Overrides gave Spec from File. They include what the catalogue says.
+	Overrides family.Overrides
+	// PairedWith names the second model, if this is the first of a pair in the catalogue.
+	PairedWith string
+}
+
+// Files lists the model's own file, and then any others that its outputs depend on.
+func (m Model) Files() []string {
+	others, _ := m.File.ExternalFiles() // opening a session reports any error
+	if checkpoint.Is(m.File.Path) {
+		others = append(others, checkpoint.ConfigPath(m.File.Path))
+	}
+	return append([]string{m.File.Path}, others...)
+}
+
+// ReadModel finds a model and works out its Spec. If only the Spec fails, the
+// file is returned with the error.
+func ReadModel(ctx context.Context, name string, client *hub.Client, overrides family.Overrides) (Model, error) {
+	found, err := client.Resolve(ctx, name)
+	if err != nil {
+		return Model{}, err
+	}
+	m := Model{Overrides: overrides, PairedWith: found.Then}
+	if found.Spec != nil {
+		m.Overrides.Catalogue = found.Spec
+	}
+	read := func(opts checkpoint.Options) (err error) {
+		m.File, err = found.Open(opts)
+		if err == nil {
+			m.Spec, err = family.Resolve(m.File, m.Overrides)
+		}
+		return err
+	}
+	err = read(checkpoint.Options{})
+	if err != nil || !checkpoint.Is(found.Path) {
+		return m, err
+	}
+	// Now that its pictures are known, a checkpoint's graph is built again for just those.
+	recipe := m.Spec.Recipe
+	opts := checkpoint.Options{Padded: recipe.Pad == preprocess.PadZero}
+	if recipe.HasOneSize() {
+		opts.Size = recipe.Size
+	}
+	if opts != (checkpoint.Options{}) {
+		err = read(opts)
+	}
+	return m, err
+}
+
+// ReadForExport is [ReadModel] for [Model.WriteONNX]. An ONNX file can be copied even if it has no Spec,
+// as a model for text has none.
+func ReadForExport(ctx context.Context, name string, client *hub.Client) (Model, error) {
+	m, err := ReadModel(ctx, name, client, family.Overrides{})
+	if m.File != nil && m.File.OnDisk() && family.Sidecar(m.File.Path) == "" {
+		return m, nil
+	}
+	return m, err
+}
+
+// CheckSingle refuses a pair, for work that makes one file of a model.
+func (m Model) CheckSingle() error {
+	if m.PairedWith == "" {
+		return nil
+	}
+	return hint.With(errors.New("the name stands for two models, and a file holds one"), "'ortrun pull' lists the name of each")
+}
+
+// WriteONNX writes the model as one standard ONNX file, whether it is on disk, a checkpoint, or only
+// in memory. If it has a Spec, the file's metadata gets its labels and settings, so it needs no other file.
+func (m Model) WriteONNX(w io.Writer) (err error) {
+	if err := m.CheckSingle(); err != nil {
+		return err
+	}
+	file := new(*m.File)
+	switch {
+	case file.OnDisk():
+		file, err = file.Whole()
+	case checkpoint.Is(file.Path):
+		file, err = checkpoint.Fold(file)
+	}
+	if err == nil && m.Spec != nil {
+		err = storeSpec(file, m.Spec)
+	}
+	if err != nil {
+		return err
+	}
+	return file.WriteOneFile(w)
+}
+
+// storeSpec puts a Spec into a model's metadata, and checks that the model then gives it back by itself.
+func storeSpec(file *onnx.Model, spec *family.Spec) error {
+	settings, err := family.Draft(file, spec)
+	if err != nil {
+		return err
+	}
+	data, err := settings.JSON()
+	if err != nil {
+		return err
+	}
+	file.Metadata = slices.Clone(file.Metadata)
+	file.SetMeta(family.MetadataKey, string(data))
+	alone := *file
+	alone.Path = "" // so that no file beside it is read
+	stored, err := family.Resolve(&alone, family.Overrides{})
+	if err != nil {
+		return fmt.Errorf("the model's settings cannot be stored in its file: %v", err) //nolint:errorlint // its hint is about flags
+	}
+	stored.Head.Trial = spec.Head.Trial // a stored family confirms the reading, which changes no answer
+	if stored.Task != spec.Task || !reflect.DeepEqual(stored.Recipe, spec.Recipe) || !stored.Head.Equal(&spec.Head) {
+		return errors.New("the model's settings cannot be stored in its file, which would give other answers")
+	}
+	return nil
+}
