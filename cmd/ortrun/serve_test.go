@@ -110,7 +110,7 @@ func TestServedModelsAreDescribedAsByInspect(t *testing.T) {
 	if err := jsonread.Unmarshal(pipeThrough(t, nil, "inspect", "--json", model), &want); err != nil {
 		t.Fatal(err)
 	}
-	want["name"] = "shapes"
+	want["name"], want["pictures"] = "shapes", []any{"annotated", "blurred"}
 	if err := jsonread.Unmarshal([]byte(fetch(t, startServer(t, "-m", "shapes="+model)+"/v1/models", "")), &got); err != nil {
 		t.Fatal(err)
 	}

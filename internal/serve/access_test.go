@@ -41,12 +41,12 @@ func (s *testServer) stall(headers string) net.Conn {
 	b := form(one(nil))
 	b = form(one(make([]byte, int(s.opts.MaxBody)-len(b.data))))
 	sent := b.data[:len(b.data)-1]
-	left := s.uploads.room() - int64(len(sent))
+	left := s.bodies.room() - int64(len(sent))
 	conn := must(net.Dial("tcp", s.address))
 	s.t.Cleanup(func() { conn.Close() })
 	fmt.Fprintf(conn, "POST /v1/infer HTTP/1.1\r\nHost: test\r\nContent-Type: %s\r\nContent-Length: %d\r\n%s\r\n%s",
 		b.contentType, len(b.data), headers, sent)
-	s.await("the upload held", func() bool { return s.uploads.room() == left })
+	s.await("the upload held", func() bool { return s.bodies.room() == left })
 	return conn
 }
 
@@ -83,7 +83,7 @@ func TestUploadsWithTheTokenAreNeverEvicted(t *testing.T) {
 		s.stall("Authorization: Bearer secret\r\n")
 	}
 	s.expect(s.ask("POST /v1/infer", form(one(photo("shapes.jpg")))), 503, "as many uploads")
-	if room := s.uploads.room(); room != 8 {
+	if room := s.bodies.room(); room != 8 {
 		t.Errorf("%d bytes are free, want 8", room)
 	}
 }

@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// A budget limits the bytes of all request bodies together.
+// A budget limits the bytes of all uploads, and of the pictures that are being sent back.
 //
 // A form may bring its token after its file, so a body has to be held before it is
 // known who sent it. When there is no room, such bodies give way, the oldest first.

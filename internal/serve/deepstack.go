@@ -59,7 +59,9 @@ func (s *Server) deepStackDetect(x *exchange) (reply, error) {
 			thresholds.ClassConf = append(thresholds.ClassConf, own)
 		}
 	}
-	rec, err := x.predict(m, body, thresholds)
+	req := m.newRequest(body)
+	req.thresholds = thresholds
+	rec, err := x.predict(m, req)
 	if err != nil {
 		return reply{}, err
 	}

@@ -47,7 +47,6 @@ type exchange struct {
 	authorised bool
 	model      string // "" until one has been chosen
 	outcome
-	objects *int // how many were found, if the model finds objects
 }
 
 // A reply is the body of an answer.
@@ -76,9 +75,11 @@ func (s *Server) handler(route route) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		x := &exchange{Request: r, writer: w, route: route, started: time.Now(), bodyEnded: r.ContentLength == 0}
 		x.account.writer = w
+		defer s.bodies.release(&x.account)
 		answer, err := s.call(x)
 		status := x.status(err)
 		if err != nil {
+			s.bodies.release(&x.account)                                             // the client may take long to finish sending
 			answer, _ = jsonReply(errorBody{Error: err.Error(), Hint: hint.Of(err)}) // strings always encode
 		}
 		s.record(x, status, err)
@@ -92,7 +93,6 @@ func (s *Server) handler(route route) http.HandlerFunc {
 // call runs a route. A panic fails its own request only.
 func (s *Server) call(x *exchange) (answer reply, err error) {
 	defer func() {
-		s.uploads.release(&x.account)
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("internal error: %v", cause)
 		}

@@ -94,7 +94,7 @@ func start(t *testing.T, adjust func(*Options), more ...Model) *testServer {
 	strict := loadDemo(t, "strict", predict.Thresholds{Conf: new(1.0)})
 	s.Server = must(New(t.Context(), append([]Model{demo, strict}, more...), opts))
 	room := 8 * opts.MaxBody
-	s.uploads.free = room
+	s.bodies.free = room
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))
 	s.address = listener.Addr().String()
 	ctx, stop := context.WithCancel(context.Background())
@@ -108,7 +108,7 @@ func start(t *testing.T, adjust func(*Options), more ...Model) *testServer {
 		if err := s.wait(); err != nil {
 			t.Error(err)
 		}
-		if s.uploads.free != room || len(s.uploads.anonymous) != 0 || len(s.models[0].places) != 0 {
+		if s.bodies.free != room || len(s.bodies.anonymous) != 0 || len(s.models[0].places) != 0 {
 			t.Error("a request kept its bytes or its place")
 		}
 	})

@@ -1,6 +1,7 @@
 package serve
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,6 +18,7 @@ import (
 	"ortrun/internal/model/inspect"
 	"ortrun/internal/postprocess"
 	"ortrun/internal/predict"
+	"ortrun/internal/report/render"
 	"ortrun/internal/result"
 )
 
@@ -29,8 +31,9 @@ type Model struct {
 // served is a Model with its queue.
 type served struct {
 	Model
-	classes []string
-	report  *inspect.Report
+	classes  []string
+	pictures []render.Kind
+	report   *inspect.Report
 
 	places chan struct{} // one for each request that is waiting or being worked on
 	// decoders are the idle workers. There is one more than the predictor can
@@ -46,18 +49,21 @@ func newServed(ctx context.Context, m Model, opts Options, pixels *imageio.Budge
 	}
 	const warmUpSide = 256
 	blank := imageio.New(warmUpSide, warmUpSide).WithBands(p.Spec.Recipe.Bands())
-	if _, err := p.Predict(ctx, predict.Request{Image: blank}); err != nil {
+	rec, err := p.Predict(ctx, predict.Request{Image: blank})
+	if err != nil {
 		return nil, err
 	}
+	maxPixels := opts.MaxPixels
+	if made := rec.Output; made != nil { // the limit holds for the enlarged picture too
+		maxPixels = max(maxPixels/max(made.Width*made.Height/(warmUpSide*warmUpSide), 1), 1)
+	}
 	s := &served{
-		Model: m, classes: p.Spec.Names(), report: report,
+		Model: m, classes: p.Spec.Names(), pictures: render.KindsFor(p.Spec.Task), report: report,
 		places:   make(chan struct{}, p.Concurrency()+opts.Queue),
 		decoders: make(chan *imageio.Decoder, p.Concurrency()+1),
 	}
 	for range cap(s.decoders) {
-		s.decoders <- &imageio.Decoder{
-			MaxPixels: opts.MaxPixels, Budget: pixels, Bands: p.Spec.Recipe.Bands(), Background: p.Options().Reader.Background,
-		}
+		s.decoders <- &imageio.Decoder{MaxPixels: maxPixels, Budget: pixels, Bands: p.Spec.Recipe.Bands()}
 	}
 	return s, nil
 }
@@ -69,6 +75,8 @@ type timing struct{ queue, decode, predict time.Duration }
 type outcome struct {
 	timing   timing
 	warnings []string
+	objects  *int  // how many were found, or hidden in a blurred picture; nil if the model finds no objects
+	picture  reply // if one was wanted
 }
 
 // gatherWarnings returns a function that adds each warning once, from any goroutine.
@@ -83,13 +91,27 @@ func (o *outcome) gatherWarnings() func(postprocess.Warning) {
 	}
 }
 
-// answer returns the record for an image file. The work is dropped when ctx ends.
-func (s *served) answer(ctx context.Context, file []byte, thresholds predict.Thresholds) (rec *result.Record, t outcome, err error) {
+// A request is what a client wants of one image.
+type request struct {
+	file       []byte
+	source     string // a label for the record
+	thresholds predict.Thresholds
+	background imageio.Background
+	picture    *render.Options // nil unless a picture is wanted
+}
+
+// newRequest asks for the record, with the server's own settings.
+func (s *served) newRequest(body *upload) request {
+	return request{file: body.file, source: cmp.Or(body.name, "-"), background: s.Predictor.Options().Reader.Background}
+}
+
+// answer returns the record for a request, and fills in o. The work is dropped when ctx ends.
+func (s *served) answer(ctx context.Context, req request, o *outcome) (*result.Record, error) {
 	select {
 	case s.places <- struct{}{}:
 		defer func() { <-s.places }()
 	default:
-		return nil, t, refuse(http.StatusServiceUnavailable, "the queue of %s is full", s.Name)
+		return nil, refuse(http.StatusServiceUnavailable, "the queue of %s is full", s.Name)
 	}
 
 	start := time.Now()
@@ -97,26 +119,45 @@ func (s *served) answer(ctx context.Context, file []byte, thresholds predict.Thr
 	select {
 	case decoder = <-s.decoders:
 	case <-ctx.Done():
-		return nil, t, context.Cause(ctx)
+		return nil, context.Cause(ctx)
 	}
 	defer func() {
 		decoder.Release()
 		s.decoders <- decoder
 	}()
-	t.timing.queue = time.Since(start)
+	o.timing.queue = time.Since(start)
 
-	img, err := decoder.Decode(ctx, file)
+	decoder.Background = req.background
+	img, err := decoder.Decode(ctx, req.file)
 	if err != nil {
-		return nil, t, refuseImage(err)
+		return nil, refuseImage(err)
 	}
-	t.timing.decode = time.Since(start) - t.timing.queue
+	o.timing.decode = time.Since(start) - o.timing.queue
 	if img.Warning != "" {
-		t.warnings = append(t.warnings, "the image "+string(img.Warning))
+		o.warnings = append(o.warnings, "the image "+string(img.Warning))
 	}
 
-	rec, err = s.Predictor.Predict(ctx, predict.Request{Image: img, Thresholds: thresholds, Warn: t.gatherWarnings()})
-	t.timing.predict = time.Since(start) - t.timing.queue - t.timing.decode
-	return rec, t, err
+	rec, err := s.Predictor.Predict(ctx, predict.Request{Image: img, Thresholds: req.thresholds, Warn: o.gatherWarnings()})
+	o.timing.predict = time.Since(start) - o.timing.queue - o.timing.decode
+	if err != nil {
+		return nil, refuseAnswer(err)
+	}
+	rec.Source = req.source
+	if rec.Detections != nil {
+		o.objects = new(len(rec.Detections))
+	}
+	if req.picture != nil {
+		err = o.makePicture(img, rec, *req.picture)
+	}
+	return rec, err
+}
+
+// refuseAnswer gives its status to a predictor's error that the client can do something about.
+func refuseAnswer(err error) error {
+	if errors.Is(err, imageio.ErrTooLarge) || errors.Is(err, predict.ErrTooMany) {
+		return &refusal{http.StatusRequestEntityTooLarge, err}
+	}
+	return err
 }
 
 // refuseImage gives a decoder's error its status.

@@ -25,6 +25,9 @@ paths:
         - {name: agnostic_nms, in: query, schema: {type: boolean}, example: true, description: "Let a box drop the overlapping boxes of other classes too."}
         - {name: top, in: query, schema: {type: integer, minimum: 1}, example: 3, description: "How many classes a classifier reports."}
         - {name: source, in: query, schema: {type: string}, example: gate-camera, description: "A label for the record's source. It is never opened. The default is the file's name in a form, or else a dash."}
+        - {name: picture, in: query, schema: {type: string, enum: [annotated, blurred, map, cutout]}, example: annotated, description: "Answer with the picture that --save, --blur, --save-map or --cutout would write. /v1/models lists each model's kinds."}
+        - {name: format, in: query, schema: {type: string, enum: [jpg, png]}, example: png, description: "The default is png for a PNG, and otherwise jpg. A map, a cutout or a transparent picture is always a PNG."}
+        - {name: background, in: query, schema: {type: string}, example: white, description: "The colour behind a cutout, and behind what is transparent in the image."}
       requestBody:
         required: true
         content:
@@ -39,10 +42,17 @@ paths:
                 api_key: {type: string, description: "The token, in place of the Authorization header."}
       responses:
         "200":
-          description: The record that ortrun infer gives for this image.
+          description: The record that ortrun infer gives for this image, or the picture that was asked for.
+          headers:
+            Ortrun-Objects: {schema: {type: integer}, description: "With a detector's picture: how many objects were drawn or hidden."}
+            Ortrun-Warning: {schema: {type: string}, description: "With a picture: one header for each warning, in double quotes."}
           content:
             application/json:
               schema: {$ref: "#/components/schemas/Record"}
+            image/jpeg:
+              schema: {type: string, format: binary}
+            image/png:
+              schema: {type: string, format: binary}
         "400": {$ref: "#/components/responses/BadRequest"}
         "401": {$ref: "#/components/responses/Unauthorized"}
         "403": {$ref: "#/components/responses/Forbidden"}
@@ -58,7 +68,7 @@ paths:
       summary: Describe the loaded models
       responses:
         "200":
-          description: For each model, its name and the keys of ortrun inspect --json.
+          description: For each model, its name, its pictures and the keys of ortrun inspect --json.
           content:
             application/json:
               schema:
@@ -70,9 +80,10 @@ paths:
                     items:
                       type: object
                       additionalProperties: true
-                      required: [name, file, inputs, outputs, labels, infer]
+                      required: [name, pictures, file, inputs, outputs, labels, infer]
                       properties:
                         name: {type: string}
+                        pictures: {type: array, items: {type: string}}
                         file: {type: string}
                         inputs: {type: array, items: {type: object, additionalProperties: true}}
                         outputs: {type: array, items: {type: object, additionalProperties: true}}
@@ -147,6 +158,17 @@ paths:
               schema: {type: string}
         "401": {$ref: "#/components/responses/Unauthorized"}
         "403": {$ref: "#/components/responses/Forbidden"}
+  /:
+    get:
+      operationId: page
+      summary: Give a page on which a person can try the models
+      security: []
+      responses:
+        "200":
+          description: The page, which asks for the token if the server has one.
+          content:
+            text/html:
+              schema: {type: string}
   /healthz:
     get:
       operationId: health
@@ -228,7 +250,7 @@ components:
       description: The request did not arrive within the server's --timeout.
       content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
     TooLarge:
-      description: The body is past --max-body, or the picture is past --max-pixels or has too long a side.
+      description: The body is past --max-body, or the picture is past --max-pixels, has too long a side, or has too many objects to hide.
       content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
     NotAnImage:
       description: The file is in no image format that this server reads.
@@ -237,9 +259,9 @@ components:
       description: The model failed on this image.
       content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
     Busy:
-      description: The queue is full, or there is no room for the upload. Try again after the seconds in Retry-After.
+      description: The queue is full, or there is no room for the upload or its picture. Try again after the seconds in Retry-After.
       headers:
-        Retry-After: {schema: {type: integer}}
+        Retry-After: {required: true, schema: {type: integer}}
       content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
   schemas:
     Error:

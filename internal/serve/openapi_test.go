@@ -41,7 +41,7 @@ func lookUp(node any, keys ...string) object {
 
 // conforms says whether the file describes an answer: its status, type, headers and every key.
 func conforms(pattern, method string, a answer) error {
-	response := lookUp(document(), "paths", pattern, strings.ToLower(method), "responses", strconv.Itoa(a.status))
+	response := lookUp(document(), "paths", strings.TrimSuffix(pattern, "{$}"), strings.ToLower(method), "responses", strconv.Itoa(a.status))
 	if pattern == "/" || a.status == http.StatusMethodNotAllowed {
 		response = lookUp(document(), "components", "responses", "BadRequest")
 	}
@@ -51,7 +51,7 @@ func conforms(pattern, method string, a answer) error {
 		return fmt.Errorf("status %d with %s is not described", a.status, kind)
 	}
 	for name := range lookUp(response, "headers") {
-		if a.header.Get(name) == "" {
+		if lookUp(response, "headers", name)["required"] == true && a.header.Get(name) == "" {
 			return fmt.Errorf("the header %s is missing", name)
 		}
 	}
@@ -142,7 +142,7 @@ func TestOpenAPIHasEveryRouteAndParameter(t *testing.T) {
 			}
 		}
 		if route.path == "/v1/infer" {
-			taken := slices.Sorted(slices.Values(append([]string{"model", "source"}, thresholdParameters...)))
+			taken := slices.Sorted(slices.Values(slices.Concat(otherParameters, thresholdParameters)))
 			if diff := cmp.Diff(taken, slices.Sorted(maps.Keys(query))); diff != "" {
 				t.Error(diff)
 			}

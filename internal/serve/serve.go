@@ -5,10 +5,10 @@
 //
 //	upload   its body is read, within a size, a time and a budget shared by all
 //	queue    it takes a place in its model's queue, or is refused at once
-//	work     one of the model's decoders turns it into pixels, for Predict
-//	answer   the record is written, within a time
+//	work     one of the model's decoders turns it into pixels, for Predict and any picture
+//	answer   the record or the picture is written, within a time and that budget
 //
-// A slow client so holds only the bytes that it has sent, and never a worker.
+// A slow client so holds only bytes of the budget, and never a worker.
 // Nothing that a client sends is used as a path or an address.
 package serve
 
@@ -44,7 +44,7 @@ func Defaults() Options {
 }
 
 const (
-	uploadBudget   = 512 << 20 // bytes of all bodies together, unless one may be larger
+	bodyBudget     = 512 << 20 // bytes of all bodies together, unless one may be larger
 	maxHeaderBytes = 32 << 10
 	headerTimeout  = 10 * time.Second
 	idleTimeout    = 2 * time.Minute // longer than that of the usual proxies, so that they close first
@@ -54,7 +54,7 @@ const (
 type Server struct {
 	opts    Options
 	models  []*served // the first is the default
-	uploads *budget
+	bodies  *budget
 	log     *slog.Logger
 	metrics *metrics
 	mux     *http.ServeMux
@@ -65,7 +65,7 @@ type Server struct {
 func New(ctx context.Context, models []Model, opts Options) (*Server, error) {
 	s := &Server{
 		opts:    opts,
-		uploads: &budget{free: max(uploadBudget, 2*opts.MaxBody)},
+		bodies:  &budget{free: max(bodyBudget, 2*opts.MaxBody)},
 		log:     slog.New(slog.NewTextHandler(opts.Log, nil)),
 		metrics: newMetrics(),
 	}

@@ -113,21 +113,15 @@ func (u *upload) readPart(part *multipart.Part) (err error) {
 	return err
 }
 
-// image returns the file, if there is one.
-func (u *upload) image() ([]byte, error) {
-	if len(u.file) == 0 {
-		return nil, &refusal{http.StatusBadRequest, hint.With(errors.New("the request has no image, or an empty one"),
-			"send the file as the body, as 'curl --data-binary @photo.jpg' does, or in a form, as 'curl -F image=@photo.jpg' does")}
-	}
-	return u.file, nil
-}
+var errNoImage = &refusal{http.StatusBadRequest, hint.With(errors.New("the request has no image, or an empty one"),
+	"send the file as the body, as 'curl --data-binary @photo.jpg' does, or in a form, as 'curl -F image=@photo.jpg' does")}
 
 func (s *Server) errTooLarge() error {
 	err := fmt.Errorf("the request's body is larger than the limit of %g MiB", float64(s.opts.MaxBody)/(1<<20))
 	return &refusal{http.StatusRequestEntityTooLarge, hint.With(err, "send a smaller file, or start the server with a higher --max-body")}
 }
 
-var errNoRoom = refuse(http.StatusServiceUnavailable, "the server is holding as many uploads as it has room for")
+var errNoRoom = refuse(http.StatusServiceUnavailable, "the server is holding as many uploads and pictures as it has room for")
 
 // meteredBody charges the bytes of a body to the server's budget as they arrive,
 // so that a client cannot reserve memory by promising a large one.
@@ -142,7 +136,7 @@ func (b *meteredBody) Read(p []byte) (int, error) {
 	switch {
 	case b.uploaded+int64(n) > b.server.opts.MaxBody:
 		return 0, b.server.errTooLarge()
-	case !b.server.uploads.take(&b.account, int64(n), b.authorised):
+	case !b.server.bodies.take(&b.account, int64(n), b.authorised):
 		return 0, errNoRoom
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		return 0, refuse(http.StatusRequestTimeout, "the request took longer than %s to arrive", b.server.opts.Timeout)
@@ -158,7 +152,7 @@ func (b *meteredBody) tryKey(key string) error {
 	case b.authorised:
 	case !b.server.isToken(key):
 		return errNoToken
-	case !b.server.uploads.protect(&b.account):
+	case !b.server.bodies.protect(&b.account):
 		return errNoRoom
 	}
 	b.authorised = true

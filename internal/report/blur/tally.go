@@ -77,8 +77,13 @@ func (t *Tally) endInput() {
 
 // Summary returns a line for each thing to report.
 func (t *Tally) Summary() []string {
+	hid := fmt.Sprintf("hid %s in %s", text.Count(t.objects, "object"), text.Count(t.pictures, "picture"))
+	return append([]string{hid}, t.Warnings()...)
+}
+
+// Warnings returns a line for each kind of input that a person should look at.
+func (t *Tally) Warnings() (lines []string) {
 	t.endInput()
-	lines := []string{fmt.Sprintf("hid %s in %s", text.Count(t.objects, "object"), text.Count(t.pictures, "picture"))}
 	if t.withNone.count > 0 {
 		lines = append(lines, fmt.Sprintf("found nothing to hide in %s: %s", text.Count(t.withNone.count, "input"), &t.withNone))
 	}
