@@ -65,6 +65,7 @@ missed, the exit code is 1.`,
 	flags.DurationVar(&o.maxStart, "max-start", 0, "exit 1 if the cold start is over this `time`")
 	flags.Float64Var(&o.maxMemory, "max-memory", 0, "exit 1 if the peak memory is over `n` MiB")
 	o.model.addSettings(flags)
+	a.addBackground(flags)
 	return cmd
 }
 

@@ -8,12 +8,16 @@ import (
 )
 
 // cameraFlags say how a live stream is followed.
-type cameraFlags struct{ video.Camera }
+type cameraFlags struct {
+	video.Camera
+	insecure bool
+}
 
 func (f *cameraFlags) add(flags *pflag.FlagSet) {
 	flags.BoolVar(&f.Reconnect, "reconnect", false, "connect again whenever a live stream breaks or ends")
 	flags.DurationVar(&f.Timeout, "reconnect-timeout", 0, "with --reconnect, give up after this much `time` without a frame, such as 5m (default: never)")
 	flags.BoolVar(&f.DropFrames, "drop-frames", false, "when the model is slower than a live stream, drop frames so as to stay current")
+	flags.BoolVar(&f.insecure, "insecure", false, "accept any certificate of a stream's server, such as a camera's self-signed one")
 }
 
 // check holds the flags against the inputs. It returns no camera if none of them is given.

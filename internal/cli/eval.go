@@ -130,12 +130,13 @@ stands for every class that has no limit of its own.`,
 	flags.Var((*limitsValue)(&o.Thresholds), "at-conf", "count right and wrong predictions for --per-image and --report at this `threshold` (default: the one with the best F1)")
 	o.outputs.add(flags)
 	flags.AddFlagSet(modelOnly)
+	a.addBackground(flags)
 	groupFlags(cmd, evalGroups...)
 	return cmd
 }
 
 var evalGroups = []flagGroup{
-	{"What is scored", []string{"annotations", "split", "model", "predictions", "baseline", "subset", "masks-from", "max-per-class"}},
+	{"What is scored", []string{"annotations", "split", "model", "predictions", "baseline", "subset", "masks-from", "max-per-class", "background"}},
 	{"Limits (a number, or a list such as 0.3,person=0.5)", []string{"max-drop", "min-map", "min-mask-map", "min-keypoint-map", "min-top1", "min-miou"}},
 	{"Choosing a threshold", []string{"precision", "at-conf"}},
 	{"Reports", []string{"json", "report", "markdown", "junit", "per-image", "mistakes"}},

@@ -58,6 +58,7 @@ classes that were found, so give -m or --labels to list them all.`,
 	flags.StringVar(&o.Images, "images", "", "for coco and label-studio, copy the pictures to this `folder`")
 	flags.BoolVar(&o.Link, "link", false, "make symbolic links to the pictures instead of copies")
 	flags.StringVar(&o.URL, "url", "", "for label-studio, start each picture's address with this `prefix` (default: local storage)")
+	a.addBackground(flags)
 	return cmd
 }
 
@@ -68,7 +69,7 @@ func (o *exportOptions) run(ctx context.Context, a *app, results string) error {
 	if o.Format == export.LabelStudio && !o.given("simplify") {
 		o.Simplify = 1 // each corner is a handle that a person may have to drag
 	}
-	o.Guard = &a.guard
+	o.Guard, o.Background = &a.guard, a.background
 	a.guard.Protect(o.spec.labels)
 	if err := o.readNames(ctx, a); err != nil {
 		return err

@@ -46,7 +46,7 @@ keypoints, classify, segment, estimate depth, enlarge, embed or read text. ortru
 works out from the model's file how to prepare the pixels and decode the outputs.
 
 An INPUT is a file, a folder, a glob, a stream's address, or - for an image on
-stdin. There is one record for each image or frame, in the order of the inputs.
+stdin. There is one record for each image, frame or page, in the inputs' order.
 A terminal gets a table, and a pipe or a file gets JSON Lines.
 
 The exit code is 1 if an --expect rule is broken, 2 if the command line is wrong,
@@ -67,6 +67,7 @@ The exit code is 1 if an --expect rule is broken, 2 if the command line is wrong
 	o.model.then.add(flags)
 	o.inputs.add(flags)
 	flags.IntVar(&o.maxPixels, "max-pixels", imageio.DefaultMaxPixels, "refuse an image of more than `n` pixels")
+	a.addBackground(flags)
 	flags.IntVar(&o.tile, "tile", 0, "cut large images into tiles of this `size` in pixels, to find small objects or to enlarge a picture")
 	flags.Float64Var(&o.overlap, "overlap", 0.2, "make neighbouring tiles overlap by this `fraction`")
 	flags.IntVar(&o.stride, "stride", 1, "use only every `n`th frame of a video")
@@ -81,8 +82,8 @@ The exit code is 1 if an --expect rule is broken, 2 if the command line is wrong
 var inferGroups = []flagGroup{
 	{"Everyday flags", []string{"model", "conf", "classes", "output", "save"}},
 	thresholdGroup,
-	{"Inputs", []string{"from", "null", "shard", "max-pixels", "max-errors", "tile", "overlap"}},
-	{"Video", []string{"track", "stride", "reconnect", "reconnect-timeout", "drop-frames"}},
+	{"Inputs", []string{"from", "null", "shard", "background", "max-pixels", "max-errors", "tile", "overlap"}},
+	{"Video", []string{"track", "stride", "reconnect", "reconnect-timeout", "drop-frames", "insecure"}},
 	{"Results", []string{"format", "json", "coco-ids", "resume", "retry-failed", "prune", "expect", "junit"}},
 	{"Pictures and other files", []string{"blur", "save-txt", "save-crop", "save-map", "cutout", "skip-empty", "save-tensors"}},
 	thenGroup, readingGroup, speedGroup,
@@ -121,6 +122,8 @@ func (o *inferOptions) run(ctx context.Context, a *app, args []string) error {
 	a.guard.Protect(in.From)
 	a.guard.ProtectAll(in.Files())
 	reader := predict.NewReader(a.stdin, o.maxPixels, o.stride)
+	reader.Background, o.outputs.opts.Background = a.background, a.background
+	reader.Insecure = o.camera.insecure
 	reader.Camera, err = o.camera.check(args, o.inputs.from)
 	if err != nil {
 		return err
@@ -150,7 +153,7 @@ func (o *inferOptions) run(ctx context.Context, a *app, args []string) error {
 	o.camera.Note = console.note
 	failed, err := job.Run(ctx, predictor, job.Options{
 		Inputs: in.Options, Results: o.outputs.results, Output: o.outputs.opts, Guard: &a.guard, Track: o.track,
-		Settings: o.resumeSettings(),
+		Settings: o.resumeSettings(a),
 		Note:     console.note, Warn: console.warn,
 		BeforeWrite: console.beforeWrite, Written: console.written, Counted: console.counted,
 	})
@@ -165,8 +168,11 @@ func (o *inferOptions) run(ctx context.Context, a *app, args []string) error {
 
 // resumeSettings returns the flags that the records depend on, and that the job
 // cannot learn from the predictor.
-func (o *inferOptions) resumeSettings() map[string]string {
+func (o *inferOptions) resumeSettings(a *app) map[string]string {
 	settings := map[string]string{"--stride": strconv.Itoa(o.stride), "--max-pixels": strconv.Itoa(o.maxPixels)}
+	if colour := a.background.String(); colour != "" {
+		settings["--background"] = colour
+	}
 	if o.model.fixedShape {
 		settings["--fixed-shape"] = "true"
 	}
@@ -216,6 +222,9 @@ func (o *inferOptions) countImages(args []string) int {
 			continue
 		}
 		if info, err := os.Stat(arg); err != nil || !info.Mode().IsRegular() || !imageio.IsImageName(arg) {
+			return 0
+		}
+		if (imageio.File{Path: arg}).Content() != imageio.Single {
 			return 0
 		}
 	}

@@ -46,7 +46,7 @@ func (c *inferConsole) beforeWrite() {
 func (c *inferConsole) written(o *predict.Output) {
 	if o.Record.Error != "" && !c.tableOnScreen {
 		c.bar.Clear()
-		c.notef("%s: %s", o.Record.Source, o.Record.Error)
+		c.notef("%s: %s", o.Record.Name(), o.Record.Error)
 	}
 	if o.Hint != "" && !slices.Contains(c.hinted, o.Hint) {
 		c.bar.Clear()

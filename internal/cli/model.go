@@ -137,6 +137,7 @@ func (f *modelFlags) options(a *app) (predict.Options, error) {
 		Reader: predict.NewReader(a.stdin, 0, 1),
 		Warn:   func(warning postprocess.Warning) { a.notef("warning: %s", warning) },
 	}
+	opts.Reader.Background = a.background
 	if err := cmp.Or(err, f.kernels.apply(&opts), f.then.check()); err != nil {
 		return opts, err
 	}

@@ -80,6 +80,7 @@ uses ONNX Runtime will run it.`,
 	flags.IntVar(&o.Threads, "threads", 0, "give each run of the model `n` threads, also when it is timed (default: share out the cores)")
 	flags.BoolVar(&o.json, "json", false, "print the report as JSON")
 	o.spec.add(flags)
+	a.addBackground(flags)
 	return cmd
 }
 
@@ -134,6 +135,7 @@ func (o *optimizeOptions) run(ctx context.Context, a *app, ref string) error {
 		bar.Clear()
 		images.fail(name, reason)
 	}
+	o.Background = a.background
 	report, err := optimize.Run(ctx, predict.Model{File: m.file, Spec: m.spec, Overrides: m.overrides}, o.Options)
 	bar.Clear()
 	if err != nil {

@@ -32,7 +32,7 @@ type outputFlags struct {
 
 func (f *outputFlags) add(flags *pflag.FlagSet) {
 	o := &f.opts
-	flags.StringVar(&f.format, "format", "auto", "write the results in this `format`: auto, table, jsonl, csv or coco")
+	flags.StringVar(&f.format, "format", "auto", "write the results in this `format`: auto, table, jsonl, csv, coco or text")
 	flags.BoolVar(&f.json, "json", false, "the same as --format jsonl")
 	flags.StringVarP(&f.file, "output", "o", "", "write the results to this `file`: .jsonl, .csv, .json (COCO), .txt, or .npy (embeddings)")
 	flags.StringVar(&f.cocoIDs, "coco-ids", "", "in the COCO format, take each image_id and category_id from these `annotations`")
@@ -101,8 +101,8 @@ func namesFolder(path string) bool {
 func (f *outputFlags) chooseFormat(a *app, file string) (report.Format, error) {
 	format := report.Format(f.format)
 	switch {
-	case !slices.Contains([]report.Format{"auto", report.Table, report.JSONL, report.CSV, report.COCO}, format):
-		return "", usagef("--format is %q; expected auto, table, jsonl, csv or coco", format)
+	case !slices.Contains([]report.Format{"auto", report.Table, report.JSONL, report.CSV, report.COCO, report.Text}, format):
+		return "", usagef("--format is %q; expected auto, table, jsonl, csv, coco or text", format)
 	case f.json && format != "auto" && format != report.JSONL:
 		return "", usagef("--json and --format %s contradict each other", format)
 	case f.json:
@@ -140,6 +140,7 @@ func (f *outputFlags) checkModel(p *predict.Predictor) error {
 	opts := &f.opts
 	task, then := p.Spec.Task, p.Second
 	embeds := task == result.Embed || then != nil && then.Spec.Task == result.Embed
+	reads := task == result.Text || then != nil && then.Spec.Task == result.Text
 	gives := flagsByTask[task].gives
 	if task.HasBoxes() {
 		gives = "gives boxes (its task is " + string(task) + ")"
@@ -149,6 +150,7 @@ func (f *outputFlags) checkModel(p *predict.Predictor) error {
 		given, suited bool
 	}{
 		{"the COCO format", "boxes", opts.Format == report.COCO, task.HasBoxes()},
+		{"--format text", "a model that reads text", opts.Format == report.Text, reads},
 		{"--save-crop", "boxes", opts.Crops != "", task.HasBoxes()},
 		{"--blur", "boxes", opts.Blur, task.HasBoxes()},
 		{"--skip-empty", "boxes or text", opts.SkipEmpty, task.HasBoxes() || task == result.Text},

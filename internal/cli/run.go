@@ -90,6 +90,7 @@ check that fails names the worst element and exits with 1.`,
 	for _, other := range append([]string{"input", "fill", "dim", "outputs", "output", "compare", "against"}, preprocessingFlags...) {
 		cmd.MarkFlagsMutuallyExclusive("test-data", other)
 	}
+	a.addBackground(flags)
 	return cmd
 }
 

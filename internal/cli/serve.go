@@ -78,7 +78,8 @@ server answers the requests that it has accepted, and exits 0.`,
 	o.thresholds.add(flags)
 	o.model.addSettings(flags)
 	o.model.then.add(flags)
-	server := flagGroup{"The server", []string{"model", "listen", "token-file", "no-token", "allow-host", "max-body", "max-pixels", "queue", "timeout"}}
+	server := flagGroup{"The server", []string{"model", "listen", "token-file", "no-token", "allow-host", "max-body", "background", "max-pixels", "queue", "timeout"}}
+	a.addBackground(flags)
 	groupFlags(cmd, server, thresholdGroup, thenGroup, readingGroup, speedGroup)
 	return cmd
 }

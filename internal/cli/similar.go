@@ -69,7 +69,8 @@ can be any image.`,
 	o.model.add(flags)
 	o.model.then.add(flags)
 	flags.Lookup("model").Usage = "make the query image's embedding with this `model`, which must be the one that made the results ($ORTRUN_MODEL)"
-	search := flagGroup{"The search", []string{"threshold", "conf", "query", "top", "model", "json", "csv"}}
+	search := flagGroup{"The search", []string{"threshold", "conf", "query", "top", "model", "json", "csv", "background"}}
+	a.addBackground(flags)
 	groupFlags(cmd, search, thenGroup, readingGroup, speedGroup)
 	return cmd
 }

@@ -47,6 +47,7 @@ type journal struct {
 
 	path     string // of the records
 	results  *resultsFile
+	ledger   *replace.Guard // if not nil, the file is entered in its ledger at the end
 	encoder  report.Encoder
 	side     *sideFiles // nil unless the records go to a regular file
 	versions *os.File   // nil until the side files have been written
@@ -83,7 +84,11 @@ func (j *journal) open(ctx context.Context, guard *replace.Guard) error {
 			return err
 		}
 	}
-	if err := guard.Check(j.path, report.IsResults); err != nil {
+	kind := report.IsResults
+	if j.report.Format == report.Text { // plain text does not show who wrote it
+		kind, j.ledger = nil, guard
+	}
+	if err := guard.Check(j.path, kind); err != nil {
 		return err
 	}
 	if err := os.MkdirAll(filepath.Dir(j.path), 0o777); err != nil {
@@ -289,6 +294,9 @@ func (j *journal) close(finished bool) error {
 	err := errors.Join(j.results.put([]byte(j.encoder.Tail)), j.results.close())
 	if j.side == nil {
 		return err
+	}
+	if err == nil && j.ledger != nil {
+		err = j.ledger.Adopt(j.path)
 	}
 	if err == nil && j.Resume {
 		err = j.tidy(finished)

@@ -34,6 +34,8 @@ import (
 
 // Options says what to do, and what a result must reach.
 type Options struct {
+	Background imageio.Background // for transparent images
+
 	Output    replace.Target
 	KeepShape bool
 	Threads   int // of each run; 0 shares out the cores as infer does
@@ -131,6 +133,8 @@ func (j *job) try(ctx context.Context, name string, m *onnx.Model) (*candidate, 
 func (j *job) measure(ctx context.Context, name string, opts predict.Options) (*candidate, error) {
 	opts.WholeGraph, opts.NoKernels = true, true
 	opts.Session.Threads = j.Threads
+	opts.Reader = predict.NewReader(nil, 0, 1)
+	opts.Reader.Background = j.Background
 	if j.Annotations != nil {
 		opts.Thresholds = predict.Thresholds{Conf: new(eval.Confidence), IoU: new(eval.IoU), MultiLabel: true}
 	}
@@ -196,7 +200,7 @@ func (j *job) dynamicAxes(original *candidate) (w dynamicAxes) {
 
 // proofInputs returns two photos that could be read, or else synthetic pictures.
 func (j *job) proofInputs(ctx context.Context, original *candidate) (inputs [2]feed, err error) {
-	decoder := imageio.Decoder{Bands: original.Spec.Recipe.Bands()}
+	decoder := imageio.Decoder{Bands: original.Spec.Recipe.Bands(), Background: j.Background}
 	for i := range inputs {
 		img := bench.Picture(original.Spec.Recipe.Size, uint64(i)).WithBands(decoder.Bands)
 		if i < len(original.readable) {
@@ -251,7 +255,7 @@ func (j *job) quantise(ctx context.Context, float *candidate) (best *candidate, 
 // calibrationInputs yields what infer would give the model for each image.
 func (j *job) calibrationInputs(ctx context.Context, c *candidate) iter.Seq2[feed, error] {
 	return func(yield func(feed, error) bool) {
-		decoder := imageio.Decoder{Bands: c.Spec.Recipe.Bands()}
+		decoder := imageio.Decoder{Bands: c.Spec.Recipe.Bands(), Background: j.Background}
 		for i, item := range j.Calibrate {
 			j.Advance("calibrating", i, len(j.Calibrate))
 			img, err := decoder.ReadFile(ctx, item.Path)

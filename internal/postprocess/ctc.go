@@ -6,6 +6,7 @@ import (
 
 	"ortrun/internal/result"
 	"ortrun/internal/result/geom"
+	"ortrun/internal/result/textorder"
 )
 
 // readText decodes CTC greedily: it takes the best class of each step, joins
@@ -34,7 +35,7 @@ func (d *Decoder) readText(rec *result.Record, in batch, _ geom.Transform) error
 		}
 		previous = class
 	}
-	rec.Text = &result.Reading{Text: text.String(), Confidence: total / float64(max(characters, 1))}
+	rec.Text = &result.Reading{Text: textorder.Logical(text.String()), Confidence: total / float64(max(characters, 1))}
 	return nil
 }
 

@@ -39,7 +39,7 @@ func (d *Decoder) findText(rec *result.Record, in batch, t geom.Transform) error
 		}
 		corners := wholeCorners(core.Corners())
 		score := meanWithin(&p, corners)
-		if score < settings.BoxThreshold || !d.passes(0, float32(score)) {
+		if score < d.leastScore(core) || !d.passes(0, float32(score)) {
 			continue
 		}
 		line := geom.MinAreaRect(grow(corners, settings.Unclip*core.W*core.H/(2*(core.W+core.H))))
@@ -48,9 +48,23 @@ func (d *Decoder) findText(rec *result.Record, in batch, t geom.Transform) error
 			found = append(found, result.Detection{Label: d.label(0, float32(score)), Box: quad.Hull(), Corners: &quad})
 		}
 	}
-	rec.Detections = d.inReadingOrder(found, d.opts.MaxDet)
+	if d.opts.ForReading && len(found) <= maxLines { // a character that lies in two boxes would be read twice
+		found = joinPieces(found, t.Photo, 1.0/3)
+	}
+	rec.Detections = d.inReadingOrder(found)
 	rec.Truncated = len(rec.Detections) < len(found)
 	return nil
+}
+
+// leastScore returns the mean probability that the core of a line needs. On a tilted page
+// whole lines fall just short of the model's threshold, as their boxes fit less tightly.
+// Reading such a line then shows whether it is text.
+func (d *Decoder) leastScore(core geom.Rotated) float64 {
+	const long, leniency = 5, 0.7
+	if d.opts.ForReading && max(core.W, core.H) >= long*min(core.W, core.H) {
+		return leniency * d.head.DB.BoxThreshold
+	}
+	return d.head.DB.BoxThreshold
 }
 
 // wholeCorners drops the corners' fractions. The margin keeps a corner that lies

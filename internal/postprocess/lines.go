@@ -8,6 +8,7 @@ import (
 
 	"ortrun/internal/result"
 	"ortrun/internal/result/geom"
+	"ortrun/internal/result/textorder"
 )
 
 // This file orders and joins the boxes around lines of text.
@@ -30,24 +31,16 @@ func lineCorners(q geom.Quad, photo image.Point) geom.Quad {
 	return geom.Quad{bottomRight, topRight, topLeft, bottomLeft}
 }
 
-// inReadingOrder keeps the best lines up to a limit, where 0 is none, and orders them
-// from top to bottom by their top left corners. Boxes whose tops are within half a line
-// of each other go from left to right.
-func (d *Decoder) inReadingOrder(lines []result.Detection, limit int) []result.Detection {
-	if limit > 0 && len(lines) > limit {
+// maxLines takes the place of the usual limit on objects, which one page of a table exceeds.
+const maxLines = 20_000
+
+// inReadingOrder keeps the best lines up to the limit, and orders them.
+func (d *Decoder) inReadingOrder(lines []result.Detection) []result.Detection {
+	if limit := cmp.Or(d.opts.MaxMerged, maxLines); len(lines) > limit {
 		slices.SortStableFunc(lines, func(a, b result.Detection) int { return cmp.Compare(b.Confidence, a.Confidence) })
 		lines = lines[:limit]
 	}
-	start := func(d *result.Detection) geom.Point { return d.Corners[2] }
-	slices.SortStableFunc(lines, func(a, b result.Detection) int { return cmp.Compare(start(&a).Y, start(&b).Y) })
-	for first, end := 0, 0; first < len(lines); first = end {
-		lowest := start(&lines[first]).Y + lengthwise(&lines[first]).H/2
-		for end < len(lines) && start(&lines[end]).Y <= lowest {
-			end++
-		}
-		slices.SortStableFunc(lines[first:end], func(a, b result.Detection) int { return cmp.Compare(start(&a).X, start(&b).X) })
-	}
-	return lines
+	return textorder.Sorted(lines)
 }
 
 // lengthwise returns a line's box with its longer side as the width.
@@ -62,23 +55,28 @@ func lengthwise(line *result.Detection) geom.Rotated {
 // JoinLines makes whole lines of the pieces that the tiles of a photo saw. A line may be
 // longer than any tile, so no piece can stand for it, as one does in [Decoder.Merge].
 func (d *Decoder) JoinLines(rec *result.Record, pieces []result.Detection) {
-	photo := rec.Size()
+	lines := joinPieces(pieces, rec.Size(), 0)
+	rec.Detections = d.inReadingOrder(lines)
+	rec.Truncated = rec.Truncated || len(rec.Detections) < len(lines)
+}
+
+// joinPieces joins the boxes of one line that overlap by more than a share of its height.
+func joinPieces(pieces []result.Detection, photo image.Point, overlap float64) []result.Detection {
 	lines := []result.Detection{}
 	for _, line := range pieces {
-		continues := func(other result.Detection) bool { return sameLine(&line, &other) }
+		continues := func(other result.Detection) bool { return sameLine(&line, &other, overlap) }
 		for at := slices.IndexFunc(lines, continues); at >= 0; at = slices.IndexFunc(lines, continues) {
 			line = joinedLine(line, lines[at], photo)
 			lines = slices.Delete(lines, at, at+1)
 		}
 		lines = append(lines, line)
 	}
-	rec.Detections = d.inReadingOrder(lines, d.opts.MaxMerged)
-	rec.Truncated = rec.Truncated || len(rec.Detections) < len(lines)
+	return lines
 }
 
 // sameLine says whether two boxes overlap, and the shorter one's centre lies in the band
 // along the longer one. The boxes of neighbouring lines overlap too, but only at their edges.
-func sameLine(a, b *result.Detection) bool {
+func sameLine(a, b *result.Detection, overlap float64) bool {
 	if a.Box.Overlap(b.Box) <= 0 {
 		return false
 	}
@@ -89,7 +87,7 @@ func sameLine(a, b *result.Detection) bool {
 	sin, cos := math.Sincos(long.Angle)
 	dx, dy := short.Centre.X-long.Centre.X, short.Centre.Y-long.Centre.Y
 	along, across := math.Abs(dx*cos+dy*sin), math.Abs(dy*cos-dx*sin)
-	return along < (long.W+short.W)/2 && across < max(long.H, short.H)/2
+	return along < (long.W+short.W)/2-overlap*long.H && across < max(long.H, short.H)/2
 }
 
 func joinedLine(a, b result.Detection, photo image.Point) result.Detection {

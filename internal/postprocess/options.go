@@ -18,6 +18,7 @@ type Options struct {
 	MaxDet     int             // in one run, which may be of a tile
 	MaxMerged  int             // in a picture's tiles together; 0 is no limit
 	Thorough   bool            // no object may be missed, so MaxMerged is left to the caller
+	ForReading bool            // a text detector's lines will be read, so it joins overlapping pieces and keeps weak lines
 	Top        int             // how many classes a classifier reports
 
 	unlowered *Options // what AtMost was called on

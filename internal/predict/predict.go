@@ -72,6 +72,7 @@ func (p *Predictor) predict(ctx context.Context, img *imageio.Image, thresholds 
 	if err := imageio.CheckSize(img.Size(), math.MaxInt); err != nil {
 		return nil, err
 	}
+	thresholds.ForReading = p.readsLines()
 	first := p.predictWhole
 	switch {
 	case thresholds.Thorough && p.Spec.Task.HasBoxes():

@@ -94,11 +94,12 @@ func (r *Reader) examineOne(item source.Item) input {
 	if item.Video || item.Err != nil {
 		return in
 	}
-	if item.Path != "" {
+	switch {
+	case item.Path != "":
 		in.file, in.Err = loadIfPipe(item.Path)
-	} else if r.stdin != nil {
+	case r.stdin != nil:
 		in.file, in.Err = imageio.Load(r.stdin)
-	} else {
+	default:
 		in.Err = errors.New("this command reads no image from stdin")
 	}
 	if in.Err == nil {

@@ -108,6 +108,9 @@ func aboutSecondModel(advice string) string {
 
 // runSecond sets the Then of each detection in rec that the second model applies to.
 func (p *Predictor) runSecond(ctx context.Context, photo *imageio.Image, rec *result.Record, caller postprocess.Options, first *trace) error {
+	if p.readsLines() {
+		return p.readPage(ctx, photo, rec, first)
+	}
 	second := p.Second
 	thresholds, err := Thresholds{Top: caller.Top, Thorough: caller.Thorough}.Over(second.thresholds, nil)
 	if err != nil {
@@ -141,11 +144,8 @@ func (t *Then) crop(spec *family.Spec, photo *imageio.Image, d *result.Detection
 			return face
 		}
 	}
-	switch {
-	case d.Corners == nil:
+	if d.Corners == nil {
 		return crop.Box(photo, d.Box, t.Margin)
-	case spec.Task == result.Text:
-		return crop.TextLine(photo, *d.Corners, t.Margin)
 	}
 	return crop.Rotated(photo, *d.Corners, t.Margin)
 }

@@ -39,7 +39,7 @@ func CanTile(task result.Task) bool { return tilers[task] != nil }
 
 // mayTile says whether any picture could take the way through predictTiles.
 func (p *Predictor) mayTile() bool {
-	return p.opts.Tile > 0 && CanTile(p.Spec.Task) || p.Spec.Task == result.Image
+	return p.opts.Tile > 0 && CanTile(p.Spec.Task) || p.Spec.Task == result.Image || p.Spec.Head.Form == postprocess.TextMap
 }
 
 // isTiled says whether img needs more than a single run and its decoding.
@@ -47,7 +47,16 @@ func (p *Predictor) isTiled(img *imageio.Image) bool {
 	if p.Spec.Task == result.Image {
 		return !p.isPlainPicture(img)
 	}
-	return p.mayTile() && max(img.Width, img.Height) > p.opts.Tile
+	side, _ := p.tileSide(img.Size())
+	return side > 0 && CanTile(p.Spec.Task) && max(img.Width, img.Height) > side
+}
+
+// tileSide returns the side of the tiles for a picture of this size, or 0, and their overlap.
+func (p *Predictor) tileSide(size image.Point) (side int, overlap float64) {
+	if p.opts.Tile > 0 {
+		return p.opts.Tile, p.opts.Overlap
+	}
+	return p.longPageTile(size), usualOverlap
 }
 
 func (p *Predictor) predictTiles(ctx context.Context, img *imageio.Image, thresholds postprocess.Options, trace *trace) (*result.Record, error) {
@@ -59,7 +68,8 @@ const MinTile = 32
 
 // mergeBoxes runs each tile and the whole picture, and merges what they found.
 func (p *Predictor) mergeBoxes(ctx context.Context, img *imageio.Image, thresholds postprocess.Options, trace *trace) (*result.Record, error) {
-	views := tileViews(img.Size(), p.opts.Tile, p.opts.Overlap)
+	side, overlap := p.tileSide(img.Size())
+	views := tileViews(img.Size(), side, overlap)
 	isText := p.Spec.Head.Form == postprocess.TextMap
 	if !isText { // shrunk as a whole, a page's lines run together
 		views = append(views, view{area: img.Bounds()})

@@ -52,7 +52,12 @@ func (s *stream) answer(ctx context.Context, j *job, decoder *imageio.Decoder) e
 		s.warnOfFile(j.Record.Name(), img.Warning)
 	}
 
-	trace := &trace{joined: j.arrived, keepTensors: s.sink.Tensors && !s.isTiled(img), timing: j.Timing}
+	if s.sink.Tensors && s.isTiled(img) {
+		j.Record.Error = "the picture is run in several tiles, and --save-tensors writes only one run for each image"
+		return nil
+	}
+
+	trace := &trace{joined: j.arrived, keepTensors: s.sink.Tensors, timing: j.Timing}
 	if !s.needsPixelsAfterPreprocessing() {
 		trace.filled = decoder.Release
 	}

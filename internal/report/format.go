@@ -20,6 +20,7 @@ const (
 	JSONL Format = "jsonl"
 	CSV   Format = "csv"
 	COCO  Format = "coco"
+	Text  Format = "text"
 )
 
 // FormatOf returns the format that a file's name stands for, or "".
@@ -56,6 +57,8 @@ func NewEncoder(opts Options) Encoder {
 		return newTable(opts.Model.Names, opts.Colour)
 	case CSV:
 		return newCSV(opts.Model)
+	case Text:
+		return newText(opts.Model)
 	case COCO:
 		return newCOCO(opts)
 	}

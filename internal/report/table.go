@@ -121,11 +121,18 @@ func labelCells(l result.Label) []cell {
 func detectionRows(rec *result.Record) (rows []row) {
 	tracked := slices.ContainsFunc(rec.Detections, func(d result.Detection) bool { return d.TrackID != 0 })
 	chained := slices.ContainsFunc(rec.Detections, func(d result.Detection) bool { return d.Then != nil })
+	read := slices.ContainsFunc(rec.Detections, func(d result.Detection) bool { return d.Then != nil && d.Then.Text != nil })
 	for _, d := range rec.Detections {
 		r := row{name: &d.Name, cells: detectionCells(d, tracked)}
 		switch {
+		case d.Then != nil && d.Then.Text != nil:
+			r.cells = append(r.cells, cell{"read conf", fmt.Sprintf("%.3f", d.Then.Text.Confidence)})
+			r.last = cell{"then", d.Then.Brief()}
 		case d.Then != nil:
 			r.last = cell{"then", d.Then.Brief()}
+		case read:
+			r.cells = append(r.cells, cell{"read conf", "-"})
+			r.last = cell{"then", "-"}
 		case chained:
 			r.last = cell{"then", "-"}
 		}

@@ -160,6 +160,12 @@ func (g *Guard) Target(path string) (Target, error) {
 	return Target{path, atomicfile.Options{BeforeRename: enter}}, g.Check(path, nil)
 }
 
+// Adopt enters a file in the ledger that ortrun has just written piece by piece.
+func (g *Guard) Adopt(path string) error {
+	folder, name := g.folderOf(path)
+	return folder.Adopt(name, "")
+}
+
 // Write is [Guard.Target] and then [Target.Write].
 func (g *Guard) Write(path string, fill func(io.Writer) error) error {
 	target, err := g.Target(path)

@@ -104,7 +104,7 @@ func (f *File) long(tag int) int  { return int(C.tiff_long(f.c, C.uint32_t(tag))
 // extraSamples returns the meaning of each sample that follows the colours.
 func (f *File) extraSamples() []uint16 {
 	var meanings *C.uint16_t
-	count := C.tiff_extra_samples(f.c, &meanings)
+	count := C.tiff_extra_samples(f.c, &meanings) //nolint:gocritic // about cgo's own check of the pointer
 	return slices.Clone(unsafe.Slice((*uint16)(meanings), count))
 }
 

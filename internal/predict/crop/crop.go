@@ -42,17 +42,26 @@ func Rotated(photo *imageio.Image, corners geom.Quad, margin float64) Crop {
 	return straighten(photo, upright(corners), margin)
 }
 
-// verticalText is the ratio of height to width from which PaddleOCR reads a box
-// from top to bottom.
-const verticalText = 1.5
+// A Line is the corners of a line of text: its top left, top right, bottom right and bottom left.
+type Line geom.Quad
 
-// TextLine is [Rotated] for a line of text: a tall box is laid on its side.
-func TextLine(photo *imageio.Image, corners geom.Quad, margin float64) Crop {
-	q := upright(corners)
-	if width, height := sides(q); math.Floor(height) >= verticalText*math.Floor(width) {
-		q = geom.Quad{q[1], q[2], q[3], q[0]}
-	}
-	return straighten(photo, q, margin)
+// LevelLine returns a rotated box as the line that is tilted least.
+func LevelLine(corners geom.Quad) Line { return Line(upright(corners)) }
+
+// Turned returns the same box with text that is turned clockwise by more quarters.
+func (l Line) Turned(quarters int) Line {
+	return Line{l[quarters%4], l[(quarters+1)%4], l[(quarters+2)%4], l[(quarters+3)%4]}
+}
+
+// Size returns the line's length and height.
+func (l Line) Size() (width, height float64) { return sides(geom.Quad(l)) }
+
+// Corners returns the corners in the order of a record: from the bottom right, anticlockwise.
+func (l Line) Corners() geom.Quad { return geom.Quad{l[2], l[1], l[0], l[3]} }
+
+// Crop returns the line with its text upright.
+func (l Line) Crop(photo *imageio.Image, margin float64) Crop {
+	return straighten(photo, geom.Quad(l), margin)
 }
 
 // upright puts corners in the order top left, top right, bottom right, bottom left.

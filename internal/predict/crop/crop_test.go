@@ -71,7 +71,7 @@ func TestARotatedBoxIsTurnedByTheSmallestAngle(t *testing.T) {
 }
 
 func TestVerticalTextIsReadFromTheTop(t *testing.T) {
-	c := TextLine(ruler(), geom.Box{X1: 50, Y1: 20, X2: 70, Y2: 120}.Corners(), 0)
+	c := LevelLine(geom.Box{X1: 50, Y1: 20, X2: 70, Y2: 120}.Corners()).Turned(1).Crop(ruler(), 0)
 	if first := c.Image.Row(0); c.Image.Size() != image.Pt(100, 20) || first[0] != 70 || first[1] != 20 {
 		t.Errorf("got %v, from (%d, %d)", c.Image.Size(), first[0], first[1])
 	}

@@ -30,20 +30,37 @@ func warpBilinear(photo *imageio.Image, toPhoto geom.Affine, size image.Point) *
 // warpBicubic repeats the photo's edge, as PaddleOCR's crops do.
 func warpBicubic(photo *imageio.Image, toPhoto geom.Affine, size image.Point) *imageio.Image {
 	return warp(toPhoto, size, func(at image.Point, fraction geom.Point) (sum [3]float32) {
+		inside := at.X >= 1 && at.X+2 < photo.Width
+		if fraction == (geom.Point{}) && at.In(photo.Bounds()) { // as in every pixel of a level box
+			accumulate(&sum, photo.Row(at.Y)[3*at.X:], 1)
+			return sum
+		}
 		across := cubicWeights(float32(fraction.X))
 		for j, rowWeight := range cubicWeights(float32(fraction.Y)) {
-			if rowWeight == 0 { // as for three rows in four, where the box is level
-				continue
-			}
 			row := photo.Row(min(max(at.Y+j-1, 0), photo.Height-1))
-			for i, columnWeight := range across {
-				x := min(max(at.X+i-1, 0), photo.Width-1)
-				accumulate(&sum, row[3*x:], rowWeight*columnWeight)
+			var p [12]uint8 // four pixels
+			if inside {
+				p = [12]uint8(row[3*(at.X-1):])
+			} else {
+				for i := range across {
+					copy(p[3*i:3*i+3], row[3*min(max(at.X+i-1, 0), photo.Width-1):])
+				}
+			}
+			for c := range sum {
+				sum[c] += rowWeight * (across[0]*levels[p[c]] + across[1]*levels[p[3+c]] + across[2]*levels[p[6+c]] + across[3]*levels[p[9+c]])
 			}
 		}
 		return sum
 	})
 }
+
+// levels holds each byte as a float, which is faster to look up than to convert.
+var levels = func() (table [256]float32) {
+	for i := range table {
+		table[i] = float32(i)
+	}
+	return table
+}()
 
 // cubicWeights returns the weights of four pixels for a point that lies t of the
 // way from the second to the third.
