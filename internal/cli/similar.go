@@ -28,6 +28,7 @@ type similarOptions struct {
 	conf      float64
 	top       int
 	json, csv bool
+	mixed     bool
 	model     modelFlags
 
 	given  func(flag string) bool
@@ -66,10 +67,11 @@ can be any image.`,
 	flags.IntVar(&o.top, "top", 0, fmt.Sprintf("list the best `n` matches of each query (default %d, or all that reach --threshold)", defaultMatches))
 	flags.BoolVar(&o.json, "json", false, "print the groups or the matches as JSON")
 	flags.BoolVar(&o.csv, "csv", false, "print a row of CSV for each member or match")
+	flags.BoolVar(&o.mixed, "mix-models", false, "compare embeddings although different model files or settings made them")
 	o.model.add(flags)
 	o.model.then.add(flags)
 	flags.Lookup("model").Usage = "make the query image's embedding with this `model`, which must be the one that made the results ($ORTRUN_MODEL)"
-	search := flagGroup{"The search", []string{"threshold", "conf", "query", "top", "model", "json", "csv", "background"}}
+	search := flagGroup{"The search", []string{"threshold", "conf", "query", "top", "model", "json", "csv", "mix-models", "background"}}
 	a.addBackground(flags)
 	groupFlags(cmd, search, thenGroup, readingGroup, speedGroup)
 	return cmd
@@ -205,7 +207,7 @@ func (o *similarOptions) nearest(ctx context.Context, a *app, set *similar.Set) 
 
 // read collects the embeddings of some files.
 func (o *similarOptions) read(ctx context.Context, a *app, files ...string) (*similar.Set, error) {
-	set := &similar.Set{}
+	set := &similar.Set{Mixed: o.mixed}
 	empty := true
 	addRecords := func(r io.Reader) error {
 		for rec, err := range result.UntilDone(ctx, result.ReadRecords(r)) {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"runtime"
 	"slices"
+	"sync"
 	"time"
 
 	"ortrun/internal/model/family"
@@ -136,6 +137,7 @@ func (p *Predictor) open() error {
 		p.Spec = withFullPadding(p.Spec)
 	}
 
+	p.embedder = sync.OnceValues(p.Embedder)
 	p.outputs = planOutputs(p.File)
 	p.batcher = newBatcher(p, device)
 	opts.Session.InputShapes = p.fixedInputShapes()

@@ -38,6 +38,7 @@ type Predictor struct {
 	outputs     []outputPlan
 	batcher     *batcher
 	warned      sync.Map
+	embedder    func() (string, error) // [Model.Embedder], worked out once
 }
 
 // A Request is one picture to answer for.
@@ -122,7 +123,10 @@ func (p *Predictor) runOnce(ctx context.Context, img *imageio.Image, transform g
 	if err := slot.decoder.Decode(rec, outputs, slot.index, transform); err != nil {
 		return nil, p.withDecodingHint(err)
 	}
-	return rec, nil
+	if rec.Embedding != nil {
+		rec.Embedder, err = p.embedder()
+	}
+	return rec, err
 }
 
 func (p *Predictor) withDecodingHint(err error) error {

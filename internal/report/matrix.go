@@ -51,6 +51,8 @@ type RowSource struct {
 	Name       string    `json:"name,omitzero"`
 	Confidence *float64  `json:"confidence,omitzero"`
 	Box        []float64 `json:"box,omitzero"` // x1, y1, x2, y2
+
+	Embedder string `json:"embedder,omitzero"`
 }
 
 // WriteMatrix makes the matrix, and the list of its sources, of the file of records.
@@ -109,7 +111,7 @@ func (m *matrixWriter) fill(file *os.File, records io.Reader) error {
 func (m *matrixWriter) addRecord(rec *result.Record) error {
 	from := RowSource{Source: result.EscapeSource(rec.Source), FrameKeys: rec.Frame.Keys()}
 	if rec.Embedding != nil {
-		return m.addRow(rec.Embedding, from)
+		return m.addRow(rec, from)
 	}
 	for i, d := range rec.Detections {
 		if d.Then == nil || d.Then.Embedding == nil {
@@ -119,14 +121,16 @@ func (m *matrixWriter) addRecord(rec *result.Record) error {
 		from.Name = d.Name
 		from.Confidence = &d.Confidence
 		from.Box = pixels(d.Box.X1, d.Box.Y1, d.Box.X2, d.Box.Y2)
-		if err := m.addRow(d.Then.Embedding, from); err != nil {
+		if err := m.addRow(d.Then, from); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (m *matrixWriter) addRow(values []float32, from RowSource) error {
+func (m *matrixWriter) addRow(answer *result.Record, from RowSource) error {
+	values := answer.Embedding
+	from.Embedder = answer.Embedder
 	if m.rows > 0 && len(values) != m.columns {
 		return fmt.Errorf("cannot make a matrix: the embedding of %s has %d values, and those before it have %d", from.Source, len(values), m.columns)
 	}

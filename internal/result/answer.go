@@ -18,6 +18,7 @@ type wireAnswer struct {
 	Map        *wireMap        `json:"map,omitzero"`
 	Output     *wireSize       `json:"output,omitzero"`
 	Embedding  []float32       `json:"embedding,omitzero"`
+	Embedder   any             `json:"embedder,omitzero"` // any value, as Task is
 	Text       *string         `json:"text,omitzero"`
 	Confidence *float64        `json:"confidence,omitzero"`
 	Keypoints  *wirePoints     `json:"keypoints,omitzero"`
@@ -62,6 +63,9 @@ func (r *Record) wireAnswer() wireAnswer {
 	}
 	if r.Task != "" {
 		w.Task = r.Task
+	}
+	if r.Embedding != nil && r.Embedder != "" {
+		w.Embedder = r.Embedder
 	}
 	if m := r.Map; m != nil {
 		w.Map = &wireMap{&m.Min, &m.Max, &m.Mean}
@@ -184,6 +188,7 @@ func (w *wireAnswer) record() Record {
 		Values:     w.Values,
 		Error:      w.Error,
 	}
+	r.Embedder, _ = w.Embedder.(string)
 	if m := w.Map; m != nil {
 		r.Map = &Map{Min: *m.Min, Max: *m.Max, Mean: *m.Mean}
 	}

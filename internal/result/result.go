@@ -29,6 +29,9 @@ type Record struct {
 	Keypoints  []Keypoint  // Landmarks
 	Values     []float32   // Values; as the model gives them
 
+	// Embedder is a fingerprint of the model and settings that made the Embedding, or "" if they are unknown.
+	Embedder string
+
 	// Truncated says that there were more detections than the limit allows.
 	Truncated bool
 

@@ -305,6 +305,7 @@ components:
           type: object
           properties: {width: {type: integer}, height: {type: integer}}
         embedding: {type: array, items: {type: number}}
+        embedder: {type: string, description: A fingerprint of the model and settings that made the embedding.}
         values: {type: array, items: {type: number}}
         text: {type: string}
         confidence: {type: number}

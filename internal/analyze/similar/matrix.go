@@ -105,6 +105,7 @@ func parseSource(line []byte) (Item, error) {
 		Name       string          `json:"name"`
 		Confidence *float64        `json:"confidence"`
 		Box        []float64       `json:"box"`
+		Embedder   string          `json:"embedder"`
 	}
 	if err := jsonread.UnmarshalData(line, &row); err != nil {
 		return Item{}, err
@@ -114,6 +115,7 @@ func parseSource(line []byte) (Item, error) {
 	}
 	frame := row.Place()
 	item := Item{Source: row.Source, FrameKeys: frame.Keys(), Detection: (*int)(row.Detection), Name: row.Name, Confidence: row.Confidence}
+	item.embedder = row.Embedder
 	if row.Box != nil {
 		item.Box = &Box{row.Box[0], row.Box[1], row.Box[2], row.Box[3]}
 	}

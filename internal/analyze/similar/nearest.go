@@ -46,6 +46,9 @@ func (s *Set) Nearest(ctx context.Context, queries []Query, top int, threshold f
 			err := fmt.Errorf("the embedding of the query %s has %d values, and those of the results have %d", q.Item, len(q.vector), len(s.vectors[0]))
 			return Answers{}, hint.With(err, "make the query's embedding with the model that made the results")
 		}
+		if err := s.checkEmbedder(q.Item); err != nil {
+			return Answers{}, err
+		}
 	}
 	answers := Answers{Embeddings: s.Len(), Queries: make([]Answer, len(queries))}
 	err := inParallel(ctx, len(queries), func(i int) {

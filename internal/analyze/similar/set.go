@@ -35,6 +35,8 @@ type Item struct {
 	Name       string   `json:"name,omitzero"`
 	Confidence *float64 `json:"confidence,omitzero"` // the detector's
 	Box        *Box     `json:"box,omitzero"`
+
+	embedder string // "" where the file does not say
 }
 
 // A Box is an object's place in its picture.
@@ -59,6 +61,10 @@ func (it Item) String() string {
 
 // A Set holds embeddings of one length. The zero value is empty.
 type Set struct {
+	// Mixed lets embeddings be compared whatever made them.
+	Mixed bool
+
+	signed  Item // the first that says what made it
 	items   []Item
 	vectors [][]float32    // each of length 1
 	latest  map[string]int // the last item of each name
@@ -78,6 +84,7 @@ func (s *Set) AddRecord(rec *result.Record) error {
 	}
 	item := Item{Source: result.EscapeSource(rec.Source), FrameKeys: rec.Frame.Keys()}
 	if rec.Embedding != nil {
+		item.embedder = rec.Embedder
 		return s.add(item, slices.Clone(rec.Embedding)) // without the spare room that parsing left
 	}
 	if rec.Detections == nil {
@@ -89,6 +96,7 @@ func (s *Set) AddRecord(rec *result.Record) error {
 			continue
 		}
 		px := result.RoundPixels
+		item.embedder = d.Then.Embedder
 		item.Detection = &i
 		item.Name = d.Name
 		item.Confidence = new(d.Confidence)
@@ -121,6 +129,12 @@ func (s *Set) add(item Item, vector []float32) error {
 		s.zeros = append(s.zeros, item)
 		return nil
 	}
+	if err := s.checkEmbedder(item); err != nil {
+		return err
+	}
+	if s.signed.embedder == "" {
+		s.signed = item
+	}
 	for i, v := range vector {
 		vector[i] = float32(float64(v) / length)
 	}
@@ -141,6 +155,15 @@ func (s *Set) add(item Item, vector []float32) error {
 	s.items = append(s.items, item)
 	s.vectors = append(s.vectors, vector)
 	return nil
+}
+
+// checkEmbedder refuses an item that was made in another way than those of the set.
+func (s *Set) checkEmbedder(item Item) error {
+	if s.Mixed || item.embedder == "" || s.signed.embedder == "" || item.embedder == s.signed.embedder {
+		return nil
+	}
+	err := fmt.Errorf("the embeddings of %s and %s were made by different models or settings", s.signed, item)
+	return hint.With(err, "make them all in the same way; if the files are two forms of one model, add --mix-models")
 }
 
 // workingFolder is "" if it is gone, and names are then compared as they are spelt.
@@ -181,7 +204,7 @@ func (s *Set) Faces() bool {
 
 // Confident returns the set without the objects that the detector scored below conf.
 func (s *Set) Confident(conf float64) *Set {
-	kept := &Set{}
+	kept := &Set{Mixed: s.Mixed, signed: s.signed}
 	for i, item := range s.items {
 		if item.Confidence == nil || *item.Confidence >= conf {
 			kept.items = append(kept.items, item)
