@@ -82,7 +82,7 @@ The exit code is 1 if an --expect rule is broken, 2 if the command line is wrong
 var inferGroups = []flagGroup{
 	{"Everyday flags", []string{"model", "conf", "classes", "output", "save"}},
 	thresholdGroup,
-	{"Inputs", []string{"from", "null", "shard", "background", "max-pixels", "max-errors", "tile", "overlap"}},
+	{"Inputs", []string{"watch", "from", "null", "shard", "background", "max-pixels", "max-errors", "tile", "overlap"}},
 	{"Video", []string{"track", "stride", "reconnect", "reconnect-timeout", "drop-frames", "insecure"}},
 	{"Results", []string{"format", "json", "coco-ids", "resume", "retry-failed", "prune", "expect", "junit"}},
 	{"Pictures and other files", []string{"blur", "save-txt", "save-crop", "save-map", "cutout", "skip-empty", "save-tensors"}},
@@ -118,6 +118,11 @@ func (o *inferOptions) run(ctx context.Context, a *app, args []string) error {
 	if err := cmp.Or(o.outputs.check(a, o.stride), o.check(args)); err != nil {
 		return err
 	}
+	if o.outputs.watch {
+		if err := in.CheckWatchable(); err != nil {
+			return usagef("--watch: %w", err)
+		}
+	}
 	in.Skip = o.outputs.opts.PictureFolders()
 	a.guard.Protect(in.From)
 	a.guard.ProtectAll(in.Files())
@@ -149,12 +154,16 @@ func (o *inferOptions) run(ctx context.Context, a *app, args []string) error {
 	if err := o.outputs.readCOCOIDs(a, predictor.Spec.Names()); err != nil {
 		return err
 	}
-	console := o.newConsole(a, in.total())
+	total := 0
+	if !o.outputs.watch {
+		total = in.total()
+	}
+	console := o.newConsole(a, total)
 	o.camera.Note = console.note
 	failed, err := job.Run(ctx, predictor, job.Options{
 		Inputs: in.Options, Results: o.outputs.results, Output: o.outputs.opts, Guard: &a.guard, Track: o.track,
-		Settings: o.resumeSettings(a),
-		Note:     console.note, Warn: console.warn,
+		Watch: o.outputs.watch, Settings: o.resumeSettings(a),
+		Note: console.note, Warn: console.warn,
 		BeforeWrite: console.beforeWrite, Written: console.written, Counted: console.counted,
 	})
 	console.bar.Clear()
@@ -214,7 +223,7 @@ func (o *inferOptions) checkModel(a *app, p *predict.Predictor) (err error) {
 // countImages returns how many images there are if the arguments simply list a
 // few, and otherwise 0.
 func (o *inferOptions) countImages(args []string) int {
-	if o.inputs.from != "" || len(args) > maxWorkers {
+	if o.inputs.from != "" || o.outputs.watch || len(args) > maxWorkers {
 		return 0
 	}
 	for _, arg := range args {

@@ -24,6 +24,7 @@ type outputFlags struct {
 	json    bool
 	file    string
 	cocoIDs string
+	watch   bool
 
 	// These take the flags that need no interpreting.
 	opts    report.Options
@@ -37,6 +38,7 @@ func (f *outputFlags) add(flags *pflag.FlagSet) {
 	flags.StringVarP(&f.file, "output", "o", "", "write the results to this `file`: .jsonl, .csv, .json (COCO), .txt, or .npy (embeddings)")
 	flags.StringVar(&f.cocoIDs, "coco-ids", "", "in the COCO format, take each image_id and category_id from these `annotations`")
 	flags.BoolVar(&f.results.Resume, "resume", false, "do only the inputs that are new or changed since an earlier run; needs -o FILE.jsonl or FILE.npy")
+	flags.BoolVar(&f.watch, "watch", false, "keep running, and handle each file that arrives in the input folders")
 	flags.BoolVar(&f.results.RetryFailed, "retry-failed", false, "with --resume, also try the inputs that failed again")
 	flags.BoolVar(&f.results.Prune, "prune", false, "with --resume, drop the records of files that are no longer among the inputs")
 	flags.IntVar(&f.results.MaxErrors, "max-errors", -1, "stop with exit code 4 when more than `n` inputs have failed; -1 means no limit")
@@ -69,9 +71,12 @@ func (f *outputFlags) check(a *app, stride int) (err error) {
 	} else {
 		opts.Format, err = f.chooseFormat(a, results.File)
 	}
+	results.Resume = results.Resume || f.watch && results.File != "" && opts.Format == report.JSONL
 	switch {
 	case err != nil:
 		return err
+	case f.watch && (results.Matrix || opts.Format == report.COCO || results.Prune):
+		return usagef("a job with --watch never finishes, so it cannot write COCO or .npy files, or use --prune")
 	case results.MaxErrors < -1:
 		return usagef("--max-errors is %d; expected 0 or more, or -1", results.MaxErrors)
 	case results.Resume && (results.File == "" || opts.Format != report.JSONL):

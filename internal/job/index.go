@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 	"slices"
 	"sort"
+	"strconv"
+	"strings"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -64,6 +66,17 @@ func versionOf(name string) uint64 {
 const versionLine = "%016x %016x %d\n"
 
 func (s span) line() []byte { return fmt.Appendf(nil, versionLine, s.input, s.version, s.records) }
+
+func parseVersionLine(line string) (s span, ok bool) {
+	fields := strings.Fields(line)
+	if len(fields) != 3 {
+		return s, false
+	}
+	input, errInput := strconv.ParseUint(fields[0], 16, 64)
+	version, errVersion := strconv.ParseUint(fields[1], 16, 64)
+	records, errRecords := strconv.ParseInt(fields[2], 10, 32)
+	return span{input: input, version: version, records: int32(records)}, cmp.Or(errInput, errVersion, errRecords) == nil
+}
 
 // An index finds the records of an input in a file of results.
 type index struct {
@@ -155,8 +168,8 @@ func (x *index) readVersions(versions io.Reader) error {
 	counts := make([]int32, len(x.spans))
 	lines := bufio.NewScanner(versions)
 	for lines.Scan() {
-		var listed span
-		if _, err := fmt.Sscanf(lines.Text(), "%x %x %d", &listed.input, &listed.version, &listed.records); err != nil {
+		listed, ok := parseVersionLine(lines.Text())
+		if !ok {
 			continue
 		}
 		places := x.all(listed.input)

@@ -32,6 +32,7 @@ type Options struct {
 	Output  report.Options // Run fills in its Model
 	Guard   *replace.Guard // it must know the inputs
 
+	Watch bool // go on with the files that arrive, until the context ends
 	Track bool // the user asked for tracks, which blurring uses in any case
 
 	// Settings holds, by flag, whatever else the records depend on. The names and
@@ -50,6 +51,7 @@ type job struct {
 	predictor *predict.Predictor
 	out       *report.Output
 	journal   *journal
+	watcher   *watcher // nil without Watch
 	failed    int
 	video     currentVideo
 	hidden    blur.Tally
@@ -67,8 +69,12 @@ func Run(ctx context.Context, p *predict.Predictor, opts Options) (failed int, e
 	j.Output.Warn = j.Warn
 	j.Output.Results = j.Results.File
 	j.Inputs.Ignored = new(source.Ignored)
+	if j.Watch {
+		j.watcher = newWatcher(j.Inputs, usualPace, j.Warn)
+	}
 	j.journal = &journal{
 		Results: j.Results, report: j.Output, settings: sync.OnceValues(j.settings), replay: j.replay, note: j.Note,
+		endless: j.Watch,
 	}
 	if err := j.open(ctx); err != nil {
 		j.journal.release()
@@ -155,10 +161,16 @@ func (j *job) checkFiles(ctx context.Context) error {
 }
 
 func (j *job) run(ctx context.Context) error {
-	err := j.predictor.StreamTo(ctx, j.journal.todo(source.Walk(j.Inputs)), predict.Sink{
+	items := source.Walk(j.Inputs)
+	if j.Watch {
+		watching, stop := context.WithCancel(ctx)
+		defer stop()
+		items = j.watcher.items(watching)
+	}
+	err := j.predictor.StreamTo(ctx, j.journal.todo(items), predict.Sink{
 		Ready: j.writeFiles, Pixels: j.out.NeedsPixels(), Tensors: j.Output.Tensors != "",
 		Each:     func(o *predict.Output) error { return j.writeRecord(ctx, o) },
-		VideoEnd: j.endVideo,
+		VideoEnd: j.endVideo, PartsEnd: j.journal.endInput,
 	})
 	if err := cmp.Or(err, j.stopVideo()); err != nil {
 		return err
@@ -194,6 +206,9 @@ func (j *job) still(o *predict.Output) error {
 
 // writeRecord writes one record, in input order.
 func (j *job) writeRecord(ctx context.Context, o *predict.Output) error {
+	if j.Watch && o.Record.Error != "" && !o.Record.Continues(j.journal.last) && j.watcher.takeBack(o.Item) {
+		return j.journal.beginInput(ctx, o.Item.Name) // which ends its turn
+	}
 	if err := j.writeOrderedFiles(ctx, o); err != nil {
 		return err
 	}

@@ -44,6 +44,7 @@ type journal struct {
 	settings func() (map[string]string, error) // all that the records depend on
 	note     func(message string)
 	replay   func(*result.Record) error // gets each earlier record that still holds, in its turn
+	endless  bool                       // inputs keep coming, and one may come again
 
 	path     string // of the records
 	results  *resultsFile
@@ -66,14 +67,16 @@ type journal struct {
 
 	mu     sync.Mutex // the inputs are walked ahead of the writer
 	index  index
-	visits []visit  // inputs that have been walked, and that the writer has not reached
-	order  []uint64 // those that it has, if the job is resumed
+	visits []visit         // inputs that have been walked, and that the writer has not reached
+	order  []uint64        // those that it has, if the job is resumed
+	redone map[uint64]bool // inputs whose spans in the index are outdated, if the job is endless
 }
 
 // open prepares the results. It changes no earlier ones yet.
 func (j *journal) open(ctx context.Context, guard *replace.Guard) error {
 	j.encoder = report.NewEncoder(j.report)
 	j.results = &resultsFile{to: j.Stdout}
+	j.redone = map[uint64]bool{}
 	if j.File == "" {
 		return nil
 	}
@@ -148,7 +151,7 @@ func (j *journal) startFile() error {
 	keep, precious := int64(0), j.results.size > 0
 	if j.earlier != nil {
 		answered, _ := j.index.tally()
-		keep, precious = j.keptSize(), answered > 0
+		keep, precious = j.keptSize(), answered > 0 && !j.endless // whoever follows the file wants each error at once
 	}
 	if precious {
 		return j.results.hold(keep)

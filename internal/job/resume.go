@@ -183,7 +183,7 @@ func (j *journal) look(item source.Item) visit {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	place := j.index.newest(v.input)
-	if place == noSpan {
+	if place == noSpan || j.redone[v.input] {
 		return v
 	}
 	s := j.index.spans[place]
@@ -209,6 +209,9 @@ func (j *journal) todo(items iter.Seq[source.Item]) iter.Seq[source.Item] {
 			}
 			j.mu.Lock()
 			j.visits = append(j.visits, v)
+			if j.endless && v.toDo() && j.index.newest(v.input) != noSpan {
+				j.redone[v.input] = true
+			}
 			j.mu.Unlock()
 			if v.toDo() && !yield(item) {
 				return

@@ -22,6 +22,7 @@ func (s *stream) feed(ctx context.Context, items iter.Seq[source.Item]) {
 		if feedParts := s.partsFeeder(&in); feedParts != nil {
 			in.Err = feedParts(ctx, in)
 			if in.Err == nil {
+				s.mark(ctx, newJob(in), s.sink.PartsEnd)
 				continue
 			}
 		}
@@ -105,13 +106,21 @@ func (s *stream) feedVideo(ctx context.Context, in input) error {
 
 // endVideo makes j the marker after a video's last frame. cause is how the video ended.
 func (s *stream) endVideo(ctx context.Context, j *job, cause error) error {
-	j.videoEnd = true
-	close(j.done)
-	send(ctx, s.order, j)
+	s.mark(ctx, j, s.sink.VideoEnd)
 	if errors.Is(cause, io.EOF) {
 		return nil
 	}
 	return cause
+}
+
+// mark has call, which may be nil, called in j's turn.
+func (s *stream) mark(ctx context.Context, j *job, call func() error) {
+	j.marker = call
+	if call == nil {
+		j.marker = func() error { return nil }
+	}
+	close(j.done)
+	send(ctx, s.order, j)
 }
 
 func newJob(in input) *job {

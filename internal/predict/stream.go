@@ -44,6 +44,8 @@ type Sink struct {
 	FirstOnly bool
 	// VideoEnd follows, in that order, the last good frame of each video.
 	VideoEnd func() error
+	// PartsEnd follows the last frame or page of an input that was read to its end.
+	PartsEnd func() error
 }
 
 // job is one place in the order of answers.
@@ -55,7 +57,7 @@ type job struct {
 	frame    *imageio.Image // belongs to the stream, and is reused
 	arrived  func()         // tells the batcher to expect this image no longer
 	bytes    int64          // of the finished record
-	videoEnd bool           // a marker, with no answer
+	marker   func() error   // if not nil, it is called in the place of an answer
 }
 
 // stream is one pass over some items.
@@ -115,11 +117,11 @@ func (s *stream) deliver(ctx context.Context) error {
 			return context.Cause(ctx)
 		}
 		var err error
-		if !j.videoEnd {
+		if j.marker != nil {
+			err = j.marker()
+		} else {
 			j.Image = j.frame
 			err = s.sink.Each(&j.Output)
-		} else if s.sink.VideoEnd != nil {
-			err = s.sink.VideoEnd()
 		}
 		if err != nil {
 			return err

@@ -7,6 +7,7 @@
 package source
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -58,6 +59,10 @@ type Options struct {
 	Skip  []string // folders to leave out where a walk meets them
 	// Ignored, if not nil, counts the files in folders that are not taken for inputs.
 	Ignored *Ignored
+	// Entered, if not nil, is called with each folder before it is listed.
+	Entered func(dir string)
+	// MayBeEmpty makes it no error if a folder or a glob has no inputs.
+	MayBeEmpty bool
 }
 
 // Walk gives the inputs in order: the arguments, then the list. Whatever cannot
@@ -108,6 +113,24 @@ func (o Options) CheckSkip() error {
 				err := fmt.Errorf("cannot save pictures in %s: it is the folder of the inputs", dir)
 				return hint.With(err, "choose another, such as %s", filepath.Join(dir, "out"))
 			}
+		}
+	}
+	return nil
+}
+
+// CheckWatchable returns an error unless every input is a folder, a glob or a file that exists.
+func (o Options) CheckWatchable() error {
+	if o.From != "" {
+		return errors.New("it cannot follow a list; name the folders")
+	}
+	for _, arg := range parseArgs(o.Args) {
+		switch {
+		case arg.kind == kindFolder && isFolder(cmp.Or(arg.folder, ".")):
+		case arg.kind == kindFile && isRegular(arg.text):
+		case arg.kind == kindFolder:
+			return fmt.Errorf("there is no folder %s", arg.folder)
+		default:
+			return fmt.Errorf("%s is not a folder or a file", withoutPassword(arg.text))
 		}
 	}
 	return nil

@@ -3,6 +3,7 @@ package source
 import (
 	"cmp"
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"path"
@@ -31,7 +32,7 @@ func (w *walker) tree(arg argument) bool {
 	switch {
 	case !t.folder(arg.folder, ""):
 		return false
-	case t.found:
+	case t.found, w.MayBeEmpty:
 		return true
 	case arg.pattern != "":
 		return w.fail(arg.text, errors.New("no such file, and as a glob it matches no image or video"))
@@ -53,19 +54,51 @@ func (t *treeWalk) folder(dir, rel string) bool {
 	case rel != "" && slices.ContainsFunc(t.Skip, func(skip string) bool { return SameFile(skip, here) }):
 		return true
 	}
-	entries, err := os.ReadDir(here)
+	if t.Entered != nil {
+		t.Entered(here)
+	}
+	entries, err := readFolder(here)
 	if err != nil {
 		return t.lost(here, err)
 	}
 	t.open = append(t.open, info)
 	defer func() { t.open = t.open[:len(t.open)-1] }()
 	for _, entry := range entries {
-		name := entry.Name()
-		if name[0] != '.' && !t.entry(join(dir, name), path.Join(rel, name), entry.Type()) {
+		if !t.entry(join(dir, entry.name), path.Join(rel, entry.name), entry.mode) {
 			return false
 		}
 	}
 	return true
+}
+
+type folderEntry struct {
+	name string
+	mode fs.FileMode // only the type
+}
+
+// readFolder lists what is not hidden, by name. It takes a third of the memory of [os.ReadDir].
+func readFolder(dir string) (entries []folderEntry, err error) {
+	folder, err := os.Open(dir)
+	if err != nil {
+		return nil, err
+	}
+	defer folder.Close()
+	for {
+		batch, err := folder.ReadDir(1024)
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		if err != nil {
+			return nil, err
+		}
+		for _, entry := range batch {
+			if entry.Name()[0] != '.' {
+				entries = append(entries, folderEntry{entry.Name(), entry.Type()})
+			}
+		}
+	}
+	slices.SortFunc(entries, func(a, b folderEntry) int { return strings.Compare(a.name, b.name) })
+	return entries, nil
 }
 
 // lost reports something in a walk that cannot be listed or read. What every shard
