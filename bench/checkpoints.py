@@ -14,9 +14,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-import timm
 import torch
-import transformers
 from huggingface_hub import snapshot_download
 from speed import Command, folder_of, measure, path
 
@@ -48,6 +46,11 @@ class Outputs(torch.nn.Module):
 
 
 def export(name: str, folder: Path) -> Path:
+    # transformers would take this folder's kernels.py for its own package of that name.
+    sys.path = [entry for entry in sys.path if Path(entry) != Path(__file__).resolve().parent]
+    import timm
+    import transformers
+
     repository, outputs, _ = MODELS[name]
     snapshot = Path(snapshot_download(repository, allow_patterns=["*.json", "*.safetensors"]))
     if repository.startswith("timm/"):
