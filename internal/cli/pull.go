@@ -155,7 +155,3 @@ func (a *app) hubClient() *hub.Client {
 		Meter:   func(name string, size int64) hub.Meter { return a.progress(name, size, "bytes") },
 	}
 }
-
-func (a *app) resolveModel(ctx context.Context, ref string) (hub.Model, error) {
-	return a.hubClient().Resolve(ctx, ref)
-}

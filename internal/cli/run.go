@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"ortrun/internal/base/usage"
+	"ortrun/internal/model/checkpoint"
 	"ortrun/internal/onnx"
 	"ortrun/internal/run"
 	"ortrun/internal/run/arrays"
@@ -162,11 +163,11 @@ func (o *runOptions) prepare(ctx context.Context, a *app, ref string) (err error
 
 // openModel also returns what the catalogue says of the model.
 func (o *runOptions) openModel(ctx context.Context, a *app, ref string) (*onnx.Model, []byte, error) {
-	file, err := a.resolveModel(ctx, ref)
+	file, err := a.hubClient().Resolve(ctx, ref)
 	if err != nil {
 		return nil, nil, err
 	}
-	model, err := onnx.Open(file.Path)
+	model, err := file.Open(checkpoint.Options{})
 	if err != nil {
 		return nil, nil, err
 	}

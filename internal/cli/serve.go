@@ -204,8 +204,7 @@ func nameModels(values []string) (models []namedModel, err error) {
 }
 
 func modelStem(ref string) string {
-	_, file := path.Split(filepath.ToSlash(ref))
-	return strings.TrimSuffix(file, ".onnx")
+	return strings.TrimSuffix(path.Base(filepath.ToSlash(ref)), ".onnx")
 }
 
 func (o *serveOptions) load(ctx context.Context, a *app, m namedModel, first bool) (loaded serve.Model, err error) {

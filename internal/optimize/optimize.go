@@ -22,6 +22,7 @@ import (
 	"path/filepath"
 
 	"ortrun/internal/analyze/eval"
+	"ortrun/internal/base/atomicfile"
 	"ortrun/internal/base/hint"
 	"ortrun/internal/base/replace"
 	"ortrun/internal/bench"
@@ -76,7 +77,11 @@ func Run(ctx context.Context, m predict.Model, o Options) (*Report, error) {
 	}
 	j := &job{Options: o, report: &Report{Notes: []string{}}, scratch: scratch}
 	defer j.close()
-	original, err := j.measure(ctx, "original", predict.Options{Model: m.File.Path, Overrides: m.Overrides})
+	source, err := j.asFile(m)
+	if err != nil {
+		return nil, err
+	}
+	original, err := j.measure(ctx, "original", source)
 	if err != nil {
 		return nil, err
 	}
@@ -95,6 +100,15 @@ func Run(ctx context.Context, m predict.Model, o Options) (*Report, error) {
 		return j.report, nil
 	}
 	return j.report, copyFile(o.Output, best.File.Path)
+}
+
+// asFile returns the options that load a model from an ONNX file. A checkpoint is exported first.
+func (j *job) asFile(m predict.Model) (predict.Options, error) {
+	if m.File.OnDisk() {
+		return predict.Options{Model: m.File.Path, Overrides: m.Overrides}, m.CheckSingle()
+	}
+	path := filepath.Join(j.scratch, "exported.onnx")
+	return predict.Options{Model: path}, atomicfile.Options{NoSync: true}.Write(path, m.WriteONNX)
 }
 
 func (j *job) close() {

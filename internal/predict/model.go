@@ -60,7 +60,8 @@ func ReadModel(ctx context.Context, name string, client *hub.Client, overrides f
 	// Now that its pictures are known, a checkpoint's graph is built again for just those.
 	recipe := m.Spec.Recipe
 	opts := checkpoint.Options{Padded: recipe.Pad == preprocess.PadZero}
-	if recipe.HasOneSize() {
+	takesAnySize := m.File.Inputs()[0].Type.Shape[2].Size < 0
+	if recipe.HasOneSize() && takesAnySize {
 		opts.Size = recipe.Size
 	}
 	if opts != (checkpoint.Options{}) {

@@ -123,12 +123,14 @@ func CheckArchitecture(configPath, name string) error {
 	} else if err != nil {
 		return err
 	}
-	return withConfig(data, name, func(c *config) {
-		findArchitecture(c)
-		if c.modelType() == timmType {
-			findTimmArchitecture(c)
-		}
-	})
+	return withConfig(data, name, checkArchitecture)
+}
+
+func checkArchitecture(c *config) {
+	findArchitecture(c)
+	if c.modelType() == timmType {
+		findTimmArchitecture(c)
+	}
 }
 
 // withConfig gives a config.json to a function that may [refuse] the model of that name.

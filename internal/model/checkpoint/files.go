@@ -110,21 +110,38 @@ func readFile(path string) (tensors []stored, err error) {
 // ConfigPath returns the path of the config.json that goes with a checkpoint's weights.
 func ConfigPath(weights string) string { return filepath.Join(filepath.Dir(weights), "config.json") }
 
-// StatesPixels says whether the checkpoint's files say how a picture is prepared for it.
-func (ck *Checkpoint) StatesPixels() bool {
-	for _, name := range []string{"preprocessor_config.json", "processor_config.json"} {
-		if _, err := os.Stat(filepath.Join(filepath.Dir(ck.path), name)); err == nil {
-			return true
+// IsComplete says whether the checkpoint at path has all of its weights, an architecture that is known,
+// and a file that says how a picture is prepared for it.
+func IsComplete(path string) bool {
+	if strings.HasSuffix(path, IndexSuffix) {
+		shards, err := Shards(path)
+		if err != nil || slices.ContainsFunc(shards, isMissing) {
+			return false
 		}
 	}
-	c, err := parseConfig(ck.config)
-	return err == nil && (c.has("pretrained_cfg") || c.has("input_size"))
+	data, err := readConfig(path)
+	if err != nil {
+		return false
+	}
+	dir := filepath.Dir(path)
+	statesPixels := !isMissing(filepath.Join(dir, "preprocessor_config.json")) ||
+		!isMissing(filepath.Join(dir, "processor_config.json"))
+	err = withConfig(data, dir, func(c *config) {
+		checkArchitecture(c)
+		statesPixels = statesPixels || c.modelType() == timmType
+	})
+	return err == nil && statesPixels
+}
+
+func isMissing(path string) bool {
+	_, err := os.Stat(path)
+	return err != nil
 }
 
 // readConfig returns the content of the config.json beside the weights.
 func readConfig(weights string) ([]byte, error) {
 	dir := filepath.Dir(weights)
-	if _, err := os.Stat(filepath.Join(dir, "adapter_config.json")); err == nil {
+	if !isMissing(filepath.Join(dir, "adapter_config.json")) {
 		err := fmt.Errorf("%s holds a PEFT adapter, such as a LoRA, and not a whole model", dir)
 		return nil, hint.With(err, "in Python, call model.merge_and_unload().save_pretrained(FOLDER) with a new folder")
 	}

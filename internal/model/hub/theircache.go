@@ -38,17 +38,10 @@ func (f hubFile) snapshot() string {
 }
 
 // inTheirCache returns the place of a model there, or "". Python fetches only the files that it is
-// asked for, so a checkpoint counts only if all of it is there, and ortrun can run it.
+// asked for, so a checkpoint counts only if all of it is there.
 func (f hubFile) inTheirCache() string {
 	path := f.snapshot()
-	if path == "" || !checkpoint.Is(path) {
-		return path
-	}
-	ck, err := checkpoint.Open(path)
-	if err != nil || !ck.StatesPixels() {
-		return ""
-	}
-	if _, err := ck.Graph(checkpoint.Options{}); err != nil {
+	if checkpoint.Is(path) && !checkpoint.IsComplete(path) {
 		return ""
 	}
 	return path
