@@ -85,7 +85,7 @@ var inferGroups = []flagGroup{
 	{"Inputs", []string{"watch", "from", "null", "shard", "background", "max-pixels", "max-errors", "tile", "overlap"}},
 	{"Video", []string{"track", "stride", "reconnect", "reconnect-timeout", "drop-frames", "insecure"}},
 	{"Results", []string{"format", "json", "coco-ids", "resume", "retry-failed", "prune", "expect", "junit"}},
-	{"Pictures and other files", []string{"blur", "save-txt", "save-crop", "save-map", "cutout", "skip-empty", "save-tensors"}},
+	{"Pictures and other files", []string{"blur", "save-txt", "save-crop", "save-map", "cutout", "sort-into", "link", "skip-empty", "save-tensors"}},
 	thenGroup, readingGroup, speedGroup,
 }
 

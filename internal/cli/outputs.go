@@ -48,6 +48,8 @@ func (f *outputFlags) add(flags *pflag.FlagSet) {
 	flags.StringVar(&o.Crops, "save-crop", "", "write a cropped picture of each object to this `folder`")
 	flags.StringVar(&o.Maps, "save-map", "", "write each class map, depth map or matte as a grey PNG to this `folder`")
 	flags.StringVar(&o.Cutouts, "cutout", "", "write the subject on a transparent background, as a PNG, to this `folder`")
+	flags.StringVar(&o.Sorted, "sort-into", "", "copy each input into this `folder`, below the name of each class found in it")
+	flags.BoolVar(&o.Link, "link", false, "with --sort-into, make symbolic links instead of copies")
 	flags.BoolVar(&o.SkipEmpty, "skip-empty", false, "save pictures and labels only for images in which something is found")
 	flags.StringVar(&o.Tensors, "save-tensors", "", "write each image's exact input and raw outputs, as .npz, to this `folder`")
 }
@@ -91,8 +93,12 @@ func (f *outputFlags) check(a *app, stride int) (err error) {
 		return usagef("--blur needs --save FOLDER, for the blurred pictures and videos")
 	case opts.Blur && stride > 1:
 		return usagef("--blur must see every frame, so it cannot be used with --stride")
-	case opts.SkipEmpty && opts.Pictures+opts.Labels+opts.Crops+opts.Cutouts == "":
-		return usagef("--skip-empty chooses which files are saved, so it needs --save, --save-txt or --cutout")
+	case opts.Link && opts.Sorted == "":
+		return usagef("--link says how inputs are sorted, so it needs --sort-into")
+	case opts.Blur && opts.Sorted != "":
+		return usagef("--sort-into copies the inputs as they are, so it cannot be used with --blur")
+	case opts.SkipEmpty && opts.Pictures+opts.Labels+opts.Crops+opts.Cutouts+opts.Sorted == "":
+		return usagef("--skip-empty chooses which files are saved, so it needs --save, --save-txt, --cutout or --sort-into")
 	}
 	return nil
 }
@@ -160,6 +166,7 @@ func (f *outputFlags) checkModel(p *predict.Predictor) error {
 		{"--blur", "boxes", opts.Blur, task.HasBoxes()},
 		{"--skip-empty", "boxes or text", opts.SkipEmpty, task.HasBoxes() || task == result.Text},
 		{"--save-txt", "boxes or classes", opts.Labels != "", task.HasBoxes() || task == result.Classify},
+		{"--sort-into", "boxes or classes", opts.Sorted != "", task.HasBoxes() || task == result.Classify},
 		{"--save-map", "a class map, a depth map or a matte", opts.Maps != "", task == result.Semantic || task == result.Depth || task == result.Matte},
 		{"--cutout", "a matte or masks", opts.Cutouts != "", task == result.Matte || task == result.Segment},
 		{"a .npy file", "embeddings", f.results.Matrix, embeds},

@@ -41,6 +41,11 @@ func (o *Output) Files(item source.Item, rec *result.Record, img *imageio.Image)
 			}
 		}
 	}
+	if o.sorter != nil {
+		if err := o.sorter.add(item, rec, o.opts.SkipEmpty); err != nil {
+			return err
+		}
+	}
 	if o.Skips(rec) {
 		return nil
 	}

@@ -44,6 +44,9 @@ func OpenFolders(opts Options, guard *replace.Guard) (*Output, error) {
 	o.maps = add("--save-map", opts.Maps, false, firstName(".png"))
 	o.cutouts = add("--cutout", opts.Cutouts, opts.SkipEmpty, firstName(".png"))
 	o.tensors = add("--save-tensors", opts.Tensors, false, firstName(".npz"))
+	if sorted := add("--sort-into", opts.Sorted, false, func(source.Item) string { return "" }); sorted != nil {
+		o.sorter = &sorter{saveFolder: sorted, link: opts.Link}
+	}
 	for _, f := range o.folders {
 		if err := os.MkdirAll(f.Dir, 0o777); err != nil {
 			return nil, fmt.Errorf("cannot make the folder %s: %w", f.Dir, err)
@@ -72,7 +75,7 @@ func (o *Output) Settings() map[string]string {
 	for _, f := range o.folders {
 		settings[f.flag] = filepath.Clean(f.Dir)
 	}
-	for flag, set := range map[string]bool{"--blur": o.opts.Blur, "--skip-empty": o.opts.SkipEmpty} {
+	for flag, set := range map[string]bool{"--blur": o.opts.Blur, "--skip-empty": o.opts.SkipEmpty, "--link": o.opts.Link} {
 		if set {
 			settings[flag] = "true"
 		}

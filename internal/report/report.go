@@ -17,6 +17,9 @@ type Options struct {
 
 	Pictures, Labels, Crops, Maps, Cutouts, Tensors string // folders; "" for none
 
+	Sorted string // a folder that gets a copy of each input, below the names of its classes; "" for none
+	Link   bool   // Sorted gets symbolic links instead
+
 	Results string // the file of the records, which nothing else may take; "" for none
 
 	Background imageio.Background // if it names a colour, cutouts are laid on it
@@ -43,12 +46,14 @@ type Output struct {
 
 	pictures, labels, crops, maps, cutouts, tensors *saveFolder // nil where not asked for
 
+	sorter *sorter // likewise
+
 	folders []*saveFolder // those that are not nil
 }
 
 // PictureFolders returns the folders that get pictures, which must not become inputs.
 func (o Options) PictureFolders() (dirs []string) {
-	for _, dir := range []string{o.Pictures, o.Crops, o.Maps, o.Cutouts} {
+	for _, dir := range []string{o.Pictures, o.Crops, o.Maps, o.Cutouts, o.Sorted} {
 		if dir != "" {
 			dirs = append(dirs, dir)
 		}

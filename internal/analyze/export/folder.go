@@ -83,17 +83,12 @@ func (f *folder) write(rel string, fill func(io.Writer) error) error {
 }
 
 func (f *folder) link(rel, original string) error {
-	path := f.Path(rel)
-	if now, err := os.Readlink(path); err == nil && now == original {
-		return nil
+	rel = filepath.Clean(rel)
+	if !exists(f.Path(rel)) {
+		f.added = append(f.added, f.Path(rel))
 	}
-	if _, err := f.target(rel); err != nil {
-		return err
-	}
-	if err := errors.Join(f.Remove(rel), os.MkdirAll(filepath.Dir(path), 0o777)); err != nil {
-		return err
-	}
-	return os.Symlink(original, path)
+	f.written[rel] = true
+	return f.Link(rel, origin, original)
 }
 
 func exists(path string) bool {

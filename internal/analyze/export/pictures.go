@@ -112,11 +112,7 @@ func (c *copier) copyFile(name, target string) error {
 			return err
 		})
 	}
-	original, err := filepath.Abs(name)
-	if err != nil {
-		return err
-	}
-	return c.out.link(target, original)
+	return c.out.link(target, name)
 }
 
 // decode returns a record's picture, which is valid until the next call.

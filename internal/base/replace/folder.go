@@ -1,6 +1,8 @@
 package replace
 
 import (
+	"cmp"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -8,13 +10,15 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"ortrun/internal/base/atomicfile"
+	"ortrun/internal/base/realpath"
 )
 
 // A Folder takes the many files that a command names itself, such as a picture for
 // each input. It is safe for concurrent use.
 //
 // Each file has an origin, which is any text that stands for what it was made of. A
-// link in a file's place is not followed, and counts as a file of the user's.
+// link in a file's place is not followed, and counts as a file of the user's unless
+// [Folder.Link] made it.
 type Folder struct {
 	Dir    string
 	guard  *Guard
@@ -46,6 +50,8 @@ func (f *Folder) Check(rel string) error {
 		return nil
 	case info.IsDir():
 		return f.guard.Check(path, nil)
+	case info.Mode()&fs.ModeSymlink != 0 && f.isOwnLink(rel): // which may well lead to an input
+		return nil
 	case f.guard.isInput(path):
 		return ErrInput(path)
 	case f.guard.Overwrite || info.Mode().IsRegular() && info.Size() == 0:
@@ -55,6 +61,29 @@ func (f *Folder) Check(rel string) error {
 		return err
 	}
 	return errForeign(path)
+}
+
+func (f *Folder) isOwnLink(rel string) bool {
+	own, _ := f.wrote(rel) // what cannot be read is not known to be ours
+	return own
+}
+
+// Link makes rel a symbolic link to the file original, and enters it in the ledger.
+func (f *Folder) Link(rel, origin, original string) error {
+	original, err := realpath.Of(original)
+	if err != nil {
+		return err
+	}
+	path := f.Path(rel)
+	if now, err := os.Readlink(path); err != nil || now != original {
+		if err := cmp.Or(f.Check(rel), f.Remove(rel), os.MkdirAll(filepath.Dir(path), 0o777)); err != nil {
+			return err
+		}
+		if err := os.Symlink(original, path); err != nil {
+			return err
+		}
+	}
+	return f.Adopt(rel, origin)
 }
 
 // Target checks rel, and returns a way to write it that enters it in the ledger.

@@ -175,9 +175,31 @@ func (l *ledger) madeOf(origin uint64) ([]entry, error) {
 	return entries, nil
 }
 
-// hashFile returns the hash of a regular file's content. A link is not ortrun's work.
+// SameContent says whether two paths lead to equal files.
+func SameContent(a, b string) bool {
+	infoA, errA := os.Stat(a)
+	infoB, errB := os.Stat(b)
+	switch {
+	case errA != nil || errB != nil || infoA.Size() != infoB.Size():
+		return false
+	case os.SameFile(infoA, infoB):
+		return true
+	}
+	hashA, errA := hashContent(a)
+	hashB, errB := hashContent(b)
+	return errA == nil && errB == nil && hashA == hashB
+}
+
+// hashFile returns the hash of a regular file's content, or of where a link leads.
 func hashFile(path string) (uint64, error) {
-	if info, err := os.Lstat(path); err != nil || !info.Mode().IsRegular() {
+	if target, err := os.Readlink(path); err == nil {
+		return xxhash.Sum64String("link to " + target), nil
+	}
+	return hashContent(path)
+}
+
+func hashContent(path string) (uint64, error) {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
 		return 0, cmp.Or(err, fmt.Errorf("%s is not a regular file", path))
 	}
 	file, err := os.Open(path)
