@@ -57,6 +57,14 @@ func TestAnimations(t *testing.T) {
 	}
 }
 
+func TestAnAnimatedAVIFSaysThatOnlyItsFirstFrameIsRead(t *testing.T) {
+	for name, want := range map[string]Warning{"moving.avif": OnlyFirst, "alpha.avif": ""} {
+		if got := decode(t, byPillow(t, name)).Warning; got != want {
+			t.Errorf("%s has the warning %q, want %q", name, got, want)
+		}
+	}
+}
+
 func TestAFrameThatIsTakenBack(t *testing.T) {
 	dot := func(x, width int, c color.Color) *image.Paletted {
 		return image.NewPaletted(image.Rect(x, 0, x+width, 1), color.Palette{c})

@@ -48,6 +48,9 @@ func openHEIF(data []byte) (*picture, error) {
 	p.turn = item.turn                                         // EXIF's orientation does not count here
 	p.scratch = 16 * int64(item.coded.X) * int64(item.coded.Y) // ffmpeg's copies, and ours
 	p.premultiplied = len(meta.references("prem")) > 0
+	if head(data[:min(len(data), sniffLen)]).hasBrand("avis", "msf1") { // a sequence of pictures follows the main one
+		p.warning = OnlyFirst
+	}
 	p.start = func(ctx context.Context) (rowReader, error) {
 		if id, ok := meta.alphaItem(); ok {
 			p.alpha, err = item.decodeAlpha(ctx, withPrimary(data, id))

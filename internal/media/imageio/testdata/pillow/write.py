@@ -43,6 +43,7 @@ frames[0].save(HERE / "moving.gif", disposal=2, loop=2, **moving)
 frames[0].save(HERE / "moving.webp", lossless=True, loop=3, **moving)
 frames[0].save(HERE / "moving.png", loop=3, **moving)
 frames[0].save(HERE / "moving-cleared.png", loop=3, disposal=1, blend=1, **moving)
+frames[0].save(HERE / "moving.avif", **moving)
 frames[0].save(HERE / "pages.tif", compression="tiff_adobe_deflate", save_all=True, append_images=frames[1:])
 opaque = [frame.convert("RGB") for frame in frames]
 opaque[0].save(HERE / "pages.pdf", resolution=200, quality=95, subsampling=0, save_all=True, append_images=opaque[1:])
