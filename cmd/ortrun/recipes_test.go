@@ -22,7 +22,7 @@ var recipeBlock = regexp.MustCompile("(?ms)^```(sh|json)\n(.*?)^```")
 // commands, which it finds as recipe.sh, and checks that the job was done.
 func TestRecipes(t *testing.T) {
 	data := testenv.Shared(t, "data")
-	for _, program := range []string{"sh", "jq", "curl", "ffmpeg"} {
+	for _, program := range []string{"sh", "jq", "curl", "ffmpeg", "pdftoppm"} {
 		testenv.Program(t, program)
 	}
 	page, err := os.ReadFile(testenv.Root("docs", "recipes.md"))
