@@ -18,6 +18,7 @@ type input struct {
 	tsPacketSize int
 	size         image.Point // if not zero, the frames are scaled to it
 	decoder      string      // if not "", it takes the place of ffmpeg's usual one
+	from         float64     // if not 0, a file is read from this many seconds on, and its times count from there
 	insecure     bool        // as in [Options]
 }
 
@@ -46,6 +47,9 @@ func (in input) options(program ffmpeg.Program) (options []string, script string
 	case in.tsPacketSize == 0:
 		// A packet that is cut short would decode to a partly invented picture.
 		options = []string{"-fflags", "+discardcorrupt"}
+	}
+	if in.from > 0 {
+		options = append(options, "-ss", fmt.Sprintf("%.6f", in.from))
 	}
 	if in.decoder != "" {
 		options = append(options, "-c:V", in.decoder)

@@ -51,7 +51,7 @@ var secrets = regexp.MustCompile(`(://)\S*@|\?[^\s']*=[^\s']*`)
 
 // readLog reads stderr to its end. name is what ffmpeg calls the input, and is left
 // out of messages.
-func readLog(stderr io.Reader, stride int, in input, name string) *log {
+func readLog(stderr io.Reader, frames sampler, in input, name string) *log {
 	// The channel is deeper than ffmpeg's own queues, or a stamp could hold up
 	// the frames before it.
 	l := &log{stamps: make(chan stamp, 256), original: &Original{streams: map[int]bool{}}, live: in.live}
@@ -73,7 +73,7 @@ func readLog(stderr io.Reader, stride int, in input, name string) *log {
 			if text, isInfo := strings.CutPrefix(line, "[info] "); isInfo && !l.described {
 				l.describe(strings.TrimRight(text, "\r\n"))
 			} else if n, micros, ok := parseStamp(line); ok {
-				l.count(n, micros, stride)
+				l.count(n, micros, &frames)
 			} else {
 				l.note(ffmpeg.ParseMessage(secrets.ReplaceAllString(unnamed.Replace(line), "$1")))
 			}
@@ -89,7 +89,7 @@ func (l *log) describe(line string) {
 
 // count takes in the stamp of the filters' frame n. They count from 0 again when the
 // size or format changes.
-func (l *log) count(n int, micros *int64, stride int) {
+func (l *log) count(n int, micros *int64, frames *sampler) {
 	l.described = true
 	l.last.Index = l.decoded
 	l.decoded++
@@ -97,7 +97,7 @@ func (l *log) count(n int, micros *int64, stride int) {
 	if micros != nil {
 		l.last.Time = float64(*micros) / 1e6
 	}
-	if n%stride == 0 {
+	if frames.takes(n, micros) {
 		l.stamps <- l.last
 	}
 }

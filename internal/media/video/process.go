@@ -33,25 +33,25 @@ type process struct {
 	frames  int        // read so far
 }
 
-// start runs ffmpeg, which sends every stride-th frame. It counts them from the
+// start runs ffmpeg, which sends the frames that the sampler takes. It counts them from the
 // start, and again from each change of the frames' size or format.
-func start(ctx context.Context, in input, stride int) (*process, error) {
+func start(ctx context.Context, in input, sampler sampler) (*process, error) {
 	program, err := ffmpeg.Find(ctx, "video")
 	if err != nil {
 		return nil, err
 	}
 	p := &process{input: in, program: program, broken: make(chan error, 1)}
 	p.ctx, p.stop = context.WithCancel(ctx)
-	if err := p.run(stride); err != nil {
+	if err := p.run(sampler); err != nil {
 		p.stop()
 		return nil, fmt.Errorf("cannot run ffmpeg: %w", err)
 	}
 	return p, nil
 }
 
-func (p *process) run(stride int) error {
+func (p *process) run(sampler sampler) error {
 	options, script := p.options(p.program)
-	filters := fmt.Sprintf(`%s,%s,select=not(mod(n\,%d))`, aspectFilter, stampFilters, stride)
+	filters := aspectFilter + "," + stampFilters + "," + sampler.filter()
 	if p.size != (image.Point{}) {
 		filters += fmt.Sprintf(",scale=%d:%d", p.size.X, p.size.Y)
 	}
@@ -73,7 +73,7 @@ func (p *process) run(stride int) error {
 	}
 	go p.feed(stdin, script)
 	p.pixels = bufio.NewReader(stdout)
-	p.log = readLog(stderr, stride, p.input, options[len(options)-1])
+	p.log = readLog(stderr, sampler, p.input, options[len(options)-1])
 	return nil
 }
 

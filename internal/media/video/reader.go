@@ -48,6 +48,7 @@ func IsStream(arg string) bool {
 // Options says how a video is read. The zero value reads every frame.
 type Options struct {
 	Stride     int                // only every Stride-th frame is read, from the first
+	Interval   time.Duration      // if not 0, it replaces Stride: only the first frame of each such period is read
 	MaxPixels  int                // as in [imageio.Decoder]
 	Background imageio.Background // the same
 	Insecure   bool               // accept any certificate of a stream's server
@@ -67,15 +68,16 @@ type Reader struct {
 	selects bool
 	// alphaIsUsed says that some frame so far had an alpha that was not zero everywhere.
 	alphaIsUsed bool
-	decoded     int   // frames of the animation
-	wanted      int   // the index of the next frame to return
-	ended       error // what Next returns once there are no more frames
+	sampler     sampler // for an animation that is read at intervals
+	decoded     int     // frames of the animation
+	wanted      int     // the index of the next frame to return
+	ended       error   // what Next returns once there are no more frames
 }
 
 func (o Options) newReader(ctx context.Context, in input) *Reader {
 	o.Stride = max(o.Stride, 1)
 	in.insecure = o.Insecure
-	return &Reader{opts: o, ctx: ctx, input: in, original: new(Original)}
+	return &Reader{opts: o, ctx: ctx, input: in, original: new(Original), sampler: sampler{interval: o.Interval}}
 }
 
 // Open starts to read a local video or animation, whatever its name looks like. The
@@ -157,11 +159,11 @@ func (r *Reader) IsStill() bool { return r.input.answer.picture != nil }
 func (r *Reader) Connection() int { return 0 }
 
 func (r *Reader) start() (err error) {
-	stride := 1
+	frames := sampler{stride: 1, interval: r.opts.Interval}
 	if r.selects {
-		stride = r.opts.Stride
+		frames.stride = r.opts.Stride
 	}
-	r.process, err = start(r.ctx, r.input, stride)
+	r.process, err = start(r.ctx, r.input, frames)
 	return err
 }
 
@@ -177,6 +179,11 @@ func (r *Reader) Next(dst *imageio.Image) (result.Frame, error) {
 		switch {
 		case err != nil:
 			r.ended = err
+		case r.opts.Interval > 0:
+			if r.animation == nil || r.sampler.takes(frame.Index, new(int64(frame.Time*1e6))) {
+				r.finish(dst, frame)
+				return frame, nil
+			}
 		case frame.Index == r.wanted:
 			r.wanted += r.opts.Stride
 			r.finish(dst, frame)

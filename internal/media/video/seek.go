@@ -1,6 +1,7 @@
 package video
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"image"
@@ -32,4 +33,28 @@ func (r *Reader) Seek(rec *result.Record, dst *imageio.Image) error {
 		}
 		return nil
 	}
+}
+
+// ReadFrame returns one frame of a local video or animation, without decoding all before it where that can be done.
+func (o Options) ReadFrame(ctx context.Context, path string, at result.Frame) (*imageio.Image, error) {
+	const early = 0.002 // seconds, so that no rounding passes over the frame
+	dst := new(imageio.Image)
+	if at.Time > early && IsVideoName(path) && tsPacketSize(path) == 0 { // the times of MPEG-TS may jump
+		r := Options{MaxPixels: o.MaxPixels, Background: o.Background}.newReader(ctx, input{source: path, regular: true, from: at.Time - early})
+		if err := r.start(); err != nil {
+			return nil, err
+		}
+		first, err := r.Next(dst)
+		r.Close()
+		if err == nil && math.Abs(first.Time-early) <= early {
+			return dst, nil
+		}
+	}
+	o.Stride, o.Interval = at.Index, 0
+	r, err := o.Open(ctx, path)
+	if err != nil {
+		return nil, err
+	}
+	defer r.Close()
+	return dst, r.Seek(&result.Record{Frame: &at}, dst)
 }
