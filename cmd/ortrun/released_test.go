@@ -34,7 +34,7 @@ func released(t *testing.T, name string) []byte {
 
 func TestReleasedFlagsRemain(t *testing.T) {
 	root := cli.Tree()
-	for line := range strings.Lines(string(released(t, "flags.tsv"))) {
+	for line := range strings.Lines(string(released(t, "flags.tsv")) + string(released(t, "more-flags.tsv"))) {
 		path, want, hasFlag := strings.Cut(strings.TrimSpace(line), "\t")
 		command, rest, err := root.Find(strings.Fields(path)[1:])
 		if err != nil || len(rest) > 0 {

@@ -66,6 +66,9 @@ missed, the exit code is 1.`,
 	flags.Float64Var(&o.maxMemory, "max-memory", 0, "exit 1 if the peak memory is over `n` MiB")
 	o.model.addSettings(flags)
 	a.addBackground(flags)
+	limits := flagGroup{"Limits", []string{"max-p50", "max-p99", "max-start", "max-memory", "min-share"}}
+	groupFlags(cmd, everyday("duration", "device", "workers", "profile", "json", "min-throughput", "max-p95"),
+		limits, readingGroup, speedGroup)
 	return cmd
 }
 

@@ -65,14 +65,24 @@ func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io
 }
 
 func newRoot(a *app) *cobra.Command {
+	var wantsVersion bool
 	root := &cobra.Command{
-		Use:   "ortrun",
-		Short: "Run ONNX models from the shell, with the same answers as Python and no Python to install",
-		Example: `  ortrun infer -m yolo11n.onnx photo.jpg
+		Use:   "ortrun COMMAND",
+		Short: "Run ONNX models from the shell, with Python's answers and no Python to install",
+		Example: `  ortrun infer photo.jpg --save out/
+  ortrun infer -m yolo11n.onnx photos/ -o found.csv
   ortrun inspect yolo11n.onnx`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
+		RunE: func(*cobra.Command, []string) error {
+			if wantsVersion {
+				return printVersion(a)
+			}
+			_, err := io.WriteString(a.stdout, welcome)
+			return err
+		},
 	}
+	root.Flags().BoolVar(&wantsVersion, "version", false, "print ortrun's version")
 	flags := root.PersistentFlags()
 	flags.StringVar(&a.library, "ort-lib", os.Getenv("ORTRUN_ORT_LIB"), "use the ONNX Runtime library in this `file` ($ORTRUN_ORT_LIB)")
 	flags.BoolVar(&a.offline, "offline", envBool("ORTRUN_OFFLINE"), "download nothing ($ORTRUN_OFFLINE)")
@@ -93,6 +103,9 @@ func newRoot(a *app) *cobra.Command {
 			root.AddCommand(command)
 		}
 	}
+	root.SetCompletionCommandGroupID("Set up:")
+	addHelp(root)
+	addCompletion(root)
 	return root
 }
 
@@ -139,6 +152,16 @@ func (a *app) printJSON(report any) error {
 func isTerminal(stream any) bool {
 	file, ok := stream.(*os.File)
 	return ok && term.IsTerminal(int(file.Fd()))
+}
+
+// columnsOf returns the width of the terminal that w writes to, and otherwise 80.
+func columnsOf(w io.Writer) int {
+	if file, ok := w.(*os.File); ok {
+		if columns, _, err := term.GetSize(int(file.Fd())); err == nil && columns > 0 {
+			return columns
+		}
+	}
+	return 80
 }
 
 // wantsColour says whether colour may be written to w.

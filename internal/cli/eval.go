@@ -69,7 +69,7 @@ func newEval(a *app) *cobra.Command {
 	var precision float64
 	var masksFrom int
 	cmd := &cobra.Command{
-		Use:   "eval --annotations PATH (-m MODEL | --predictions FILE) [IMAGES...]",
+		Use:   "eval -m MODEL --annotations PATH [IMAGES...]",
 		Short: "Score a model, or its predictions, against annotations",
 		Long: `Score a model against annotations, overall and for each class. A detector gets
 COCO's mAP for boxes, masks and keypoints, exactly as pycocotools computes it. A
@@ -86,10 +86,10 @@ supplies the pictures for --report.
 A limit can be given for single classes too: --min-map 0.3,person=0.5. The name *
 stands for every class that has no limit of its own.`,
 		Example: `  ortrun eval -m best.onnx --annotations data.yaml --report eval.html
-  ortrun eval -m new.onnx --baseline old.onnx --annotations data.yaml --max-drop 0.02
+  ortrun eval -m new.onnx --annotations val/ --baseline old.onnx --max-drop 0.02
   ortrun eval -m best.onnx --annotations data.yaml --mistakes mistakes.csv
-  ortrun eval -m yolo11n.onnx --annotations instances.json val2017 --min-map 0.35
-  cat shard-*.jsonl | ortrun eval --annotations instances.json --predictions - --json`,
+  ortrun eval -m best.onnx --annotations val.json val2017/ --min-map 0.35
+  ortrun eval --predictions found.jsonl --annotations val.json --json`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if cmd.Flags().Changed("precision") {
 				o.Precision = &precision
@@ -136,6 +136,7 @@ stands for every class that has no limit of its own.`,
 }
 
 var evalGroups = []flagGroup{
+	everyday("model", "annotations", "split", "predictions", "baseline", "max-drop", "min-map", "report", "json"),
 	{"What is scored", []string{"annotations", "split", "model", "predictions", "baseline", "subset", "masks-from", "max-per-class", "background"}},
 	{"Limits (a number, or a list such as 0.3,person=0.5)", []string{"max-drop", "min-map", "min-mask-map", "min-keypoint-map", "min-top1", "min-miou"}},
 	{"Choosing a threshold", []string{"precision", "at-conf"}},

@@ -32,7 +32,7 @@ correct the model's labels. RESULTS is a JSON Lines file, or - for stdin.
 
   --to coco          writes a COCO file with images, categories and annotations
   --to yolo          writes a folder with data.yaml, images and labels
-  --to label-studio  writes a file of tasks with predictions, and its labelling interface
+  --to label-studio  writes tasks with predictions, and their interface
 
 Boxes, masks, keypoints and rotated boxes are exported, and images with no objects
 are kept. The frames of a video are saved as JPEG files. Results name only the
@@ -59,6 +59,7 @@ classes that were found, so give -m or --labels to list them all.`,
 	flags.BoolVar(&o.Link, "link", false, "make symbolic links to the pictures instead of copies")
 	flags.StringVar(&o.URL, "url", "", "for label-studio, start each picture's address with this `prefix` (default: local storage)")
 	a.addBackground(flags)
+	groupFlags(cmd, everyday("to", "output", "model", "labels", "conf", "val", "link"))
 	return cmd
 }
 

@@ -41,23 +41,21 @@ func newInfer(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "infer [-m MODEL] INPUT...",
 		Short: "Run a model on images and videos",
-		Long: `Run a vision model on images and videos. The model can find boxes, masks or
-keypoints, classify, segment, estimate depth, enlarge, embed or read text. ortrun
-works out from the model's file how to prepare the pixels and decode the outputs.
+		Long: `Run a vision model on pictures, videos and documents. It can find objects, classify,
+segment, estimate depth, enlarge, embed or read text. ortrun works out from the
+model's file how to use it.
 
-An INPUT is a file, a folder, a glob, a stream's address, or - for an image on
-stdin. There is one record for each image, frame or page, in the inputs' order.
-A terminal gets a table, and a pipe or a file gets JSON Lines.
+An INPUT is a file, a folder, a glob, a stream's address, or - for stdin. A terminal
+gets a table. A pipe gets a line of JSON for each picture, frame or page.
 
 The exit code is 1 if an --expect rule is broken, 2 if the command line is wrong,
 3 if some inputs could not be read, and 4 if the model could not run.`,
 		Example: `  ortrun infer photo.jpg
-  ortrun infer -m yolo11n.onnx photos/ --save out/
-  ortrun infer -m yolo11n.onnx 'shots/**/*.png' --conf 0.25,person=0.5 -o found.csv
+  ortrun infer -m yolo11n.onnx photos/ --save out/ -o found.csv
   ortrun infer -m yolo11n.onnx street.mp4 --track --classes car,bus
   ortrun infer -m yolo11n.onnx gate.jpg --expect 'person>=2'
-  ortrun infer -m yunet.onnx photos/ --blur --save out/
-  ortrun infer -m ppocrv4_det.onnx --then ppocrv4_rec.onnx label.png`,
+  ortrun infer -m yunet photos/ --blur --save out/
+  ortrun infer -m ocr scan.pdf --format text`,
 		RunE: func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), a, args) },
 	}
 	flags := cmd.Flags()
@@ -80,7 +78,7 @@ The exit code is 1 if an --expect rule is broken, 2 if the command line is wrong
 }
 
 var inferGroups = []flagGroup{
-	{"Everyday flags", []string{"model", "conf", "classes", "output", "save"}},
+	everyday("model", "conf", "classes", "output", "format", "save", "blur", "track", "resume"),
 	thresholdGroup,
 	{"Inputs", []string{"watch", "from", "null", "shard", "background", "max-pixels", "max-errors", "tile", "overlap"}},
 	{"Video", []string{"track", "stride", "reconnect", "reconnect-timeout", "drop-frames", "insecure"}},

@@ -45,6 +45,7 @@ which you can describe its head.`,
 	cmd.Flags().BoolVar(&o.json, "json", false, "print the report as JSON")
 	cmd.Flags().BoolVar(&o.write, "write", false, "also write the settings to a new MODEL.ortrun.json beside the model")
 	o.spec.add(cmd.Flags())
+	groupFlags(cmd, everyday("json", "write", "task", "labels", "imgsz"), readingGroup)
 	return cmd
 }
 

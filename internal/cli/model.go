@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"strconv"
-	"strings"
 
 	"github.com/spf13/pflag"
 
@@ -33,7 +32,7 @@ func (f *specFlags) add(flags *pflag.FlagSet) {
 			return (*to).Set(s)
 		}
 	}
-	flags.StringVar(&o.Family, "family", "", "read the model as this `family`: "+strings.Join(family.Names(), ", "))
+	flags.StringVar(&o.Family, "family", "", "read the model as this `family`, such as yolov8; the manual and tab completion list them all")
 	flags.StringVar((*string)(&o.Task), "task", "", "read the model for this `task`: "+text.Choices(family.Tasks()))
 	flags.StringVar(&f.labels, "labels", "", "take class names from this `file`: one name on each line, CSV, JSON or YAML")
 	flags.Func("imgsz", "use this input `size` if the model's size is dynamic: 640, or height and width as 480x640", o.Size.Set)

@@ -51,7 +51,8 @@ The speed and the agreement are measured on the saved file, as any program that
 uses ONNX Runtime will run it.`,
 		Example: `  ortrun optimize yolov8n.onnx -o dynamic.onnx
   ortrun optimize yolov8n.onnx -o fast.onnx --int8 --calibrate photos/
-  ortrun optimize best.onnx -o fast.onnx --int8 --calibrate train/images --annotations data.yaml`,
+  ortrun optimize best.onnx -o fast.onnx --int8 --calibrate train/images \
+    --annotations data.yaml`,
 		Args: func(cmd *cobra.Command, args []string) error {
 			err := arguments("MODEL")(cmd, args)
 			if len(args) > 1 {
@@ -81,6 +82,7 @@ uses ONNX Runtime will run it.`,
 	flags.BoolVar(&o.json, "json", false, "print the report as JSON")
 	o.spec.add(flags)
 	a.addBackground(flags)
+	groupFlags(cmd, everyday("output", "int8", "calibrate", "annotations", "keep-shape", "json"), readingGroup)
 	return cmd
 }
 

@@ -8,8 +8,6 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/term"
-
 	"ortrun/internal/base/text"
 )
 
@@ -37,13 +35,9 @@ func (a *app) progress(label string, total int64, unit string) *progressBar {
 	if !isTerminal(a.stderr) || os.Getenv("TERM") == "dumb" {
 		return nil
 	}
-	columns, _, err := term.GetSize(int(a.stderr.(*os.File).Fd()))
-	if err != nil || columns <= 0 {
-		columns = 80
-	}
 	now := time.Now()
 	return &progressBar{
-		terminal: a.stderr, columns: columns, label: text.Printable(label), unit: unit,
+		terminal: a.stderr, columns: columnsOf(a.stderr), label: text.Printable(label), unit: unit,
 		total: total, start: now, next: now.Add(progressDelay),
 	}
 }

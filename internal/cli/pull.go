@@ -23,7 +23,7 @@ func newPull(a *app) *cobra.Command {
 	var o pullOptions
 	cmd := &cobra.Command{
 		Use:   "pull [MODEL...]",
-		Short: "List the known models, download models, or write one as an ONNX file",
+		Short: "List or download models, or write one as an ONNX file",
 		Long: `With no argument, list the models that ortrun knows by name. Otherwise, download
 each MODEL into the cache if it is not there yet, and print the path of its file.
 

@@ -53,7 +53,7 @@ check that fails names the worst element and exits with 1.`,
   ortrun run model.onnx --input photo.jpg -o out.npz
   ortrun run model.onnx --input in.npz --compare want.npz --atol 1e-4
   ortrun run int8.onnx --against float.onnx --input photo.jpg
-  ortrun run model.onnx --fill random --dim batch=4 --outputs /model.9/Concat_output_0
+  ortrun run model.onnx --fill random --dim batch=4 --outputs features
   ortrun run model.onnx --test-data .`,
 		Args: arguments("MODEL"),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -92,6 +92,9 @@ check that fails names the worst element and exits with 1.`,
 		cmd.MarkFlagsMutuallyExclusive("test-data", other)
 	}
 	a.addBackground(flags)
+	checks := flagGroup{"Checks", []string{"test-data", "atol", "rtol"}}
+	groupFlags(cmd, everyday("input", "fill", "dim", "outputs", "output", "compare", "against", "json"),
+		checks, readingGroup, speedGroup)
 	return cmd
 }
 

@@ -40,9 +40,10 @@ func newServe(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "serve [-m MODEL]...",
 		Short: "Keep models loaded, and answer images over HTTP",
-		Long: `Keep one or more models loaded, and answer HTTP requests with them.
+		Long: `Keep one or more models loaded, and answer HTTP requests with them. To try a model
+by hand, open the server's address in a browser.
 
-  POST /v1/infer              takes an image, and gives the record that infer would
+  POST /v1/infer              takes an image, and gives infer's record
   POST /v1/vision/detection   does the same in DeepStack's protocol, for Home
                               Assistant, Blue Iris, and Frigate up to 0.18
   GET  /v1/models, /healthz, /metrics, /openapi.yaml
@@ -54,8 +55,8 @@ The flags below apply to every model, except that --then follows only the first.
 The thresholds are defaults, which a request may change. On SIGTERM or Ctrl+C the
 server answers the requests that it has accepted, and exits 0.`,
 		Example: `  ortrun serve -m yolo11n.onnx
-  curl --data-binary @photo.jpg 'http://127.0.0.1:8080/v1/infer?conf=0.5&classes=person'
-  ortrun serve -m yolo11n.onnx -m faces=yunet.onnx --listen :8080 --token-file token.txt`,
+  curl --data-binary @photo.jpg 'http://127.0.0.1:8080/v1/infer?conf=0.5'
+  ortrun serve -m yolo11n -m faces=yunet --listen :8080 --token-file token.txt`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) > 0 {
 				return fmt.Errorf("found the argument %q, expected none; a model goes after -m", args[0])
@@ -80,7 +81,8 @@ server answers the requests that it has accepted, and exits 0.`,
 	o.model.then.add(flags)
 	server := flagGroup{"The server", []string{"model", "listen", "token-file", "no-token", "allow-host", "max-body", "background", "max-pixels", "queue", "timeout"}}
 	a.addBackground(flags)
-	groupFlags(cmd, server, thresholdGroup, thenGroup, readingGroup, speedGroup)
+	groupFlags(cmd, everyday("model", "listen", "token-file", "no-token", "conf", "classes", "device"),
+		server, thresholdGroup, thenGroup, readingGroup, speedGroup)
 	return cmd
 }
 

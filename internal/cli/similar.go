@@ -55,7 +55,7 @@ can be any image.`,
   ortrun similar photos.jsonl
   ortrun similar photos.jsonl --query photos/beach.jpg --top 5
   ortrun similar photos.jsonl --query new.jpg -m dinov2.onnx
-  ortrun infer -m yunet.onnx --then mobilefacenet.onnx photos/ | ortrun similar -`,
+  ortrun infer -m yunet --then sface photos/ | ortrun similar -`,
 		RunE: func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), a, args) },
 	}
 	flags := cmd.Flags()

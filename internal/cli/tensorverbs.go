@@ -84,7 +84,7 @@ func shapeVerbs() []tensorVerb {
 		use: "broadcast ARRAY SHAPE", min: 2, max: 2, one: arrays.WithIntegers(arrays.Broadcast),
 		short:   "Repeat an array to fill a shape",
 		long:    "The shapes are lined up at their ends. A missing axis, or one of size 1, repeats.",
-		example: "  ortrun tensor cast 0.5 float32 | ortrun tensor broadcast - 1,3,640,640 -o grey.npy",
+		example: "  ortrun tensor cast 0.5 float32 | ortrun tensor broadcast - 1,3,64,64 -o x.npy",
 	}}
 }
 

@@ -42,15 +42,16 @@ and the most that are in it at once. Coordinates are pixels of the video, from i
 top-left corner.`,
 		Example: `  ortrun infer -m yolo11n.onnx street.mp4 --track -o street.jsonl
   ortrun tracks street.jsonl --line gate=0,200,768,200 --save annotated/
-  ortrun tracks street.jsonl --zone bay=80,90,300,90,300,400,80,400 --interval 1m
-  ortrun infer -m yolo11n.onnx rtsp://camera/live --track | ortrun tracks - --line door=0,300,640,300 --events`,
+  ortrun tracks street.jsonl --zone bay=80,90,300,90,300,400 --interval 1m
+  ortrun infer rtsp://camera/live --track |
+    ortrun tracks - --line door=0,300,640,300 --events`,
 		Args: arguments("RESULTS"),
 		RunE: func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), a, args[0]) },
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
-	flags.StringArrayVar(&o.lines, "line", nil, "count the crossings of the line `NAME=x1,y1,x2,y2` (repeatable)")
-	flags.StringArrayVar(&o.zones, "zone", nil, "count the visits to the polygon `NAME=x1,y1,x2,y2,x3,y3,...` (repeatable)")
+	flags.StringArrayVar(&o.lines, "line", nil, "count the crossings of this `line`: NAME=x1,y1,x2,y2 (repeatable)")
+	flags.StringArrayVar(&o.zones, "zone", nil, "count the visits to this `polygon`: NAME=x1,y1,x2,y2,x3,y3,... (repeatable)")
 	flags.StringVar(&o.anchor, "anchor", "centre", "use this `point` of a box as the object's position: centre or bottom")
 	flags.Float64Var(&o.Margin, "margin", o.Margin, "an object must pass a line, or leave a zone, by this `fraction` of its own size")
 	flags.IntVar(&o.MaxGap, "max-gap", o.MaxGap, "end a track that is missing from more than `n` records in a row")
@@ -63,6 +64,7 @@ top-left corner.`,
 	flags.StringVar(&o.pictures.Crops, "save-crops", "", "write the best picture of each object to this `folder`")
 	flags.StringVar(&o.pictures.Video, "video", "", "read the video from this `file`, if it has moved since the records were made")
 	a.addBackground(flags)
+	groupFlags(cmd, everyday("line", "zone", "save", "interval", "events", "csv", "json"))
 	return cmd
 }
 

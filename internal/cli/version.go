@@ -47,14 +47,18 @@ use, run 'ortrun doctor'.`,
   ortrun version --json`,
 		Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			build := thisBuild()
 			if asJSON {
-				return a.printJSON(build)
+				return a.printJSON(thisBuild())
 			}
-			_, err := fmt.Fprintf(a.stdout, "ortrun %s\nJPEG decoder: %s\ninstalls ONNX Runtime %s\n", build, build.JPEGDecoder, build.Installs)
-			return err
+			return printVersion(a)
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	return cmd
+}
+
+func printVersion(a *app) error {
+	build := thisBuild()
+	_, err := fmt.Fprintf(a.stdout, "ortrun %s\nJPEG decoder: %s\ninstalls ONNX Runtime %s\n", build, build.JPEGDecoder, build.Installs)
+	return err
 }
