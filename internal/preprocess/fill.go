@@ -1,6 +1,7 @@
 package preprocess
 
 import (
+	"errors"
 	"fmt"
 	"image"
 	"slices"
@@ -60,6 +61,13 @@ func fill[T tensor.Element](f *Filler, dst *tensor.Tensor, img *imageio.Image, t
 	data, err := tensor.Data[T](dst)
 	if err != nil {
 		return err
+	}
+	if r := &f.recipe; r.Filter == Gaussian {
+		if r.Channels != 3 {
+			return errors.New("the filter gaussian is only for models that take colour")
+		}
+		fillGaussian(r, data, img, t, convert)
+		return nil
 	}
 	var values [3][256]T
 	for c := range values {

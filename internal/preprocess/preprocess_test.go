@@ -72,7 +72,7 @@ func TestResizesEqualOpenCVAndPillow(t *testing.T) {
 		if _, err := fmt.Sscan(line, &from.X, &from.Y, &to.X, &to.Y, &sums[0], &sums[1], &sums[2], &sums[3], &sums[4]); err != nil {
 			t.Fatal(err)
 		}
-		for i, filter := range Filters {
+		for i, filter := range eightBitFilters {
 			if crc32.ChecksumIEEE(stretched(t, picture(from.X, from.Y), to, filter)) != sums[i] {
 				t.Errorf("%s from %v to %v differs from Python's", filter, from, to)
 			}
@@ -121,7 +121,7 @@ func TestFillEqualsSeparateSteps(t *testing.T) {
 	testenv.Check(t, func(t *rapid.T) {
 		side := rapid.IntRange(1, 70)
 		r := Recipe{
-			Resize: rapid.SampledFrom(Resizes).Draw(t, "resize"), Filter: rapid.SampledFrom(Filters).Draw(t, "filter"),
+			Resize: rapid.SampledFrom(Resizes).Draw(t, "resize"), Filter: rapid.SampledFrom(eightBitFilters).Draw(t, "filter"),
 			Size: image.Pt(side.Draw(t, "w"), side.Draw(t, "h")), Stride: rapid.SampledFrom([]int{0, 8}).Draw(t, "stride"),
 			Keep: rapid.SampledFrom([]float64{1, 0.875, 1.15}).Draw(t, "keep"), Channels: rapid.SampledFrom([]int{3, 1, 2, 7}).Draw(t, "channels"),
 			ChannelsLast: rapid.Bool().Draw(t, "last"), BGR: rapid.Bool().Draw(t, "bgr"),

@@ -60,17 +60,18 @@ func (r Resize) Crops() bool { return r == Crop || r == Squash || r == Border }
 // Filter is the arithmetic of a resize.
 type Filter string
 
-// The filters. Bilinear, Bicubic and Lanczos antialias.
+// The filters. All but Linear and Nearest antialias.
 const (
 	Linear   Filter = "linear"   // OpenCV's INTER_LINEAR
 	Bilinear Filter = "bilinear" // Pillow's BILINEAR
 	Bicubic  Filter = "bicubic"  // Pillow's BICUBIC
 	Nearest  Filter = "nearest"  // Pillow's NEAREST
 	Lanczos  Filter = "lanczos"  // Pillow's LANCZOS
+	Gaussian Filter = "gaussian" // scikit-image's resize, for models that take colour
 )
 
 // Filters lists every [Filter].
-var Filters = []Filter{Linear, Bilinear, Bicubic, Nearest, Lanczos}
+var Filters = []Filter{Linear, Bilinear, Bicubic, Nearest, Lanczos, Gaussian}
 
 // Recipe is how one model wants its pixels.
 type Recipe struct {
