@@ -107,9 +107,14 @@ var Catalogue = []Entry{
 		SHA256: "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1", Size: 88_249_960,
 	},
 	{
-		Name: "siglip_base", Task: "embed", Description: "what a picture shows, in 768 values", Licence: apache,
+		Name: "siglip_base", Task: "embed", Description: "what a picture shows, or the classes of --prompt", Licence: apache,
 		URL:    checkpoint("google/siglip-base-patch16-224", "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed"),
 		SHA256: "2c63cb7d1f2e95ba501893cbb8faeb4ea9a3af295498d35097126228659c2af8", Size: 812_672_320,
+	},
+	{
+		Name: "siglip2_base", Task: "embed", Description: "as siglip_base, with prompts in many languages", Licence: apache,
+		URL:    checkpoint("google/siglip2-base-patch16-224", "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2"),
+		SHA256: "612923381c76ec5a9bed335d1c48827e3f2e506ac31b044b63b2031fadee6a0b", Size: 1_500_800_904,
 	},
 	{
 		Name: "sface", Task: "embed", Description: "whose face it is, after '-m yunet --then'", Licence: apache,

@@ -90,6 +90,10 @@ type Options struct {
 	// Outputs names the graph's outputs that a run returns; nil is all of them.
 	Outputs []string
 
+	// FewRuns is for a model that runs only once or twice. Its graph is not optimised and its
+	// weights are not packed, so those in another file are read where they lie.
+	FewRuns bool
+
 	// Rewrite, if set, changes the model before it is loaded.
 	Rewrite *Rewrite
 
@@ -266,6 +270,10 @@ func (s *Session) configure(options *ort.SessionOptions, from source, opts Optio
 	}
 	if opts.Rewrite != nil {
 		errs = append(errs, addOperators(options))
+	}
+	if opts.FewRuns {
+		errs = append(errs, options.AddSessionConfigEntry("session.disable_prepacking", "1"),
+			options.SetGraphOptimizationLevel(ort.GraphOptimizationLevelDisableAll))
 	}
 	if opts.exactInt8 {
 		errs = append(errs, options.AddSessionConfigEntry("session.x64quantprecision", "1"))

@@ -46,6 +46,8 @@ type builder struct {
 	weights *weights
 	opts    Options
 	loaded  map[string]value // the tensors that are in the graph, by their names in the file
+	// readsInPlace has linear layers take their weights as they are stored, so that a runtime need not copy them.
+	readsInPlace bool
 }
 
 func newBuilder(w *weights, opts Options) *builder {

@@ -53,6 +53,8 @@ var architectures = map[string]architecture{
 	"clip_vision_model":   {clip, "CLIPVisionModel CLIPVisionModelWithProjection", nil},
 	"siglip":              {siglip, "SiglipModel SiglipForImageClassification", nil},
 	"siglip_vision_model": {siglip, "SiglipVisionModel", nil},
+	"owlvit":              {owl, "OwlViTForObjectDetection", nil},
+	"owlv2":               {owl, "Owlv2ForObjectDetection", nil},
 	"resnet":              {resnet, "ResNetModel ResNetForImageClassification", nil},
 	"mobilenet_v2":        {mobileNetV2, "MobileNetV2Model MobileNetV2ForImageClassification", nil},
 	"efficientnet":        {efficientNet, "EfficientNetModel EfficientNetForImageClassification", nil},
@@ -100,11 +102,14 @@ type Options struct {
 }
 
 // Graph builds the model. Its Path is the one that was given to [Open].
-func (ck *Checkpoint) Graph(opts Options) (m *onnx.Model, err error) {
+func (ck *Checkpoint) Graph(opts Options) (*onnx.Model, error) {
+	return ck.build(opts, func(root module, c *config) { findArchitecture(c).define(root, c) })
+}
+
+func (ck *Checkpoint) build(opts Options, define func(module, *config)) (m *onnx.Model, err error) {
 	err = withConfig(ck.config, ck.Name, func(c *config) {
-		a := findArchitecture(c)
-		b := newBuilder(newWeights(ck.tensors, a.renames), opts)
-		a.define(module{builder: b}, c)
+		b := newBuilder(newWeights(ck.tensors, findArchitecture(c).renames), opts)
+		define(module{builder: b}, c)
 		c.checkAllRead()
 		b.weights.checkAllUsed()
 		m = b.editor.Done()

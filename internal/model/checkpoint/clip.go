@@ -10,7 +10,7 @@ import (
 func clip(root module, c *config) {
 	vision := imageTower(root, c)
 	m := root.base("vision_model")
-	x, t := clipTokens(m, vision)
+	x, t := clipTokens(m, vision, square(224), 32, "pre_layrnorm") // the name is misspelt in every file
 	features := m.at("post_layernorm").layerNorm(m.pick(x, 0), t.epsilon)
 
 	vision.ignore("projection_dim")
@@ -33,20 +33,25 @@ func imageTower(root module, c *config) *config {
 	}
 	root.unneeded("text_model text_projection logit_scale logit_bias")
 	c.ignore("text_config text_config_dict logit_scale_init_value")
-	if c.has("vision_config_dict") { // in older files, it replaces vision_config
-		c.ignore("vision_config")
-		return c.object("vision_config_dict")
+	return towerConfig(c, "vision_config")
+}
+
+// towerConfig returns the object under a key, or the one that replaces it in older files.
+func towerConfig(c *config, key string) *config {
+	if c.has(key + "_dict") {
+		c.ignore(key)
+		return c.object(key + "_dict")
 	}
-	return c.object("vision_config")
+	return c.object(key)
 }
 
 // clipTokens returns the class token and the patches after the last block.
-func clipTokens(m module, c *config) (value, tower) {
+func clipTokens(m module, c *config, usualSize sides, usualPatch int, firstNorm string) (value, tower) {
 	t := readTower(c, tower{width: 768, inner: 3072, depth: 12, heads: 12, epsilon: 1e-5}, "quick_gelu")
 	e := m.at("embeddings")
-	x := e.towerPatches(c, t.width, 32, false)
+	x := e.towerPatches(c, t.width, usualSize, usualPatch, false)
 	x = e.prepend(x, e.load(e.tensor("class_embedding", t.width).as(1, 1, t.width)))
-	x = m.at("pre_layrnorm").layerNorm(e.addPositions(x), t.epsilon) // the name is misspelt in every file
+	x = m.at(firstNorm).layerNorm(e.addPositions(x), t.epsilon)
 	return t.encode(m, x, value{}), t
 }
 
@@ -83,8 +88,8 @@ func (t tower) encode(m module, x, mask value) value {
 func (t tower) mlp() sublayer { return mlp("mlp.fc1", "mlp.fc2", t.inner, t.activation) }
 
 // towerPatches declares the input of an image tower, and returns the tokens of its patches.
-func (m module) towerPatches(c *config, width, usualPatch int, hasBias bool) value {
-	pixels := m.pixelsOfSize(c.count("num_channels", 3), c.sides("image_size", square(224)))
+func (m module) towerPatches(c *config, width int, usualSize sides, usualPatch int, hasBias bool) value {
+	pixels := m.pixelsOfSize(c.count("num_channels", 3), c.sides("image_size", usualSize))
 	x, _ := m.at("patch_embedding").patchTokens(pixels, width, c.sides("patch_size", square(usualPatch)), hasBias)
 	return x
 }

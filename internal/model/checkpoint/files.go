@@ -111,7 +111,7 @@ func readFile(path string) (tensors []stored, err error) {
 func ConfigPath(weights string) string { return filepath.Join(filepath.Dir(weights), "config.json") }
 
 // IsComplete says whether the checkpoint at path has all of its weights, an architecture that is known,
-// and a file that says how a picture is prepared for it.
+// a file that says how a picture is prepared for it, and a tokenizer if it reads text.
 func IsComplete(path string) bool {
 	if strings.HasSuffix(path, IndexSuffix) {
 		shards, err := Shards(path)
@@ -126,11 +126,22 @@ func IsComplete(path string) bool {
 	dir := filepath.Dir(path)
 	statesPixels := !isMissing(filepath.Join(dir, "preprocessor_config.json")) ||
 		!isMissing(filepath.Join(dir, "processor_config.json"))
+	needsTokenizer := false
 	err = withConfig(data, dir, func(c *config) {
 		checkArchitecture(c)
+		needsTokenizer = ReadsText(c.modelType()) && !strings.Contains(c.class(), "ForImageClassification")
 		statesPixels = statesPixels || c.modelType() == timmType
 	})
-	return err == nil && statesPixels
+	return err == nil && statesPixels && (!needsTokenizer || HasTokenizer(dir))
+}
+
+// TokenizerFiles are the names of those that a tokenizer may have.
+var TokenizerFiles = []string{"tokenizer.json", "vocab.json", "merges.txt", "tokenizer_config.json"}
+
+// HasTokenizer says whether a folder has the files of a tokenizer.
+func HasTokenizer(dir string) bool {
+	has := func(name string) bool { return !isMissing(filepath.Join(dir, name)) }
+	return has("tokenizer.json") || has("vocab.json") && has("merges.txt")
 }
 
 func isMissing(path string) bool {

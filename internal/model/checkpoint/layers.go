@@ -42,6 +42,11 @@ func (m module) dense(x value, w denseWeights) value {
 	if len(dims) == 2 && w.bias != nil {
 		return m.node("Gemm", dims, attrs{"transB", 1}, x, m.load(w.matrix), m.load(*w.bias))
 	}
+	if m.readsInPlace && w.bias != nil {
+		rows := m.node("Flatten", []int{free, x.width()}, attrs{"axis", -1}, x)
+		shape := m.concat(0, m.sizes(x, 0, len(dims)-1), m.ints(w.matrix.dims[0]))
+		return m.node("Reshape", dims, nil, m.dense(rows, w), shape)
+	}
 	x = m.node("MatMul", dims, nil, x, m.transpose(m.load(w.matrix), 1, 0))
 	if w.bias == nil {
 		return x

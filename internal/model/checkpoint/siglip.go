@@ -8,7 +8,7 @@ func siglip(root module, c *config) {
 	m := root.base("vision_model")
 	t := readTower(vision, tower{width: 768, inner: 3072, depth: 12, heads: 12, epsilon: 1e-6}, "gelu_pytorch_tanh")
 	e := m.at("embeddings")
-	x := e.addPositions(e.towerPatches(vision, t.width, 16, true))
+	x := e.addPositions(e.towerPatches(vision, t.width, square(224), 16, true))
 	x = m.at("post_layernorm").layerNorm(t.encode(m, x, value{}), t.epsilon)
 
 	hasHead := vision.bool("vision_use_head", true)

@@ -163,13 +163,17 @@ func (m module) load(t stored) value {
 	if loaded, ok := m.loaded[t.name]; ok {
 		return loaded
 	}
-	elem := floatTypes[t.dtype]
-	g := m.editor.Graph
-	g.Initializers = append(g.Initializers, onnx.NewExternalTensor(t.name, elem, t.dims, t.path, t.offset))
-	x := value{t.name, t.dims}
-	if elem != onnx.Float32 {
+	x := m.loadAsStored(t)
+	if floatTypes[t.dtype] != onnx.Float32 {
 		x = m.toFloat(x)
 	}
 	m.loaded[t.name] = x
 	return x
+}
+
+// loadAsStored adds a tensor in its own type.
+func (m module) loadAsStored(t stored) value {
+	g := m.editor.Graph
+	g.Initializers = append(g.Initializers, onnx.NewExternalTensor(t.name, floatTypes[t.dtype], t.dims, t.path, t.offset))
+	return value{t.name, t.dims}
 }

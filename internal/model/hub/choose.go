@@ -87,13 +87,7 @@ func exports(files []string) (found []string) {
 			found = append(found, file)
 		}
 	}
-	// An export of a model for pictures and text has each tower, and perhaps both in model.onnx.
-	isTower := func(file string) bool { return path.Base(file) == "vision_model.onnx" }
-	isOther := func(file string) bool { return path.Base(file) == "text_model.onnx" || path.Base(file) == "model.onnx" }
-	if slices.ContainsFunc(found, isTower) {
-		return slices.DeleteFunc(found, isOther)
-	}
-	return found
+	return withoutSpareTowers(found)
 }
 
 // checkpoints returns the files that stand for a checkpoint. Where one has the libraries' own name, the
@@ -137,7 +131,7 @@ func fromFolder(dir string) (Model, error) {
 			return Model{}, hint.With(err, "name one of these: %s, %s", p.ref(weights), p.ref(file))
 		}
 	}
-	return Model{Path: p.ref(file)}, nil
+	return fromFile(p.ref(file)), nil
 }
 
 func modified(path string) time.Time {

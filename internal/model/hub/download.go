@@ -29,7 +29,7 @@ func (c *Client) download(ctx context.Context, r request, path string) (commit s
 	// The answer's headers may give the SHA-256. Without one, a download cannot be continued safely.
 	var response *http.Response
 	err = c.retry(ctx, func() (err error) {
-		response, err = r.get(ctx, 0) //nolint:bodyclose // save closes it
+		response, err = r.get(ctx, 0)
 		if err != nil {
 			return err
 		}

@@ -34,6 +34,7 @@ type Model struct {
 	Spec       []byte // the catalogue's overrides, as the JSON of a MODEL.ortrun.json, or nil
 	Repository string // OWNER/REPO, if it is from Hugging Face
 	Then       string // if the name was a pair's, the name of the model that runs on each box
+	Text       string // if it may be one tower of an export in two files, the name of the one for text
 }
 
 // Open reads the model without its weights. The options are for a checkpoint.
@@ -41,14 +42,20 @@ func (m Model) Open(opts checkpoint.Options) (*onnx.Model, error) {
 	if !checkpoint.Is(m.Path) {
 		return onnx.Open(m.Path)
 	}
-	ck, err := checkpoint.Open(m.Path)
+	ck, err := m.Checkpoint()
 	if err != nil {
 		return nil, err
 	}
-	if m.Repository != "" {
+	return ck.Graph(opts)
+}
+
+// Checkpoint opens a model that is one.
+func (m Model) Checkpoint() (*checkpoint.Checkpoint, error) {
+	ck, err := checkpoint.Open(m.Path)
+	if err == nil && m.Repository != "" {
 		ck.Name = m.Repository
 	}
-	return ck.Graph(opts)
+	return ck, err
 }
 
 // Client resolves names. The zero value works. For models on Hugging Face it follows
@@ -94,7 +101,15 @@ func (c *Client) Resolve(ctx context.Context, ref string) (Model, error) {
 	case statErr == nil && filepath.Base(ref) == "config.json":
 		return fromFolder(filepath.Dir(ref))
 	}
-	return Model{Path: ref}, nil
+	return fromFile(ref), nil
+}
+
+func fromFile(path string) Model {
+	model := Model{Path: path}
+	if absolute, err := filepath.Abs(path); err == nil {
+		model.Text = filepath.FromSlash(textTowerOf(filepath.ToSlash(absolute)))
+	}
+	return model
 }
 
 // repositoryName matches OWNER/REPO, perhaps after one of the prefixes that other programs use.

@@ -52,42 +52,42 @@ func (c *Client) fromHuggingFace(ctx context.Context, ref string) (Model, error)
 	}
 	model := Model{Repository: named.repository()}
 	if !c.Force {
-		model.Path = named.alreadyHere(cache)
-		if model.Path != "" {
+		if file, path := named.alreadyHere(cache); path != "" {
+			model.Path, model.Text = path, file.textTower()
 			return model, nil
 		}
 	}
 	h := c.newHubClient(ref, cache)
 	file, err := h.downloadNamed(ctx, named)
 	if theirs := named.snapshot(); outOfReach(err) && theirs != "" && !c.Force {
-		return fromSnapshot(theirs, model)
+		return fromSnapshot(theirs, named.repository())
 	}
-	model.Path = file.inOurCache(cache)
+	model.Path, model.Text = file.inOurCache(cache), file.textTower()
 	return model, h.explain(err)
 }
 
 // fromSnapshot makes do with what Python has fetched, when the hub cannot be asked.
-func fromSnapshot(path string, model Model) (Model, error) {
-	model.Path = path
+func fromSnapshot(path, repository string) (model Model, err error) {
 	if isModelFile(path) {
-		return model, nil
+		model = fromFile(path)
+	} else {
+		model, err = fromFolder(path)
 	}
-	found, err := fromFolder(path)
-	model.Path = found.Path
+	model.Repository = repository
 	return model, err
 }
 
-// alreadyHere returns the path of the model that f names or holds, or "" if it must be fetched.
-func (f hubFile) alreadyHere(cache string) string {
+// alreadyHere returns the model that f names or holds, and its path, which is "" if it must be fetched.
+func (f hubFile) alreadyHere(cache string) (hubFile, string) {
 	file, err := f, error(nil)
 	if !isModelFile(f.path) {
 		choice, _ := os.ReadFile(f.choicePath(cache)) // without one, there is no reference to parse
 		file, err = parseReference(strings.TrimSpace(string(choice)))
 	}
 	if err == nil && exists(file.inOurCache(cache)) {
-		return file.inOurCache(cache)
+		return file, file.inOurCache(cache)
 	}
-	return f.wholeCheckpoint()
+	return f, f.wholeCheckpoint()
 }
 
 // choicePath returns the file that says which model a folder of a repository stands for.
@@ -190,7 +190,7 @@ func (h *hubClient) fetchWithCompanions(ctx context.Context, file hubFile, sum, 
 	}
 	folder, name := path.Split(file.path)
 	if checkpoint.Is(name) { // its config.json may show at once that the weights would be of no use
-		if err := fetchCompanions(folder, fetch); err != nil {
+		if err := fetchCompanions(companions, folder, fetch); err != nil {
 			return err
 		}
 		if err := checkpoint.CheckArchitecture(filepath.Join(dir, "config.json"), file.repository()); err != nil {
@@ -214,10 +214,12 @@ func (h *hubClient) fetchWithCompanions(ctx context.Context, file hubFile, sum, 
 			return fmt.Errorf("its weights, %s: %w", weight, err)
 		}
 	}
-	if checkpoint.Is(name) {
-		return nil
+	if !checkpoint.Is(name) {
+		if err := fetchCompanions(companions, folder, fetch); err != nil {
+			return err
+		}
 	}
-	return fetchCompanions(folder, fetch)
+	return fetchCompanions(towerCompanions(file.path, dir), folder, fetch)
 }
 
 // refusedError says that a model was not downloaded because it could not be run.
@@ -226,8 +228,8 @@ type refusedError struct{ error }
 func (e refusedError) Unwrap() error { return e.error }
 
 // fetchCompanions fetches those that the repository has, from the model's folder or else from the root.
-func fetchCompanions(folder string, fetch func(from, sum, to string) error) error {
-	for _, name := range companions {
+func fetchCompanions(names []string, folder string, fetch func(from, sum, to string) error) error {
+	for _, name := range names {
 		for _, from := range slices.Compact([]string{folder + name, name}) {
 			err := fetch(from, "", name)
 			if err == nil {
@@ -241,9 +243,11 @@ func fetchCompanions(folder string, fetch func(from, sum, to string) error) erro
 	return nil
 }
 
-// otherWeights lists the further files that the model at path keeps weights in, or says
-// that it is no model. Tests replace it.
-var otherWeights = func(path string) ([]string, error) {
+// otherWeights is replaced by tests.
+var otherWeights = OtherWeights
+
+// OtherWeights lists the further files that the model at path keeps weights in, or says that it is no model.
+func OtherWeights(path string) ([]string, error) {
 	switch {
 	case strings.HasSuffix(path, checkpoint.IndexSuffix):
 		return checkpoint.Shards(path)
