@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"sort"
 	"strconv"
@@ -109,13 +110,24 @@ func (x *index) scan(ctx context.Context, results io.Reader, each func(*span, *r
 			if last != nil {
 				each(x.last(), last)
 			}
-			x.spans = append(x.spans, span{input: inputKey(rec.Source), start: offset})
+			x.add(span{input: inputKey(rec.Source), start: offset})
 		}
 		offset += int64(len(line))
 		x.last().add(rec, offset)
 		last = rec
 	}
 	return nil, context.Cause(ctx)
+}
+
+// largeIndex is the number of spans from which they, and the listings of their folders, are most
+// of the heap. They stay to the end, so Go's default of letting the heap double would only waste memory.
+const largeIndex = 200_000
+
+func (x *index) add(s span) {
+	x.spans = append(x.spans, s)
+	if len(x.spans) == largeIndex {
+		debug.SetGCPercent(25)
+	}
 }
 
 func (x *index) last() *span { return &x.spans[len(x.spans)-1] }

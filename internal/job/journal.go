@@ -244,7 +244,7 @@ func (j *journal) endInput() error {
 	}
 	if j.Resume {
 		j.mu.Lock()
-		j.index.spans = append(j.index.spans, j.current)
+		j.index.add(j.current)
 		j.mu.Unlock()
 	}
 	if j.versions != nil {
