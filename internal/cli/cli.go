@@ -54,12 +54,15 @@ func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io
 		if err := cmd.ValidateFlagGroups(); err != nil {
 			return err
 		}
+		if err := checkDashes(cmd, args); err != nil {
+			return err
+		}
 		started = true
 		return a.warnOfRepeatedFlags(cmd, args)
 	}
 	cmd, err := root.ExecuteContextC(ctx)
 	if err != nil && !started {
-		err = usageError{err}
+		err = usageError{explainUsage(cmd, args, err)}
 	}
 	return a.exit(ctx, cmd.CommandPath(), err)
 }
@@ -72,8 +75,9 @@ func newRoot(a *app) *cobra.Command {
 		Example: `  ortrun infer photo.jpg --save out/
   ortrun infer -m yolo11n.onnx photos/ -o found.csv
   ortrun inspect yolo11n.onnx`,
-		SilenceErrors: true,
-		SilenceUsage:  true,
+		DisableSuggestions: true, // they would not be on a line of their own
+		SilenceErrors:      true,
+		SilenceUsage:       true,
 		RunE: func(*cobra.Command, []string) error {
 			if wantsVersion {
 				return printVersion(a)

@@ -37,7 +37,7 @@ threshold --conf.
 If every image failed in both runs, nothing was compared, and the exit code is 3.`,
 		Example: `  ortrun infer -m model.onnx photos | ortrun diff golden.jsonl -
   ortrun diff float.jsonl int8.jsonl --iou 0.8 --score 0.1 --report diff.html`,
-		Args: arguments("WANT.jsonl", "GOT.jsonl"),
+		Args: resultArguments("make each with 'ortrun infer -m MODEL photos/ -o FILE.jsonl'", "WANT.jsonl", "GOT.jsonl"),
 		RunE: func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), a, args[0], args[1]) },
 	}
 	flags := cmd.Flags()

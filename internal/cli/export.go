@@ -41,7 +41,7 @@ classes that were found, so give -m or --labels to list them all.`,
   ortrun export found.jsonl --to yolo -o dataset -m yolo11n.onnx
   ortrun export found.jsonl --to coco -o instances.json
   ortrun export found.jsonl --to label-studio -o tasks.json --conf 0.5`,
-		Args: arguments("RESULTS"),
+		Args: resultArguments("export makes a dataset from the file of 'ortrun infer photos/ -o found.jsonl'", "RESULTS"),
 		RunE: func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), a, args[0]) },
 	}
 	flags := cmd.Flags()

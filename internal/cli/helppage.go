@@ -84,14 +84,14 @@ func (p helpPage) usage() []string {
 
 func (p helpPage) commands() (blocks []string) {
 	for _, group := range append(slices.Clone(p.cmd.Groups()), &cobra.Group{Title: "Commands:"}) {
-		var rows string
+		var rows strings.Builder
 		for _, command := range p.cmd.Commands() {
 			if command.GroupID == group.ID && command.IsAvailableCommand() {
-				rows += fmt.Sprintf("\n  %-*s %s", command.NamePadding(), command.Name(), command.Short)
+				fmt.Fprintf(&rows, "\n  %-*s %s", command.NamePadding(), command.Name(), command.Short)
 			}
 		}
-		if rows != "" {
-			blocks = append(blocks, group.Title+rows)
+		if rows.Len() > 0 {
+			blocks = append(blocks, group.Title+rows.String())
 		}
 	}
 	return blocks
@@ -142,7 +142,7 @@ func wrap(paragraph string, width int) string {
 		return paragraph
 	}
 	var lines []string
-	for _, word := range strings.Fields(paragraph) {
+	for word := range strings.FieldsSeq(paragraph) {
 		if last := len(lines) - 1; last >= 0 && len(lines[last])+1+len(word) <= width {
 			lines[last] += " " + word
 		} else {

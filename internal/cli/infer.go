@@ -4,10 +4,7 @@ import (
 	"cmp"
 	"context"
 	"os"
-	"path/filepath"
-	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -89,9 +86,10 @@ var inferGroups = []flagGroup{
 
 // check finds the bad usage that needs no model to tell.
 func (o *inferOptions) check(args []string) error {
-	switch at := slices.IndexFunc(args, func(arg string) bool { return strings.EqualFold(filepath.Ext(arg), ".onnx") }); {
-	case at >= 0 && !o.given("model"):
-		return usagef("found a model among the inputs, expected it after -m: -m %s", args[at])
+	if err := checkStrayArguments(args, o.given); err != nil {
+		return err
+	}
+	switch {
 	case o.tile != 0 && o.tile < predict.MinTile:
 		return usagef("--tile is %d; expected %d or more", o.tile, predict.MinTile)
 	case !(o.overlap >= 0 && o.overlap <= 0.9):
@@ -146,6 +144,9 @@ func (o *inferOptions) run(ctx context.Context, a *app, args []string) error {
 	}
 	// The session is left to the process's end: freeing it would only take time.
 
+	if err := checkStrayClasses(args, o.thresholds.set.Classes, predictor.Spec.Names()); err != nil {
+		return err
+	}
 	if err := o.checkModel(a, predictor); err != nil {
 		return err
 	}

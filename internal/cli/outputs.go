@@ -112,6 +112,8 @@ func namesFolder(path string) bool {
 func (f *outputFlags) chooseFormat(a *app, file string) (report.Format, error) {
 	format := report.Format(f.format)
 	switch {
+	case format == "json":
+		return "", hint.With(usagef(`--format is "json"; expected jsonl or coco`), "jsonl has a line of JSON for each picture, and coco is one array of boxes")
 	case !slices.Contains([]report.Format{"auto", report.Table, report.JSONL, report.CSV, report.COCO, report.Text}, format):
 		return "", usagef("--format is %q; expected auto, table, jsonl, csv, coco or text", format)
 	case f.json && format != "auto" && format != report.JSONL:

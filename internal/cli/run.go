@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"ortrun/internal/base/hint"
 	"ortrun/internal/base/usage"
 	"ortrun/internal/model/checkpoint"
 	"ortrun/internal/onnx"
@@ -55,7 +56,13 @@ check that fails names the worst element and exits with 1.`,
   ortrun run int8.onnx --against float.onnx --input photo.jpg
   ortrun run model.onnx --fill random --dim batch=4 --outputs features
   ortrun run model.onnx --test-data .`,
-		Args: arguments("MODEL"),
+		Args: func(cmd *cobra.Command, args []string) error {
+			err := arguments("MODEL")(cmd, args)
+			if len(args) > 1 {
+				return hint.With(err, "'ortrun infer -m MODEL photo.jpg' says what is in a picture; run gives raw arrays, and takes --input")
+			}
+			return err
+		},
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if i := slices.IndexFunc(preprocessingFlags, cmd.Flags().Changed); i >= 0 {
 				o.ImageFlag = preprocessingFlags[i]

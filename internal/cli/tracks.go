@@ -45,7 +45,7 @@ top-left corner.`,
   ortrun tracks street.jsonl --zone bay=80,90,300,90,300,400 --interval 1m
   ortrun infer rtsp://camera/live --track |
     ortrun tracks - --line door=0,300,640,300 --events`,
-		Args: arguments("RESULTS"),
+		Args: resultArguments("make it with 'ortrun infer VIDEO --track -o tracks.jsonl'", "RESULTS"),
 		RunE: func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), a, args[0]) },
 	}
 	flags := cmd.Flags()

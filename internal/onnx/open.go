@@ -5,9 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"net/http"
 	"os"
-	"strings"
 
 	"ortrun/internal/base/hint"
 )
@@ -80,8 +78,8 @@ func (d *decoder) checkedModel() (*Model, error) {
 	if _, ok := errors.AsType[*fs.PathError](d.err); ok {
 		return nil, cannotRead(d.path, d.err)
 	}
-	if what, advice := recognise(head); what != "" {
-		return nil, hint.With(fmt.Errorf("%s is %s, not an ONNX model", d.path, what), "%s", advice)
+	if kind := recognise(head, d.path); kind.what != "" {
+		return nil, hint.With(fmt.Errorf("%s is %s, not an ONNX model", d.path, kind.what), "%s", kind.advice)
 	}
 	if m.IRVersion <= 0 || m.IRVersion > 99 {
 		return nil, fmt.Errorf("%s is not an ONNX model", d.path)
@@ -91,35 +89,4 @@ func (d *decoder) checkedModel() (*Model, error) {
 		return nil, hint.With(err, "download or copy it again")
 	}
 	return nil, fmt.Errorf("%s is an ONNX model that is %w", d.path, d.err)
-}
-
-// recognise names the files that people give in place of a model, by their
-// first bytes.
-func recognise(head []byte) (what, advice string) {
-	const export = "export it to ONNX first"
-	at := func(offset int, magic string) bool {
-		return bytes.HasPrefix(head[min(offset, len(head)):], []byte(magic))
-	}
-	mime := http.DetectContentType(head)
-	switch {
-	case at(0, "version https://git-lfs"):
-		return "a Git LFS pointer", "fetch the real file with 'git lfs pull'"
-	case mime == "application/zip" && bytes.Contains(head, []byte("data.pkl")), at(0, "\x80\x02\x8a\x0a"):
-		return "a PyTorch file", export + ", as in 'yolo export model=MODEL.pt format=onnx'"
-	case at(4, "TFL3"):
-		return "a TensorFlow Lite model", export
-	case at(4, "ORTM"):
-		return "in ONNX Runtime's own .ort format", "give the .onnx file that it was made from"
-	case at(0, "GGUF"), at(0, "\x89HDF"), at(5, "\x00\x00\x00{\""):
-		return "a file of weights (GGUF, HDF5 or safetensors)", export
-	case mime == "application/zip", mime == "application/x-gzip":
-		return "an archive", "unpack it first"
-	case strings.HasPrefix(mime, "image/"):
-		return "an image", "check the order of the arguments"
-	case strings.HasPrefix(mime, "text/html"):
-		return "an HTML page", "download the raw file, not the page that shows it"
-	case strings.HasPrefix(mime, "text/"):
-		return "text", ""
-	}
-	return "", ""
 }

@@ -14,6 +14,7 @@ import (
 
 	"ortrun/internal/base/hint"
 	"ortrun/internal/model/checkpoint"
+	"ortrun/internal/onnx"
 )
 
 func isONNX(name string) bool { return strings.EqualFold(path.Ext(name), ".onnx") }
@@ -55,7 +56,13 @@ func (p place) choose() (string, error) {
 	if slices.ContainsFunc(p.files, pickle.MatchString) {
 		return "", hint.With(fmt.Errorf("cannot run %s: %w", p.name, errPickle), "%s", checkpoint.ExportHint(p.python))
 	}
-	return "", fmt.Errorf("%s has no model: no ONNX file, and no safetensors", p.name)
+	err := fmt.Errorf("%s has no model: no ONNX file, and no safetensors", p.name)
+	for _, name := range append([]string{path.Clean(p.name)}, p.files...) {
+		if advice := onnx.Advice(name); advice != "" && path.Ext(name) != ".xml" { // datasets are full of those
+			return "", hint.With(err, "%s", advice)
+		}
+	}
+	return "", err
 }
 
 func isInRoot(file string) bool { return path.Dir(file) == "." }

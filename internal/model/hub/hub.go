@@ -22,6 +22,7 @@ import (
 	"strings"
 
 	"ortrun/internal/base/hint"
+	"ortrun/internal/base/text"
 	"ortrun/internal/model/checkpoint"
 	"ortrun/internal/onnx"
 	"ortrun/internal/session/ortlib"
@@ -119,8 +120,11 @@ var repositoryName = regexp.MustCompile(`^(?:hf[-_]hub:)?(\w[\w.-]*/\w[\w.-]*(?:
 // Any other is left for whoever opens it to report.
 func nearMiss(ref string) error {
 	missing := fmt.Errorf("%s is neither a file nor a model of the catalogue", ref)
-	if entry, ok := models.Find(strings.TrimSuffix(strings.ToLower(ref), ".onnx")); ok {
+	if entry, ok := models.Find(strings.ToLower(strings.TrimSuffix(ref, filepath.Ext(ref)))); ok {
 		return hint.With(missing, "the catalogue has %q", entry.Name)
+	}
+	if exists(ref + ".onnx") {
+		return hint.With(missing, "did you mean %s.onnx?", ref)
 	}
 	if strings.Contains(ref, "://") {
 		return hint.With(missing, "download it first; the only addresses that ortrun takes are those of Hugging Face")
@@ -129,9 +133,31 @@ func nearMiss(ref string) error {
 		return hint.With(missing, "for a repository on Hugging Face, write hf:%s", match[1])
 	}
 	if !strings.ContainsAny(ref, `./\`) {
-		return hint.With(missing, "'ortrun pull' lists the catalogue")
+		return hint.With(missing, "%s'ortrun pull' lists the catalogue", similarEntries(ref))
+	}
+	if onnx.Advice(ref) != "" {
+		return hint.With(missing, "ortrun runs ONNX models; 'ortrun pull' lists those that it can download")
 	}
 	return nil
+}
+
+// similarEntries asks after the names that ref may be a slip for, or is "".
+func similarEntries(ref string) string {
+	var names, ofTask []string
+	for _, entry := range models.Catalogue {
+		names = append(names, entry.Name)
+		if entry.Task == ref && !entry.BuiltIn() {
+			ofTask = append(ofTask, entry.Name)
+		}
+	}
+	found := text.Similar(ref, names)
+	if ofTask != nil {
+		found = ofTask[:1]
+	}
+	if len(found) == 0 {
+		return ""
+	}
+	return "did you mean " + strings.Join(found, " or ") + "? "
 }
 
 // errOffline is in the chain of the error for a model that may not be downloaded.

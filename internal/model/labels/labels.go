@@ -13,6 +13,7 @@ import (
 
 	"ortrun/internal/base/hint"
 	"ortrun/internal/base/pyliteral"
+	"ortrun/internal/base/text"
 )
 
 const maxClasses = 1 << 20
@@ -110,7 +111,7 @@ func nearest(names []string, wanted string) (best string) {
 		if name == strconv.Itoa(class) { // it stands in for a missing name
 			continue
 		}
-		edits := distance([]rune(fold(name)), []rune(wanted))
+		edits := text.Distance(fold(name), wanted)
 		if slices.Contains(strings.Fields(fold(name)), wanted) {
 			edits = 0
 		}
@@ -119,23 +120,4 @@ func nearest(names []string, wanted string) (best string) {
 		}
 	}
 	return best
-}
-
-// distance is Levenshtein's, kept in one row.
-func distance(a, b []rune) int {
-	row := make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
-	}
-	for i := range a {
-		diagonal := row[0]
-		row[0] = i + 1
-		for j := range b {
-			if a[i] != b[j] {
-				diagonal++
-			}
-			row[j+1], diagonal = min(diagonal, row[j]+1, row[j+1]+1), row[j+1]
-		}
-	}
-	return row[len(b)]
 }
