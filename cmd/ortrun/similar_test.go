@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"image"
 	"image/color"
@@ -10,13 +11,36 @@ import (
 	"testing"
 
 	"github.com/disintegration/imaging"
+	"github.com/rogpeppe/go-internal/testscript"
 
 	"ortrun/internal/analyze/similar"
 	"ortrun/internal/base/jsonread"
 	"ortrun/internal/base/testenv"
+	"ortrun/internal/model/family"
+	"ortrun/internal/onnx"
+	"ortrun/internal/onnx/onnxtest"
 )
 
-func TestSimilar(t *testing.T) { runScripts(t, "similar", nil) }
+func TestSimilar(t *testing.T) { runScripts(t, "similar", addColours) }
+
+// addColours writes colours.onnx, whose embedding is a picture's mean colour in each of its
+// quarters, and plain pictures such as red1.png. Those of one colour differ a little.
+func addColours(env *testscript.Env) error {
+	model := onnxtest.New().Input("images", onnx.Float32, 1, 3, 32, 32).
+		Node("AveragePool", "images", "quarters", "kernel_shape", []int{16, 16}, "strides", []int{16, 16}).
+		Node("Flatten", "quarters", "embedding").Output("embedding", onnx.Float32, 1, 12)
+	model.Model.SetMeta(family.MetadataKey, `{"task": "embed", "resize": "stretch", "scale": 255, "mean": 0, "std": 1}`)
+	errs := []error{model.WriteFile(filepath.Join(env.WorkDir, "colours.onnx"))}
+	for channel, name := range []string{"red", "green", "blue"} {
+		for i := 1; i <= 5; i++ {
+			var rgb [3]uint8
+			rgb[channel], rgb[(channel+1)%3] = 250, uint8(15*i)
+			picture := imaging.New(40*i, 30*i, color.NRGBA{rgb[0], rgb[1], rgb[2], 255})
+			errs = append(errs, imaging.Save(picture, filepath.Join(env.WorkDir, fmt.Sprint(name, i, ".png"))))
+		}
+	}
+	return errors.Join(errs...)
+}
 
 func TestCopiesOfAFaceAreTogetherAndOtherFacesApart(t *testing.T) {
 	coco := func(id int) string { return testenv.Shared(t, "data", "coco", "images", fmt.Sprintf("%012d.jpg", id)) }

@@ -96,7 +96,7 @@ func newRoot(a *app) *cobra.Command {
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Run a model:", []*cobra.Command{newInfer(a), newServe(a), newInspect(a), newRun(a), newTensor(a)}},
+		{"Run a model:", []*cobra.Command{newInfer(a), newSearch(a), newServe(a), newInspect(a), newRun(a), newTensor(a)}},
 		{"Use the results:", []*cobra.Command{newExport(a), newTracks(a), newSimilar(a)}},
 		{"Check and tune a model:", []*cobra.Command{newDiff(a), newEval(a), newBench(a), newOptimize(a)}},
 		{"Set up:", []*cobra.Command{newPull(a), newSetup(a), newDoctor(a), newVersion(a)}},

@@ -59,6 +59,11 @@ func versionOf(name string) uint64 {
 	case !info.Mode().IsRegular():
 		return changing
 	}
+	return FileVersion(info)
+}
+
+// FileVersion stands for a file's size and time. An input is done again when it changes.
+func FileVersion(info os.FileInfo) uint64 {
 	return xxhash.Sum64(fmt.Appendf(nil, "%d %d", info.Size(), info.ModTime().UnixNano()))
 }
 

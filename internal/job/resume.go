@@ -22,8 +22,11 @@ import (
 	"ortrun/internal/result"
 )
 
+// ErrCannotResume is in the chain of the error for earlier results that do not suit a job.
+var ErrCannotResume = errors.New("cannot resume")
+
 func cannotResume(path string, err error) error {
-	return hint.With(fmt.Errorf("cannot resume %s: %w", path, err), "repeat the command that made it, or leave out --resume to start again")
+	return hint.With(fmt.Errorf("%w %s: %w", ErrCannotResume, path, err), "repeat the command that made it, or leave out --resume to start again")
 }
 
 // readEarlier finds out what the results hold, and refuses them if they were made in another way.

@@ -54,6 +54,16 @@ func (s *Set) Groups(ctx context.Context, threshold float64, progress func(pairs
 	return groups, nil
 }
 
+// OnePerFile keeps only the first of a group's frames or pages from each file, as a
+// video's frames are all much alike. It drops the groups that then have one member.
+func (g *Groups) OnePerFile() {
+	for i := range g.Groups {
+		members := &g.Groups[i].Members
+		*members = slices.CompactFunc(*members, func(a, b Match) bool { return a.Source == b.Source && a.Place() != nil })
+	}
+	g.Groups = slices.DeleteFunc(g.Groups, func(group Group) bool { return len(group.Members) < 2 })
+}
+
 // Pairs returns how many pairs n items make.
 func Pairs(n int) int64 { return int64(n) * int64(n-1) / 2 }
 

@@ -34,7 +34,7 @@ func (s *Set) AddMatrix(path string) error {
 		return fmt.Errorf("%s has %s, but %s lists %s", path, text.Count(len(rows), "row"), list, text.Count(len(items), "source"))
 	}
 	for i, row := range rows {
-		if err := s.add(items[i], row); err != nil {
+		if err := s.Add(items[i], row); err != nil {
 			return err
 		}
 	}
@@ -115,7 +115,7 @@ func parseSource(line []byte) (Item, error) {
 	}
 	frame := row.Place()
 	item := Item{Source: row.Source, FrameKeys: frame.Keys(), Detection: (*int)(row.Detection), Name: row.Name, Confidence: row.Confidence}
-	item.embedder = row.Embedder
+	item.Embedder = row.Embedder
 	if row.Box != nil {
 		item.Box = &Box{row.Box[0], row.Box[1], row.Box[2], row.Box[3]}
 	}

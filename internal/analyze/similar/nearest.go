@@ -15,13 +15,17 @@ import (
 // A Query is an embedding whose neighbours are wanted.
 type Query struct {
 	Item
+	Except string    // a source that is never a match, or ""
 	vector []float32 // its set's own memory, by which it is kept from matching itself
 }
+
+// Words returns the query for a text, whose vector must have length 1.
+func Words(text string, vector []float32) Query { return Query{Item: Item{Text: text}, vector: vector} }
 
 // Queries returns every embedding, as a query for another set.
 func (s *Set) Queries() (queries []Query) {
 	for i, item := range s.items {
-		queries = append(queries, Query{item, s.vectors[i]})
+		queries = append(queries, Query{Item: item, vector: s.vectors[i]})
 	}
 	return queries
 }
@@ -38,9 +42,16 @@ type Answer struct {
 	Matches []Match `json:"matches"`
 }
 
-// Nearest gives each query its top matches among those that reach the threshold.
-// Equal ones keep the set's order.
-func (s *Set) Nearest(ctx context.Context, queries []Query, top int, threshold float64) (Answers, error) {
+// Limits choose among the matches of a query.
+type Limits struct {
+	Top       int
+	Threshold float64
+	// OnePerFile keeps only the best of a file's frames, pages or objects, which must have been added together.
+	OnePerFile bool
+}
+
+// Nearest gives each query its best matches. Equal ones keep the set's order.
+func (s *Set) Nearest(ctx context.Context, queries []Query, limits Limits) (Answers, error) {
 	for _, q := range queries {
 		if s.Len() > 0 && len(q.vector) != len(s.vectors[0]) {
 			err := fmt.Errorf("the embedding of the query %s has %d values, and those of the results have %d", q.Item, len(q.vector), len(s.vectors[0]))
@@ -52,30 +63,54 @@ func (s *Set) Nearest(ctx context.Context, queries []Query, top int, threshold f
 	}
 	answers := Answers{Embeddings: s.Len(), Queries: make([]Answer, len(queries))}
 	err := inParallel(ctx, len(queries), func(i int) {
-		answers.Queries[i] = Answer{queries[i].Item, s.nearest(queries[i], top, threshold)}
+		answers.Queries[i] = Answer{queries[i].Item, s.nearest(queries[i], limits)}
 	})
 	return answers, err
 }
 
-func (s *Set) nearest(q Query, top int, threshold float64) []Match {
+func (s *Set) nearest(q Query, limits Limits) []Match {
 	matches := []Match{}
-	keepTop := func() {
-		slices.SortStableFunc(matches, func(a, b Match) int { return cmp.Compare(b.Similarity, a.Similarity) })
-		matches = matches[:min(top, len(matches))]
-	}
+	threshold := limits.Threshold
 	for i, vector := range s.vectors {
-		similarity := cosine(q.vector, vector)
-		if &vector[0] == &q.vector[0] || similarity < threshold {
+		match := Match{s.items[i], cosine(q.vector, vector)}
+		if match.Similarity < threshold || &vector[0] == &q.vector[0] || q.Except != "" && match.Source == q.Except {
 			continue
 		}
-		matches = append(matches, Match{s.items[i], similarity})
-		if len(matches)/2 >= top {
-			keepTop()
-			threshold = matches[top-1].Similarity
+		if last := len(matches) - 1; limits.OnePerFile && last >= 0 && matches[last].Source == match.Source {
+			if match.Similarity > matches[last].Similarity {
+				matches[last] = match
+			}
+			continue
 		}
+		if len(matches)/2 >= limits.Top {
+			matches = best(matches, limits.Top)
+			threshold = matches[limits.Top-1].Similarity
+		}
+		matches = append(matches, match)
 	}
-	keepTop()
-	return matches
+	return best(matches, limits.Top)
+}
+
+func best(matches []Match, top int) []Match {
+	slices.SortStableFunc(matches, func(a, b Match) int { return cmp.Compare(b.Similarity, a.Similarity) })
+	return matches[:min(top, len(matches))]
+}
+
+// NoAnswers returns what an empty set answers.
+func NoAnswers(queries []Query) Answers {
+	answers := Answers{Queries: []Answer{}}
+	for _, q := range queries {
+		answers.Queries = append(answers.Queries, Answer{q.Item, []Match{}})
+	}
+	return answers
+}
+
+// Merge takes in the answers that another set gave to the same queries.
+func (a *Answers) Merge(more Answers, top int) {
+	a.Embeddings += more.Embeddings
+	for i, answer := range more.Queries {
+		a.Queries[i].Matches = best(append(a.Queries[i].Matches, answer.Matches...), top)
+	}
 }
 
 // inParallel calls work with 0 to n-1, on all cores, until ctx ends.

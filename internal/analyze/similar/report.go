@@ -10,9 +10,18 @@ import (
 
 	"ortrun/internal/base/text"
 	"ortrun/internal/report"
+	"ortrun/internal/report/page"
+	"ortrun/internal/result"
 )
 
 // The JSON of these types is a public contract (docs/similar.md).
+
+// A Report is [Groups] or [Answers].
+type Report interface {
+	WriteText(io.Writer) error
+	WriteCSV(io.Writer) error
+	Page() *page.Page
+}
 
 // Groups is the report of [Set.Groups].
 type Groups struct {
@@ -30,15 +39,35 @@ type Answers struct {
 // WriteText writes the groups for people.
 func (g Groups) WriteText(w io.Writer) error {
 	out := bufio.NewWriter(w)
-	grouped := 0
 	for i, group := range g.Groups {
 		writeMatches(out, fmt.Sprint("group ", i+1), group.Members)
 		fmt.Fprintln(out)
+	}
+	fmt.Fprintln(out, g.summary())
+	return out.Flush()
+}
+
+func (g Groups) summary() string {
+	grouped := 0
+	for _, group := range g.Groups {
 		grouped += len(group.Members)
 	}
-	fmt.Fprintf(out, "%s at a similarity of %g or more, with %d of %s\n",
+	return fmt.Sprintf("%s at a similarity of %g or more, with %d of %s",
 		text.Count(len(g.Groups), "group"), g.Threshold, grouped, text.Count(g.Embeddings, "embedding"))
-	return out.Flush()
+}
+
+// Paths returns the file of each match, once, in the order of the matches.
+func (a Answers) Paths() (paths []string) {
+	listed := map[string]bool{}
+	for _, answer := range a.Queries {
+		for _, m := range answer.Matches {
+			if !listed[m.Source] {
+				paths = append(paths, result.UnescapeSource(m.Source))
+			}
+			listed[m.Source] = true
+		}
+	}
+	return paths
 }
 
 // WriteText writes the answers for people.
@@ -48,7 +77,7 @@ func (a Answers) WriteText(w io.Writer) error {
 		if i > 0 {
 			fmt.Fprintln(out)
 		}
-		writeMatches(out, answer.Query.String(), answer.Matches)
+		writeMatches(out, answer.Query.title(), answer.Matches)
 	}
 	return out.Flush()
 }
@@ -56,7 +85,7 @@ func (a Answers) WriteText(w io.Writer) error {
 func writeMatches(w io.Writer, title string, matches []Match) {
 	fmt.Fprintln(w, text.Printable(title))
 	for _, m := range matches {
-		fmt.Fprintf(w, "  %6.3f  %s\n", m.Similarity, text.Printable(m.String()))
+		fmt.Fprintf(w, "  %6.3f  %s\n", m.Similarity, text.Printable(m.title()))
 	}
 	if len(matches) == 0 {
 		fmt.Fprintln(w, "  no match")

@@ -1,7 +1,7 @@
 // Package similar compares embeddings by their cosine: it finds those nearest to a
 // query, and the groups of those that are nearly the same.
 //
-// Both searches are exact. There is no index, and no pair is missed by chance.
+// Both searches are exact. No pair is missed by chance.
 package similar
 
 import (
@@ -26,9 +26,10 @@ const (
 	maxValues = 1 << 18 // in one embedding
 )
 
-// An Item says what an embedding is of: a picture, or an object in one.
+// An Item says what an embedding is of: a picture, an object in one, or the words of a query.
 type Item struct {
-	Source string `json:"source"` // as JSON spells it
+	Text   string `json:"text,omitzero"`
+	Source string `json:"source,omitzero"` // as JSON spells it
 	result.FrameKeys
 	Row        *int     `json:"row,omitzero"`       // in a matrix that has no list of sources
 	Detection  *int     `json:"detection,omitzero"` // the object's place in its record, from 0
@@ -36,7 +37,7 @@ type Item struct {
 	Confidence *float64 `json:"confidence,omitzero"` // the detector's
 	Box        *Box     `json:"box,omitzero"`
 
-	embedder string // "" where the file does not say
+	Embedder string `json:"-"` // "" where the file does not say
 }
 
 // A Box is an object's place in its picture.
@@ -47,12 +48,26 @@ type Box struct {
 	Y2 float64 `json:"y2"`
 }
 
-func (it Item) String() string {
-	name := it.Source
+func (it Item) String() string { return it.describe("") }
+
+// title is String with the time of a frame, as a player shows it.
+func (it Item) title() string {
+	if it.Time == nil {
+		return it.String()
+	}
+	seconds := max(int(*it.Time), 0)
+	if seconds >= 3600 {
+		return it.describe(fmt.Sprintf(" at %d:%02d:%02d", seconds/3600, seconds/60%60, seconds%60))
+	}
+	return it.describe(fmt.Sprintf(" at %d:%02d", seconds/60, seconds%60))
+}
+
+func (it Item) describe(when string) string {
+	name := it.Source + it.Text
 	if it.Row != nil {
 		name += fmt.Sprintf(", row %d", *it.Row)
 	}
-	name = it.Place().After(name)
+	name = it.Place().After(name) + when
 	if b := it.Box; b != nil {
 		name += fmt.Sprintf(", %s at [%.0f %.0f %.0f %.0f]", it.Name, b.X1, b.Y1, b.X2, b.Y2)
 	}
@@ -77,31 +92,48 @@ type Set struct {
 // Len returns the number of embeddings.
 func (s *Set) Len() int { return len(s.items) }
 
-// AddRecord adds a record's embedding, or those of its detections.
-func (s *Set) AddRecord(rec *result.Record) error {
-	if err := rec.Frame.CheckTime(); err != nil {
-		return fmt.Errorf("%s: %w", rec.Name(), err)
-	}
-	item := Item{Source: result.EscapeSource(rec.Source), FrameKeys: rec.Frame.Keys()}
+// An Embedding is a vector, and what it is of.
+type Embedding struct {
+	Item
+	Vector []float32
+}
+
+// Embeddings returns a record's embedding, or those of its detections.
+func Embeddings(rec *result.Record) (embeddings []Embedding) {
+	item := Item{Source: result.EscapeSource(rec.Source), FrameKeys: rec.Frame.Keys(), Embedder: rec.Embedder}
 	if rec.Embedding != nil {
-		item.embedder = rec.Embedder
-		return s.add(item, slices.Clone(rec.Embedding)) // without the spare room that parsing left
-	}
-	if rec.Detections == nil {
-		return withHowToEmbed(fmt.Errorf("the record of %s has no embedding, as its task is %s", rec.Name(), rec.Kind()))
+		return []Embedding{{item, rec.Embedding}}
 	}
 	for i, d := range rec.Detections {
 		if d.Then == nil || d.Then.Embedding == nil {
-			s.detections++
 			continue
 		}
 		px := result.RoundPixels
-		item.embedder = d.Then.Embedder
+		item.Embedder = d.Then.Embedder
 		item.Detection = &i
 		item.Name = d.Name
 		item.Confidence = new(d.Confidence)
 		item.Box = &Box{px(d.Box.X1), px(d.Box.Y1), px(d.Box.X2), px(d.Box.Y2)}
-		if err := s.add(item, slices.Clone(d.Then.Embedding)); err != nil {
+		embeddings = append(embeddings, Embedding{item, d.Then.Embedding})
+	}
+	return embeddings
+}
+
+// AddRecord adds the [Embeddings] of a record.
+func (s *Set) AddRecord(rec *result.Record) error {
+	if err := rec.Frame.CheckTime(); err != nil {
+		return fmt.Errorf("%s: %w", rec.Name(), err)
+	}
+	embeddings := Embeddings(rec)
+	switch {
+	case rec.Embedding != nil:
+	case rec.Detections == nil:
+		return withHowToEmbed(fmt.Errorf("the record of %s has no embedding, as its task is %s", rec.Name(), rec.Kind()))
+	default:
+		s.detections += len(rec.Detections) - len(embeddings)
+	}
+	for _, e := range embeddings {
+		if err := s.Add(e.Item, slices.Clone(e.Vector)); err != nil { // without the spare room that parsing left
 			return err
 		}
 	}
@@ -112,8 +144,8 @@ func withHowToEmbed(err error) error {
 	return hint.With(err, "run 'ortrun infer' with an embedding model, or with a detector and --then an embedding model")
 }
 
-// add takes vector over, and scales it to length 1.
-func (s *Set) add(item Item, vector []float32) error {
+// Add takes vector over, and scales it to length 1.
+func (s *Set) Add(item Item, vector []float32) error {
 	length := math.Sqrt(dot(vector, vector))
 	switch {
 	case s.Len() > 0 && len(vector) != len(s.vectors[0]):
@@ -132,7 +164,7 @@ func (s *Set) add(item Item, vector []float32) error {
 	if err := s.checkEmbedder(item); err != nil {
 		return err
 	}
-	if s.signed.embedder == "" {
+	if s.signed.Embedder == "" {
 		s.signed = item
 	}
 	for i, v := range vector {
@@ -159,7 +191,7 @@ func (s *Set) add(item Item, vector []float32) error {
 
 // checkEmbedder refuses an item that was made in another way than those of the set.
 func (s *Set) checkEmbedder(item Item) error {
-	if s.Mixed || item.embedder == "" || s.signed.embedder == "" || item.embedder == s.signed.embedder {
+	if s.Mixed || item.Embedder == "" || s.signed.Embedder == "" || item.Embedder == s.signed.Embedder {
 		return nil
 	}
 	err := fmt.Errorf("the embeddings of %s and %s were made by different models or settings", s.signed, item)
@@ -222,7 +254,7 @@ func (s *Set) Named(path string) (queries []Query) {
 			continue
 		}
 		if filepath.Clean(listed) == filepath.Clean(path) || source.SameFile(listed, path) {
-			queries = append(queries, Query{item, s.vectors[i]})
+			queries = append(queries, Query{Item: item, vector: s.vectors[i]})
 		}
 	}
 	return queries

@@ -32,7 +32,7 @@ func clustered(t *rapid.T) *Set {
 			vector[k] += float32(spread * random.NormFloat64())
 		}
 		centres = append(centres, slices.Clone(vector))
-		if err := set.add(Item{Source: strconv.Itoa(i)}, vector); err != nil {
+		if err := set.Add(Item{Source: strconv.Itoa(i)}, vector); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -126,7 +126,7 @@ func TestNearestAreTheFirstOfASortedList(t *testing.T) {
 		slices.SortStableFunc(want, func(a, b Match) int { return cmp.Compare(b.Similarity, a.Similarity) })
 		want = want[:min(top, len(want))]
 
-		got, err := set.Nearest(t.Context(), set.Named("./0"), top, threshold)
+		got, err := set.Nearest(t.Context(), set.Named("./0"), Limits{Top: top, Threshold: threshold})
 		if err != nil || len(got.Queries) != 1 || !slices.Equal(got.Queries[0].Matches, want) {
 			t.Fatalf("got %v and %v, want %v", got, err, sources(want))
 		}

@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"html/template"
 	"io"
+	"os"
+	"path/filepath"
 	"strings"
 
 	"ortrun/internal/base/atomicfile"
@@ -31,7 +33,10 @@ type Page struct {
 	Sides     [2]string // what is taken for right, and what is held against it
 	Galleries []Gallery
 	Crops     []Crop // likely mistakes in the annotations
+	Sheets    []Sheet
 	Tables    []Table
+
+	Background imageio.Background // behind the transparent pictures of Sheets
 }
 
 // Group is figures that belong together.
@@ -67,6 +72,9 @@ var IsReport = replace.StartingWith(`<!doctype html>\n(?s:.*)img-src data:; styl
 
 // WriteFile writes the page, whole or not at all.
 func (p *Page) WriteFile(ctx context.Context, path string) error {
+	if err := cmp.Or(os.MkdirAll(filepath.Dir(path), 0o777), p.fillTiles(ctx, path)); err != nil {
+		return err
+	}
 	var decoder imageio.Decoder
 	defer decoder.Release()
 	layout, err := template.New("page").Funcs(template.FuncMap{

@@ -101,6 +101,11 @@ func (p Picture) photo(ctx context.Context, decoder *imageio.Decoder, part geom.
 	// The file may have been resized since it was annotated.
 	scaleX, scaleY := float64(img.Width)/float64(p.Size.X), float64(img.Height)/float64(p.Size.Y)
 	cut := img.Crop(geom.Box{X1: part.X1 * scaleX, Y1: part.Y1 * scaleY, X2: part.X2 * scaleX, Y2: part.Y2 * scaleY}.Pixels())
+	return thumbnail(cut, side)
+}
+
+// thumbnail returns a picture as a data URL, no larger than side, or "".
+func thumbnail(cut *imageio.Image, side int) template.URL {
 	var small bytes.Buffer
 	if cut.Bounds().Empty() || jpeg.Encode(&small, imaging.Fit(cut.RGBA(), side, side, imaging.Box), nil) != nil {
 		return ""
