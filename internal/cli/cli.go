@@ -31,6 +31,7 @@ type app struct {
 	offline    bool               // --offline
 	background imageio.Background // --background
 	verbose    bool               // --verbose
+	ortLog     bool               // --ort-log
 
 	guard replace.Guard // knows the files that the command has read, and --overwrite
 }
@@ -90,7 +91,8 @@ func newRoot(a *app) *cobra.Command {
 	flags := root.PersistentFlags()
 	flags.StringVar(&a.library, "ort-lib", os.Getenv("ORTRUN_ORT_LIB"), "use the ONNX Runtime library in this `file` ($ORTRUN_ORT_LIB)")
 	flags.BoolVar(&a.offline, "offline", envBool("ORTRUN_OFFLINE"), "download nothing ($ORTRUN_OFFLINE)")
-	flags.BoolVar(&a.verbose, "verbose", false, "show how the model is run, and ONNX Runtime's log, on stderr")
+	flags.BoolVar(&a.verbose, "verbose", false, "show how the model is read and run, and where the time goes, on stderr")
+	flags.BoolVar(&a.ortLog, "ort-log", false, "show ONNX Runtime's own log on stderr")
 	flags.BoolVar(&a.guard.Overwrite, "overwrite", false, "let an output replace a file that ortrun did not write, unless that file is an input")
 	for _, group := range []struct {
 		title    string

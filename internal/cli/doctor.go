@@ -69,7 +69,7 @@ func (o *doctorOptions) run(ctx context.Context, a *app) error {
 	report.FFmpeg, _ = exec.LookPath("ffmpeg") // "" says that there is none
 	lib, trouble := ortlib.Find(ctx, ortlib.Options{Path: a.library, Offline: true, PreferGPU: true})
 	if trouble == nil {
-		trouble = session.Start(lib.Path, a.verbose)
+		trouble = session.Start(lib.Path, a.ortLog)
 	}
 	if trouble == nil {
 		report.Library = &lib

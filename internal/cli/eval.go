@@ -205,9 +205,7 @@ func (o *evalOptions) run(ctx context.Context, a *app) (err error) {
 
 // scoringStarted shows the progress of one model.
 func (a *app) scoringStarted(p *predict.Predictor, isBaseline bool, images int) (advance, end func()) {
-	if a.verbose {
-		a.showPlan("plan", p)
-	}
+	a.showModel(p)
 	label := ""
 	if isBaseline {
 		label = "baseline"

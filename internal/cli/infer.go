@@ -4,13 +4,16 @@ import (
 	"cmp"
 	"context"
 	"os"
+	"slices"
 	"strconv"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"ortrun/internal/job"
 	"ortrun/internal/media/imageio"
 	"ortrun/internal/media/source"
+	"ortrun/internal/media/video"
 	"ortrun/internal/predict"
 )
 
@@ -107,6 +110,7 @@ func (o *inferOptions) check(args []string) error {
 }
 
 func (o *inferOptions) run(ctx context.Context, a *app, args []string) error {
+	start := time.Now()
 	in, err := o.inputs.open(a, args)
 	if err != nil {
 		return err
@@ -157,6 +161,7 @@ func (o *inferOptions) run(ctx context.Context, a *app, args []string) error {
 	if !o.outputs.watch {
 		total = in.total()
 	}
+	loading := time.Since(start)
 	console := o.newConsole(a, total)
 	o.camera.Note = console.note
 	failed, err := job.Run(ctx, predictor, job.Options{
@@ -165,12 +170,15 @@ func (o *inferOptions) run(ctx context.Context, a *app, args []string) error {
 		Note: console.note, Warn: console.warn,
 		BeforeWrite: console.beforeWrite, Written: console.written, Counted: console.counted,
 	})
-	console.bar.Clear()
+	console.clear()
 	o.camera.showDropped(a)
+	if err == nil || ctx.Err() != nil && (o.outputs.watch || slices.ContainsFunc(args, video.IsStream)) { // which end only so
+		a.showTimes(predictor, loading, time.Since(start)-loading, console.times)
+		console.summarise(time.Since(start))
+	}
 	if err != nil {
 		return err
 	}
-	a.showUsage(predictor)
 	return outcome(o.expectations.Finish(), failed)
 }
 

@@ -61,7 +61,7 @@ func (f *inputFlags) open(a *app, args []string) (*inputs, error) {
 	return in, nil
 }
 
-// total is the number of records to come, for a progress bar. It is 0 where
+// total is the number of inputs, for a progress bar. It is 0 where
 // that is not cheaply known, or nobody is watching.
 func (in *inputs) total() int {
 	if !isTerminal(in.a.stderr) {

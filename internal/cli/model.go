@@ -54,8 +54,6 @@ type model struct {
 	overrides family.Overrides
 }
 
-func (m model) files() []string { return predict.Model{File: m.file}.Files() }
-
 // read checks the flags, and reads the file that --labels names.
 func (f *specFlags) read() (family.Overrides, error) {
 	overrides := f.overrides
@@ -131,7 +129,7 @@ func (f *modelFlags) options(a *app) (predict.Options, error) {
 	}
 	opts := predict.Options{
 		Model: f.ref,
-		Hub:   *a.hubClient(), Library: a.libraryOptions(f.session.device), Log: a.verbose,
+		Hub:   *a.hubClient(), Library: a.libraryOptions(f.session.device), Log: a.ortLog,
 		Session: running, Workers: f.workers, Batch: f.batch, WholeGraph: f.wholeGraph, FixedShape: f.fixedShape,
 		Reader: predict.NewReader(a.stdin, 0, 1),
 		Warn:   func(warning postprocess.Warning) { a.notef("warning: %s", warning) },
@@ -158,9 +156,7 @@ func (a *app) load(ctx context.Context, opts predict.Options) (*predict.Predicto
 	for p := predictor; p != nil; p = p.Second {
 		a.protectModel(p.Model)
 	}
-	if a.verbose {
-		a.showPlan("plan", predictor)
-	}
+	a.showModel(predictor)
 	return predictor, nil
 }
 
@@ -172,23 +168,4 @@ func (a *app) protectModel(m predict.Model) {
 	if m.Spec != nil {
 		a.guard.Protect(m.Spec.Files...)
 	}
-}
-
-func (a *app) showPlan(title string, predictor *predict.Predictor) {
-	for _, line := range predictor.Plan().Lines() {
-		a.notef("%s: %s", title, line)
-	}
-	if predictor.Second != nil {
-		a.showPlan("plan of --then", predictor.Second)
-	}
-}
-
-// showUsage says, with --verbose, how full the batches were.
-func (a *app) showUsage(predictor *predict.Predictor) {
-	usage := predictor.Usage()
-	if !a.verbose || usage.Runs == 0 {
-		return
-	}
-	mean := float64(usage.Images) / float64(usage.Runs)
-	a.notef("usage: %s with %s, and a mean batch of %.2f", text.Count(usage.Runs, "run"), text.Count(usage.Shapes, "input shape"), mean)
 }

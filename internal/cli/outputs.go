@@ -73,6 +73,7 @@ func (f *outputFlags) check(a *app, stride int) (err error) {
 	} else {
 		opts.Format, err = f.chooseFormat(a, results.File)
 	}
+	opts.BriefVideos = f.format == "auto" && results.File == "" && opts.Format == report.Table
 	results.Resume = results.Resume || f.watch && results.File != "" && opts.Format == report.JSONL
 	switch {
 	case err != nil:
@@ -101,6 +102,20 @@ func (f *outputFlags) check(a *app, stride int) (err error) {
 		return usagef("--skip-empty chooses which files are saved, so it needs --save, --save-txt, --cutout or --sort-into")
 	}
 	return nil
+}
+
+// places lists the file of the results and the save folders.
+func (f *outputFlags) places() (places []string) {
+	if f.results.File != "" {
+		places = append(places, f.results.File)
+	}
+	for _, folder := range append(f.opts.PictureFolders(), f.opts.Labels, f.opts.Tensors) {
+		place := filepath.Clean(folder) + string(filepath.Separator)
+		if folder != "" && !slices.Contains(places, place) {
+			places = append(places, place)
+		}
+	}
+	return places
 }
 
 // namesFolder says whether path is a folder, or is spelt like one.

@@ -8,13 +8,15 @@ import (
 	"sync"
 	"time"
 
+	"github.com/rivo/uniseg"
+
 	"ortrun/internal/base/text"
 )
 
 const (
 	progressDelay    = 500 * time.Millisecond // quick work shows no bar
 	progressInterval = 100 * time.Millisecond
-	progressCells    = 24
+	progressCells    = 20
 )
 
 // progressBar is one line on stderr that is redrawn as work advances. It is safe
@@ -42,6 +44,26 @@ func (a *app) progress(label string, total int64, unit string) *progressBar {
 	}
 }
 
+// Part starts a bar for one piece of p's work, to be drawn in its place.
+func (p *progressBar) Part(label string, total int64, unit string) *progressBar {
+	if p == nil {
+		return nil
+	}
+	p.Clear()
+	now := time.Now()
+	return &progressBar{
+		terminal: p.terminal, columns: p.columns, label: text.Printable(label), unit: unit,
+		total: total, start: now, next: now.Add(progressInterval),
+	}
+}
+
+// SetLabel changes the words before the bar.
+func (p *progressBar) SetLabel(label string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.label = text.Printable(label)
+}
+
 // Add counts n more units as done.
 func (p *progressBar) Add(n int64) {
 	if p == nil {
@@ -52,9 +74,7 @@ func (p *progressBar) Add(n int64) {
 	p.done += n
 	if now := time.Now(); !now.Before(p.next) {
 		p.next, p.shown = now.Add(progressInterval), true
-		line := []rune(p.line(now.Sub(p.start)))
-		// A line that wrapped could not be redrawn.
-		fmt.Fprintf(p.terminal, "\r%s\x1b[K", string(line[:min(len(line), p.columns-1)]))
+		fmt.Fprintf(p.terminal, "\r%s\x1b[K", p.line(now.Sub(p.start)))
 	}
 }
 
@@ -72,17 +92,36 @@ func (p *progressBar) Clear() {
 	}
 }
 
+// line fits the terminal, as a line that wrapped could not be redrawn. The label gives way first.
 func (p *progressBar) line(elapsed time.Duration) string {
+	room := p.columns - 1
+	figures := clip(p.figures(elapsed), room)
+	return strings.TrimSpace(clip(p.label, room-uniseg.StringWidth(figures)-2) + "  " + figures)
+}
+
+// clip cuts s off at a number of columns.
+func clip(s string, columns int) string {
+	for letters := uniseg.NewGraphemes(s); letters.Next(); {
+		columns -= letters.Width()
+		if columns < 0 {
+			start, _ := letters.Positions()
+			return s[:start]
+		}
+	}
+	return s
+}
+
+func (p *progressBar) figures(elapsed time.Duration) string {
 	done, total, unit, digits := float64(p.done), float64(p.total), p.unit, 0
 	if unit == "bytes" {
 		done, total, unit, digits = done/1e6, total/1e6, "MB", 1
 	}
 	rate := done / elapsed.Seconds()
 	if p.total <= 0 || p.done == 0 || p.done > p.total {
-		return strings.TrimSpace(fmt.Sprintf("%s  %.*f %s  %.1f/s", p.label, digits, done, unit, rate))
+		return fmt.Sprintf("%.*f %s  %.1f/s", digits, done, unit, rate)
 	}
 	full := int(progressCells * p.done / p.total)
 	left := time.Duration((total - done) / rate * float64(time.Second)).Round(time.Second)
-	return strings.TrimSpace(fmt.Sprintf("%s  %s%s  %.*f/%.*f %s  %.1f/s  %s left", p.label,
-		strings.Repeat("█", full), strings.Repeat("░", progressCells-full), digits, done, digits, total, unit, rate, left))
+	return fmt.Sprintf("%s%s  %.*f/%.*f %s  %.1f/s  %s left",
+		strings.Repeat("█", full), strings.Repeat("░", progressCells-full), digits, done, digits, total, unit, rate, left)
 }

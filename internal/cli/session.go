@@ -22,7 +22,7 @@ func (a *app) startRuntimeFor(ctx context.Context, device string) error {
 	if err != nil {
 		return err
 	}
-	return session.Start(library.Path, a.verbose)
+	return session.Start(library.Path, a.ortLog)
 }
 
 // sessionFlags are the flags of every command that runs a model.

@@ -13,6 +13,7 @@ import (
 	"io"
 	"slices"
 	"sync"
+	"time"
 
 	"ortrun/internal/base/hint"
 	"ortrun/internal/base/replace"
@@ -40,7 +41,7 @@ type Options struct {
 	Settings map[string]string
 
 	Note, Warn  func(message string)
-	BeforeWrite func()                // is called before a record is written
+	BeforeWrite func(*result.Record)  // is called before a record is written, and with nil before the end
 	Written     func(*predict.Output) // is called after a record is written
 	Counted     func(*result.Record)  // is called for every record, those from before a resume too
 }
@@ -81,6 +82,7 @@ func Run(ctx context.Context, p *predict.Predictor, opts Options) (failed int, e
 		return 0, err
 	}
 	err = j.run(ctx)
+	j.BeforeWrite(nil)
 	err = cmp.Or(err, j.journal.close(err == nil))
 	if err == nil {
 		j.summarise()
@@ -209,9 +211,11 @@ func (j *job) writeRecord(ctx context.Context, o *predict.Output) error {
 	if j.Watch && o.Record.Error != "" && !o.Record.Continues(j.journal.last) && j.watcher.takeBack(o.Item) {
 		return j.journal.beginInput(ctx, o.Item.Name) // which ends its turn
 	}
+	start := time.Now()
 	if err := j.writeOrderedFiles(ctx, o); err != nil {
 		return err
 	}
+	o.Saving += time.Since(start)
 	j.hidden.Add(o.Record)
 	limit := j.predictor.Thresholds().MaxMerged
 	if limit > 0 && len(o.Record.Detections) > limit { // a thorough search leaves that until all are hidden
@@ -222,7 +226,7 @@ func (j *job) writeRecord(ctx context.Context, o *predict.Output) error {
 			j.Warn(o.Record.Name() + ` has more objects than --max-det allows; the record of each such picture says "truncated"`)
 		})
 	}
-	j.BeforeWrite()
+	j.BeforeWrite(o.Record)
 	if err := j.journal.write(ctx, o.Record); err != nil {
 		return err
 	}

@@ -294,7 +294,7 @@ func (j *journal) close(finished bool) error {
 		}
 		return nil
 	}
-	err := errors.Join(j.results.put([]byte(j.encoder.Tail)), j.results.close())
+	err := errors.Join(j.results.put([]byte(j.encoder.Tail())), j.results.close())
 	if j.side == nil {
 		return err
 	}

@@ -60,6 +60,7 @@ func (s *stream) feedPages(ctx context.Context, in input) error {
 	for page := 1; page <= document.Pages; page++ {
 		j := newJob(in)
 		j.document, j.Record.Frame = document, result.Page(page)
+		j.Parts = document.Pages
 		if s.sink.Pixels {
 			j.frame, _ = receive(ctx, s.frames)
 		}
@@ -96,6 +97,7 @@ func (s *stream) feedVideo(ctx context.Context, in input) error {
 			j.Record.Frame = &at
 		}
 		j.Connection, j.Original = frames.Connection(), frames.Original()
+		j.Parts = j.Original.Frames(s.opts.Reader.Stride)
 		j.Timing.Decode = time.Since(start)
 		if count := j.Original.VideoStreams; first && count > 1 && !in.IsStream() { // a playlist's are copies of one
 			s.warn(postprocess.Warning(fmt.Sprintf("%s has %d video streams, and only the first is read", in.Name, count)))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"iter"
 	"sync"
+	"time"
 
 	"ortrun/internal/media/imageio"
 	"ortrun/internal/media/source"
@@ -17,10 +18,13 @@ type Output struct {
 	Item   source.Item
 	Record *result.Record
 	Timing Timing
-	Hint   string // advice about the record's error, if there is any
+	Saving time.Duration // the time that [Sink.Ready] took
+	Hint   string        // advice about the record's error, if there is any
 	// Connection counts the times that a live stream broke before this frame.
 	Connection int
 	Original   *video.Original // the video that a frame is of
+	// Parts is about how many frames or pages the input has answers for, or 0 if that is unknown.
+	Parts int
 
 	// Image is the photo for [Sink.Ready] if the sink wants Pixels, and is then a
 	// page for [Sink.Each] too, as a video's frame always is. It is valid only during that call.

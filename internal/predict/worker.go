@@ -81,6 +81,8 @@ func (s *stream) answer(ctx context.Context, j *job, decoder *imageio.Decoder) e
 	if s.sink.Pixels || j.frame != nil {
 		ready.Image = img
 	}
+	start := time.Now()
+	defer func() { j.Saving = time.Since(start) }()
 	return s.sink.Ready(&ready)
 }
 

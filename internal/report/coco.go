@@ -38,7 +38,7 @@ func newCOCO(opts Options) Encoder {
 	}
 	warn := warnOnce(opts.Warn)
 	separator := "\n"
-	return Encoder{Head: "[", Tail: "\n]\n", Record: func(b *bytes.Buffer, rec *result.Record) error {
+	return Encoder{Head: "[", tail: func() string { return "\n]\n" }, Record: func(b *bytes.Buffer, rec *result.Record) error {
 		if rec.Error != "" {
 			return nil
 		}

@@ -44,17 +44,27 @@ var IsResults = replace.StartingWith(`\{"schema":\d+,"source":"` +
 	`|\[(\n\]\n)?\z|\[\n\{"image_id":.*,"file_name":".*","category_id":\d+,"bbox":\[.*\],"score":` +
 	`|.+  (frame \d+ at [\d.]+ s, |page \d+, )?(\d+x\d+(, .*)?|error: .*)\n(  |\n|\z)`)
 
-// An Encoder's head, any number of its records and its tail make a whole file.
+// An Encoder writes one format. Its head, any number of records and its tail make a whole file.
 type Encoder struct {
-	Head, Tail string
-	Record     func(*bytes.Buffer, *result.Record) error
+	Head   string
+	Record func(*bytes.Buffer, *result.Record) error
+
+	tail func() string // may be nil
+}
+
+// Tail returns what follows the last record.
+func (e Encoder) Tail() string {
+	if e.tail == nil {
+		return ""
+	}
+	return e.tail()
 }
 
 // NewEncoder returns the encoder of opts.Format.
 func NewEncoder(opts Options) Encoder {
 	switch opts.Format {
 	case Table:
-		return newTable(opts.Model.Names, opts.Colour)
+		return newTable(opts)
 	case CSV:
 		return newCSV(opts.Model)
 	case Text:

@@ -72,7 +72,7 @@ func encodeAll(t *testing.T, opts Options, records []*result.Record) string {
 	for _, rec := range records {
 		must(t, encoder.Record(&stdout, rec))
 	}
-	stdout.WriteString(encoder.Tail)
+	stdout.WriteString(encoder.Tail())
 	if opts.Format != "" && !opts.Colour && stdout.Len() > 0 {
 		path := filepath.Join(t.TempDir(), "results")
 		write(t, path, stdout.String())

@@ -12,6 +12,8 @@ import (
 type Options struct {
 	Format Format
 	Colour bool // for a table
+	// BriefVideos gives a video one line in a table, in the place of a table for each frame.
+	BriefVideos bool
 	// COCOIDs, if not nil, gives the COCO format the ids of an annotation file.
 	COCOIDs *AnnotatedIDs
 

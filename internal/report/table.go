@@ -31,14 +31,17 @@ type table struct {
 	nameWidth int
 	colour    bool
 	started   bool
+
+	briefVideos bool
+	video       Tally // of the frames that are not shown, until their video ends
 }
 
-func newTable(names []string, colour bool) Encoder {
-	t := &table{nameWidth: len("name"), colour: colour}
-	for _, name := range names {
+func newTable(opts Options) Encoder {
+	t := &table{nameWidth: len("name"), colour: opts.Colour, briefVideos: opts.BriefVideos}
+	for _, name := range opts.Model.Names {
 		t.nameWidth = min(max(t.nameWidth, uniseg.StringWidth(text.Printable(name))), maxNameWidth)
 	}
-	return Encoder{Record: t.record}
+	return Encoder{Record: t.record, tail: t.endVideo}
 }
 
 func (t *table) paint(style, s string) string {
@@ -48,16 +51,45 @@ func (t *table) paint(style, s string) string {
 	return "\x1b[" + style + "m" + s + "\x1b[0m"
 }
 
-func (t *table) record(b *bytes.Buffer, rec *result.Record) error {
+// heading returns the line that starts what is said of an input.
+func (t *table) heading(source, summary string) string {
+	line := t.paint(bold, text.Printable(source)) + "  " + summary + "\n"
 	if t.started {
-		b.WriteByte('\n')
+		return "\n" + line
 	}
 	t.started = true
+	return line
+}
+
+// endVideo returns the line for the frames that were not shown, if there are any.
+func (t *table) endVideo() string {
+	video := t.video
+	if video.last == nil {
+		return ""
+	}
+	t.video = Tally{}
+	summary := fmt.Sprintf("%dx%d, %s", video.last.Width, video.last.Height, text.Count(video.frames, "frame"))
+	if found := video.Found(); found == nothing {
+		summary += ", nothing found"
+	} else if found != "" {
+		summary += ", " + text.Printable(found)
+	}
+	return t.heading(video.last.Source, t.paint(dim, summary))
+}
+
+func (t *table) record(b *bytes.Buffer, rec *result.Record) error {
+	if rec.Error != "" || !rec.Continues(t.video.last) {
+		b.WriteString(t.endVideo())
+	}
+	if t.briefVideos && rec.Frame.InVideo() && rec.Error == "" {
+		t.video.Add(rec)
+		return nil
+	}
 	var rows []row
 	if l, ok := layouts[rec.Kind()]; ok && rec.Error == "" {
 		rows = l.tableRows(rec)
 	}
-	fmt.Fprintf(b, "%s  %s\n", t.paint(bold, text.Printable(rec.Source)), t.summary(rec, len(rows)))
+	b.WriteString(t.heading(rec.Source, t.summary(rec, len(rows))))
 	for i, r := range rows {
 		var head, name string
 		if r.name != nil {

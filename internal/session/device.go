@@ -119,7 +119,7 @@ func (d Device) attach(options *ort.SessionOptions) error {
 			reason = "the system's loader cannot find " + strings.Join(missing, ", ")
 		}
 	}
-	return hint.With(fmt.Errorf("cannot use the device %s: %s", d.name, reason), "%s; --verbose shows more", d.provider.hint)
+	return hint.With(fmt.Errorf("cannot use the device %s: %s", d.name, reason), "%s; --ort-log shows more", d.provider.hint)
 }
 
 // missingLibraries lists what an ELF library needs that is neither beside it nor
@@ -151,7 +151,7 @@ func (d Device) checkPlacement(s *Session) error {
 	}
 	if !leaves {
 		err := fmt.Errorf("cannot use the device %s: it took no part of %s, which would run on the CPU", d.name, s.model)
-		return hint.With(err, "--verbose shows ONNX Runtime's reasons")
+		return hint.With(err, "--ort-log shows ONNX Runtime's reasons")
 	}
 	return nil
 }

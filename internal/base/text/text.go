@@ -72,3 +72,11 @@ func Choices[T ~string](values []T) string {
 	}
 	return strings.Join(words, ", ")
 }
+
+// List joins the parts of a sentence: "a, b and c".
+func List(parts []string) string {
+	if last := len(parts) - 1; last > 0 {
+		return strings.Join(parts[:last], ", ") + " and " + parts[last]
+	}
+	return strings.Join(parts, "")
+}

@@ -147,7 +147,7 @@ func (l *library) embedFiles(ctx context.Context, dir string, files []file, out 
 		Results: job.Results{File: filepath.Join(dir, "records.jsonl"), Resume: true, RetryFailed: true, Prune: true, MaxErrors: -1},
 		Output:  report.Options{Format: report.JSONL},
 		Guard:   &replace.Guard{Overwrite: true},
-		Note:    func(string) {}, Warn: func(string) {}, BeforeWrite: func() {}, // these are about its own files
+		Note:    func(string) {}, Warn: func(string) {}, BeforeWrite: func(*result.Record) {}, // these are about its own files
 		Counted: p.add,
 		Written: func(o *predict.Output) {
 			if o.Hint != "" && !slices.Contains(hints, o.Hint) {

@@ -80,6 +80,9 @@ func (f File) Animation(maxPixels int) (*Animation, error) {
 // Format returns "GIF", "PNG" or "WebP".
 func (a *Animation) Format() string { return a.format.name }
 
+// Frames returns the number of frames.
+func (a *Animation) Frames() int { return len(a.layers) }
+
 // LastDuration returns how long the last frame is shown.
 func (a *Animation) LastDuration() time.Duration {
 	if len(a.layers) == 0 {

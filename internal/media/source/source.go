@@ -136,17 +136,17 @@ func (o Options) CheckWatchable() error {
 	return nil
 }
 
-// Count returns the number of records that the inputs will give, or 0 where
-// that takes more than a moment to learn, or a look at a pipe or into a video.
+// Count returns the number of inputs, or 0 where
+// that takes more than a moment to learn, or a look at a pipe.
 func Count(o Options) (n int) {
 	if o.Repeatable().From != o.From {
 		return 0
 	}
 	o = o.Repeatable()
 	deadline := time.Now().Add(200 * time.Millisecond)
-	for item := range Walk(o) {
+	for range Walk(o) {
 		n++
-		if item.Video || imageio.IsDocumentName(item.Name) || time.Now().After(deadline) {
+		if time.Now().After(deadline) {
 			return 0
 		}
 	}

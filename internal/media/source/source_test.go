@@ -80,9 +80,6 @@ func TestWalk(t *testing.T) {
 	if n := Count(Options{Args: []string{"b", "empty"}}); n != 2 {
 		t.Errorf("Count gives %d, want 2", n)
 	}
-	if n := Count(Options{Args: []string{"a"}}); n != 0 {
-		t.Errorf("Count gives %d for inputs with a video", n)
-	}
 }
 
 func TestList(t *testing.T) {

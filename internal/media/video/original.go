@@ -1,6 +1,7 @@
 package video
 
 import (
+	"math"
 	"regexp"
 	"strconv"
 	"strings"
@@ -15,8 +16,10 @@ type Original struct {
 	path      string // "" unless it is a regular file, which can be read again
 	created   time.Time
 	codec     string
-	sideAlpha bool     // WebM keeps an alpha beside the frames
-	colours   []string // the matrix, the primaries and the transfer curve, or nil
+	length    time.Duration // 0 if it is unknown
+	rate      float64       // frames a second, on average
+	sideAlpha bool          // WebM keeps an alpha beside the frames
+	colours   []string      // the matrix, the primaries and the transfer curve, or nil
 	sound     []soundTrack
 	subtitles int
 	animation *animation // nil for any other video
@@ -32,8 +35,18 @@ type soundTrack struct {
 
 type animation struct {
 	isGIF        bool
+	frames       int
 	plays        int // 0 means for ever
 	lastDuration time.Duration
+}
+
+// Frames estimates how many frames are read at a stride. It is 0 if the video does not say.
+func (o *Original) Frames(stride int) int {
+	frames := math.Round(o.length.Seconds() * o.rate)
+	if o.animation != nil {
+		frames = float64(o.animation.frames)
+	}
+	return int(math.Ceil(min(frames, math.MaxInt32) / float64(max(stride, 1))))
 }
 
 // CopyExt returns the extension of the format that suits a copy: an animation stays
@@ -51,6 +64,8 @@ func (o *Original) CopyExt() string {
 var (
 	streamLine   = regexp.MustCompile(`^ {2,4}Stream #0:(\d+)(?:\[\w+\])?(?:\((\w+)\))?: (\w+): (\w+)`)
 	metadataLine = regexp.MustCompile(`^ +(\w+) *: (\S+)$`)
+	lengthLine   = regexp.MustCompile(`^  Duration: (\d+):(\d+):([\d.]+),`)
+	frameRate    = regexp.MustCompile(`, ([\d.]+) fps\b`)
 	// The three names of the colours are written as one if they are the same.
 	colourNames = regexp.MustCompile(`[( ]([\w-]+)/([\w-]+)/([\w-]+)[,)]`)
 )
@@ -61,6 +76,9 @@ var (
 func (o *Original) read(line string) {
 	if match := metadataLine.FindStringSubmatch(line); match != nil {
 		o.readMetadata(strings.ToLower(match[1]), match[2])
+	}
+	if match := lengthLine.FindStringSubmatch(line); match != nil {
+		o.length, _ = time.ParseDuration(match[1] + "h" + match[2] + "m" + match[3] + "s") // or else it is unknown
 	}
 	match := streamLine.FindStringSubmatch(line)
 	if match == nil {
@@ -84,6 +102,9 @@ func (o *Original) read(line string) {
 	}
 	if o.inFirstVideo {
 		o.codec = codec
+		if rate := frameRate.FindStringSubmatch(line); rate != nil {
+			o.rate, _ = strconv.ParseFloat(rate[1], 64) // or else it is unknown
+		}
 		if names := colourNames.FindStringSubmatch(line); names != nil {
 			o.colours = names[1:]
 		}

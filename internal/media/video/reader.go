@@ -115,7 +115,7 @@ func (o Options) OpenAnimation(ctx context.Context, file imageio.File) (*Reader,
 	}
 	r := o.newReader(ctx, input{answer: answer{recording: true}})
 	r.animation = a
-	r.original.animation = &animation{isGIF: a.Format() == "GIF", plays: a.Plays, lastDuration: a.LastDuration()}
+	r.original.animation = &animation{isGIF: a.Format() == "GIF", frames: a.Frames(), plays: a.Plays, lastDuration: a.LastDuration()}
 	return r, nil
 }
 
