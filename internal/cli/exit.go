@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -71,20 +70,23 @@ func (a *app) exit(ctx context.Context, command string, err error) int {
 	if err == nil {
 		return exitDone
 	}
-	code, advice := exitCannotRun, hint.Of(err)
+	code, advice := exitCannotRun, hint.LinesOf(err)
 	switch signal, interrupted := errors.AsType[Interrupt](context.Cause(ctx)); {
 	case interrupted:
-		code, err, advice = signal.ExitCode(), signal, ""
+		code, err, advice = signal.ExitCode(), signal, nil
 	case errors.As(err, &inputsError{}):
 		code = exitBadInputs
 	case errors.As(err, &checkError{}):
 		code = exitCheckFailed
 	case isUsage(err):
-		code, advice = exitUsage, cmp.Or(advice, "see '"+command+" --help'")
+		code = exitUsage
+		if advice == nil {
+			advice = []string{"see '" + command + " --help'"}
+		}
 	}
 	a.notef("%s", oneLine(err.Error()))
-	if advice != "" {
-		a.hint(advice)
+	for _, line := range advice {
+		a.hint(line)
 	}
 	return code
 }
