@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"math"
 	"path/filepath"
 	"slices"
 	"testing"
@@ -42,6 +43,17 @@ func withHeads(env *testscript.Env) error {
 	plain := func(b *onnxtest.Builder) *onnxtest.Builder {
 		return b.Node("Identity", "table", "y").Output("y", onnx.Float32, 1, 5, cells)
 	}
+	// yolox gives the same offsets, size in strides and score in each of 32x32 cells.
+	yolox := func(offset, size, logit float32) *onnxtest.Builder {
+		b := onnxtest.New().Input("x", onnx.Float32, 1, 3, 256, 256).Const("shape", []int64{1, 6, -1})
+		logSize := float32(math.Log(float64(size)))
+		for name, bias := range map[string][]float32{"box": {offset, offset, logSize, logSize}, "object": {20}, "class": {logit}} {
+			b.Const(name+"_w", make([]float32, 3*len(bias)), len(bias), 3, 1, 1).Const(name+"_b", bias).
+				Node("Conv", "x "+name+"_w "+name+"_b", name, "strides", []int{8, 8})
+		}
+		return b.Node("Sigmoid", "object", "p").Node("Sigmoid", "class", "q").Node("Concat", "box p q", "map", "axis", 1).
+			Node("Reshape", "map shape", "fields").Node("Transpose", "fields", "y", "perm", []int{0, 2, 1}).Output("y", onnx.Float32, 1, 1024, 6)
+	}
 	quantised := yolo(1, 90, 90, 40, 40, 1.4).Const("scale", float32(2.5)).
 		Node("QuantizeLinear", "table scale", "bytes").Node("DequantizeLinear", "bytes scale", "y").Output("y", onnx.Float32, 1, 5, cells)
 	weights := onnx.NewTensor("", onnxtest.Array(make([]float32, 6), 2, 3, 1, 1))
@@ -53,11 +65,11 @@ func withHeads(env *testscript.Env) error {
 
 	var errs []error
 	for name, model := range map[string]*onnxtest.Builder{
-		"thin":      plain(yolo(1, 90, 90, 1, 1, 0.5)),
-		"outside":   plain(yolo(1, 900, 900, 40, 40, 0.5)),
+		"thin":      yolox(0, 0.125, 0),
+		"outside":   yolox(100, 5, 0),
 		"corner":    plain(yolo(1, 0.5, 0.5, 0.2, 0.2, 0.5)),
-		"piled":     plain(yolo(1, 90, 90, 40, 40, 0.99)),
-		"extra":     plain(yolo(1, 90, 90, 40, 40, 0.5)).Node("ReduceMax", "x", "brightest", "keepdims", 0).Output("brightest", onnx.Float32),
+		"piled":     yolox(0, 1000, 5),
+		"extra":     yolox(0, 5, 0).Node("ReduceMax", "x", "brightest", "keepdims", 0).Output("brightest", onnx.Float32),
 		"huge":      plain(yolo(1<<40, 90, 90, 40, 40, 0.5)),
 		"quantised": quantised, "constants": inConstants, "cube": cube,
 	} {

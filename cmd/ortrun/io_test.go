@@ -33,7 +33,8 @@ import (
 func TestInputsAndOutputs(t *testing.T) {
 	runScripts(t, "io", func(env *testscript.Env) error {
 		embed := onnxtest.New().Input("images", onnx.Float32, 1, 3, 32, 32).Output("out", onnx.Float32, 1, 48).
-			Node("AveragePool", "images", "means", "kernel_shape", []int{8, 8}, "strides", []int{8, 8}).Node("Flatten", "means", "out")
+			Node("AveragePool", "images", "means", "kernel_shape", []int{8, 8}, "strides", []int{8, 8}).Node("Flatten", "means", "out").
+			Meta("ortrun_spec", `{"pixels": "unit"}`)
 		crowd := slices.Repeat([]float32{4, 12, 28, 20, 0.9, 0}, 400)
 		detect := onnxtest.New().Input("images", onnx.Float32, 1, 3, 32, 32).Const("rows", crowd, 1, 400, 6).
 			Node("Identity", "rows", "out").Output("out", onnx.Float32, 1, 400, 6).Meta("end2end", "True").Meta("names", "{0: 'face'}")
@@ -48,7 +49,7 @@ func TestMultispectralModel(t *testing.T) {
 	runScripts(t, "bands", func(env *testscript.Env) error {
 		return onnxtest.New().Input("images", onnx.Float32, 1, 10, 32, 32).Output("out", onnx.Float32, 1, 10).
 			Node("GlobalAveragePool", "images", "means").Node("Flatten", "means", "logits").Node("Softmax", "logits", "out").
-			Meta("task", "classify").WriteFile(filepath.Join(env.WorkDir, "bands.onnx"))
+			Meta("task", "classify").Meta("ortrun_spec", `{"pixels": "unit"}`).WriteFile(filepath.Join(env.WorkDir, "bands.onnx"))
 	})
 }
 

@@ -119,6 +119,7 @@ func (o *benchOptions) verdict(r *bench.Report) error {
 }
 
 func (o *benchOptions) run(ctx context.Context, a *app, args []string) error {
+	o.model.spec.overrides.AllowUnknown = true // the time does not depend on the recipe
 	opts, err := o.model.options(a)
 	err = cmp.Or(err, o.validate())
 	if err != nil {

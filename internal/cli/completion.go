@@ -7,6 +7,7 @@ import (
 
 	"ortrun/internal/model/family"
 	"ortrun/internal/preprocess"
+	"ortrun/internal/result"
 	"ortrun/internal/session"
 	"ortrun/models"
 )
@@ -16,7 +17,8 @@ var completers = map[string]cobra.CompletionFunc{
 	"model":  completeModel,
 	"then":   completeModel,
 	"family": oneOf(family.Names),
-	"task":   oneOf(family.Tasks),
+	"task":   oneOf(func() []result.Task { return result.Tasks }),
+	"pixels": oneOf(family.RecipeNames),
 	"resize": oneOf(func() []preprocess.Resize { return preprocess.Resizes }),
 	"device": oneOf(session.DeviceNames),
 }

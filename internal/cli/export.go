@@ -128,6 +128,7 @@ func (o *exportOptions) readNames(ctx context.Context, a *app) error {
 	if err != nil || o.model == "" {
 		return err
 	}
+	o.spec.overrides.AllowUnknown = true // only the names are needed
 	m, err := a.readModel(ctx, o.model, &o.spec)
 	if err != nil {
 		return err

@@ -3,8 +3,6 @@ package cli
 import (
 	"context"
 	"fmt"
-	"path/filepath"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -26,7 +24,7 @@ func newInspect(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "inspect MODEL",
 		Short: "Show what a model takes and gives, and how infer will use it",
-		Long: `Describe a model without running it or reading its weights.
+		Long: `Describe a model without running it.
 
 The report lists the model's inputs, outputs, metadata and operators. It also says
 which family the model belongs to, what the evidence for that is, and where each
@@ -83,12 +81,12 @@ func writeSettings(a *app, file *onnx.Model, spec *family.Spec) error {
 	if err != nil {
 		return err
 	}
-	path := strings.TrimSuffix(file.Path, filepath.Ext(file.Path)) + ".ortrun.json"
+	path := family.SidecarFor(file.Path)
 	if err := atomicfile.WriteBytes(path, data); err != nil {
 		return err
 	}
 	if spec == nil {
-		a.notef(`wrote %s; replace each "skip" with what those fields hold, and check the other settings`, path)
+		a.notef(`wrote %s; replace each "?", and each "skip" that holds a part of the answer`, path)
 	} else {
 		a.notef("wrote %s", path)
 	}

@@ -3,72 +3,21 @@ package cli
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"os"
-	"strconv"
 
 	"github.com/spf13/pflag"
 
-	"ortrun/internal/base/text"
 	"ortrun/internal/model/family"
-	"ortrun/internal/model/labels"
 	"ortrun/internal/onnx"
 	"ortrun/internal/postprocess"
 	"ortrun/internal/predict"
-	"ortrun/internal/preprocess"
 )
-
-// specFlags override what a model says of itself.
-type specFlags struct {
-	overrides family.Overrides
-	labels    string
-}
-
-func (f *specFlags) add(flags *pflag.FlagSet) {
-	o := &f.overrides
-	triple := func(to **family.Triple) func(string) error {
-		return func(s string) error {
-			*to = new(family.Triple)
-			return (*to).Set(s)
-		}
-	}
-	flags.StringVar(&o.Family, "family", "", "read the model as this `family`, such as yolov8; the manual and tab completion list them all")
-	flags.StringVar((*string)(&o.Task), "task", "", "read the model for this `task`: "+text.Choices(family.Tasks()))
-	flags.StringVar(&f.labels, "labels", "", "take class names from this `file`: one name on each line, CSV, JSON or YAML")
-	flags.Func("imgsz", "use this input `size` if the model's size is dynamic: 640, or height and width as 480x640", o.Size.Set)
-	flags.StringVar((*string)(&o.Resize), "resize", "", "resize images to the input with this `method`: "+text.Choices(preprocess.Resizes))
-	flags.Func("scale", "divide pixels by this `number`: 255 (or 1/255) for 0..1, 1 for 0..255", o.Scale.Set)
-	flags.Func("mean", "after --scale, subtract these `values` (one for all channels, or one for each)", triple(&o.Mean))
-	flags.Func("std", "after --mean, divide by these `values` (one for all channels, or one for each)", triple(&o.Std))
-	flags.BoolFunc("bgr", "give the model its channels in BGR order; --bgr=false gives RGB", func(s string) error {
-		bgr, err := strconv.ParseBool(s)
-		o.BGR = &bgr
-		return err
-	})
-}
 
 // model is a model's file, without its weights, and how to use it.
 type model struct {
 	file      *onnx.Model
 	spec      *family.Spec
 	overrides family.Overrides
-}
-
-// read checks the flags, and reads the file that --labels names.
-func (f *specFlags) read() (family.Overrides, error) {
-	overrides := f.overrides
-	if err := overrides.Check(); err != nil {
-		return overrides, usagef("--%w", err)
-	}
-	if f.labels == "" {
-		return overrides, nil
-	}
-	var err error
-	overrides.Labels, err = labels.ReadFile(f.labels)
-	if err != nil {
-		return overrides, fmt.Errorf("--labels: %w", err)
-	}
-	return overrides, nil
 }
 
 // readModel finds a model and works out its Spec. If only that fails, the file

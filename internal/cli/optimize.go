@@ -113,6 +113,7 @@ func (o *optimizeOptions) validate(given func(flag string) bool) error {
 }
 
 func (o *optimizeOptions) run(ctx context.Context, a *app, ref string) error {
+	o.spec.overrides.AllowUnknown = o.calibrate == nil && o.check == nil && o.annotations == "" // with no photos, pixels do not matter
 	m, err := a.readModel(ctx, ref, &o.spec)
 	if err != nil {
 		return err

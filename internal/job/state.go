@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/gofrs/flock"
 
@@ -125,7 +126,10 @@ func compareSettings(then, now map[string]string) error {
 	names := slices.AppendSeq(slices.Collect(maps.Keys(now)), maps.Keys(then))
 	slices.Sort(names)
 	for _, name := range names {
-		if then[name] != now[name] {
+		// A classifier's job may have been stored without the keys that its graph alone settles.
+		_, stored := then[name]
+		isImplicit := !stored && (strings.HasSuffix(name, "logits") || strings.HasSuffix(name, "output"))
+		if then[name] != now[name] && !isImplicit {
 			return fmt.Errorf("it was made with %s %.80q, and this run has %.80q", name, then[name], now[name])
 		}
 	}

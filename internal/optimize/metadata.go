@@ -56,5 +56,5 @@ func storeSettings(m *onnx.Model, settings family.Overrides) (*family.Spec, erro
 		return nil, err
 	}
 	m.SetMeta(family.MetadataKey, string(data))
-	return family.Resolve(m, family.Overrides{})
+	return family.Resolve(m, family.Overrides{AllowUnknown: true})
 }

@@ -28,6 +28,7 @@ import (
 	"ortrun/internal/bench"
 	"ortrun/internal/dataset"
 	"ortrun/internal/media/imageio"
+	"ortrun/internal/model/family"
 	"ortrun/internal/onnx"
 	"ortrun/internal/predict"
 	"ortrun/internal/preprocess"
@@ -140,7 +141,7 @@ func (j *job) try(ctx context.Context, name string, m *onnx.Model) (*candidate, 
 	if err := os.WriteFile(path, data, 0o600); err != nil {
 		return nil, hint.With(err, "set TMPDIR to a folder with room for three copies of the model")
 	}
-	return j.measure(ctx, name, predict.Options{Model: path})
+	return j.measure(ctx, name, predict.Options{Model: path, Overrides: family.Overrides{AllowUnknown: true}})
 }
 
 // measure loads a model's file as it is written, and compares its answers with the original's.

@@ -48,7 +48,8 @@ func (d *Decoder) cutBlocks(in batch, input image.Point) error {
 	if err != nil {
 		return err
 	}
-	levels, ok := d.fitLevels(held[PartBox], input)
+	box := d.head.Layout.BoxPart()
+	levels, ok := d.fitLevels(held[box], input)
 	if !ok {
 		return misread("its rows are not the cells of a %dx%d input at the strides %v", input.X, input.Y, d.head.Strides)
 	}
@@ -57,7 +58,7 @@ func (d *Decoder) cutBlocks(in batch, input image.Point) error {
 	}
 
 	d.blocks = d.blocks[:0]
-	inRow := len(held[PartBox][0])
+	inRow := len(held[box][0])
 	for at, l := range levels {
 		for anchor := range l.perCell * inRow {
 			b := block{rows: l.grid.X * l.grid.Y, grid: l.grid}
@@ -115,7 +116,7 @@ func (d *Decoder) findParts(in batch) (held holders, err error) {
 	}
 	// The export of a model with one class may give that class once, as a constant.
 	if class := held[PartClass]; len(class) == 1 && class[0].rows() == 1 {
-		class[0][0].rows = held[PartBox][0].rows()
+		class[0][0].rows = held[d.head.Layout.BoxPart()][0].rows()
 		class[0][0].rowStep = 0
 	}
 	return held, nil
@@ -148,8 +149,11 @@ func (d *Decoder) levelsOn(boxes []holder, input image.Point, grid func(image.Po
 		l := &levels[at]
 		l.first = next
 		l.perCell = rows / max(cells, 1)
-		if d.head.Anchors != nil {
+		switch {
+		case d.head.Anchors != nil:
 			l.perCell = len(d.head.Anchors[at]) / 2 / len(boxes[0])
+		case len(boxes) == len(levels):
+			l.perCell = boxes[at].rows() / max(l.grid.X*l.grid.Y, 1)
 		}
 		if l.rows() == 0 || l.perCell > maxAnchors {
 			return nil, false

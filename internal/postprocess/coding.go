@@ -1,6 +1,7 @@
 package postprocess
 
 import (
+	"cmp"
 	"math"
 
 	"ortrun/internal/result/geom"
@@ -36,35 +37,56 @@ func (d *Decoder) anchor(b *block) geom.Point {
 }
 
 // unit returns the input pixels in one unit of each coordinate.
-func (d *Decoder) unit(b *block) geom.Point {
-	switch d.head.Unit {
+func (d *Decoder) unit(b *block, unit Unit) geom.Point {
+	switch unit {
 	case Relative:
 		return geom.Point{X: float64(d.input.X), Y: float64(d.input.Y)}
 	case InStrides:
 		return geom.Point{X: b.stride, Y: b.stride}
+	case InAnchors:
+		return d.anchor(b)
 	default:
 		return geom.Point{X: 1, Y: 1}
 	}
 }
 
+// functions are those that a [Rule] may name.
+var functions = map[string]func(float64) float64{
+	"none":    func(v float64) float64 { return v },
+	"sigmoid": sigmoid,
+	"tanh":    math.Tanh,
+	"exp":     math.Exp,
+}
+
+// length applies a rule to two numbers. usual is the function of a rule that names none.
+func (d *Decoder) length(b *block, rule Rule, usual string, x, y float64) geom.Point {
+	function, unit := functions[cmp.Or(rule.Function, usual)], d.unit(b, cmp.Or(rule.Unit, InStrides))
+	return geom.Point{X: function(x) * unit.X, Y: function(y) * unit.Y}
+}
+
 func (d *Decoder) box(b *block, row int) geom.Box {
 	var v [4]float64
 	for i := range v {
-		if d.head.Coding == DFL {
+		switch {
+		case d.head.Coding == DFL:
 			v[i] = expectedBin(b.parts[PartBox], row, i)
-		} else {
+		case d.loose != "":
+			v[i] = float64(b.parts[BoxFields[d.loose][i]].at(row, 0))
+		default:
 			v[i] = float64(b.parts[PartBox].at(row, i))
 		}
 	}
 	if d.head.Coding.NeedsGrid() {
 		return d.gridBox(b, row, v)
 	}
-	u := d.unit(b)
-	switch d.head.Coding {
+	u := d.unit(b, d.head.Unit)
+	switch cmp.Or(d.loose, d.head.Coding) {
 	case Corners:
 		return geom.Box{X1: v[0] * u.X, Y1: v[1] * u.Y, X2: v[2] * u.X, Y2: v[3] * u.Y}
 	case CornersYX:
 		return geom.Box{X1: v[1] * u.X, Y1: v[0] * u.Y, X2: v[3] * u.X, Y2: v[2] * u.Y}
+	case CornerAndSize:
+		return geom.Box{X1: v[0] * u.X, Y1: v[1] * u.Y, X2: (v[0] + v[2]) * u.X, Y2: (v[1] + v[3]) * u.Y}
 	default:
 		return geom.Centred(v[0]*u.X, v[1]*u.Y, v[2]*u.X, v[3]*u.Y)
 	}
@@ -74,7 +96,9 @@ func (d *Decoder) gridBox(b *block, row int, v [4]float64) geom.Box {
 	o, s, a := d.origin(b, row), b.stride, d.anchor(b)
 	switch d.head.Coding {
 	case GridOffsets:
-		return geom.Centred((v[0]+o.X)*s, (v[1]+o.Y)*s, math.Exp(v[2])*s, math.Exp(v[3])*s)
+		offset := d.length(b, d.head.Centre, "none", v[0], v[1])
+		size := d.length(b, d.head.Size, "exp", v[2], v[3])
+		return geom.Centred(o.X*s+offset.X, o.Y*s+offset.Y, size.X, size.Y)
 	case AnchorOffsets:
 		for i := range v {
 			v[i] = 2 * d.fromLogit(v[i])
@@ -129,7 +153,7 @@ func (d *Decoder) keypoint(b *block, row int, x, y float64) geom.Point {
 		if d.head.Coding == CornersYX {
 			x, y = y, x
 		}
-		u := d.unit(b)
+		u := d.unit(b, d.head.Unit)
 		return geom.Point{X: x * u.X, Y: y * u.Y}
 	}
 	o, s, a := d.origin(b, row), b.stride, d.anchor(b)
@@ -142,6 +166,7 @@ func (d *Decoder) keypoint(b *block, row int, x, y float64) geom.Point {
 	case coding == AnchorOffsets, coding == DFL: // YOLOv7 and YOLOv8
 		return geom.Point{X: (2*x - 0.5 + o.X) * s, Y: (2*y - 0.5 + o.Y) * s}
 	default:
-		return geom.Point{X: (x + o.X) * s, Y: (y + o.Y) * s}
+		u := d.unit(b, cmp.Or(d.head.Centre.Unit, InStrides))
+		return geom.Point{X: o.X*s + x*u.X, Y: o.Y*s + y*u.Y}
 	}
 }

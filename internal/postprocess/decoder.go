@@ -33,6 +33,7 @@ type Decoder struct {
 	labels []string
 	warn   func(Warning)
 
+	loose      Coding            // of a box whose four numbers are parts of their own
 	floats     map[int][]float32 // by output, for those that are not float32
 	input      image.Point       // the size of the image's input
 	notFinite  bool              // a value that the answer needs is NaN or infinite
@@ -57,7 +58,7 @@ type candidate struct {
 // NewDecoder returns a Decoder. labels may be short or have gaps: such a class
 // is named by its number. warn is called on each image that shows a warning.
 func NewDecoder(head Head, labels []string, opts Options, warn func(Warning)) *Decoder {
-	return &Decoder{head: head, opts: opts, labels: labels, warn: warn, floats: map[int][]float32{}}
+	return &Decoder{head: head, opts: opts, labels: labels, warn: warn, floats: map[int][]float32{}, loose: head.Layout.looseCoding()}
 }
 
 // SetOptions changes the thresholds for the calls that follow.

@@ -4,11 +4,12 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 )
 
 // Decoding is the choices that describe a detector's head. Its JSON form is the
-// key "head" of MODEL.ortrun.json, and is a public contract (docs/families.md).
+// key "head" of MODEL.ortrun.json, and is a public contract (docs/settings.md).
 // An empty choice means the first of its constants.
 type Decoding struct {
 	Layout Layout `json:"outputs,omitzero"`
@@ -29,10 +30,31 @@ type Decoding struct {
 	Unit   Unit   `json:"unit,omitzero"`
 	// Variances multiply the four numbers of [PriorOffsets].
 	Variances [4]float64 `json:"variances,omitzero"`
+	// Centre and Size change how [GridOffsets] turns its numbers into pixels.
+	Centre Rule `json:"centre,omitzero"`
+	Size   Rule `json:"size,omitzero"`
+
+	// Powers are those of the objectness and the class's score in their [Product].
+	Powers [2]float64 `json:"powers,omitzero"`
+	// ClassNumbers has the number of each class that is scored, where a graph keeps only some.
+	ClassNumbers []int `json:"class_numbers,omitzero"`
 
 	Formula    Formula   `json:"score,omitzero"`
 	FirstClass int       `json:"first_class,omitzero"` // the class number of the first class score
 	Selection  Selection `json:"select,omitzero"`
+}
+
+// Rule turns a number into a length: it applies a function, and multiplies by a unit.
+type Rule struct {
+	Function string `json:"function,omitzero"` // a key of functions
+	Unit     Unit   `json:"unit,omitzero"`
+}
+
+func (r Rule) check(key string) error {
+	return cmp.Or(
+		oneOf(key+".function", r.Function, slices.Sorted(maps.Keys(functions))...),
+		oneOf(key+".unit", r.Unit, InPixels, Relative, InStrides, InAnchors),
+	)
 }
 
 // Coding is the meaning of a box's numbers. Below, (x, y) is the row's cell.
@@ -43,6 +65,8 @@ const (
 	Centres   Coding = "cxcywh"
 	Corners   Coding = "xyxy"
 	CornersYX Coding = "yxyx"
+	// CornerAndSize has the top left corner, and then the width and the height.
+	CornerAndSize Coding = "xywh"
 	// GridOffsets has the centre at (origin + d) * stride, and the size exp(d) * stride.
 	GridOffsets Coding = "grid-offsets"
 	// AnchorOffsets has the centre at (origin + 2d - 0.5) * stride, and the size (2d)² * anchor.
@@ -59,7 +83,7 @@ const (
 
 // NeedsGrid says whether a box can be decoded only with its row's cell and stride.
 func (c Coding) NeedsGrid() bool {
-	return c != "" && c != Centres && c != Corners && c != CornersYX
+	return c != "" && c != Centres && c != Corners && c != CornersYX && c != CornerAndSize
 }
 
 // NeedsAnchors says whether a box can be decoded only with the size of its row's anchor.
@@ -73,6 +97,7 @@ const (
 	InPixels  Unit = "pixels"   // of the input
 	Relative  Unit = "relative" // shares of the input's width and height, in 0..1
 	InStrides Unit = "strides"  // cells of the row's level
+	InAnchors Unit = "anchors"  // sizes of the row's anchor; only in a [Rule]
 )
 
 // Order is how rows are arranged where a cell has a row for each anchor.
@@ -139,12 +164,18 @@ func (c *Decoding) CheckValues() error {
 		return fmt.Errorf("anchors must have a list for each stride, with a positive width and height for each of up to %d anchors", maxAnchors)
 	case c.Variances != [4]float64{} && slices.Min(c.Variances[:]) <= 0:
 		return errors.New("variances must be four positive numbers")
+	case c.Powers != [2]float64{} && min(c.Powers[0], c.Powers[1]) <= 0:
+		return errors.New("powers must be two positive numbers")
+	case slices.ContainsFunc(c.ClassNumbers, func(n int) bool { return n < 0 || n > maxWidth }):
+		return fmt.Errorf("class_numbers must be from 0 to %d", maxWidth)
 	case c.FirstClass < 0 || c.FirstClass > maxWidth:
 		return fmt.Errorf("first_class is %d, expected 0 to %d", c.FirstClass, maxWidth)
 	}
 	return cmp.Or(
-		oneOf("box", c.Coding, Centres, Corners, CornersYX, GridOffsets, AnchorOffsets, PriorOffsets, Distances, DFL),
+		oneOf("box", c.Coding, Centres, Corners, CornersYX, CornerAndSize, GridOffsets, AnchorOffsets, PriorOffsets, Distances, DFL),
 		oneOf("unit", c.Unit, InPixels, Relative, InStrides),
+		c.Centre.check("centre"),
+		c.Size.check("size"),
 		oneOf("order", c.Order, ByCell, ByAnchor),
 		oneOf("origin", c.Origin, CellCorner, CellCentre, MiddlePixel, Spread),
 		oneOf("score", c.Formula, Product, GeometricMean, ObjectnessOnly),
@@ -161,10 +192,19 @@ func oneOf[T ~string](key string, value T, allowed ...T) error {
 
 // Check reports choices that are missing, or that contradict each other.
 func (c *Decoding) Check() error {
-	box := c.Layout.Width(PartBox)
+	box, loose := c.Layout.boxWidth(), c.Layout.looseCoding()
+	needsAnchors := c.Coding.NeedsAnchors() || c.Centre.Unit == InAnchors || c.Size.Unit == InAnchors
 	switch {
 	case box == 0:
 		return errors.New("none of its outputs has a box")
+	case box != c.Layout.Width(PartBox) && (box != 4 || loose == "" || c.Coding == DFL):
+		return errors.New(`in place of "box", its outputs must have "cx cy w h", "x1 y1 x2 y2" or "x1 y1 w h", in any order`)
+	case (c.Centre != Rule{} || c.Size != Rule{}) && c.Coding != GridOffsets:
+		return fmt.Errorf("centre and size are for a box of %s", GridOffsets)
+	case c.Powers != [2]float64{} && cmp.Or(c.Formula, Product) != Product:
+		return fmt.Errorf("powers are for the score %s", Product)
+	case c.ClassNumbers != nil && len(c.ClassNumbers) != c.Layout.Width(PartClasses):
+		return fmt.Errorf("it has %d class numbers for %d class scores", len(c.ClassNumbers), c.Layout.Width(PartClasses))
 	case c.Coding == DFL && (box%4 != 0 || box < 8):
 		return fmt.Errorf("its box has %d fields, and DFL needs the same number of bins for each of the four sides", box)
 	case c.Coding != DFL && box != 4:
@@ -181,7 +221,7 @@ func (c *Decoding) Check() error {
 		return errors.New("its boxes are measured on a grid, and the strides are missing")
 	case c.Coding.NeedsGrid() && c.Unit != "":
 		return fmt.Errorf("a box of %s has no unit to choose", c.Coding)
-	case (c.Coding.NeedsAnchors() || c.Anchors != nil) && len(c.Anchors) != len(c.Strides):
+	case (needsAnchors || c.Anchors != nil) && len(c.Anchors) != len(c.Strides):
 		return fmt.Errorf("it has %d strides and %d lists of anchors, and needs a list for each stride", len(c.Strides), len(c.Anchors))
 	}
 	return c.Layout.check(c.Strides)

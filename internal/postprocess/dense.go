@@ -33,6 +33,8 @@ func (d *Decoder) markRows(b *block, floor float32) {
 	case b.has(PartObjectness): // no class's score exceeds 1, so the objectness bounds the confidence
 		if d.head.Formula == GeometricMean {
 			floor *= floor * 0.999
+		} else if power := d.head.Powers[0]; power != 0 {
+			floor = float32(math.Pow(float64(floor), 1/power) * 0.999)
 		}
 		least, objectness := d.rawFloor(floor), b.parts[PartObjectness]
 		for row := range d.rows {
@@ -108,6 +110,8 @@ func (d *Decoder) confidences(b *block, row int) []float32 {
 		switch {
 		case d.head.Formula == GeometricMean: // YuNet's objectness is an estimated IoU, which may leave 0..1
 			scores[class] = float32(math.Sqrt(float64(score * min(max(objectness, 0), 1))))
+		case d.head.Powers[0] != 0:
+			scores[class] = float32(math.Pow(float64(objectness), d.head.Powers[0]) * math.Pow(float64(score), d.head.Powers[1]))
 		case d.head.Formula == ObjectnessOnly && len(scores) == 1:
 			scores[class] = objectness
 		default:
@@ -122,7 +126,7 @@ func (d *Decoder) readDenseRow(b *block, row int, floor float32) error {
 	best, bestScore := 0, float32(math.Inf(-1))
 	for class, score := range d.confidences(b, row) {
 		if every && score > floor {
-			d.offer(b, row, d.head.FirstClass+class, score)
+			d.offer(b, row, d.classNumber(class), score)
 		}
 		if !finite(score) {
 			d.notFinite = true
@@ -131,9 +135,17 @@ func (d *Decoder) readDenseRow(b *block, row int, floor float32) error {
 		}
 	}
 	if !every && finite(bestScore) {
-		d.offer(b, row, d.head.FirstClass+best, bestScore)
+		d.offer(b, row, d.classNumber(best), bestScore)
 	}
 	return d.checkScore(bestScore)
+}
+
+// classNumber returns the number of the class whose score is in that place.
+func (d *Decoder) classNumber(place int) int {
+	if d.head.ClassNumbers != nil {
+		return d.head.ClassNumbers[place]
+	}
+	return d.head.FirstClass + place
 }
 
 // checkScore catches logits or coordinates where a family has confidences. The

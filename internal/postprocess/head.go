@@ -76,9 +76,6 @@ func (h *Head) NeedsNMS() bool {
 	return h.HasRows() && h.Selection != EachRow && h.Selection != EveryClass
 }
 
-// Batched says whether the first axis of each output is the image's place in the batch.
-func (h *Head) Batched() bool { return !h.Unbatched }
-
 // PlainTable says whether one output holds a decoded box and then a confidence
 // for each class, as YOLOv8's does.
 func (h *Head) PlainTable() bool {

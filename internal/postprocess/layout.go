@@ -25,6 +25,16 @@ const (
 	PartAngle // in radians
 	PartMask  // the weights of the prototypes
 
+	// Four of these take the place of a box whose numbers lie apart, or in an order of their own.
+	PartCX
+	PartCY
+	PartW
+	PartH
+	PartX1
+	PartY1
+	PartX2
+	PartY2
+
 	// These take a whole output, which has no rows.
 	PartCount // how many of the rows are detections
 	PartPrototypes
@@ -32,7 +42,8 @@ const (
 )
 
 var partNames = [...]string{
-	"skip", "box", "objectness", "classes", "background", "score", "class", "image", "keypoints", "angle", "mask", "count", "prototypes", "planes",
+	"skip", "box", "objectness", "classes", "background", "score", "class", "image", "keypoints", "angle", "mask",
+	"cx", "cy", "w", "h", "x1", "y1", "x2", "y2", "count", "prototypes", "planes",
 }
 
 func (p Part) String() string { return partNames[p] }
@@ -165,6 +176,41 @@ func (l Layout) Holder(part Part) int {
 	return slices.IndexFunc(l, func(row Row) bool { return row.Count(part) > 0 })
 }
 
+// BoxFields has the parts of each coding that needs no grid, in the order of its four numbers.
+var BoxFields = map[Coding][4]Part{
+	Centres:       {PartCX, PartCY, PartW, PartH},
+	Corners:       {PartX1, PartY1, PartX2, PartY2},
+	CornerAndSize: {PartX1, PartY1, PartW, PartH},
+}
+
+// looseCoding returns the coding whose four numbers the layout lists one by one, or "".
+func (l Layout) looseCoding() Coding {
+	for _, coding := range []Coding{Centres, Corners, CornerAndSize} {
+		parts := BoxFields[coding]
+		if !slices.ContainsFunc(parts[:], func(p Part) bool { return l.Width(p) == 0 }) {
+			return coding
+		}
+	}
+	return ""
+}
+
+// BoxPart returns the part that holds a box, or the first of its four numbers.
+func (l Layout) BoxPart() Part {
+	if coding := l.looseCoding(); coding != "" {
+		return BoxFields[coding][0]
+	}
+	return PartBox
+}
+
+// boxWidth returns the number of fields that describe a box.
+func (l Layout) boxWidth() int {
+	width := l.Width(PartBox)
+	for part := PartCX; part <= PartY2; part++ {
+		width += l.Width(part)
+	}
+	return width
+}
+
 // extraParts are those that a task adds to a box.
 var extraParts = []Part{PartKeypoints, PartAngle, PartMask}
 
@@ -188,7 +234,8 @@ func (l Layout) Extra() Span {
 
 // check makes sure that each row of each level gets exactly one of each part.
 func (l Layout) check(strides []int) error {
-	anchors := l[l.Holder(PartBox)].Count(PartBox)
+	box := l.BoxPart()
+	anchors := l[l.Holder(box)].Count(box)
 	for part := PartBox; part <= PartPlanes; part++ {
 		holders, width := 0, l.Width(part)
 		for _, row := range l {
@@ -198,7 +245,7 @@ func (l Layout) check(strides []int) error {
 			case count == 0:
 			case part >= PartCount && len(row) > 1:
 				return fmt.Errorf("%s must be alone in its output", part)
-			case count != anchors && (count != 1 || part == PartBox):
+			case count != anchors && (count != 1 || part == box):
 				return fmt.Errorf("an output lists %s %d times, for %d boxes in a row", part, count, anchors)
 			case slices.ContainsFunc(row, func(s Span) bool { return s.Part == part && s.Width != width }):
 				return fmt.Errorf("%s must have the same number of fields everywhere", part)

@@ -13,11 +13,8 @@ import (
 func (b batch) own() (*tensor.Tensor, error) {
 	head := &b.decoder.head
 	output := b.outputs[head.Outputs.Main]
-	if !head.Unbatched && head.BatchAxis == 0 {
+	if head.BatchAxis == 0 {
 		return b.image(head.Outputs.Main)
-	}
-	if head.Unbatched {
-		return output.Cast(tensor.Float32).Contiguous(), nil
 	}
 	part, err := output.Select(head.BatchAxis, b.slot)
 	if err != nil {
@@ -46,7 +43,11 @@ func (b batch) planes(channels ...int) (planes, error) {
 		return planes{}, err
 	}
 	var p planes
-	switch shape := t.Shape(); {
+	shape := t.Shape()
+	for len(shape) > 3 && shape[0] == 1 {
+		shape = shape[1:]
+	}
+	switch {
 	case t.Len() == 0 || len(shape) != 2 && len(shape) != 3:
 		return p, misread("the output for one image has shape %s, expected a map with a height and a width", tensor.FormatShape(shape))
 	case len(shape) == 2:

@@ -40,6 +40,9 @@ func (d *Decoder) readReady(b *block, in batch) error {
 // so whatever can be checked is checked.
 func (d *Decoder) readReadyRow(b *block, row int) error {
 	score := float32(d.fromLogit(float64(b.parts[PartScore].at(row, 0))))
+	if b.has(PartObjectness) {
+		score *= float32(d.fromLogit(float64(b.parts[PartObjectness].at(row, 0))))
+	}
 	class := float32(0)
 	if b.has(PartClass) {
 		class = b.parts[PartClass].at(row, 0)

@@ -16,22 +16,27 @@ func (d *Decoder) semantic(rec *result.Record, in batch, t geom.Transform) error
 	if err != nil {
 		return err
 	}
-	if p.channels > math.MaxUint16 {
+	if p.channels >= math.MaxUint16 {
 		return misread("the map has %d channels, and the limit is %d classes", p.channels, math.MaxUint16)
 	}
 	classes := make([]uint16, t.Photo.X*t.Photo.Y)
-	if d.head.Form == ClassIDs {
-		err = nearestClasses(classes, &p, p.window(t), t.Photo)
-	} else {
-		d.resampler.start(&p, p.window(t), t.Photo, d.head.AlignCorners)
-		d.chooseClasses(classes, &p)
-	}
-	if err != nil {
-		return err
-	}
 	rec.ClassMap = &result.ClassMap{Classes: classes, Rect: image.Rectangle{Max: t.Photo}}
+	d.resampler.start(&p, p.window(t), t.Photo, d.head.AlignCorners)
+	switch {
+	case d.head.Form == ClassIDs:
+		err = nearestClasses(classes, &p, p.window(t), t.Photo)
+	case p.channels == 1 || d.head.Independent:
+		threshold := float32(0) // of a logit
+		if d.head.Scoring == Direct {
+			threshold = 0.5
+		}
+		rec.Areas = d.areasOf(d.resampler.classesAbove(classes, &p, threshold), len(classes))
+		return nil
+	default:
+		d.resampler.bestClasses(classes, &p)
+	}
 	rec.Areas = d.Areas(classes)
-	return nil
+	return err
 }
 
 // nearestClasses stretches a map of class ids, which cannot be blended. It takes
@@ -58,28 +63,31 @@ func nearestClasses(dst []uint16, p *planes, window image.Rectangle, size image.
 	return nil
 }
 
-func (d *Decoder) chooseClasses(dst []uint16, p *planes) {
-	switch {
-	case p.channels > 1:
-		d.resampler.bestClasses(dst, p)
-	case d.head.Scoring == Direct:
-		d.resampler.foreground(dst, p, 0.5)
-	default:
-		d.resampler.foreground(dst, p, 0)
-	}
-}
-
-// foreground gives class 1 to the pixels at which a lone score exceeds a threshold.
-func (r *resampler) foreground(dst []uint16, p *planes, threshold float32) {
-	scores := make([]float32, len(r.columns))
+// classesAbove takes channel k for the class k+1, which has each pixel at which its score
+// exceeds a threshold. dst gets the best such class, or 0. It returns the pixels of each class.
+func (r *resampler) classesAbove(dst []uint16, p *planes, threshold float32) []int {
+	counts := make([]int, p.channels+1)
+	scores, highest := make([]float32, len(r.columns)), make([]float32, len(r.columns))
 	for y := range r.rows {
-		r.row(scores, p, 0, y)
-		for x, score := range scores {
-			if score > threshold {
-				dst[y*len(scores)+x] = 1
+		out := dst[y*len(scores):][:len(scores)]
+		counts[0] += len(out)
+		for k := range p.channels {
+			r.row(scores, p, k, y)
+			for x, score := range scores {
+				if score <= threshold {
+					continue
+				}
+				counts[k+1]++
+				if out[x] == 0 {
+					counts[0]--
+				}
+				if out[x] == 0 || score > highest[x] {
+					out[x], highest[x] = uint16(k+1), score
+				}
 			}
 		}
 	}
+	return counts
 }
 
 // bestClasses gives the result of stretching every class's scores and then taking
@@ -150,10 +158,15 @@ func (d *Decoder) Areas(classes []uint16) []result.Area {
 		}
 		counts[class] += end - start
 	}
+	return d.areasOf(counts, len(classes))
+}
+
+// areasOf is [Decoder.Areas] for the number of pixels that each class has in a picture of so many.
+func (d *Decoder) areasOf(counts []int, total int) []result.Area {
 	areas := []result.Area{}
 	for class, pixels := range counts {
 		if pixels > 0 && d.wants(class) {
-			share := float64(pixels) / float64(len(classes))
+			share := float64(pixels) / float64(total)
 			areas = append(areas, result.Area{Name: d.label(class, 0).Name, Class: class, Pixels: pixels, Share: share})
 		}
 	}

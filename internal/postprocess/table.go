@@ -39,7 +39,7 @@ type batch struct {
 // view of a float32 output, and a reused copy of any other.
 func (b batch) image(output int) (*tensor.Tensor, error) {
 	t := b.outputs[output]
-	if b.decoder.head.Batched() {
+	if !b.decoder.head.Unbatched {
 		var err error
 		t, err = t.Select(0, b.slot)
 		if err != nil {

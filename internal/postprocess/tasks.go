@@ -52,8 +52,6 @@ const (
 type TaskHead struct {
 	// OutputName is that of the output that is read, where the model has several.
 	OutputName string
-	// Unbatched says that the output has no axis for the batch.
-	Unbatched bool
 	// BatchAxis is 0, or 1 for Steps whose first axis is time.
 	BatchAxis int
 	// ChannelsLast says that the last axis holds the channels, the features or the
@@ -72,6 +70,10 @@ type TaskHead struct {
 	Enlarges bool
 	// Luma says that the model takes and gives only a picture's brightness.
 	Luma bool
+
+	// Independent says that each channel of a semantic model is a class's own probability,
+	// so that a pixel may have several classes or none. Class 0 is then the background.
+	Independent bool
 
 	Pooling Pooling
 	Blank   int // CTC's class for "no character"

@@ -23,7 +23,7 @@ const (
 )
 
 const (
-	telling  = 0.25 // weaker boxes may be anything, even in a sound model
+	evidence = 0.25 // weaker boxes may be anything, even in a sound model
 	thinSide = 1.5  // input pixels
 	high     = 0.9  // a score
 	pile     = 200  // boxes
@@ -76,7 +76,7 @@ func signOf(kept []candidate, input image.Point) (sign Warning, sensible bool) {
 		if max(c.box.X2, c.box.Y2) <= 2 {
 			inCorner++
 		}
-		if c.score <= telling {
+		if c.score <= evidence {
 			continue
 		}
 		confident++

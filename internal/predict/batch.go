@@ -151,24 +151,16 @@ func (b *batch) run() (err error) {
 // inputsFor returns all of the model's inputs, in order, given the one that holds
 // the pixels.
 func (p *Predictor) inputsFor(pixels *tensor.Tensor, shape runShape) ([]*tensor.Tensor, error) {
-	n, size := shape.images, shape.size
 	inputs := make([]*tensor.Tensor, len(p.Spec.Inputs))
 	for i, in := range p.Spec.Inputs {
 		var err error
-		switch in.Role {
-		case family.Pixels:
+		switch {
+		case in.Role != family.Pixels:
+			inputs[i], err = in.Tensor(shape.images, shape.size)
+		case len(in.Shape) == 3: // torchvision's detectors take one image, with no batch axis
+			inputs[i], err = pixels.Select(0, 0)
+		default:
 			inputs[i] = pixels
-			if len(in.Shape) == 3 { // torchvision's detectors take one image, with no batch axis
-				inputs[i], err = pixels.Select(0, 0)
-			}
-		case family.ImageShape:
-			inputs[i], err = repeated(in, []int{n, 2}, int64(size.Y), int64(size.X))
-		case family.ScaleFactor:
-			inputs[i], err = repeated(in, []int{n, 2}, 1)
-		case family.ImageSize: // the input's own, so that boxes come in its pixels like any other's
-			inputs[i], err = repeated(in, []int{n, 2}, int64(size.X), int64(size.Y))
-		case family.PixelMask:
-			inputs[i], err = repeated(in, []int{n, size.Y, size.X}, 1)
 		}
 		if err != nil {
 			return nil, err
@@ -203,24 +195,6 @@ func (p *Predictor) fixedInputShapes() (shapes [][]int) {
 		shapes = append(shapes, input.Shape())
 	}
 	return shapes
-}
-
-// repeated returns an input filled with row. shape gives its dynamic dimensions.
-func repeated(in family.Input, shape []int, row ...int64) (*tensor.Tensor, error) {
-	for axis, size := range in.Shape {
-		if size > 0 {
-			shape[axis] = size
-		}
-	}
-	t, err := tensor.New(in.DType, shape...)
-	if err != nil {
-		return nil, err
-	}
-	values, err := tensor.From(row, len(row))
-	if err != nil {
-		return nil, err
-	}
-	return t, t.CopyFrom(values)
 }
 
 // Inputs returns new tensors that hold exactly what the model's own graph is given

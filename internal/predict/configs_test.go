@@ -16,6 +16,7 @@ import (
 	"ortrun/internal/model/family"
 	"ortrun/internal/onnx"
 	"ortrun/internal/onnx/onnxtest"
+	"ortrun/internal/result"
 	"ortrun/internal/tensor"
 )
 
@@ -100,7 +101,7 @@ func TestConfigFilesGiveTheLibrarysInput(t *testing.T) {
 			for name, content := range c.Files {
 				beside(t, path, name, string(content))
 			}
-			p := open(t, path, family.Overrides{}, Options{Workers: 1})
+			p := open(t, path, family.Overrides{AllowUnknown: c.Warning != ""}, Options{Workers: 1})
 			notes := strings.Join(p.Spec.Notes, "\n")
 			if warns := strings.Contains(notes, ".json "); warns != (c.Warning != "") || !strings.Contains(notes, c.Warning) {
 				t.Errorf("the warnings are %q, want %q", notes, c.Warning)
@@ -142,6 +143,12 @@ func (c *configCase) checkBestClass(t *testing.T, p *Predictor) {
 	rec, err := p.Predict(t.Context(), Request{Image: hashedNoise(image.Pt(8, 8))})
 	if err != nil {
 		t.Fatal(err)
+	}
+	if rec.Task == result.Values { // a regressor's
+		if float64(rec.Values[0]) != c.Score {
+			t.Errorf("the values are %v, want %g first", rec.Values, c.Score)
+		}
+		return
 	}
 	if best := rec.Classes[0]; best.Name != c.Label || c.Score != 0 && math.Abs(best.Confidence-c.Score) > 1e-5 {
 		t.Errorf("the best class is %+v, want %s with %g", best, c.Label, c.Score)

@@ -120,7 +120,7 @@ func TestACutModelIsRightOrRefused(t *testing.T) {
 		"models/yolox_person_192":    {0, 1, 2, 3, 4},
 		"zoo/yolov5lite_e_320":       {0, 1, 2, 3, 4},
 		"zoo/yolov5face_500m":        {5, 6, 13},
-		"zoo/yolov7_plate":           {2, 3, 4, 13},
+		"zoo/yolov7_plate":           {12, 13},
 		"zoo/yunet_2023mar":          {0, 1, 2},
 		"zoo/scrfd_500m_kps":         {0, 1, 2},
 		"zoo/ultraface_rfb320":       {2, 3, 8},

@@ -34,18 +34,6 @@ func ln(v float64) float32 { return float32(math.Log(v)) }
 
 func with(fields []float32, more ...float32) []float32 { return slices.Concat(fields, more) }
 
-// best adds the choice of rows that an end-to-end head makes.
-func (g *graph) best(table string, rows int) string {
-	g.Node("TopK", table+" "+g.constant([]int64{int64(rows)}), "top where", "axis", 1)
-	return g.op("Add", table+" "+g.op("Mul", "top "+g.constant(float32(0))))
-}
-
-// attending adds the operator that only deformable attention uses.
-func (g *graph) attending() *graph {
-	g.op("GridSample", "x "+g.constant(make([]float32, 2), 1, 1, 1, 2))
-	return g
-}
-
 func (g *graph) list(name string, elem onnx.ElemType, values ...float32) *graph {
 	return g.gives(g.constant(values, 1, len(values)), name, elem, 1, len(values))
 }
@@ -54,10 +42,10 @@ func yolov8(g *graph, rows int, extra ...string) string {
 	return g.join(append([]string{g.row(rows, 9, centred...), g.scores(rows, 9, logits...)}, extra...)...)
 }
 
+// Where the graph shows nothing, the family that is named says what the outputs hold.
 func TestEveryFamilyFindsTheObject(t *testing.T) {
 	for name, c := range map[string]struct {
 		family string
-		flags  family.Overrides
 		config string
 		build  func(*graph) *graph
 	}{
@@ -86,9 +74,9 @@ func TestEveryFamilyFindsTheObject(t *testing.T) {
 			boxes := g.op("Exp", g.row(84, 9, ln(20), ln(12), ln(20), ln(16)))
 			return g.table(g.join(boxes, g.scores(84, 9, certain), g.scores(84, 9, logits...)), 84, 8)
 		}},
-		"v10": {family: "end2end", build: func(g *graph) *graph { return g.table(g.best(g.row(30, 0, with(cornered, 0.8, 1)...), 30), 30, 6) }},
+		"v10": {family: "end2end", build: func(g *graph) *graph { return g.table(g.row(30, 0, with(cornered, 0.8, 1)...), 30, 6) }},
 		"v10 transposed": {family: "end2end", build: func(g *graph) *graph {
-			return g.table(g.turned(g.best(g.row(30, 0, with(cornered, 0.8, 1)...), 30)), 6, 30)
+			return g.table(g.turned(g.row(30, 0, with(cornered, 0.8, 1)...)), 6, 30)
 		}},
 		"v6 end to end": {family: "yolov6-end2end", build: func(g *graph) *graph {
 			g.list("a", onnx.Int32, 1).table(g.layer(3, cornered, nil), 3, 4)
@@ -98,13 +86,13 @@ func TestEveryFamilyFindsTheObject(t *testing.T) {
 			return g.gives(g.constant([]float32{0, 10, 20, 30, 36, 1, 0.8, 0, 1, 1, 9, 9, 2, 0.1}, 2, 7), "out", onnx.Float32, "n", 7)
 		}},
 		"RT-DETR": {family: "rtdetr", build: func(g *graph) *graph {
-			return g.attending().table(g.join(g.row(30, 4, unit...), g.scores(30, 4, logits...)), 30, 7)
+			return g.table(g.join(g.row(30, 4, unit...), g.scores(30, 4, logits...)), 30, 7)
 		}},
 		"RT-DETR of two classes": {family: "rtdetr", build: func(g *graph) *graph {
-			return g.attending().table(g.join(g.row(30, 4, unit...), g.scores(30, 4, logits[:2]...)), 30, 6)
+			return g.table(g.join(g.row(30, 4, unit...), g.scores(30, 4, logits[:2]...)), 30, 6)
 		}},
 		"RT-DETR end to end": {family: "rtdetr-end2end", build: func(g *graph) *graph {
-			return g.attending().table(g.join(g.row(30, 0, unit...), g.row(30, 0, 0.8), g.row(30, 0, 1)), 30, 6)
+			return g.table(g.join(g.row(30, 0, unit...), g.row(30, 0, 0.8), g.row(30, 0, 1)), 30, 6)
 		}},
 		"D-FINE": {family: "dfine", build: func(g *graph) *graph {
 			g.Input("sizes", onnx.Int64, 1, 2)
@@ -129,7 +117,7 @@ func TestEveryFamilyFindsTheObject(t *testing.T) {
 			if c.config != "" {
 				beside(t, path, "config.json", c.config)
 			}
-			p, found := detect(t, path, c.flags)
+			p, found := detect(t, path, family.Overrides{Family: c.family, AllowUnknown: true})
 			if p.Spec.Family != c.family || p.Spec.Task != result.Detect {
 				t.Errorf("taken for %s, to %s", p.Spec.Family, p.Spec.Task)
 			}
@@ -161,25 +149,22 @@ func TestALoneClassOfYOLOv7ScoresItsObjectness(t *testing.T) {
 	}
 }
 
-func TestTasksAreToldFromTheGraph(t *testing.T) {
+func TestTasksOfANamedFamily(t *testing.T) {
 	plain := result.Detection{Label: result.Label{Class: 1, Confidence: 0.8}, Box: object}
 
 	t.Run("pose", func(t *testing.T) {
 		g, want := newGraph(), plain
 		path := g.table(g.turned(yolov8(g, 84, g.row(84, 9, 12, 22, 0.5, -5, 99, 1, 0, 16, 0))), 16, 84).Save(t)
 		want.Keypoints = []result.Keypoint{{Point: geom.Point{X: 24, Y: 12}, Visible: 0.5}, {Point: geom.Point{Y: 64}, Visible: 1}, {}}
-		_, found := detect(t, path, family.Overrides{})
+		_, found := detect(t, path, family.Overrides{Family: "yolov8", Task: result.Pose, Keypoints: [2]int{3, 3}})
 		expect(t, found, want)
-		_, found = detect(t, path, family.Overrides{Task: result.Detect})
-		expect(t, found, plain)
 	})
 	t.Run("obb", func(t *testing.T) {
 		g, want := newGraph(), plain
 		angle := g.row(84, 9, math.Pi/2)
-		angle = g.op("Add", angle+" "+g.op("Mul", g.op("Cos", angle)+" "+g.constant(float32(0))))
 		want.Corners = &geom.Quad{{X: 24, Y: 44}, {X: 56, Y: 44}, {X: 56, Y: 4}, {X: 24, Y: 4}}
 		want.Box = want.Corners.Hull()
-		_, found := detect(t, g.table(g.turned(yolov8(g, 84, angle)), 8, 84).Save(t), family.Overrides{})
+		_, found := detect(t, g.table(g.turned(yolov8(g, 84, angle)), 8, 84).Save(t), family.Overrides{Family: "yolov8", Task: result.OBB})
 		expect(t, found, want)
 	})
 	t.Run("segment", func(t *testing.T) {
@@ -190,7 +175,7 @@ func TestTasksAreToldFromTheGraph(t *testing.T) {
 		}
 		g.table(g.turned(yolov8(g, 84, g.row(84, 9, 4.5, -1))), 9, 84).gives(g.constant(planes, 1, 2, 16, 16), "planes", onnx.Float32, 1, 2, 16, 16)
 		want.Mask = &result.Mask{Area: 20 * 32, Outline: []geom.Point{{X: 20, Y: 8}, {X: 20, Y: 39}, {X: 39, Y: 39}, {X: 39, Y: 8}}}
-		_, found := detect(t, g.Save(t), family.Overrides{})
+		_, found := detect(t, g.Save(t), family.Overrides{Family: "yolov8"})
 		expect(t, found, want)
 	})
 }
@@ -215,6 +200,7 @@ func TestInputsAreFedAsTheModelWants(t *testing.T) {
 			b := onnxtest.New().Input("any name", c.elem, c.dims...).Output("y", onnx.Float32, 1, len(c.want))
 			b.Node("Cast", "x", "f", "to", int(onnx.Float32)).Node("ReduceMean", "f", "y", "axes", c.axes, "keepdims", 0)
 			b.Model.Graph.Nodes[0].Inputs[0] = "any name"
+			c.flags.AllowUnknown = true
 			var got []float32
 			err := open(t, b.Save(t), c.flags, Options{}).StreamTo(t.Context(), items(photo(t, image.Pt(30, 20), 255, 51, 0)), Sink{
 				Tensors: true,
@@ -235,7 +221,7 @@ func TestSoftmaxIsAppliedOnce(t *testing.T) {
 	for _, last := range []string{"Identity", "Softmax", "LogSoftmax"} {
 		g := newGraph()
 		g.gives(g.op(last, g.op("Flatten", g.row(1, 0, 0, ln(6), ln(3)))), "out", onnx.Float32, 1, 3)
-		got := records(t, open(t, g.Save(t), family.Overrides{}, Options{}), photo(t, image.Pt(9, 9), 0, 0, 0))[0].Classes
+		got := records(t, open(t, g.Save(t), family.Overrides{Task: result.Classify, Pixels: "unit"}, Options{}), photo(t, image.Pt(9, 9), 0, 0, 0))[0].Classes
 		want := []result.Label{{Name: "1", Class: 1, Confidence: 0.6}, {Name: "2", Class: 2, Confidence: 0.3}, {Name: "0", Confidence: 0.1}}
 		if diff := cmp.Diff(want, got, cmpopts.EquateApprox(0, 1e-6)); diff != "" {
 			t.Error(last, diff)

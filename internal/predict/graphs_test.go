@@ -20,7 +20,7 @@ import (
 	"ortrun/internal/session/ortlib/ortlibtest"
 )
 
-// graph builds a model whose tail is a real exporter's, over fixed values.
+// graph builds a model that gives fixed values, so a trace of it shows nothing.
 type graph struct {
 	*onnxtest.Builder
 	count int
@@ -45,15 +45,13 @@ func (g *graph) constant(values any, shape ...int) string {
 	return name
 }
 
-// layer returns rows by len(blank) values that come from a convolution of that
-// width: blank in every row but the given ones.
+// layer returns rows by len(blank) values: blank in every row but the given ones.
 func (g *graph) layer(rows int, blank []float32, set map[int][]float32) string {
 	values := slices.Repeat(blank, rows)
 	for row, fields := range set {
 		copy(values[row*len(blank):], fields)
 	}
-	zeros := g.op("Conv", "x "+g.constant(make([]float32, 3*len(blank)), len(blank), 3, 1, 1))
-	return g.op("Add", g.op("ReduceMax", zeros, "keepdims", 0)+" "+g.constant(values, 1, rows, len(blank)))
+	return g.constant(values, 1, rows, len(blank))
 }
 
 // row is layer with one row set.

@@ -174,7 +174,7 @@ func TestUndecodedHeads(t *testing.T) {
 			}
 			return p
 		}},
-		{"yunet-2021", 0, around(60.8, 40, 48*math.Exp(0.1), 48*math.Exp(0.2)), geom.Point{X: 51.2, Y: 49.6}, func() pyramid {
+		{"yunet-2021", 0, around(60.8, 40, 48*math.Exp(0.2), 48*math.Exp(0.2)), geom.Point{X: 51.2, Y: 49.6}, func() pyramid {
 			p, anchors, scores := priorHead()
 			p.output(p.joined(anchors, 14, func(s, a int) string { return p.values(s, a, with([]float32{1, 0, 1, 1}, points...)...) }), 1, -1, 14)
 			return p.output(scores, 1, -1, 2).output(p.joined(anchors, 1, func(s, a int) string { return p.values(s, a, 0.8) }), 1, -1, 1)
@@ -194,7 +194,7 @@ func TestUndecodedHeads(t *testing.T) {
 		}},
 	} {
 		t.Run(c.family, func(t *testing.T) {
-			spec, found, err := tryModel(t, c.build().Save(t), spotPhoto(t))
+			spec, found, err := tryMock(t, c.build().Save(t), spotPhoto(t))
 			if err != nil || spec.Family != c.family {
 				t.Fatalf("got %+v, %v", spec, err)
 			}
@@ -219,7 +219,10 @@ func TestPicoDetGivesABoxForEachClass(t *testing.T) {
 
 func TestWritingOutDefaultAnchorsDoesNotConfirmThem(t *testing.T) {
 	path := anchorHead("AveragePool", "Identity", 8, 16, 32).Save(t)
-	spec, _, err := tryModel(t, path, spotPhoto(t))
+	if _, _, err := tryModel(t, path, spotPhoto(t)); !strings.Contains(fmt.Sprint(err), "does not say its anchors") {
+		t.Errorf("with classes of its own, got %v", err)
+	}
+	spec, _, err := tryWith(t, path, spotPhoto(t), family.Overrides{Family: "yolov5-raw"})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -254,14 +257,14 @@ func TestHeadsThatShareAShapeWithAKnownOneAreRefused(t *testing.T) {
 		fourAndClasses.mapOutput(fourAndClasses.values(stride, 1, 1, 1, 2, 3), stride, 4)
 		fourAndClasses.mapOutput(fourAndClasses.logits(stride, 1, logits...), stride, 3)
 	}
-	for want, p := range map[string]pyramid{
-		"no known family":     anchorHead("MaxPool", "LeakyRelu", 32, 16, 8),    // YOLOv3
-		"no known family end": anchorHead("AveragePool", "Softplus", 8, 16, 32), // YOLOv4, with Mish
-		"does not describe":   anchorHead("AveragePool", "Identity", 16, 32),    // there are no default anchors for two levels
-		"--family yolov6-raw": fourAndClasses,
+	for name, p := range map[string]pyramid{
+		"YOLOv3":     anchorHead("MaxPool", "LeakyRelu", 32, 16, 8),
+		"YOLOv4":     anchorHead("AveragePool", "Softplus", 8, 16, 32), // with Mish
+		"two levels": anchorHead("AveragePool", "Identity", 16, 32),    // there are no default anchors for two levels
+		"FCOS":       fourAndClasses,
 	} {
-		if _, _, err := tryModel(t, p.Save(t), spotPhoto(t)); !strings.Contains(fmt.Sprint(err), want) {
-			t.Errorf("got %v, want a refusal with %q", err, want)
+		if _, _, err := tryModel(t, p.Save(t), spotPhoto(t)); !strings.Contains(fmt.Sprint(err), "ends before the boxes are decoded") {
+			t.Errorf("%s: got %v, want a refusal", name, err)
 		}
 	}
 }
@@ -309,7 +312,7 @@ func TestHeadsThatDecodeTheirBoxes(t *testing.T) {
 			place, box, score, class := p.suppressed(1)
 			p.output(table(p, place, box, class, score), "n", 7)
 		}},
-		"YOLO-NAS's table": {"yolo-nas", func(p pyramid) {
+		"YOLO-NAS's table": {"detections", func(p pyramid) {
 			place, box, score, class := p.suppressed(1)
 			p.output(table(p, place, box, score, class), "n", 7)
 		}},
@@ -354,7 +357,7 @@ func TestHeadsThatDecodeTheirBoxes(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			p := newPyramid("AveragePool", "Identity")
 			c.build(p)
-			spec, found, err := tryModel(t, p.Save(t), spotPhoto(t))
+			spec, found, err := tryMock(t, p.Save(t), spotPhoto(t))
 			if err != nil || spec.Family != c.family {
 				t.Fatalf("got %+v, %v", spec, err)
 			}

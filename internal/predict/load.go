@@ -40,8 +40,11 @@ func Load(ctx context.Context, opts Options) (*Predictor, error) {
 	lap := stopwatch()
 	err := p.read(ctx)
 	p.Startup.Model = lap()
-	if <-started != nil && err == nil {
+	switch isStarted := <-started == nil; {
+	case err == nil && !isStarted:
 		err = StartRuntime(ctx, opts.Library, opts.Log)
+	case err != nil && isStarted && !errors.As(err, &OptionError{}):
+		err = cmp.Or(p.checkLoads(), err)
 	}
 	if err != nil {
 		return nil, err
@@ -60,6 +63,18 @@ func Load(ctx context.Context, opts Options) (*Predictor, error) {
 	}
 	p.Startup.Session = lap()
 	return p, nil
+}
+
+// checkLoads reports a file that ONNX Runtime refuses, for which no advice on its settings would help.
+func (p *Predictor) checkLoads() error {
+	if p.File == nil || !p.File.OnDisk() {
+		return nil
+	}
+	s, err := session.Open(p.File, p.opts.Session)
+	if err != nil {
+		return err
+	}
+	return s.Close()
 }
 
 // stopwatch returns a function that gives the time since its last call.

@@ -73,7 +73,7 @@ func ReadModel(ctx context.Context, name string, client *hub.Client, overrides f
 // ReadForExport is [ReadModel] for [Model.WriteONNX]. An ONNX file can be copied even if it has no Spec,
 // as a model for text has none.
 func ReadForExport(ctx context.Context, name string, client *hub.Client) (Model, error) {
-	m, err := ReadModel(ctx, name, client, family.Overrides{})
+	m, err := ReadModel(ctx, name, client, family.Overrides{AllowUnknown: true})
 	if m.File != nil && m.File.OnDisk() && family.Sidecar(m.File.Path) == "" {
 		return m, nil
 	}
@@ -124,7 +124,7 @@ func storeSpec(file *onnx.Model, spec *family.Spec) error {
 	file.SetMeta(family.MetadataKey, string(data))
 	alone := *file
 	alone.Path = "" // so that no file beside it is read
-	stored, err := family.Resolve(&alone, family.Overrides{})
+	stored, err := family.Resolve(&alone, family.Overrides{AllowUnknown: true})
 	if err != nil {
 		return fmt.Errorf("the model's settings cannot be stored in its file: %v", err) //nolint:errorlint // its hint is about flags
 	}

@@ -28,7 +28,8 @@ func items(paths ...string) iter.Seq[source.Item] { return source.Walk(source.Op
 // colourModel scores each channel by its brightest sample.
 func colourModel(t *testing.T, batch any) string {
 	return onnxtest.New().Input("x", onnx.Float32, batch, 3, "h", "w").Output("y", onnx.Float32, batch, 3).
-		Node("ReduceMax", "x", "m", "axes", []int{2, 3}, "keepdims", 0).Node("Sigmoid", "m", "y").Save(t)
+		Node("ReduceMax", "x", "m", "axes", []int{2, 3}, "keepdims", 0).Node("Sigmoid", "m", "y").
+		Meta(family.MetadataKey, `{"task": "classify", "pixels": "unit", "imgsz": 64}`).Save(t)
 }
 
 func TestEachImageGetsItsOwnAnswerInOrder(t *testing.T) {

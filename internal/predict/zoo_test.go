@@ -76,8 +76,17 @@ func saveRenamed(t *testing.T, m *onnx.Model) string {
 
 // tryModel runs a model on a photo as infer does with no flags. The error is a refusal.
 func tryModel(t *testing.T, path, photo string) (*family.Spec, []result.Detection, error) {
+	return tryWith(t, path, photo, family.Overrides{})
+}
+
+// tryMock is tryModel for a model whose weights were never trained, so that its recipe does not matter.
+func tryMock(t *testing.T, path, photo string) (*family.Spec, []result.Detection, error) {
+	return tryWith(t, path, photo, family.Overrides{AllowUnknown: true})
+}
+
+func tryWith(t *testing.T, path, photo string, flags family.Overrides) (*family.Spec, []result.Detection, error) {
 	library := ortlib.Options{Path: ortlibtest.Library(t)}
-	p, err := Load(t.Context(), Options{Model: path, Library: library, Workers: 1, WholeGraph: true, Session: session.Options{Threads: 1}})
+	p, err := Load(t.Context(), Options{Model: path, Overrides: flags, Library: library, Workers: 1, WholeGraph: true, Session: session.Options{Threads: 1}})
 	if err != nil {
 		return nil, nil, err
 	}
@@ -131,7 +140,7 @@ func TestOtherMakersDetectorsNeedNoFlag(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			draft.Family = ""
+			draft.Family, draft.Size = "", family.Size{spec.Recipe.Size.Y, spec.Recipe.Size.X}
 			data, err := draft.IndentedJSON()
 			if err != nil {
 				t.Fatal(err)
@@ -156,7 +165,7 @@ func TestOtherMakersDetectorsInDisguise(t *testing.T) {
 }
 
 func TestADescriptionIsHeldAgainstTheGraph(t *testing.T) {
-	const head = `{"scale": 255, "head": {"outputs": ["box objectness classes:80"], "strides": [8, 16, 32], "box": "anchor-offsets",
+	const head = `{"pixels": "yolo", "head": {"outputs": ["box objectness classes:80"], "strides": [8, 16, 32], "box": "anchor-offsets",
 		"anchors": [[10, 13, 16, 30, 33, 23], [30, 61, 62, 45, 59, 119], [116, 90, 156, 198, 373, 326]] %s}}`
 	path := saveRenamed(t, loadShared(t, "zoo/yolov5lite_e_320"))
 	beside(t, path, filepath.Base(path)+".ortrun.json", fmt.Sprintf(head, ""))
@@ -177,7 +186,7 @@ func TestADescriptionIsHeldAgainstTheGraph(t *testing.T) {
 func TestAnUnknownHeadRunsFromItsDescription(t *testing.T) {
 	a := zooAnswer{score: 0.8, box: [4]float64{31, 7, 367, 503}}
 	path := saveRenamed(t, loadShared(t, "zoo/yolo_fastestv2"))
-	if _, _, err := tryModel(t, path, zooPhoto(t, "")); !strings.Contains(fmt.Sprint(err), "no known family") {
+	if _, _, err := tryModel(t, path, zooPhoto(t, "")); !strings.Contains(fmt.Sprint(err), "ends before the boxes are decoded") {
 		t.Errorf("without a description, got %v", err)
 	}
 	manual, err := os.ReadFile(testenv.Root("docs", "families.md"))

@@ -13,6 +13,7 @@ import (
 	"ortrun/internal/model/family"
 	"ortrun/internal/onnx"
 	"ortrun/internal/preprocess"
+	"ortrun/internal/result"
 	"ortrun/internal/tensor"
 )
 
@@ -91,6 +92,7 @@ func (f *Feed) setImage(name string, declared onnx.Type, pixels *tensor.Tensor, 
 // other model it takes the commonest one, and warns about that.
 func (f *Feed) recipeFor(name string, layout imageLayout, photo image.Point) (preprocess.Recipe, error) {
 	flags := f.Preprocessing
+	flags.AllowUnknown = true
 	spec, err := family.Resolve(f.model, flags)
 	if err == nil {
 		at := slices.IndexFunc(spec.Inputs, func(in family.Input) bool { return in.Role == family.Pixels })
@@ -105,8 +107,14 @@ func (f *Feed) recipeFor(name string, layout imageLayout, photo image.Point) (pr
 	if flags.Family != "" || flags.Task != "" || flags.Size != (family.Size{}) && fixed != size {
 		return preprocess.Recipe{}, err // what the user asked for cannot be done
 	}
+	if flags.Pixels != "" {
+		named := family.NamedRecipe(flags.Pixels, result.Values)
+		flags.Resize, flags.Filter, flags.Keep = cmp.Or(flags.Resize, named.Resize), named.Filter, named.Keep
+		flags.Scale, flags.BGR = cmp.Or(flags.Scale, named.Scale), cmp.Or(flags.BGR, named.BGR)
+		flags.Mean, flags.Std = cmp.Or(flags.Mean, named.Mean), cmp.Or(flags.Std, named.Std)
+	}
 	recipe := preprocess.Recipe{
-		Resize: cmp.Or(flags.Resize, preprocess.Stretch), Filter: preprocess.Linear, Size: fixed, Keep: 1,
+		Resize: cmp.Or(flags.Resize, preprocess.Stretch), Filter: cmp.Or(flags.Filter, preprocess.Linear), Size: fixed, Keep: cmp.Or(flags.Keep, 1),
 		Channels: layout.channels, ChannelsLast: layout.channelsLast, BGR: flags.BGR != nil && *flags.BGR,
 		Mean: *cmp.Or(flags.Mean, &family.Triple{}), Std: *cmp.Or(flags.Std, &family.Triple{1, 1, 1}),
 		Scale: cmp.Or(float64(flags.Scale), 255),

@@ -41,7 +41,7 @@ func readBaseline(ctx context.Context, opts predict.Options, current predict.Mod
 			continue
 		}
 		m.Overrides = without(m.Overrides, key)
-		if !reflect.DeepEqual(settingOf(spec, key).Value, settingOf(current.Spec, key).Value) {
+		if key == "pixels" || !reflect.DeepEqual(settingOf(spec, key).Value, settingOf(current.Spec, key).Value) {
 			warnings = append(warnings, fmt.Sprintf("--%s was not applied to the baseline, because %s", key, reason))
 		}
 	}
@@ -57,29 +57,29 @@ func keepsOwn(spec *family.Spec, key string, current *family.Spec, isOtherFamily
 	}
 	switch setting := settingOf(spec, key); {
 	case isStated(setting):
-		return "it has its own, from " + describeOrigin(originOf(setting))
+		return "it has its own, from " + describeOrigin(setting.Origin)
 	case key == "labels":
 		if spec.Head.Classes != current.Head.Classes {
 			return "it has another number of classes"
 		}
-	case isOtherFamily && hasKnownRecipe(spec):
+	case isOtherFamily && spec.IsKnown("scale"):
 		// The wrong pixels would ruin the baseline, and any model would then pass.
 		return "it is of another family, " + spec.Family
 	}
 	return ""
 }
 
-// specWithout reads a model without some of its flags. It returns nil if that fails.
+// specWithout reads a model without some of its flags. It returns nil if its outputs cannot be read so.
 func specWithout(m predict.Model, keys ...string) *family.Spec {
-	spec, err := family.Resolve(m.File, without(m.Overrides, keys...))
-	if err != nil {
-		return nil
-	}
+	spec, _ := family.Resolve(m.File, without(m.Overrides, keys...)) // it has a Spec even if some settings are unknown
 	return spec
 }
 
 // settingOf returns the zero Setting for a key that does not matter to the model.
 func settingOf(spec *family.Spec, key string) family.Setting {
+	if key == "pixels" { // a model that states its scaling has a recipe of its own
+		key = "scale"
+	}
 	for _, s := range spec.Settings() {
 		if s.Key == key {
 			return s

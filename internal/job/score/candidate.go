@@ -137,7 +137,7 @@ func (c *candidate) reading() *eval.Reading {
 		r.Thresholds = describeThresholds(c.model.Thresholds)
 	}
 	for _, s := range c.spec.Settings() {
-		r.Settings = append(r.Settings, eval.Setting{Key: s.Key, Value: s.Value, Origin: originOf(s)})
+		r.Settings = append(r.Settings, eval.Setting{Key: s.Key, Value: s.Value, Origin: s.Origin})
 	}
 	return r
 }

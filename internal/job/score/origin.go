@@ -8,23 +8,11 @@ import (
 
 // This file holds all that the package knows of where a setting comes from.
 
-// originOf returns the origin as 'ortrun inspect' gives it.
-func originOf(s family.Setting) string { return s.Origin }
-
 // isStated says whether the model's own files give a setting. A family or a task that was
 // only recognised in the graph is not stated, since the flags exist to correct that.
 func isStated(s family.Setting) bool {
-	unstated := []string{"", "flag", "default"}
-	if s.Key == "family" || s.Key == "task" {
-		unstated = append(unstated, "graph", "shape")
-	}
-	return !slices.Contains(unstated, originOf(s))
-}
-
-// hasKnownRecipe says whether the model's pixels are known, and not guessed.
-func hasKnownRecipe(spec *family.Spec) bool {
-	draft, _ := family.Draft(nil, spec) // it fails only without a spec, and leaves out a guess
-	return draft.Scale != 0
+	isRecognised := (s.Key == "family" || s.Key == "task") && (s.Origin == "graph" || s.Origin == "shape")
+	return s.Basis == family.Stated && s.Origin != "flag" && !isRecognised
 }
 
 func describeOrigin(origin string) string {

@@ -62,56 +62,51 @@ func (f configFile) wrap(err error) error {
 	return fmt.Errorf("%s: %w", f.path, err)
 }
 
-// addConfigs adds the layers of the Hugging Face config files that lie beside the
-// model, or above its onnx folder as in a repository, and returns the config.json.
-// A second call only returns it again.
-func (r *resolver) addConfigs() (modelConfig, error) {
-	if r.config != nil {
-		return *r.config, nil
-	}
-	r.config = new(modelConfig)
-	if r.model.Path == "" || r.ultralytics() {
-		return *r.config, nil
+// addConfigs adds the Hugging Face config files that lie beside the model, or above
+// its onnx folder as in a repository.
+func (r *resolver) addConfigs() error {
+	if r.file.Path == "" || r.ultralytics() {
+		return nil
 	}
 	file, err := r.readConfig("config.json")
 	if err != nil {
-		return modelConfig{}, err
+		return err
 	}
 	var timm timmFile
-	err = cmp.Or(file.decode(r.config), file.decode(&timm))
+	err = cmp.Or(file.decode(&r.config), file.decode(&timm))
 	if err == nil && timm.Config == nil && timm.Architecture != nil && timm.InputSize != nil {
 		err = file.decode(&timm.Config)
 	}
 	if err != nil {
-		return modelConfig{}, err
+		return err
 	}
 
 	var o Overrides
 	if timm.Config != nil { // transformers too takes it before any processor's file
 		o = r.timmOverrides(timm.Config)
 	} else if err := r.addProcessor(); err != nil {
-		return modelConfig{}, err
+		return err
 	}
-	o.Labels, err = configLabels(r.config, &timm)
+	o.Labels, err = configLabels(&r.config, &timm)
 	if err != nil {
-		return modelConfig{}, file.wrap(err)
+		return file.wrap(err)
 	}
-	return *r.config, r.addConfigLayer(o, file)
+	return r.addConfigSource(o, file)
 }
 
-func (r *resolver) addConfigLayer(o Overrides, file configFile) error {
+func (r *resolver) addConfigSource(o Overrides, file configFile) error {
 	for _, size := range []Size{o.Size, o.ResizeTo} {
 		if size != (Size{}) && (slices.Min(size[:]) < 1 || slices.Max(size[:]) > maxSide) {
 			return file.wrap(fmt.Errorf("it gives a size of %d by %d, expected sides from 1 to %d", size[0], size[1], maxSide))
 		}
 	}
-	r.layers = append(r.layers, layer{Overrides: o, origin: filepath.Base(file.path)})
+	r.sources = append(r.sources, source{o, Origin{Basis: Stated, Source: filepath.Base(file.path)}})
 	return file.wrap(o.Check())
 }
 
 // readConfig reads the named file, if the model has one.
 func (r *resolver) readConfig(name string) (configFile, error) {
-	dir, err := filepath.Abs(filepath.Dir(r.model.Path))
+	dir, err := filepath.Abs(filepath.Dir(r.file.Path))
 	if err != nil {
 		return configFile{}, err
 	}
@@ -155,6 +150,7 @@ func (r *resolver) timmOverrides(c *timmConfig) Overrides {
 	o := Overrides{
 		Mean: cmp.Or(c.Mean, &imageNetMean), Std: cmp.Or(c.Std, &imageNetStd),
 		Filter: cmp.Or(c.Interpolation, preprocess.Bicubic), Keep: cmp.Or(c.Keep, 0.875), Resize: preprocess.Crop,
+		BGR: new(false),
 	}
 	if len(c.InputSize) == 3 {
 		o.Size = Size{int(c.InputSize[1]), int(c.InputSize[2])}

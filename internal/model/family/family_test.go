@@ -23,6 +23,16 @@ func giving(dims ...any) *onnxtest.Builder {
 	return onnxtest.New().Input("x", onnx.Float32, 1, 3, 640, 640).Output("y", onnx.Float32, dims...)
 }
 
+// yolo is such a model that states its family.
+func yolo(fields int) *onnxtest.Builder {
+	return giving(1, fields, 8400).Meta(MetadataKey, `{"family": "yolov8"}`)
+}
+
+// detr has an output of so many logits, and one of boxes.
+func detr(logits, boxes string, classes int) *onnxtest.Builder {
+	return onnxtest.New().Input("x", onnx.Float32, 1, 3, 64, 64).Output(logits, onnx.Float32, 1, 300, classes).Output(boxes, onnx.Float32, 1, 300, 4)
+}
+
 // resolve saves a model as m.onnx among some files, given as name and content.
 func resolve(t *testing.T, b *onnxtest.Builder, flags Overrides, files ...string) (*Spec, error) {
 	t.Helper()
@@ -49,21 +59,20 @@ func TestWhatIsAmbiguousOrUnknownIsRefused(t *testing.T) {
 		model *onnxtest.Builder
 		flags Overrides
 	}{
-		"--family end2end, rtdetr-end2end":     {model: giving(1, 300, 6)},
-		"--family yolov8, yolov6, yolox":       {model: giving(1, 8400, 85)},
-		"--family yolov5 or yolov7":            {model: giving(1, 25200, 6)},
-		"--family detr, detr-sigmoid":          {model: giving(1, 100, 92).Output("b", onnx.Float32, 1, 100, 4)},
-		"--task detect, pose or obb":           {model: giving(1, 56, 8400)},
-		"inspect":                              {model: giving(1, 3, 80, 80, 85)},
-		"y float32[1,17,1000]: that is no":     {model: giving(1, 17, 1000)},
-		"--task semantic or landmarks":         {model: giving(1, 17, 160, 160)},
-		"ids int64[1,7,7,7] is not an image":   {model: giving(1, 10).Input("ids", onnx.Int64, 1, 7, 7, 7)},
-		"fixed at [640,640]":                   {giving(1, 84, 8400), Overrides{Size: Size{320, 320}}},
-		"it has no task pose":                  {giving(1, 25200, 85), Overrides{Task: "pose"}},
-		"no mask prototypes":                   {giving(1, 84, 8400), Overrides{Task: "segment"}},
-		"family dfine, but it has other":       {giving(1, 84, 8400), Overrides{Family: "dfine"}},
-		"rows of 84 fields do not fit":         {giving(1, 300, 84), Overrides{Family: "end2end", Task: "obb"}},
-		`family is "yolo", expected one of yo`: {giving(1, 84, 8400), Overrides{Family: "yolo"}},
+		"y float32[1,300,6]: that is no":   {model: giving(1, 300, 6)},
+		"y float32[1,8400,85]: that is no": {model: giving(1, 8400, 85)},
+		"y float32[1,17,1000]: that is no": {model: giving(1, 17, 1000)},
+		"--family detr (":                  {model: detr("logits", "pred_boxes", 92)},
+		"inspect":                          {model: giving(1, 3, 80, 80, 85)},
+		"--task landmarks or --task sem":   {model: giving(1, 17, 160, 160)},
+		"--task classify or --task values": {model: giving(1, 10)},
+		"--pixels torchvision":             {model: giving(1, 1000)},
+		`{"inputs": {"ids": 0}}`:           {model: giving(1, 10).Input("ids", onnx.Int64, 1, 7, 7, 7)},
+		"fixed at [640,640]":               {giving(1, 84, 8400), Overrides{Family: "yolov8", Size: Size{320, 320}}},
+		"task detect, not segment":         {giving(1, 84, 8400), Overrides{Family: "yolov8", Task: "segment"}},
+		"family dfine, but its graph":      {giving(1, 84, 8400), Overrides{Family: "dfine"}},
+		"family end2end, but its graph":    {giving(1, 300, 84), Overrides{Family: "end2end", Task: "obb"}},
+		`family is "yolo", expected one`:   {giving(1, 84, 8400), Overrides{Family: "yolo"}},
 	} {
 		if _, err := resolve(t, c.model, c.flags); err == nil || !strings.Contains(err.Error()+hint.Of(err), want) {
 			t.Errorf("got %v, want %q", err, want)
@@ -123,25 +132,21 @@ func TestSidecarsAsPeopleSaveThem(t *testing.T) {
 }
 
 func TestLabelsAndNotes(t *testing.T) {
-	rfdetr := func() *onnxtest.Builder {
-		return onnxtest.New().Input("x", onnx.Float32, 1, 3, 64, 64).Output("dets", onnx.Float32, 1, 300, 4).Output("labels", onnx.Float32, 1, 300, 91)
-	}
 	for name, c := range map[string]struct {
 		model        *onnxtest.Builder
 		labels       []string
 		second, note string
 	}{
-		"80 unnamed":    {giving(1, 84, 8400), nil, "bicycle", ""},
-		"only numbers":  {giving(1, 6, 8400).Meta("names", "{0: '0', 1: '1'}"), nil, "1", ""},
-		"too few":       {giving(1, 84, 8400), []string{"a"}, "1", "1 labels (flag) for the model's 80 classes"},
-		"broken":        {giving(1, 7, 8400).Meta("names", "{0: "), nil, "1", "names is ignored"},
-		"91 unnamed":    {rfdetr(), nil, "person", "91 category ids"},
-		"80 for 91":     {rfdetr(), labels.COCO(), "person", "91 category ids"},
-		"91 for 80":     {giving(1, 84, 8400), labels.COCO91(), "person", "most names will be wrong"},
-		"1000 unnamed":  {giving(1, 1000), nil, "goldfish", "ImageNet's mean and std are assumed"},
-		"no classifier": {giving(1, 10), nil, "1", "0..1 is assumed"},
+		"80 unnamed":   {yolo(84), nil, "bicycle", ""},
+		"only numbers": {yolo(6).Meta("names", "{0: '0', 1: '1'}"), nil, "1", ""},
+		"too few":      {yolo(84), []string{"a"}, "1", "1 labels (flag) for the model's 80 classes"},
+		"broken":       {yolo(7).Meta("names", "{0: "), nil, "1", "names is ignored"},
+		"91 unnamed":   {detr("labels", "dets", 91), nil, "person", "91 category ids"},
+		"80 for 91":    {detr("labels", "dets", 91), labels.COCO(), "person", "91 category ids"},
+		"91 for 80":    {yolo(84), labels.COCO91(), "person", "most names will be wrong"},
+		"1000 unnamed": {giving(1, 1000), nil, "goldfish", ""},
 	} {
-		spec, err := resolve(t, c.model, Overrides{Labels: c.labels})
+		spec, err := resolve(t, c.model, Overrides{Labels: c.labels, Pixels: "unit"})
 		if err != nil {
 			t.Fatal(name, err)
 		}
@@ -160,7 +165,7 @@ func TestHuggingFaceConfigs(t *testing.T) {
 		`{"size": {"shortest_edge": 256}, "crop_size": 224, "resample": 3, "image_mean": [0.5, 0.5, 0.5], "image_std": [0.5, 0.5, 0.5]}`: {
 			Resize: preprocess.Crop, Filter: preprocess.Bicubic, Size: image.Pt(224, 224), Keep: 0.875, RoundDown: true, Mean: half, Std: half,
 		},
-		`{"size": 800.0, "max_size": 1333}`: {Resize: preprocess.Fit, Filter: preprocess.Bilinear, Size: image.Pt(1333, 800), Keep: 1, Std: plain},
+		`{"size": 800.0, "max_size": 1333, "do_normalize": false}`: {Resize: preprocess.Fit, Filter: preprocess.Bilinear, Size: image.Pt(1333, 800), Keep: 1, Std: plain},
 	} {
 		b := onnxtest.New().Input("x", onnx.Float32, "n", "c", "h", "w").Output("y", onnx.Float32, "n", 2)
 		spec, err := resolve(t, b, Overrides{}, "preprocessor_config.json", config, "config.json", `{"id2label": {"1": "dog", "0": "cat"}}`)
@@ -172,8 +177,8 @@ func TestHuggingFaceConfigs(t *testing.T) {
 }
 
 func TestPreprocessingInTheGraphIsNotRepeated(t *testing.T) {
-	b := giving(1, 84, 8400).Const("flip", []int64{2, 1, 0}).Const("scale", float32(1./255)).
-		Node("Gather", "x flip", "rgb", "axis", 1).Node("Mul", "rgb scale", "unit")
+	b := yolo(84).Const("w", make([]float32, 3), 1, 3, 1, 1).Const("flip", []int64{2, 1, 0}).Const("scale", float32(1./255)).
+		Node("Gather", "x flip", "rgb", "axis", 1).Node("Mul", "rgb scale", "unit").Node("Conv", "unit w", "map")
 	if spec, err := resolve(t, b, Overrides{}); err != nil || !spec.Recipe.BGR || spec.Recipe.Scale != 1 {
 		t.Errorf("got %+v, %v", spec, err)
 	}
@@ -182,13 +187,13 @@ func TestPreprocessingInTheGraphIsNotRepeated(t *testing.T) {
 // Each graph multiplies by 1/255, which quantisation has stored as 255 times a small scale.
 func TestQuantisedPreprocessingIsNotRepeated(t *testing.T) {
 	quantised := func() *onnxtest.Builder {
-		return giving(1, 84, 8400).Const("byte", onnxtest.Array([]uint8{255})).Const("step", float32(1./255/255)).Const("zero", onnxtest.Array([]uint8{0}))
+		return yolo(84).Const("w", make([]float32, 3), 1, 3, 1, 1).Const("byte", onnxtest.Array([]uint8{255})).Const("step", float32(1./255/255)).Const("zero", onnxtest.Array([]uint8{0}))
 	}
 	for form, b := range map[string]*onnxtest.Builder{
 		"QDQ":       quantised().Node("DequantizeLinear", "byte step zero", "factor").Node("Mul", "x factor", "unit"),
 		"QOperator": quantised().Node("QuantizeLinear", "x step zero", "q").Node("QLinearMul", "q step zero byte step zero step zero", "unit"),
 	} {
-		if spec, err := resolve(t, b, Overrides{}); err != nil || spec.Recipe.Scale != 1 {
+		if spec, err := resolve(t, b.Node("Conv", "unit w", "map"), Overrides{}); err != nil || spec.Recipe.Scale != 1 {
 			t.Errorf("%s: got %+v, %v", form, spec, err)
 		}
 	}

@@ -8,43 +8,103 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"ortrun/internal/result"
+	"ortrun/internal/onnx"
+	post "ortrun/internal/postprocess"
 )
 
-// Overrides returns the content of a MODEL.ortrun.json that gives this Spec,
-// without the labels. A scale, mean or std that is only the family's default is
-// left out, so that infer still says that it is assumed.
+// Overrides returns the content of a MODEL.ortrun.json that gives this Spec, without the
+// labels. What is unknown or only assumed is left out, so that writing it down does not confirm it.
 func (s *Spec) Overrides() Overrides {
-	r := &s.Recipe
-	o := Overrides{
-		Family: s.Family, Task: s.Task, Size: Size{r.Size.Y, r.Size.X}, Stride: s.Stride,
-		Resize: r.Resize, Filter: r.Filter, Keep: r.Keep, BGR: new(r.BGR), IoU: s.IoU,
+	r, h := &s.Recipe, &s.Head
+	o := Overrides{Stride: s.Stride, IoU: s.IoU, Head: s.headOverrides(), TaskOverrides: s.taskOverrides()}
+	if s.IsKnown("task") {
+		o.Family, o.Task = s.Family, s.Task
+	} else {
+		o.TaskOverrides = TaskOverrides{}
 	}
-	o.PixelOverrides = s.pixelOverrides()
-	o.TaskOverrides = s.taskOverrides()
-	if !s.IsDefault("scale") {
-		o.Scale = Scale(r.Scale)
+	if s.IsKnown("imgsz") {
+		o.Size = sizeOf(r.Size)
 	}
-	if !s.IsDefault("mean") {
-		o.Mean = new(Triple(r.Mean))
+	if s.IsKnown("resize") {
+		o.Resize, o.Filter, o.Keep = r.Resize, r.Filter, r.Keep
+		o.Pad, o.ResizeTo = r.Pad, sizeOf(r.ResizeTo)
 	}
-	if !s.IsDefault("std") {
-		o.Std = new(Triple(r.Std))
+	if r.RoundDown {
+		o.RoundDown = new(true)
 	}
-	if h := &s.Head; h.KeypointSize > 0 && h.Extra > 0 {
+	if s.IsKnown("bgr") {
+		o.BGR = new(r.BGR)
+	}
+	if s.IsKnown("scale") {
+		o.Scale, o.Mean, o.Std = Scale(r.Scale), new(Triple(r.Mean)), new(Triple(r.Std))
+	}
+	if h.KeypointSize > 0 && h.Extra > 0 {
 		o.Keypoints = [2]int{h.Extra / h.KeypointSize, h.KeypointSize}
 	}
-	// The other heads are found again from the family's name and the outputs' shapes.
-	if finder := find(s.Family).finder; s.origins["head"] != "" || finder != inTable && finder != inLogits || s.isRecoded() {
-		o.Head = s.headOverrides()
+	o.Inputs = s.constants()
+	return o
+}
+
+// headOverrides returns the description of a detector's head, or nil for another model.
+func (s *Spec) headOverrides() *HeadOverrides {
+	if !s.Head.HasRows() {
+		return nil
+	}
+	return &HeadOverrides{s.Head.Decoding, activationNames[s.Head.Scoring], !s.IsKnown("anchors")}
+}
+
+// taskOverrides returns the keys that matter to a model with no boxes, as a user would write them.
+func (s *Spec) taskOverrides() (o TaskOverrides) {
+	h := &s.Head
+	o.Output, o.OutputRange, o.Pooling = h.OutputName, h.Range, h.Pooling
+	if s.has("logits") {
+		o.Logits = new(h.Scoring != post.Direct)
+	}
+	if s.has("independent") {
+		o.Independent = new(h.Independent)
+	}
+	switch {
+	case h.Form == post.TextMap:
+		o.DBThreshold, o.DBBoxThreshold, o.DBUnclip = &h.DB.Threshold, &h.DB.BoxThreshold, h.DB.Unclip
+	case h.Form == post.Steps && s.IsKnown("blank"):
+		o.Blank = s.blank()
 	}
 	return o
 }
 
-// isRecoded says whether the graph has shown that the boxes are not coded as is usual in the family.
-func (s *Spec) isRecoded() bool {
-	usual := find(s.Family).head
-	return s.Head.Unit != usual.Unit || s.Head.Coding != usual.Coding && s.Task != result.OBB
+func (s *Spec) blank() string {
+	if s.Head.Blank == 0 {
+		return "first"
+	}
+	return "last"
+}
+
+// Draft returns a MODEL.ortrun.json for the user to edit. For a model whose outputs are
+// understood, it spells out spec. For any other spec is nil, and the draft has what the
+// graph shows. Its box is "?", and fields that may be several things are "skip".
+func Draft(m *onnx.Model, spec *Spec) (draft Overrides, err error) {
+	if spec != nil {
+		draft = spec.Overrides()
+		draft.Labels = spec.Labels
+		return draft, nil
+	}
+	r := newResolver(m)
+	if err := r.findInputs(); err != nil {
+		return draft, err
+	}
+	if err := r.traceOutputs(); err != nil {
+		return draft, err
+	}
+	boxes := r.model.Skipped(nil)
+	if grid := r.model.Undecoded(); grid != nil {
+		boxes = grid.Sketch()
+	}
+	draft.Head = &HeadOverrides{Decoding: boxes.Decoding, Activation: activationNames[post.Direct]}
+	draft.Head.Coding = "?"
+	if boxes.Logits {
+		draft.Head.Activation = "?"
+	}
+	return draft, nil
 }
 
 // JSON returns the settings on one line, as MODEL.ortrun.json or the metadata holds them.

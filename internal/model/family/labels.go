@@ -5,38 +5,74 @@ import (
 	"strings"
 
 	"ortrun/internal/model/labels"
+	"ortrun/internal/model/layout"
 	post "ortrun/internal/postprocess"
 	"ortrun/internal/result"
 )
 
+var (
+	cocoLabels = labels.COCO()
+	// vocLabels are the classes of Pascal VOC, with which DeepLab and FCN are published.
+	vocLabels = strings.Fields(`background aeroplane bicycle bird boat bottle bus car cat chair cow
+		diningtable dog horse motorbike person pottedplant sheep sofa train tvmonitor`)
+)
+
 // chooseLabels names the classes, and notes where names and model disagree.
 func (r *resolver) chooseLabels() {
-	classes := r.Head.Classes
+	h := &r.Head
+	if !r.Task.HasBoxes() && r.Task != result.Classify && r.Task != result.Semantic {
+		return // a recogniser has its alphabet, and the others have no classes
+	}
 	r.Labels = r.named()
-	if lines, _ := r.model.Meta("character"); r.Labels == nil && r.Head.HasRows() && len(strings.Fields(lines)) == classes && classes > 0 {
+	if lines, _ := r.file.Meta(layout.AlphabetKey); r.Labels == nil && h.HasRows() && len(strings.Fields(lines)) == h.Classes && h.Classes > 0 {
 		r.Labels, r.origins["labels"] = strings.Fields(lines), fromMetadata // RapidAI's exports keep their class names there
 	}
-	byCategory := r.Head.HasRows() && r.family.finder != inTable && classes == len(labels.COCO91())
-	switch names := len(r.Labels); {
-	case byCategory && (names == 0 || slices.Equal(r.Labels, labels.COCO())):
+	if h.Independent && r.Task == result.Semantic {
+		if h.Classes == 1 && r.Labels == nil {
+			r.Labels = []string{"foreground"}
+		}
+		if len(r.Labels) <= h.Classes {
+			r.Labels = append([]string{"background"}, r.Labels...)
+		}
+		h.Classes++
+		return
+	}
+
+	names, classes := len(r.Labels), h.Classes
+	byCategory := h.HasRows() && classes == len(labels.COCO91()) && (r.boxes == nil || !anyYOLO.holds(r))
+	switch {
+	case byCategory && (names == 0 || slices.Equal(r.Labels, cocoLabels)):
 		r.Labels, r.origins["labels"] = labels.COCO91(), fromFamily
 		r.notef("the model numbers its classes by COCO's 91 category ids, not as the usual 80: person is 1, and some ids are unused")
-	case names == 0 && classes == len(labels.COCO()) && r.Task != result.Classify:
-		r.Labels, r.origins["labels"] = labels.COCO(), fromFamily
-	case names == 0 && r.findsFaces():
-		r.Labels, r.origins["labels"] = []string{"face"}, fromFamily
-	case names > 0 && names == classes-r.Head.FirstClass && names != classes: // the list leaves out the background
-		r.Labels = append(make([]string, r.Head.FirstClass), r.Labels...)
-	case names == 2 && classes == 1 && r.Head.Layout.Width(post.PartBackground) > 0: // the list starts with the background
+	case names == 0:
+		r.Labels, r.origins["labels"] = r.usualLabels(), fromFamily
+	case names == classes-h.FirstClass && names != classes: // the list leaves out the background
+		r.Labels = append(make([]string, h.FirstClass), r.Labels...)
+	case names == 2 && classes == 1 && h.Layout.Width(post.PartBackground) > 0: // the list starts with the background
 		r.Labels = r.Labels[1:]
-	case names == 0 && classes == 1000 && r.Task == result.Classify:
-		r.Labels, r.origins["labels"] = labels.ImageNet(), fromFamily
-	case names == 0 || classes == 0 || names == classes:
+	case classes == 0 || names == classes:
 	case min(names, classes) == 80 && max(names, classes) >= 90 && max(names, classes) <= 92:
 		r.notef("there are %d labels for the model's %d classes: COCO has 91 category ids with gaps for its 80 classes, so most names will be wrong", names, classes)
 	default:
-		r.notef("there are %d labels (%s) for the model's %d classes, so names may be wrong", names, r.origins["labels"], classes)
+		r.notef("there are %d labels (%s) for the model's %d classes, so names may be wrong", names, r.origins["labels"].Source, classes)
 	}
+}
+
+// usualLabels returns the names of the dataset that has as many classes as the model, or nil.
+func (r *resolver) usualLabels() []string {
+	switch h := &r.Head; {
+	case h.HasRows() && h.Classes == len(cocoLabels):
+		return slices.Clone(cocoLabels)
+	case r.findsFaces():
+		return []string{"face"}
+	case h.Form == post.TextMap:
+		return []string{"text"}
+	case r.Task == result.Classify && h.Classes == 1000:
+		return labels.ImageNet()
+	case r.Task == result.Semantic && h.Classes == len(vocLabels) && !r.ultralytics():
+		return slices.Clone(vocLabels)
+	}
+	return nil
 }
 
 // findsFaces says whether the model is a face detector's, and has not been given other keypoints than a face's five.

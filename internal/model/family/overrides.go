@@ -4,39 +4,113 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"image"
 	"math"
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json"
+
 	"ortrun/internal/base/pyliteral"
+	"ortrun/internal/postprocess"
 	"ortrun/internal/preprocess"
 	"ortrun/internal/result"
 )
 
 // Overrides is what flags or a MODEL.ortrun.json say of a model. A zero field
-// says nothing. The JSON keys are a public contract (docs/families.md).
+// says nothing. The JSON keys are a public contract (docs/settings.md).
 type Overrides struct {
-	Family    string            `json:"family,omitzero"`
-	Task      result.Task       `json:"task,omitzero"`
-	Labels    []string          `json:"labels,omitzero"`
-	Keypoints [2]int            `json:"kpt_shape,omitzero"` // how many, and the values of each
-	Size      Size              `json:"imgsz,omitzero"`
-	Stride    int               `json:"stride,omitzero"`
-	Resize    preprocess.Resize `json:"resize,omitzero"`
-	Filter    preprocess.Filter `json:"filter,omitzero"`
-	Keep      float64           `json:"crop,omitzero"`
-	Scale     Scale             `json:"scale,omitzero"`
-	Mean      *Triple           `json:"mean,omitzero"`
-	Std       *Triple           `json:"std,omitzero"`
-	BGR       *bool             `json:"bgr,omitzero"`
-	IoU       float64           `json:"iou,omitzero"` // the default of --iou
-	PixelOverrides
+	Family    string      `json:"family,omitzero"`
+	Task      result.Task `json:"task,omitzero"`
+	Labels    []string    `json:"labels,omitzero"`
+	Keypoints [2]int      `json:"kpt_shape,omitzero"` // how many, and the values of each
+
+	// Pixels names a whole recipe, which the keys after it change. [preprocess.Recipe] explains those.
+	Pixels    string             `json:"pixels,omitzero"`
+	Size      Size               `json:"imgsz,omitzero"`
+	Stride    int                `json:"stride,omitzero"`
+	Resize    preprocess.Resize  `json:"resize,omitzero"`
+	Filter    preprocess.Filter  `json:"filter,omitzero"`
+	Keep      float64            `json:"crop,omitzero"`
+	Scale     Scale              `json:"scale,omitzero"`
+	Mean      *Triple            `json:"mean,omitzero"`
+	Std       *Triple            `json:"std,omitzero"`
+	BGR       *bool              `json:"bgr,omitzero"`
+	Pad       preprocess.Padding `json:"pad,omitzero"`
+	ResizeTo  Size               `json:"resize_to,omitzero"`
+	RoundDown *bool              `json:"round_down,omitzero"`
+
+	// Inputs gives constant values to inputs that are not the picture, by their names.
+	Inputs map[string]Constant `json:"inputs,omitzero"`
+
+	IoU  float64        `json:"iou,omitzero"` // the default of --iou
 	Head *HeadOverrides `json:"head,omitzero"`
 	TaskOverrides
 
 	// Catalogue is the catalogue's overrides for the model, as JSON.
 	Catalogue []byte `json:"-"`
+	// AllowUnknown is for a caller that reports no answers. An unknown setting then takes its usual value.
+	AllowUnknown bool `json:"-"`
 }
+
+// HeadOverrides is the key "head". With a Layout it describes a whole head. Without
+// one, it changes some choices of the head that is read from the graph.
+type HeadOverrides struct {
+	postprocess.Decoding
+	Activation string `json:"activation,omitzero"` // what ortrun applies to the scores
+	// AnchorsAssumed keeps the warning about default anchors, where ortrun has written them out.
+	AnchorsAssumed bool `json:"anchors_assumed,omitzero"`
+}
+
+// activationNames has the name of each [postprocess.Scoring].
+var activationNames = []string{postprocess.Direct: "none", postprocess.Sigmoid: "sigmoid", postprocess.Softmax: "softmax"}
+
+// String returns the description as JSON on one line.
+func (o *HeadOverrides) String() string {
+	data, _ := json.Marshal(o) // it holds nothing that JSON cannot
+	return string(data)
+}
+
+func (o *HeadOverrides) check() error {
+	if o == nil {
+		return nil
+	}
+	if err := cmp.Or(o.CheckValues(), oneOf("activation", o.Activation, activationNames)); err != nil {
+		return fmt.Errorf("head: %w", err)
+	}
+	return nil
+}
+
+// TaskOverrides are the keys for models that give no boxes.
+type TaskOverrides struct {
+	Output         string              `json:"output,omitzero"`       // the name of the output to read
+	OutputRange    [2]float64          `json:"output_range,omitzero"` // of a picture's values, or of landmarks' coordinates
+	Logits         *bool               `json:"logits,omitzero"`       // the output still needs a sigmoid or a softmax
+	Independent    *bool               `json:"independent,omitzero"`  // each class has a sigmoid of its own
+	Pooling        postprocess.Pooling `json:"pooling,omitzero"`
+	Blank          string              `json:"blank,omitzero"` // "first" or "last"
+	DBThreshold    *float64            `json:"db_thresh,omitzero"`
+	DBBoxThreshold *float64            `json:"db_box_thresh,omitzero"`
+	DBUnclip       float64             `json:"db_unclip_ratio,omitzero"`
+}
+
+func (o *TaskOverrides) checkTaskKeys() error {
+	notShare := func(v *float64) bool { return v != nil && (*v < 0 || *v > 1) }
+	switch {
+	case o.OutputRange != [2]float64{} && o.OutputRange[0] >= o.OutputRange[1]:
+		return fmt.Errorf("output_range is %v, expected the lowest value and then the highest", o.OutputRange)
+	case notShare(o.DBThreshold), notShare(o.DBBoxThreshold):
+		return errors.New("db_thresh and db_box_thresh must be from 0 to 1")
+	case o.DBUnclip < 0 || o.DBUnclip > 10:
+		return fmt.Errorf("db_unclip_ratio is %g, expected a number above 0 and up to 10", o.DBUnclip)
+	}
+	return cmp.Or(
+		oneOf("pooling", o.Pooling, []postprocess.Pooling{postprocess.FirstToken, postprocess.MeanToken}),
+		oneOf("blank", o.Blank, []string{"first", "last"}),
+	)
+}
+
+const maxKeep = 1.5 // the largest crop_pct among timm's models is 1.15
 
 // maxSide is the longest side of a model's input, in pixels.
 const maxSide = 16384
@@ -58,7 +132,8 @@ func (o *Overrides) Check() error {
 		return errors.New("std is 0, and pixels are divided by it")
 	}
 	return cmp.Or(
-		oneOf("task", o.Task, Tasks()),
+		oneOf("task", o.Task, result.Tasks),
+		oneOf("pixels", o.Pixels, RecipeNames()),
 		o.checkTaskKeys(),
 		o.Head.check(),
 		oneOf("resize", o.Resize, preprocess.Resizes),
@@ -90,6 +165,10 @@ func numbers(s string) ([]float64, error) {
 
 // Size is a height and a width, in the order of Ultralytics' imgsz.
 type Size [2]int
+
+func (s Size) point() image.Point { return image.Pt(s[1], s[0]) }
+
+func sizeOf(p image.Point) Size { return Size{p.Y, p.X} }
 
 // Set reads one side, or both.
 func (s *Size) Set(text string) error {

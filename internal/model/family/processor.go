@@ -103,7 +103,7 @@ func (e *edges) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
 
 func (e *edges) size() Size { return Size{int(e.Height), int(e.Width)} }
 
-// addProcessor adds the layer of the model's image processor, if it has one.
+// addProcessor adds the source that is the model's image processor, if it has one.
 func (r *resolver) addProcessor() error {
 	file, keys, err := r.readProcessor()
 	if err != nil || keys == nil {
@@ -136,7 +136,7 @@ func (r *resolver) addProcessor() error {
 	if len(config.unsupported) > 0 {
 		r.notef("%s sets %.200s, which ortrun does not apply, %s", base, strings.Join(config.unsupported, ", "), check)
 	}
-	return r.addConfigLayer(o, file)
+	return r.addConfigSource(o, file)
 }
 
 // readProcessor returns the keys of the image processor, or nil. Version 5 of
@@ -228,9 +228,7 @@ func (c *processorConfig) overrides(fixed bool) Overrides {
 	if !c.Normalise { // RT-DETR's file lists a mean that it does not use
 		o.Mean, o.Std = defaults.Mean, defaults.Std
 	}
-	if c.bgr {
-		o.BGR = new(true)
-	}
+	o.BGR = &c.bgr
 	if c.Resample != nil {
 		o.Filter = pillowFilters[*c.Resample]
 		if o.Filter == "" {

@@ -1,52 +1,76 @@
 package family
 
 import (
+	"cmp"
 	"fmt"
 	"image"
 	"slices"
+	"strings"
 
+	"ortrun/internal/postprocess"
 	"ortrun/internal/preprocess"
 	"ortrun/internal/result"
-	"ortrun/internal/tensor"
 )
 
-const (
-	maxKeep  = 1.5 // the largest crop_pct among timm's models is 1.15
-	maxBands = 256 // hyperspectral cameras have about 200
-)
+// addLowerSources adds the sources that rank below the files: the graph, the weights and
+// the family. It returns what the weights show, unless the scaling is stated.
+func (r *resolver) addLowerSources() (weights measurement) {
+	for i, s := range slices.Backward(slices.Clone(r.sources)) {
+		if s.Pixels != "" {
+			r.sources = slices.Insert(r.sources, i+1, source{NamedRecipe(s.Pixels, r.Task), s.origin})
+		}
+	}
+	if r.Task == result.Image && slices.ContainsFunc(r.sources, func(s source) bool { return s.origin.byUser && s.Size != Size{} }) {
+		r.sources = append(r.sources, source{Overrides{Resize: preprocess.Stretch}, fromFamily})
+	}
+	r.sources = append(r.sources, source{r.builtIn(), fromGraph})
 
-// PixelOverrides are the rarer keys of MODEL.ortrun.json for the preprocessing.
-// [preprocess.Recipe] explains them.
-type PixelOverrides struct {
-	Pad       preprocess.Padding `json:"pad,omitzero"`
-	ResizeTo  Size               `json:"resize_to,omitzero"`
-	RoundDown *bool              `json:"round_down,omitzero"`
+	v := r.variant(r.family)
+	if r.Head.Strides != nil && r.family.settings.Stride == 0 {
+		v.settings.Stride = max(slices.Max(r.Head.Strides), defaults.Stride)
+	}
+	isStated := slices.ContainsFunc(r.sources, func(s source) bool { return s.Mean != nil || s.Scale != 0 })
+	if isStated && r.family.task != "" {
+		v.settings.Scale, v.settings.Mean, v.settings.Std = 0, nil, nil
+	}
+	usual := []source{{v.settings, fromFamily}, {r.family.settings, fromFamily}, {defaults, fromFamily}}
+	origin := fromFamily
+	if v.various && !r.ultralytics() {
+		origin = fromNowhere
+	}
+	if slices.ContainsFunc(r.sources, source.givesScaling) && origin == fromNowhere {
+		origin = fromHabit
+	}
+	if !isStated {
+		weights = r.measure()
+		if origin == fromFamily && !r.origins["family"].byUser && weights.overrules(scalingOf(usual)) {
+			origin = fromNowhere
+		}
+		if best, ok := weights.settles(); ok && origin == fromNowhere {
+			r.sources = append(r.sources, source{best, fromWeights})
+		}
+	}
+	if v.signature != nil && origin == fromFamily && inWords(v.signature) != r.Evidence {
+		r.Evidence += "; for its pixels, " + inWords(v.signature)
+	}
+	for _, s := range usual {
+		r.sources = append(r.sources, source{s.Overrides, origin})
+	}
+	return weights
 }
 
-func (s Size) point() image.Point { return image.Pt(s[1], s[0]) }
-
-func sizeOf(p image.Point) Size { return Size{p.Y, p.X} }
-
-// isBands says whether an axis of an input can hold the bands of a multispectral
-// picture, given the two axes that would be its height and width.
-func isBands(bands, height, width int) bool {
-	larger := func(side int) bool { return side < 0 || side > bands }
-	return bands > 1 && bands <= maxBands && larger(height) && larger(width)
+// scalingOf returns the scale, the mean and the std that some sources give.
+func scalingOf(sources []source) (o Overrides) {
+	for _, s := range sources {
+		o.Scale, o.Mean, o.Std = cmp.Or(o.Scale, s.Scale), cmp.Or(o.Mean, s.Mean), cmp.Or(o.Std, s.Std)
+		o.BGR = cmp.Or(o.BGR, s.BGR)
+	}
+	return o
 }
 
 // chooseRecipe settles the preprocessing, once the family is known.
 func (r *resolver) chooseRecipe() error {
-	if r.image.dtype == tensor.Uint8 {
-		r.layers = append(r.layers, layer{Overrides: Overrides{Scale: 1, Mean: defaults.Mean, Std: defaults.Std}, origin: fromShape})
-	}
-	r.layers = append(r.layers, layer{Overrides: r.graph.builtIn(r.image.name), origin: fromGraph})
-	if r.Head.HasRows() {
-		r.addDetectorDefaults()
-	} else {
-		r.addTaskDefaults()
-	}
-	r.layers = append(r.layers, layer{Overrides: r.family.pixels, origin: fromFamily}, layer{Overrides: defaults, origin: fromFamily})
-
+	weights := r.addLowerSources()
 	r.Stride = choose(r, "stride", func(o *Overrides) int { return o.Stride })
 	r.IoU = choose(r, "iou", func(o *Overrides) float64 { return o.IoU })
 	r.Recipe = preprocess.Recipe{
@@ -65,14 +89,81 @@ func (r *resolver) chooseRecipe() error {
 	if down := choose(r, "round_down", func(o *Overrides) *bool { return o.RoundDown }); down != nil {
 		r.Recipe.RoundDown = *down
 	}
-	if r.origins["scale"] == fromFamily && r.stated("mean") && slices.Max(r.Recipe.Mean[:]) > 1 {
-		r.Recipe.Scale, r.origins["scale"] = 1, r.origins["mean"] // such a mean is in pixels of 0..255
+	if r.origins["scale"].Basis != Stated && r.origins["mean"].byUser && slices.Max(r.Recipe.Mean[:]) > 1 {
+		r.Recipe.Scale = 1 // such a mean is in pixels of 0..255
+	}
+	// Who gives a part of the scaling means the rest to be the usual.
+	if at := slices.IndexFunc(r.sources, source.givesScaling); at >= 0 {
+		for _, key := range []string{"scale", "mean", "std"} {
+			if !r.IsKnown(key) {
+				r.origins[key] = fromFamily
+			}
+		}
 	}
 	uniform := func(v [3]float64) bool { return v[0] == v[1] && v[1] == v[2] }
 	if r.Recipe.TakesBands() && (!uniform(r.Recipe.Mean) || !uniform(r.Recipe.Std)) {
 		return fmt.Errorf("the mean and std are for three colours, but the model takes %d bands; give one number for each", r.Recipe.Channels)
 	}
-	return r.chooseSize()
+	if err := r.chooseSize(); err != nil {
+		return err
+	}
+	r.checkPixels(weights)
+	return nil
+}
+
+// checkSize deals with a dynamic size that nothing states.
+func (r *resolver) checkSize() {
+	size, basis := r.Recipe.Size, r.origins["imgsz"].Basis
+	isCropped := seesMiddle(r.Task) && r.Recipe.Resize == preprocess.Crop // such recipes are for 224
+	switch {
+	case basis == Stated:
+	case r.Recipe.Resize == preprocess.Native, basis == Implied && (r.Task == result.Text || r.Head.Form == postprocess.TextMap):
+		r.origins["imgsz"] = fromFamily
+	case basis == Unknown && !isCropped:
+		r.ask("the size of its input", fmt.Sprintf("add the size that it was trained at, as in --imgsz %dx%d", size.Y, size.X))
+	default:
+		r.origins["imgsz"] = fromHabit
+		r.notef("the model does not say what size its input should be; %d high and %d wide is assumed (--imgsz sets another)", size.Y, size.X)
+	}
+}
+
+// checkPixels asks for what is unknown of the recipe, and says what is assumed.
+func (r *resolver) checkPixels(weights measurement) {
+	recipe := &r.Recipe
+	if recipe.Channels != 3 {
+		r.origins["bgr"] = fromShape
+	}
+	if !r.IsKnown("resize") && (r.Task == result.Image || r.Task == result.Text && r.IsKnown("scale")) {
+		r.origins["resize"] = fromFamily // their sizes follow from the picture's
+	}
+	r.checkSize()
+
+	var unknown, assumed []string
+	for _, s := range []struct{ key, what, value string }{
+		{"scale", "scaling", ""},
+		{"bgr", "colour order", map[bool]string{false: "RGB", true: "BGR"}[recipe.BGR]},
+		{"resize", "resize", "the resize " + string(recipe.Resize)},
+	} {
+		switch r.origins[s.key].Basis {
+		case Unknown:
+			unknown = append(unknown, s.what)
+		case Assumed:
+			assumed = append(assumed, s.value)
+		}
+	}
+	if unknown != nil {
+		how := "add the recipe that it was trained with, such as " + oneOrOther(r.likelyRecipes(weights))
+		if recipe.Channels == 3 {
+			how += ", with --bgr if OpenCV read its images"
+		}
+		if r.Task == result.Classify || r.Task == result.Semantic || r.Head.HasRows() {
+			how += "; 'ortrun eval --fit-pixels' finds it from labelled photos"
+		}
+		r.ask("how its pixels are prepared ("+list(unknown)+")", how)
+	}
+	if assumed != nil {
+		r.notef("the model's scaling is known, but not all of its recipe, so ortrun assumes %s (--bgr, --bgr=false and --resize say otherwise, or confirm it)", strings.Join(assumed, " and "))
+	}
 }
 
 func (r *resolver) chooseSize() error {
@@ -81,7 +172,7 @@ func (r *resolver) chooseSize() error {
 	padded := recipe.Resize == preprocess.Letterbox || recipe.Resize == preprocess.TopLeft
 	for axis, fixed := range r.image.size {
 		switch {
-		case fixed > 0 && fixed != size[axis] && r.stated("imgsz"):
+		case fixed > 0 && fixed != size[axis] && r.origins["imgsz"].byUser:
 			return r.fixedSize(size)
 		case fixed > 0:
 			size[axis] = fixed
@@ -99,7 +190,7 @@ func (r *resolver) chooseSize() error {
 	case free && padded && !r.family.fullInput, recipe.Resize == preprocess.Height && r.image.size[1] < 0:
 		recipe.Stride = r.Stride
 	case !recipe.Resize.NeedsFreeSize():
-	case !free && r.stated("resize"):
+	case !free && r.origins["resize"].byUser:
 		return fmt.Errorf("resize is %q, which needs a model with a dynamic height and width", recipe.Resize)
 	case !free:
 		recipe.Resize = preprocess.Stretch
@@ -114,14 +205,15 @@ func (r *resolver) chooseSize() error {
 // which line up only if the input's sides are multiples of the coarsest. DETRs
 // and classifiers take any size.
 func (r *resolver) joinsLevels() bool {
-	return r.family.finder != inLogits && r.Task != result.Classify
+	isDETR := r.Head.Unit == postprocess.Relative && !r.Head.NeedsNMS()
+	return !isDETR && r.Task != result.Classify
 }
 
 // chooseResizeTo returns the size of the resize, where that is not the input's.
 // It belongs with the resize, crop and size beside it, so it lapses if the model
-// or a more trusted layer changes one of those.
+// or a more trusted source changes one of those.
 func (r *resolver) chooseResizeTo(input Size) Size {
-	for _, l := range r.layers {
+	for _, l := range r.sources {
 		switch {
 		case l.Resize != "" && l.Resize != r.Recipe.Resize, l.Size != Size{} && l.Size != input:
 			return Size{}
@@ -133,44 +225,4 @@ func (r *resolver) chooseResizeTo(input Size) Size {
 		}
 	}
 	return Size{}
-}
-
-// Preprocessing says in plain words what infer does to a photo.
-func (s *Spec) Preprocessing() string { return s.Recipe.Describe() }
-
-// pixelSettings lists the settings of the preprocessing that matter to this model.
-func (s *Spec) pixelSettings() []Setting {
-	var settings []Setting
-	add := func(key string, value any, matters bool) {
-		if matters {
-			settings = append(settings, Setting{key, value, s.origins[key]})
-		}
-	}
-	r := &s.Recipe
-	resizesTo := r.ResizeTo != image.Point{}
-	values := 1
-	if r.Channels == 3 {
-		values = 3
-	}
-	add("imgsz", []int{r.Size.Y, r.Size.X}, true)
-	add("stride", r.Stride, r.Stride > 0)
-	add("resize", r.Resize, true)
-	add("resize_to", []int{r.ResizeTo.Y, r.ResizeTo.X}, resizesTo)
-	add("filter", r.Filter, true)
-	add("crop", r.Keep, r.Resize.Crops() && !resizesTo)
-	add("round_down", true, r.RoundDown)
-	add("pad", r.Pad, r.Pad != "")
-	add("bgr", r.BGR, r.Channels == 3)
-	add("scale", r.Scale, true)
-	add("mean", r.Mean[:values], true)
-	add("std", r.Std[:values], true)
-	return settings
-}
-
-func (s *Spec) pixelOverrides() PixelOverrides {
-	o := PixelOverrides{Pad: s.Recipe.Pad, ResizeTo: sizeOf(s.Recipe.ResizeTo)}
-	if s.Recipe.RoundDown {
-		o.RoundDown = new(true)
-	}
-	return o
 }

@@ -3,6 +3,7 @@ package family
 import (
 	"cmp"
 	"fmt"
+	"path/filepath"
 	"strconv"
 	"strings"
 
@@ -12,101 +13,128 @@ import (
 
 // This file words the reasons why a model cannot be used.
 
-// maxListed is the most outputs that a message describes.
-const maxListed = 6
+// A Question says that a model's outputs can be read, but that some settings are unknown.
+type Question struct{ Unknown []string }
+
+func (q *Question) Error() string {
+	return "the model does not say " + strings.Join(q.Unknown, ", or ")
+}
+
+// openPoint is something that is not known, with the way to tell it.
+type openPoint struct{ what, how string }
+
+func (r *resolver) ask(what, how string) { r.open = append(r.open, openPoint{what, how}) }
+
+// question returns the error for the open points, with up to three lines of advice.
+func (r *resolver) question() error {
+	q := &Question{}
+	var hows []string
+	for _, point := range r.open {
+		q.Unknown = append(q.Unknown, point.what)
+		hows = append(hows, point.how)
+	}
+	last := len(hows) - 1
+	lines := []string{strings.Join(hows[:last], "; "), hows[last]}
+	keep := fmt.Sprintf("'ortrun inspect %s --write' with the same flags keeps the choice", r.modelArgument())
+	if Sidecar(r.file.Path) != "" {
+		keep = "the keys of " + r.sidecarName() + " have the flags' names, and keep the choice"
+	}
+	if flags := r.usualFlags(); flags != "" {
+		keep += "; earlier versions guessed " + flags
+	}
+	return hint.Lines(q, append(lines, keep)...)
+}
+
+// usualFlags returns the flags that take the usual value of each setting that is unknown.
+func (r *resolver) usualFlags() string {
+	isVector := (r.shown.Linear || r.shown.Arithmetic) && len(r.model.Outputs) == 1
+	if r.IsKnown("scale") && r.IsKnown("task") || !r.IsKnown("task") && !isVector {
+		return ""
+	}
+	var flags []string
+	if isVector {
+		flags = append(flags, "--task classify")
+	}
+	if !r.IsKnown("scale") {
+		recipe := &r.Recipe
+		flags = append(flags, Overrides{Scale: Scale(recipe.Scale), Mean: new(Triple(recipe.Mean)), Std: new(Triple(recipe.Std))}.Flags())
+	}
+	return strings.Join(flags, " ")
+}
+
+// oneOrOther lists choices, as in "a, b or c".
+func oneOrOther(choices []string) string {
+	last := len(choices) - 1
+	return strings.TrimPrefix(list(choices[:last])+" or "+choices[last], " or ")
+}
 
 // cannotRead reports why infer cannot use the model, with the outputs that it saw.
 func (r *resolver) cannotRead(format string, args ...any) error {
-	all := r.model.Graph.Outputs
+	const most = 4
+	all := r.file.Graph.Outputs
 	var outputs []string
-	for _, info := range all[:min(len(all), maxListed)] {
+	for _, info := range all[:min(len(all), most)] {
 		outputs = append(outputs, info.Name+" "+info.Type.String())
 	}
-	if len(all) > maxListed {
-		outputs = append(outputs, fmt.Sprintf("and %d more", len(all)-maxListed))
+	if len(all) > most {
+		outputs = append(outputs, fmt.Sprintf("and %d more", len(all)-most))
 	}
 	return fmt.Errorf("cannot decode a model that gives %s: %s", list(outputs), fmt.Sprintf(format, args...))
 }
 
 // modelArgument returns the model as it can be typed in a command.
 func (r *resolver) modelArgument() string {
-	path := cmp.Or(r.model.Path, "MODEL")
+	path := cmp.Or(r.file.Path, "MODEL")
 	if strings.ContainsAny(path, " \t'\"$&;|<>()*?`") {
 		return strconv.Quote(path)
 	}
 	return path
 }
 
-// describeHint tells how to describe a head that no family has.
-func (r *resolver) describeHint() string {
-	return fmt.Sprintf("'ortrun inspect %s --write' starts a JSON file in which you can describe the head", r.modelArgument())
+func (r *resolver) sidecarName() string {
+	return filepath.Base(SidecarFor(cmp.Or(r.file.Path, "MODEL")))
 }
 
-func (r *resolver) unknown(format string, args ...any) error {
-	return hint.With(r.cannotRead(format, args...), "'ortrun run' runs any model and shows its raw outputs")
+func (r *resolver) cannotRun(why string) error {
+	return hint.With(r.cannotRead("%s", why), "'ortrun run' runs any model and shows its raw outputs")
 }
 
-func (r *resolver) unknownHead() error {
-	return hint.With(r.cannotRead("that is no head that ortrun knows%s", r.whatWasSeen()),
-		"if it is a detector, %s; 'ortrun run' runs any model and shows its raw outputs", r.describeHint())
+func (r *resolver) unknownHead(why string) error {
+	if fields := r.model.Fields(); fields != "" {
+		why += " (its fields are " + fields + ")"
+	} else {
+		why += "; its graph does not show what they hold, so name its --family if you know it"
+	}
+	return hint.With(r.cannotRead("%s", why),
+		"if it is a detector, 'ortrun inspect %s --write' starts a JSON file in which you can describe the head; 'ortrun run' shows any model's raw outputs",
+		r.modelArgument())
 }
 
-// undecoded refuses a detector whose boxes need a grid or anchors that are not known.
+// undecoded refuses a detector whose graph does not show how its boxes are coded.
 func (r *resolver) undecoded() error {
-	return hint.With(r.cannotRead("its graph ends before any boxes are decoded, and no known family ends like it%s", r.whatWasSeen()),
-		"export it again with its decoding, or %s", r.describeHint())
-}
-
-// whatWasSeen describes the fields of the outputs that could be traced.
-func (r *resolver) whatWasSeen() string {
-	var seen []string
-	for _, p := range r.parts.all[:min(len(r.parts.all), maxListed)] {
-		if len(p.trace.Fields) > 0 {
-			seen = append(seen, p.trace.String())
+	sketch := r.grid.Sketch()
+	seen := "its fields are " + r.model.Fields()
+	if sketch.Layout.Holder(sketch.Layout.BoxPart()) >= 0 {
+		var parts []string
+		for _, row := range sketch.Layout {
+			if len(row) > 0 && !strings.Contains(list(parts), row.String()) {
+				parts = append(parts, row.String())
+			}
 		}
+		seen = fmt.Sprintf("it has %q at the strides %v", strings.Join(parts, " "), sketch.Strides)
 	}
-	if seen == nil {
-		return ""
-	}
-	return " (its fields are " + strings.Join(seen, "; ") + ")"
+	return hint.Lines(r.cannotRead("its graph ends before the boxes are decoded, so the file cannot tell how they are coded, or on which anchors; %s", seen),
+		fmt.Sprintf("'ortrun inspect %s --write' puts that in a JSON file, in which you give the rest as the model's own code has it", r.modelArgument()),
+		"or export the model again with its decoding; if you know it to be of one of the families in docs/settings.md, name that with --family")
 }
 
-// describeHead words the fields of an undecoded head's first level, and its strides.
-func (r *resolver) describeHead(h *rawHead) string {
-	var runs, strides []string
-	for _, p := range h.groups[0] {
-		for _, run := range p.trace.Runs() {
-			runs = append(runs, run.String())
-		}
+// undecided refuses a model that fits several families, which would give different answers.
+func (r *resolver) undecided(why string, names ...string) error {
+	for i, name := range names {
+		names[i] = "--family " + name + " (" + find(name).covers + ")"
 	}
-	for _, level := range h.levels {
-		strides = append(strides, strconv.Itoa(level.Stride))
-	}
-	return strings.Join(runs, " + ") + " fields at the strides " + list(strides)
-}
-
-// undecided refuses a model that fits several readings, and gives the command for each.
-func (r *resolver) undecided(why, flag string, values ...string) error {
-	var commands []string
-	for _, value := range values {
-		commands = append(commands, fmt.Sprintf("'ortrun infer -m %s %s %s IMAGE'", r.modelArgument(), flag, value))
-	}
-	return hint.With(r.cannotRead("it is ambiguous, because %s%s; pass %s %s", why, r.whatWasSeen(), flag, either(values)),
-		"try %s; to keep the setting, put it in a MODEL.ortrun.json beside the model", either(commands))
-}
-
-// either lists choices, as in "a, b or c".
-func either(choices []string) string {
-	last := len(choices) - 1
-	if last == 0 {
-		return choices[0]
-	}
-	return list(choices[:last]) + " or " + choices[last]
-}
-
-// ambiguous refuses a model that needs a setting, and says how to give it.
-func (r *resolver) ambiguous(why, setting string) error {
-	return hint.With(r.cannotRead("it is ambiguous, because %s; pass %s", why, setting), "to keep the setting, put it in a MODEL.ortrun.json beside the model")
+	return hint.Lines(r.cannotRead("it is ambiguous, because %s", why), "add "+oneOrOther(names),
+		fmt.Sprintf("'ortrun inspect %s --write' with the same flag keeps the choice", r.modelArgument()))
 }
 
 func (r *resolver) mismatch(format string, args ...any) error {

@@ -1,21 +1,23 @@
 // Package family works out what a model is: how to feed it, and how to read it.
 //
-// Each field of the answer, a [Spec], comes from the first of these that has it:
-// flags, a MODEL.ortrun.json beside the model, the catalogue, the model's
-// metadata, its Hugging Face config files, its shapes and graph, and its
-// family's defaults. A file's name is never evidence.
+// [Resolve] traces the graph, has package layout read the outputs, and then takes each
+// setting from the first source that has it: flags, a MODEL.ortrun.json beside the model,
+// the catalogue, the metadata, Hugging Face's config files, the graph, and the model's
+// family. A family is a row of usual settings, with the signature that suggests it.
+//
+// A setting that no source knows is never guessed: Resolve returns a [Question].
+// A file's name is never evidence.
 package family
 
 import (
 	"cmp"
 	"strconv"
 
-	"ortrun/internal/model/family/trace"
+	"ortrun/internal/model/layout"
 	"ortrun/internal/onnx"
 	"ortrun/internal/postprocess"
 	"ortrun/internal/preprocess"
 	"ortrun/internal/result"
-	"ortrun/internal/tensor"
 )
 
 // Spec is all that the pipeline needs to know of a model.
@@ -44,9 +46,8 @@ type Spec struct {
 	// Files are the sidecar and the config files that were read.
 	Files []string
 
-	origins        map[string]string // by the keys of MODEL.ortrun.json
-	scalingAssumed bool              // the scale, mean and std are a guess
-	defaultAnchors bool              // the anchors are the makers' own, which training often replaces
+	origins map[string]Origin // by the keys of MODEL.ortrun.json
+	covers  string
 }
 
 // Names returns the name under which each class is reported, which is its number
@@ -72,108 +73,50 @@ func (s *Spec) Thresholds() postprocess.Options {
 // maxClasses bounds the names that are made up. ImageNet-21k has 21,843 classes.
 const maxClasses = 1 << 20
 
-// Role is what one of a model's inputs is for.
-type Role int
-
-// The roles.
-const (
-	Pixels      Role = iota
-	ImageSize        // [batch, 2]: the width and height to which boxes are scaled
-	PixelMask        // [batch, height, width]: ones where the input is not padding
-	ImageShape       // [batch, 2]: the input's height and width
-	ScaleFactor      // [batch, 2]: what boxes are divided by, which is 1 to leave them in the input's pixels
-)
-
-// Input is one of a model's inputs.
-type Input struct {
-	Role  Role
-	DType tensor.DType
-	Shape []int // -1 where free
-}
-
-// Origins that are not a file's name.
-const (
-	fromFlag      = "flag"
-	fromCatalogue = "catalogue"
-	fromMetadata  = "metadata"
-	fromShape     = "shape"
-	fromGraph     = "graph"
-	fromFamily    = "default"
-)
-
 // resolver gathers the evidence about one model into its Spec.
 type resolver struct {
 	*Spec
-	model  *onnx.Model
-	graph  *graph
-	layers []layer      // most trusted first
-	config *modelConfig // nil until addConfigs has run
-	image  imageInput
-	parts  parts
-	tail   tail // of the main table, if there is one
-	traced *trace.Result
-	// tracedSize is the input size for which the trace's shapes and grids hold.
-	tracedSize Size
-	family     *family
-	// confirmed says that the user or the metadata vouches for the reading of the outputs.
-	confirmed bool
+	file    *onnx.Model
+	sources []source // most trusted first
+	config  modelConfig
+	image   imageInput
+	graph   *layout.Graph
+	model   *layout.Model
+
+	family *family
+	boxes  *layout.Boxes   // of a detector
+	grid   *layout.Grid    // of one whose graph does not decode them
+	output *layout.Reading // of any other model
+	shown  layout.Evidence // for the task of such a model
+
+	open []openPoint // what is not known
 }
 
 func newResolver(m *onnx.Model) *resolver {
-	return &resolver{Spec: &Spec{origins: map[string]string{}}, model: m, graph: newGraph(m.Graph)}
+	return &resolver{Spec: &Spec{origins: map[string]Origin{}}, file: m, graph: layout.NewGraph(m.Graph)}
 }
 
-// Resolve works out m's Spec. It fails, naming the flag that would settle it,
-// rather than guess between two readings of the file.
+// Resolve works out m's Spec. If the outputs can be read but a setting is unknown, the
+// error is a [Question]. The Spec then comes too, with the usual value of that setting.
 func Resolve(m *onnx.Model, flags Overrides) (*Spec, error) {
 	r := newResolver(m)
-	if err := r.readLayers(flags); err != nil {
+	if err := r.readSources(flags); err != nil {
 		return nil, err
 	}
-	for _, step := range []func() error{r.findInputs, r.findParts, r.chooseFamily, r.layOutHead, r.chooseRecipe} {
+	for _, step := range []func() error{r.findInputs, r.traceOutputs, r.readHead, r.chooseRecipe} {
 		if err := step(); err != nil {
 			return nil, err
 		}
 	}
+	r.finishTask()
 	r.chooseLabels()
-	if r.Head.HasRows() {
-		r.finishDetector()
-	} else {
-		r.finishTask()
+	r.noteUnread()
+	switch {
+	case len(r.open) == 0:
+	case flags.AllowUnknown:
+		r.notef("%v, so the usual settings are a guess; 'ortrun inspect' shows how to give them", r.question())
+	default:
+		return r.Spec, r.question()
 	}
 	return r.Spec, nil
-}
-
-// choose returns a setting from the most trusted layer that has it, and records
-// where it came from.
-func choose[T comparable](r *resolver, key string, get func(*Overrides) T) T {
-	var unset T
-	for _, l := range r.layers {
-		if value := get(&l.Overrides); value != unset {
-			r.origins[key] = l.origin
-			return value
-		}
-	}
-	return unset
-}
-
-// named returns the labels that a layer gives, or nil.
-func (r *resolver) named() []string {
-	for _, l := range r.layers {
-		if l.Labels != nil {
-			r.origins["labels"] = l.origin
-			return l.Labels
-		}
-	}
-	return nil
-}
-
-// stated says whether a setting came from the user rather than from the model.
-func (r *resolver) stated(key string) bool {
-	for _, l := range r.layers {
-		if l.origin == r.origins[key] {
-			return l.stated
-		}
-	}
-	return false
 }

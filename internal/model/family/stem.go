@@ -1,191 +1,248 @@
 package family
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
-	"ortrun/internal/model/family/trace"
-	"ortrun/internal/onnx"
+	"ortrun/internal/model/trace"
 	pre "ortrun/internal/preprocess"
+	"ortrun/internal/result"
+	"ortrun/internal/tensor"
 )
 
-// This file reads the graph's first nodes, which may prepare the pixels themselves.
+// This file reads what the start of the graph shows of the pixels: what its first
+// nodes do to them, and for what range its first layer was trained.
 
-// preparation returns the nodes between the image and the first learned layers.
-func (g *graph) preparation(input string) []*onnx.Node {
-	return g.Descendants(func(n *onnx.Node) bool {
-		return !isLayer(n) && readsValues(n) && !slices.ContainsFunc(n.Inputs, g.isLearned)
-	}, input)
-}
-
-// builtIn returns the settings that leave to the graph what it does for itself:
-// dividing by 255, subtracting a mean, and turning BGR to RGB.
-func (g *graph) builtIn(input string) (o Overrides) {
-	for _, n := range g.preparation(input) {
-		if g.reversesChannels(n) {
-			o.BGR = new(true)
-		}
-		operator := op(n)
-		if !isOneOf(operator, "Add", "Sub", "Mul", "Div") || len(trace.Operands(n)) < 2 {
-			continue
-		}
-		v := g.operandNumbers(n, 1)
-		if v == nil {
-			v = g.operandNumbers(n, 0)
-		}
-		if len(v) == 0 || len(v) > 3 {
-			continue
-		}
-		mean := 0.0
-		switch operator {
-		case "Sub":
-			mean = v[0]
-		case "Add":
-			mean = -v[0]
-		}
-		switch {
-		case operator == "Div" && v[0] > 50, operator == "Mul" && v[0] > 0 && v[0] < 1.0/50, mean > 50 && o.Scale == 0:
-			o.Scale = 1
-		case operator == "Mul" && math.Abs(v[0]-255) < 0.01 && o.Scale == 0, mean > 0.2 && mean < 0.8 && len(v) == 3 && o.Scale == 0:
-			o.Scale = 255
-		}
-	}
-	if o.Scale != 0 {
-		o.Mean = defaults.Mean
-		o.Std = defaults.Std
-	}
-	return o
-}
-
-// reversesChannels says whether a node puts three channels in the opposite order.
-func (g *graph) reversesChannels(n *onnx.Node) bool {
-	switch {
-	case n.Op == "Gather" && len(n.Inputs) == 2:
-		return slices.Equal(g.numbers(n.Inputs[1]), []float64{2, 1, 0})
-	case n.Op == "Slice" && len(n.Inputs) == 5:
-		axes := g.numbers(n.Inputs[3])
-		return slices.Equal(g.numbers(n.Inputs[4]), []float64{-1}) && len(axes) == 1 && slices.Contains([]float64{1, 3, -1, -3}, axes[0])
-	case len(pieces(n)) == 3:
-		joined := pieces(n)
-		return g.channelOf(joined[0]) == 2 && g.channelOf(joined[1]) == 1 && g.channelOf(joined[2]) == 0
-	}
-	return false
-}
-
-// channelOf returns the channel that was cut out of an image to give a value, or -1.
-func (g *graph) channelOf(value string) int {
-	value = g.Source(value, keepsValues)
-	n := g.Producer(value)
-	switch {
-	case op(n) == "Split":
-		return slices.Index(n.Outputs, value)
-	case op(n) == "Slice" && len(n.Ints("starts")) > 0:
-		return int(slices.Max(n.Ints("starts")))
-	case (op(n) == "Slice" || op(n) == "Gather") && len(n.Inputs) > 1 && len(g.numbers(n.Inputs[1])) > 0:
-		return int(slices.Max(g.numbers(n.Inputs[1])))
-	}
-	return -1
-}
-
-// divides says whether the graph divides by an input's values.
-func (g *graph) divides(input string) bool {
-	moves := func(n *onnx.Node) bool {
-		return keepsValues(n) || slices.Contains([]string{"Split", "Slice", "Gather", "Concat", "Tile"}, n.Op)
-	}
-	values := []string{input}
-	for _, n := range g.Descendants(moves, input) {
-		values = append(values, n.Outputs...)
-	}
-	return slices.ContainsFunc(g.Nodes, func(n *onnx.Node) bool {
-		return n.Op == "Div" && len(n.Inputs) == 2 && g.isLearned(n.Inputs[0]) && slices.Contains(values, n.Inputs[1])
-	})
-}
-
-// innerSize returns the fixed size to which the graph resizes its input, or zero.
-func (r *resolver) innerSize() Size {
-	for _, n := range r.graph.preparation(r.image.name) {
-		if n.Op != "Resize" || len(n.Inputs) != 4 {
-			continue
-		}
-		shape := r.graph.numbers(n.Inputs[3])
-		if len(shape) != 4 || slices.Min(shape) < 1 || slices.Max(shape) > maxSide {
-			continue
-		}
-		if shape[3] == float64(r.image.channels) {
-			return Size{int(shape[1]), int(shape[2])}
-		}
-		return Size{int(shape[2]), int(shape[3])}
-	}
-	return Size{}
-}
-
-// stemWeights returns the shape of the first convolution's weights, or nil.
-func (r *resolver) stemWeights() []int {
-	at := slices.IndexFunc(r.graph.Nodes, func(n *onnx.Node) bool { return op(n) == "Conv" })
-	if at < 0 {
-		return nil
-	}
-	for _, input := range r.graph.Nodes[at].Inputs {
-		if weights := r.graph.constant(input); weights != nil && len(weights.Dims) == 4 {
-			return weights.Dims
-		}
+// stem returns the first layer if it is a convolution, and otherwise nil.
+func (r *resolver) stem() *trace.Layer {
+	if layers := r.model.Trace.Layers; len(layers) > 0 && len(layers[0].Weights.Shape) == 4 && len(layers[0].Input.Shape) == 4 {
+		return layers[0]
 	}
 	return nil
 }
 
-// stemWidth returns the channels of the first convolution, or 0.
-func (r *resolver) stemWidth() int {
-	if weights := r.stemWeights(); weights != nil {
-		return weights[0]
+// stemShape returns the size of the first convolution's weights along an axis, or 0.
+func (r *resolver) stemShape(axis int) int {
+	if stem := r.stem(); stem != nil {
+		return stem.Weights.Shape[axis]
 	}
 	return 0
 }
 
-// hasFocusStem says whether the first convolution takes each 2x2 block of pixels as channels, as YOLOX's does.
-func (r *resolver) hasFocusStem() bool {
-	weights := r.stemWeights()
-	return weights != nil && weights[1] == 4*r.image.channels
+// stemPixel returns the pixel that a channel of the first layer reads, and the offset that is added to it.
+func (r *resolver) stemPixel(channel int) (pixel trace.Part, offset float64, ok bool) {
+	stem := r.stem()
+	if stem == nil {
+		return pixel, 0, false
+	}
+	height, width := stem.Input.Shape[2], stem.Input.Shape[3]
+	term := stem.Input.At((channel*height+height/2)*width + width/2)
+	for !term.IsNumber() && len(term.Parts[0].Args) > 0 { // as behind a normalisation of each picture
+		term = term.Parts[0].Args[0]
+	}
+	if term.IsNumber() || term.Parts[0].Op != trace.Pixel {
+		return pixel, 0, false
+	}
+	return term.Parts[0], term.Offset, true
 }
 
-// addDetectorDefaults adds the layers of settings that rank below the graph's own
-// preprocessing, and above the family's row.
-func (r *resolver) addDetectorDefaults() {
-	builtIn := &r.layers[len(r.layers)-1].Overrides
-	if wanted := r.family.pixels.BGR; builtIn.BGR != nil && wanted != nil && *wanted {
-		builtIn.BGR = new(false) // the graph turns RGB into the BGR that its network wants
+// builtIn returns the settings that leave to the graph what it does for itself:
+// resizing, dividing by 255, subtracting a mean, and turning BGR to RGB.
+func (r *resolver) builtIn() (o Overrides) {
+	if inner := sizeOf(r.model.Trace.InnerSize); inner != (Size{}) && r.image.size == (Size{-1, -1}) && slices.Max(inner[:]) <= maxSide {
+		o.Size, o.Resize = inner, pre.Stretch
 	}
-	if size := r.innerSize(); size != (Size{}) && r.image.size == (Size{-1, -1}) {
-		builtIn.Size = size
-		builtIn.Resize = pre.Stretch
+	first, firstOffset, ok := r.stemPixel(0)
+	third, thirdOffset, inColour := r.stemPixel(2)
+	inColour = inColour && ok && r.image.channels == 3 && first.Channel+third.Channel == 2
+	var mean, thirdMean float64
+	if ok {
+		mean = -firstOffset / first.Factor
 	}
-	variant, _ := r.variantPixels()
-	if strides := r.Head.Strides; len(strides) > 0 && r.family.pixels.Stride == 0 {
-		variant.Stride = max(slices.Max(strides), defaults.Stride)
+	if inColour {
+		thirdMean = -thirdOffset / third.Factor
 	}
-	r.layers = append(r.layers, layer{Overrides: variant, origin: fromFamily})
+	switch {
+	case r.image.dtype == tensor.Uint8, ok && (math.Abs(first.Factor) < 1.0/50 || mean > 50):
+		o.Scale = 1
+	case ok && (math.Abs(first.Factor-255) < 1 || mean > 0.2 && mean < 0.8):
+		o.Scale = 255
+	}
+	if o.Scale != 0 {
+		o.Mean, o.Std = defaults.Mean, defaults.Std
+	}
+
+	// Photos have more red than blue, so a mean for each channel tells their order.
+	reversed := inColour && first.Channel == 2
+	switch {
+	case !inColour:
+	case o.Scale != 0 && math.Abs(mean-thirdMean) > 0.05*mean && min(mean, thirdMean) > 0:
+		o.BGR = new(mean > thirdMean == reversed)
+	case reversed:
+		o.BGR = new(r.family == nil || r.family.settings.BGR == nil) // unless the network itself wants BGR
+	}
+	return o
 }
 
-// finishDetector says once what had to be assumed, and what is not read.
-func (r *resolver) finishDetector() {
-	if _, known := r.variantPixels(); !known && !r.scalingIsTold() {
-		r.noteAssumedScaling("%s assumed (--mean, --std, --scale and --bgr set others)", r.assumedScaling())
+// measurement is what the first layer's weights show of the pixels. Neither of its two
+// tests can tell the colour order or the resize.
+type measurement struct {
+	// gain is by how much the layer's typical filter enlarges a smooth picture, or 0 if that is unknown.
+	gain float64
+	// filters is not nil if a BatchNormalization has recorded what the layer gave in training.
+	filters []filter
+}
+
+// filter is one output of the first layer.
+type filter struct {
+	sums           [3]float64    // of its weights, by channel
+	spread         [3][3]float64 // its variance on photos, by pair of channels, if each had a variance of 1
+	bias           float64
+	mean, variance float64 // as recorded
+}
+
+// Of 44 real models, those for 0..255 had a gain of up to 0.020, and the others from 0.068.
+// A YOLO whose first layer is divided by 255 has up to 0.05.
+const byteGain = 0.055
+
+// Ordinary photos in 0..1: the mean of each colour, its standard deviation, the
+// correlation of two colours, and the distance in pixels at which correlation falls to 1/e.
+var photoMean = [3]float64{0.47, 0.44, 0.40}
+
+const (
+	photoStd          = 0.27
+	colourCorrelation = 0.88
+	photoReach        = 14
+)
+
+// measure reads the first few filters.
+func (r *resolver) measure() (m measurement) {
+	const mostFilters, mostTaps = 32, 1 << 12
+	stem := r.stem()
+	pixel, _, ok := r.stemPixel(0)
+	if !ok || r.Task == result.Image || stem.Weights.Len() == 0 { // a network that gives a picture keeps its range
+		return m
 	}
-	r.noteAssumedSize()
-	if r.headOverrides().AnchorsAssumed {
-		r.notef(`%s marks the anchors as assumed; give the model's own in MODEL.ortrun.json, without the key "anchors_assumed"`, r.origins["head"])
-	} else if r.defaultAnchors {
-		r.notef(`the model's anchors are not in its file, so its makers' defaults are assumed; if it was trained with others, give them in MODEL.ortrun.json as {"head": {"anchors": [[w, h, ...], ...]}}`)
+	if next := r.graph.SoleConsumer(stem.Node.Outputs[0]); slices.Contains([]string{"InstanceNormalization", "GroupNormalization"}, trace.Op(next)) {
+		return m
 	}
-	if r.origins["head"] != "" {
-		return
-	}
-	var ignored []string
-	for index, row := range r.Head.Layout {
-		if len(row) == 0 {
-			ignored = append(ignored, r.model.Graph.Outputs[index].Name)
+	taps := stem.Weights.Len() / stem.Weights.Shape[0]
+	var gains []float64
+	for at := range min(stem.Channels, mostFilters) {
+		weights := make([]float64, min(taps, mostTaps))
+		var sum, squares float64
+		for i := range weights {
+			weights[i] = pixel.Factor * stem.Weights.Number(at*taps+i)
+			sum += weights[i]
+			squares += weights[i] * weights[i]
+		}
+		gains = append(gains, math.Abs(stem.Scale(at))*math.Sqrt(0.9*sum*sum+0.1*squares))
+		if norm := stem.Norm(); norm != nil && r.stemShape(1) == 3 && taps <= 3*7*7 && norm.Variance.Number(at) > 1e-8 && squares > 1e-12 {
+			f := newFilter(weights, r.stemShape(3))
+			f.bias, f.mean, f.variance = stem.Bias(at), norm.Mean.Number(at), norm.Variance.Number(at)
+			m.filters = append(m.filters, f)
 		}
 	}
-	if len(ignored) > 0 {
-		r.notef("the family %s does not read these outputs of the model: %s", r.Family, list(ignored))
+	// Training leaves many filters dead.
+	strongest := slices.Max(gains)
+	gains = slices.DeleteFunc(gains, func(gain float64) bool { return !(gain > 0.02*strongest) })
+	if len(gains) > 0 {
+		m.gain = median(gains)
 	}
+	if len(m.filters) < 4 || !slices.ContainsFunc(m.filters, func(f filter) bool { return f.mean != 0 }) { // it was never trained
+		m.filters = nil
+	}
+	return m
+}
+
+func median(values []float64) float64 {
+	slices.Sort(values)
+	return values[len(values)/2]
+}
+
+func newFilter(weights []float64, width int) (f filter) {
+	area := len(weights) / 3
+	for i := range area {
+		for j := range area {
+			near := math.Exp(-math.Hypot(float64(i%width-j%width), float64(i/width-j/width)) / photoReach)
+			for pair := range 9 {
+				f.spread[pair/3][pair%3] += weights[pair/3*area+i] * weights[pair%3*area+j] * near
+			}
+		}
+		for c := range 3 {
+			f.sums[c] += weights[c*area+i]
+		}
+	}
+	return f
+}
+
+// divergence returns how far what the layer would give on photos with this scaling is
+// from what it gave in training: the median of the filters' Kullback-Leibler divergences.
+func (m measurement) divergence(o Overrides) float64 {
+	var mean, std [3]float64
+	for c, photo := range photoMean {
+		if o.BGR != nil && *o.BGR {
+			photo = photoMean[2-c]
+		}
+		mean[c] = (255*photo/float64(o.Scale) - o.Mean[c]) / o.Std[c]
+		std[c] = 255 * photoStd / float64(o.Scale) / o.Std[c]
+	}
+	var all []float64
+	for _, f := range m.filters {
+		expected, variance := f.bias, 1e-12
+		for a := range 3 {
+			expected += f.sums[a] * mean[a]
+			for b := range 3 {
+				variance += f.spread[a][b] * std[a] * std[b] * map[bool]float64{true: 1, false: colourCorrelation}[a == b]
+			}
+		}
+		gap := expected - f.mean
+		all = append(all, (variance/f.variance+f.variance/variance+gap*gap*(1/variance+1/f.variance))/2-1)
+	}
+	return median(all)
+}
+
+// allowsRange says whether the gain does not speak against a scaling.
+func (m measurement) allowsRange(o Overrides) bool {
+	isBytes := 255/float64(o.Scale)/o.Std[0] > 50
+	return m.gain == 0 || isBytes == (m.gain < byteGain)
+}
+
+// cost orders scalings: the lower, the likelier.
+func (m measurement) cost(o Overrides) float64 {
+	cost := 1.0
+	if m.filters != nil {
+		cost = m.divergence(o)
+	}
+	if !m.allowsRange(o) {
+		cost += 1e9
+	}
+	return cost
+}
+
+// scalings returns the usual scalings, the likeliest first.
+func (m measurement) scalings() (all []Overrides) {
+	for _, name := range []string{"imagenet", "unit", "keras", "bytes", "caffe"} {
+		o := NamedRecipe(name, result.Detect)
+		all = append(all, Overrides{Scale: o.Scale, Mean: o.Mean, Std: o.Std})
+	}
+	slices.SortStableFunc(all, func(a, b Overrides) int { return cmp.Compare(m.cost(a), m.cost(b)) })
+	return all
+}
+
+// decisive is by how many times the best scaling must beat another. Pictures of a
+// model's own kind, such as pages, differ from ordinary photos by nearly as much.
+const decisive = 10
+
+// overrules says whether the weights speak against a family's scaling.
+func (m measurement) overrules(o Overrides) bool {
+	best, settled := m.settles()
+	return !m.allowsRange(o) || settled && m.cost(o) > decisive*m.cost(best)
+}
+
+// settles returns the scaling that the weights show, if they leave no doubt.
+func (m measurement) settles() (Overrides, bool) {
+	all := m.scalings()
+	return all[0], m.filters != nil && m.cost(all[0]) < 0.1 && m.cost(all[1]) > decisive*m.cost(all[0])
 }

@@ -2,258 +2,169 @@ package family
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
+	"ortrun/internal/base/hint"
+	"ortrun/internal/model/layout"
 	post "ortrun/internal/postprocess"
 	pre "ortrun/internal/preprocess"
 	"ortrun/internal/result"
 )
 
-// This file has the families whose outputs are not rows of boxes. Their evidence
-// and their layouts are in classifier.go, vectors.go, maps.go and ocr.go.
+// This file completes the head of a model that gives no rows of boxes.
 
-var (
-	half = Triple{0.5, 0.5, 0.5} // as mean and std, it gives pixels in -1..1
-
-	classPixels   = Overrides{Resize: pre.Crop, Size: Size{224, 224}, Filter: pre.Bilinear}
-	mapPixels     = Overrides{Resize: pre.Stretch, Size: Size{512, 512}}
-	picturePixels = Overrides{Resize: pre.Native, Stride: 8}
-	cropPixels    = Overrides{Resize: pre.Stretch, Size: Size{224, 224}}
-	linePixels    = Overrides{Resize: pre.Height, Size: Size{48, 320}, Stride: 1, Mean: &half, Std: &half, BGR: new(true)}
-	pagePixels    = Overrides{Resize: pre.ShortSide, Size: Size{736, 2000}, Mean: &half, Std: &half, BGR: new(true)}
-)
-
-// taskFamilies follow the detectors in the table of families.
-var taskFamilies = []family{
-	{name: "classifier", covers: "any model with one score per class", tasks: []result.Task{result.Classify}, form: post.Classes, scoring: post.Softmax, pixels: classPixels},
-	{name: "semantic", covers: "DeepLab, SegFormer, U-Net and others with a class for each pixel", tasks: []result.Task{result.Semantic}, form: post.Planes, pixels: mapPixels},
-	{name: "depth", covers: "MiDaS, Depth Anything and others with a depth for each pixel", tasks: []result.Task{result.Depth}, form: post.Planes, pixels: mapPixels},
-	{name: "matte", covers: "MODNet, U2-Net and others that separate a subject from its background", tasks: []result.Task{result.Matte}, form: post.Planes, pixels: mapPixels},
-	{name: "image", covers: "super-resolution, denoising, enhancement and style transfer", tasks: []result.Task{result.Image}, form: post.Planes, pixels: picturePixels},
-	{name: "embedder", covers: "DINOv2, CLIP, ArcFace and others that give a vector for comparing pictures", tasks: []result.Task{result.Embed}, form: post.Vector, pixels: cropPixels},
-	{name: "landmarks", covers: "PFLD and others that place a fixed set of points", tasks: []result.Task{result.Landmarks}, form: post.Vector, pixels: cropPixels},
-	{name: "values", covers: "regressors", tasks: []result.Task{result.Values}, form: post.Vector, pixels: cropPixels},
-	{name: "ctc", aliases: []string{"crnn"}, covers: "PaddleOCR's recognisers, CRNN and others that read one line of text", tasks: []result.Task{result.Text}, form: post.Steps, pixels: linePixels},
-	{name: "db", aliases: []string{"dbnet"}, covers: "PaddleOCR's text detectors", tasks: []result.Task{result.OBB}, form: post.TextMap, pixels: pagePixels},
-}
-
-// taskSteps are the parts of resolving and explaining a model that differ by task.
-// Only layOut and axes are required.
-type taskSteps struct {
-	// layOut completes the Head, whose task and form are set from the family's row.
-	layOut func(*resolver) error
-	// pixels returns settings that rank below the graph's own preprocessing, and
-	// above the family's row.
-	pixels func(*resolver) Overrides
-	// finish runs last, once the recipe and the labels are settled.
-	finish func(*resolver)
-	// axes says in plain words what the output's axes mean.
-	axes func(*Spec) string
-}
-
-// stepsOf is the table by task. It is a function because its steps refer back to it.
-func stepsOf(task result.Task) taskSteps {
-	return map[result.Task]taskSteps{
-		result.Classify:  {(*resolver).layOutClasses, (*resolver).classifierPixels, (*resolver).finishClassifier, (*Spec).classAxes},
-		result.Semantic:  {(*resolver).layOutSemantic, (*resolver).semanticPixels, (*resolver).finishSemantic, (*Spec).semanticAxes},
-		result.Depth:     {(*resolver).layOutDepth, (*resolver).pyTorchPixels, (*resolver).finishMap, (*Spec).depthAxes},
-		result.Matte:     {(*resolver).layOutMatte, nil, (*resolver).finishMap, (*Spec).matteAxes},
-		result.Image:     {(*resolver).layOutPicture, (*resolver).picturePixels, (*resolver).finishPicture, (*Spec).pictureAxes},
-		result.Embed:     {(*resolver).layOutEmbedding, (*resolver).embedderPixels, (*resolver).finishUnlabelled, (*Spec).embeddingAxes},
-		result.Landmarks: {(*resolver).layOutLandmarks, (*resolver).landmarkPixels, (*resolver).finishUnlabelled, (*Spec).landmarkAxes},
-		result.Values:    {(*resolver).layOutValues, nil, (*resolver).finishUnlabelled, func(*Spec) string { return "[image, value]: numbers, which infer reports as they are" }},
-		result.Text:      {(*resolver).layOutSteps, (*resolver).recogniserPixels, (*resolver).finishRecogniser, (*Spec).stepAxes},
-		result.OBB:       {(*resolver).layOutTextMap, nil, (*resolver).finishTextMap, (*Spec).textMapAxes},
-	}[task]
-}
-
-// TaskOverrides are the keys of MODEL.ortrun.json that only these families have.
-type TaskOverrides struct {
-	Output         string       `json:"output,omitzero"`       // the name of the output to read
-	OutputRange    [2]float64   `json:"output_range,omitzero"` // of a picture's values, or of landmarks' coordinates
-	Logits         *bool        `json:"logits,omitzero"`       // the output still needs a sigmoid or a softmax
-	Pooling        post.Pooling `json:"pooling,omitzero"`
-	Blank          string       `json:"blank,omitzero"` // "first" or "last"
-	DBThreshold    *float64     `json:"db_thresh,omitzero"`
-	DBBoxThreshold *float64     `json:"db_box_thresh,omitzero"`
-	DBUnclip       float64      `json:"db_unclip_ratio,omitzero"`
-}
-
-func (o *TaskOverrides) checkTaskKeys() error {
-	notShare := func(v *float64) bool { return v != nil && (*v < 0 || *v > 1) }
-	switch {
-	case o.OutputRange != [2]float64{} && o.OutputRange[0] >= o.OutputRange[1]:
-		return fmt.Errorf("output_range is %v, expected the lowest value and then the highest", o.OutputRange)
-	case notShare(o.DBThreshold), notShare(o.DBBoxThreshold):
-		return errors.New("db_thresh and db_box_thresh must be from 0 to 1")
-	case o.DBUnclip < 0 || o.DBUnclip > 10:
-		return fmt.Errorf("db_unclip_ratio is %g, expected a number above 0 and up to 10", o.DBUnclip)
+// readTask reads the output for the family's task, and applies the keys that overrule the graph.
+func (r *resolver) readTask() (err error) {
+	r.Task, r.boxes = r.family.task, nil
+	if asked := r.askedTask(); asked != r.Task && r.origins["task"].byUser {
+		return r.mismatch("it has no task %s, only %s", asked, r.Task)
+	} else if asked != r.Task {
+		r.origins["task"] = r.origins["family"]
 	}
-	return cmp.Or(
-		oneOf("pooling", o.Pooling, []post.Pooling{post.FirstToken, post.MeanToken}),
-		oneOf("blank", o.Blank, []string{blankFirst, blankLast}),
-	)
-}
-
-// familyOfTask returns the family that a task implies, where a flag, a JSON file
-// or the metadata names the task. For a task with boxes the verdict is empty.
-func (r *resolver) familyOfTask(task result.Task) verdict {
-	for _, f := range taskFamilies {
-		if f.tasks[0] == task && !task.HasBoxes() {
-			return verdict{f.name, r.origins["task"], "its task is " + string(task)}
+	if r.Task == result.Text {
+		r.model.Labels = len(r.alphabet())
+	}
+	r.output, err = r.model.ForTask(r.Task)
+	if err != nil {
+		return r.mismatch("%v", err)
+	}
+	r.Head = r.output.Head
+	h := &r.Head
+	if h.Unbatched && r.Batch == 0 {
+		r.MaxBatch = 1
+	}
+	h.AlignCorners = r.Task == result.Depth && r.ultralytics()
+	overrule(r, "output", &h.OutputName, func(o *Overrides) string { return o.Output })
+	overrule(r, "pooling", &h.Pooling, func(o *Overrides) post.Pooling { return o.Pooling })
+	overrule(r, "output_range", &h.Range, func(o *Overrides) [2]float64 { return o.OutputRange })
+	if h.Form != post.Features {
+		h.Pooling = ""
+	}
+	r.chooseScoring()
+	switch r.Task {
+	case result.OBB:
+		h.DB = post.DBSettings{
+			Threshold:    *cmp.Or(choose(r, "db_thresh", func(o *Overrides) *float64 { return o.DBThreshold }), new(0.3)),
+			BoxThreshold: *cmp.Or(choose(r, "db_box_thresh", func(o *Overrides) *float64 { return o.DBBoxThreshold }), new(0.5)),
+			Unclip:       cmp.Or(choose(r, "db_unclip_ratio", func(o *Overrides) float64 { return o.DBUnclip }), 1.6),
 		}
-	}
-	return verdict{}
-}
-
-// recogniseTask tells these families from the file's content. The verdict is
-// empty if the model is none of them.
-func (r *resolver) recogniseTask(_ modelConfig) (verdict, error) {
-	if r.graph.has("NonMaxSuppression") {
-		return verdict{}, nil
-	}
-	for _, recognise := range []func() verdict{r.recogniseCTC, r.recogniseVector, r.recogniseFeatures} {
-		if v := recognise(); v.family != "" {
-			return v, nil
+	case result.Text:
+		return r.checkAlphabet()
+	case result.Embed:
+		if last := r.graph.LastStep(r.output.Output.Name); last != nil && last.Op == "Softmax" {
+			r.notef("the model's output is probabilities, which make a poor embedding; export the layer before its classifier")
 		}
-	}
-	return r.recogniseMap()
-}
-
-// layOutTask completes the Head, whose task, form and scoring are set.
-func (r *resolver) layOutTask() error {
-	if _, err := r.addConfigs(); err != nil {
-		return err
-	}
-	if err := stepsOf(r.Task).layOut(r); err != nil {
-		return err
-	}
-	if r.Head.Unbatched {
-		r.Batch = 1
 	}
 	return nil
 }
 
-// addTaskDefaults adds a layer of settings that ranks below the graph's own
-// preprocessing, and above the family's row.
-func (r *resolver) addTaskDefaults() {
-	if pixels := stepsOf(r.Task).pixels; pixels != nil {
-		r.layers = append(r.layers, layer{Overrides: pixels(r), origin: fromFamily})
-	}
+// overrule replaces what the graph shows with a source's setting, if there is one.
+func overrule[T comparable](r *resolver, key string, seen *T, get func(*Overrides) T) {
+	r.origins[key] = fromGraph
+	*seen = cmp.Or(choose(r, key, get), *seen)
 }
 
-// finishTask is the last step, once the recipe and the labels are settled.
-func (r *resolver) finishTask() { stepsOf(r.Task).finish(r) }
-
-// finishUnlabelled finishes a model that has no classes.
-func (r *resolver) finishUnlabelled() {
-	r.Labels = nil
-	r.noteAssumedPixels()
-}
-
-// scalingIsTold says whether a user, a file or the graph has said how to scale pixels.
-func (r *resolver) scalingIsTold() bool {
-	return slices.ContainsFunc(r.layers, func(l layer) bool { return l.origin != fromFamily && (l.Mean != nil || l.Scale != 0) })
-}
-
-// pyTorchPixels guesses ImageNet's mean and std, which most models from PyTorch keep
-// from their backbones. Such a model has three channels, and has them first.
-func (r *resolver) pyTorchPixels() Overrides {
-	if r.scalingIsTold() || r.ultralytics() || r.image.channelsLast || r.image.channels != 3 {
-		return Overrides{}
-	}
-	return Overrides{Mean: &imageNetMean, Std: &imageNetStd}
-}
-
-// noteAssumedPixels tells the user what was guessed about the input.
-func (r *resolver) noteAssumedPixels() {
-	if r.ultralytics() {
+// chooseScoring settles whether the output is logits, and whether its classes exclude each other.
+func (r *resolver) chooseScoring() {
+	h, activation := &r.Head, r.output.Activation
+	if activation == post.Direct {
 		return
 	}
-	if !r.scalingIsTold() {
-		r.noteAssumedScaling("%s assumed (--mean, --std, --scale and --bgr set others)", r.assumedScaling())
-	}
-	r.noteAssumedSize()
-}
-
-func (r *resolver) noteAssumedScaling(format string, args ...any) {
-	r.scalingAssumed = true
-	r.notef("the model does not say how to scale pixels; "+format, args...)
-}
-
-func (r *resolver) assumedScaling() string {
-	recipe := &r.Recipe
-	order := "RGB"
+	isLogits := new(h.Scoring != post.Direct && r.config.Problem != "regression")
+	independent := choose(r, "independent", func(o *Overrides) *bool { return o.Independent })
 	switch {
-	case recipe.Channels == 1:
-		order = "grey"
-	case recipe.BGR:
-		order = "BGR"
-	}
-	if recipe.Mean == imageNetMean {
-		return order + " with ImageNet's mean and std is"
-	}
-	low, high := r.inputRange()
-	return fmt.Sprintf("%s in %.2g..%.3g is", order, low, high)
-}
-
-// inputRange returns the values that black and white have in the input's first channel.
-func (r *resolver) inputRange() (black, white float64) {
-	recipe := &r.Recipe
-	return -recipe.Mean[0]/recipe.Std[0] + 0, (255/recipe.Scale - recipe.Mean[0]) / recipe.Std[0] // adding 0 turns -0 into 0
-}
-
-func (r *resolver) noteAssumedSize() {
-	if r.origins["imgsz"] == fromFamily && r.Recipe.Resize != pre.Native {
-		r.notef("the model does not say what size its input should be; %d high and %d wide is assumed (--imgsz sets another)", r.Recipe.Size.Y, r.Recipe.Size.X)
-	}
-}
-
-// taskAxes says in plain words what the outputs' axes mean.
-func (s *Spec) taskAxes() string { return stepsOf(s.Task).axes(s) }
-
-// taskOverrides returns the keys that matter to this model, as a user would write them.
-func (s *Spec) taskOverrides() (o TaskOverrides) {
-	h := &s.Head
-	if h.HasRows() {
-		return o
-	}
-	if s.origins["output"] != "" {
-		o.Output = h.OutputName
-	}
-	o.OutputRange = h.Range
-	o.Pooling = h.Pooling
-	if s.origins["logits"] != "" {
-		o.Logits = new(h.Scoring != post.Direct)
-	}
-	switch {
-	case h.Form == post.TextMap:
-		o.DBThreshold, o.DBBoxThreshold, o.DBUnclip = &h.DB.Threshold, &h.DB.BoxThreshold, h.DB.Unclip
-	case h.Form == post.Steps && h.Blank == 0:
-		o.Blank = blankFirst
-	case h.Form == post.Steps:
-		o.Blank = blankLast
-	}
-	return o
-}
-
-// taskSettings lists the values of the keys of [TaskOverrides].
-func (s *Spec) taskSettings() (settings []Setting) {
-	add := func(key string, value any, matters bool) {
-		if matters {
-			settings = append(settings, Setting{key, value, cmp.Or(s.origins[key], fromFamily)})
+	case r.Task == result.Classify && (r.config.Problem == "multi_label_classification" || independent != nil && *independent):
+		activation = post.Sigmoid
+		h.Independent = true
+		r.origins["independent"] = cmp.Or(r.origins["independent"], fromGraph)
+	case r.Task == result.Semantic && h.Classes != 1:
+		h.Independent = *cmp.Or(independent, &h.Independent)
+		if !h.Independent {
+			h.Scoring = post.Direct // the best class is the same before a softmax and after it
+			return
 		}
+		r.origins["independent"] = cmp.Or(r.origins["independent"], fromGraph)
 	}
-	o, db := s.taskOverrides(), s.Head.DB
-	add("output", o.Output, o.Output != "")
-	add("output_range", o.OutputRange, o.OutputRange != [2]float64{})
-	add("logits", s.Head.Scoring != post.Direct, o.Logits != nil)
-	add("pooling", o.Pooling, o.Pooling != "")
-	add("blank", o.Blank, o.Blank != "")
-	add("db_thresh", db.Threshold, o.DBThreshold != nil)
-	add("db_box_thresh", db.BoxThreshold, o.DBThreshold != nil)
-	add("db_unclip_ratio", db.Unclip, o.DBThreshold != nil)
-	return settings
+	overrule(r, "logits", &isLogits, func(o *Overrides) *bool { return o.Logits })
+	h.Scoring = post.Direct
+	if *isLogits {
+		h.Scoring = activation
+	}
+}
+
+// alphabet returns a recogniser's characters as the labels or the metadata give them.
+func (r *resolver) alphabet() (characters []string) {
+	if named := r.named(); named != nil {
+		return named
+	}
+	listed, _ := r.file.Meta(layout.AlphabetKey)
+	for line := range strings.Lines(listed) {
+		characters = append(characters, strings.TrimRight(line, "\r\n"))
+	}
+	r.origins["labels"] = fromMetadata
+	return characters
+}
+
+func (r *resolver) checkAlphabet() error {
+	h, characters := &r.Head, len(r.alphabet())
+	h.Classes = cmp.Or(h.Classes, characters+2) // as in a PaddleOCR model
+	switch {
+	case characters == 0:
+		r.ask("its alphabet", "add --labels FILE, with one character on each line")
+	case h.Classes < characters || h.Classes > characters+2:
+		return hint.With(r.cannotRead("its alphabet has %d characters, but it scores %d classes", characters, h.Classes),
+			"the classes must be the characters, a blank and perhaps a space: pass the dictionary that the model was trained with as --labels")
+	}
+	return nil
+}
+
+// finishTask settles what depends on the recipe and on the family's settings.
+func (r *resolver) finishTask() {
+	h, recipe := &r.Head, &r.Recipe
+	switch r.Task {
+	case result.Image: // the output has the input's range and order of colours, unless something says otherwise
+		h.BGR = recipe.BGR
+		if h.Range == [2]float64{} {
+			r.origins["output_range"] = fromFamily
+			h.Range = [2]float64{0, 255 / recipe.Scale}
+			if mean := recipe.Mean; mean[0] == mean[1] && mean[1] == mean[2] && recipe.Std[0] > 0 {
+				h.Range = [2]float64{-mean[0]/recipe.Std[0] + 0, (h.Range[1] - mean[0]) / recipe.Std[0]} // adding 0 turns -0 into 0
+			}
+		}
+	case result.Classify:
+		if recipe.Resize == pre.Height && byPaddle.holds(r) {
+			recipe.Stride = 0 // the direction classifier squeezes a long line, and does not grow with it
+		}
+	case result.Text:
+		r.finishRecogniser()
+	}
+	if h.Form == post.Planes && r.Task != result.Landmarks && recipe.Resize == pre.Crop {
+		r.notef("the model sees only the middle of each photo, so the map only repeats its border values outside that part; --resize stretch gives the model the whole photo")
+	}
+}
+
+// finishRecogniser makes the labels a list by class. PaddleOCR leaves both the blank
+// and the space, which comes last, out of its dictionaries.
+func (r *resolver) finishRecogniser() {
+	h := &r.Head
+	how := fmt.Sprintf(`put {"blank": "first"} in %s, as PyTorch has it, or "last", as Keras has`, r.sidecarName())
+	switch blank := choose(r, "blank", func(o *Overrides) string { return o.Blank }); {
+	case blank == "last":
+		h.Blank = h.Classes - 1
+	case blank == "" && r.userGivesScaling():
+		r.origins["blank"] = fromHabit
+		r.notef("the model does not say which class is CTC's blank, so the first is assumed; %s", how)
+	case blank == "":
+		r.origins["blank"] = fromNowhere
+		r.ask("which class is CTC's blank", how)
+	}
+	r.Labels = slices.Clone(r.alphabet())
+	if len(r.Labels) == h.Classes-2 {
+		r.Labels = append(r.Labels, " ")
+	}
+	if len(r.Labels) == h.Classes-1 {
+		r.Labels = slices.Insert(r.Labels, h.Blank, "")
+	}
 }

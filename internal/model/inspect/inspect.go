@@ -51,25 +51,33 @@ type Reading struct {
 	Hint          string           `json:"hint,omitzero"`
 
 	covers string
+	hints  []string
 }
 
-// Describe reports on a model. spec is nil where infer cannot use the model, and unusable then says why.
+// Describe reports on a model. unusable says why infer cannot use it, and spec is then nil
+// unless only some settings are unknown.
 func Describe(file *onnx.Model, spec *family.Spec, unusable error) (*Report, error) {
 	report, err := describeFile(file)
 	if err != nil {
 		return nil, err
 	}
-	if unusable != nil {
-		report.Infer = Reading{Error: unusable.Error(), Hint: hint.Of(unusable)}
-		return report, nil
+	if spec != nil {
+		report.Labels = append(report.Labels, spec.Labels...)
+		report.Infer = readingOf(spec)
 	}
-	report.Labels = append(report.Labels, spec.Labels...)
-	report.Infer = Reading{
+	if unusable != nil {
+		report.Infer.Error, report.Infer.Hint = unusable.Error(), hint.Of(unusable)
+		report.Infer.hints = hint.LinesOf(unusable)
+	}
+	return report, nil
+}
+
+func readingOf(spec *family.Spec) Reading {
+	return Reading{
 		Family: spec.Family, Task: string(spec.Task), Evidence: spec.Evidence, Axes: spec.Axes(),
 		Preprocessing: spec.Preprocessing(), Settings: spec.Settings(), Warnings: slices.Concat(spec.Notes, spec.Cautions()),
 		covers: spec.Covers(),
 	}
-	return report, nil
 }
 
 func describeFile(m *onnx.Model) (*Report, error) {

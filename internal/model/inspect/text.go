@@ -10,6 +10,7 @@ import (
 	"text/tabwriter"
 
 	"ortrun/internal/base/text"
+	"ortrun/internal/model/family"
 )
 
 // Text lays the report out for people.
@@ -36,12 +37,14 @@ func (r *Report) Text() []byte {
 	}
 
 	section("infer")
-	if in := r.Infer; in.Error != "" {
+	in := r.Infer
+	if in.Error != "" {
 		row(in.Error)
-		if in.Hint != "" {
-			row("hint: " + in.Hint)
-		}
-	} else {
+	}
+	for _, line := range in.hints {
+		row("hint: " + line)
+	}
+	if in.Family != "" {
 		row("family", in.Family+" ("+in.covers+")")
 		row("evidence", in.Evidence)
 		row("input", in.Preprocessing)
@@ -55,7 +58,7 @@ func (r *Report) Text() []byte {
 			if s.Key == "labels" {
 				value = fmt.Sprintf("%d: %s", len(r.Labels), clip(strings.Join(r.Labels, ", "), 40))
 			}
-			row(s.Key, value, s.Origin)
+			row(s.Key, value, describeOrigin(s))
 		}
 	}
 
@@ -71,6 +74,14 @@ func (r *Report) Text() []byte {
 	}
 	_ = w.Flush() // into memory
 	return page.Bytes()
+}
+
+// describeOrigin gives the source of a stated setting, and the basis of any other.
+func describeOrigin(s family.Setting) string {
+	if s.Basis == family.Stated {
+		return s.Origin
+	}
+	return string(s.Basis)
 }
 
 // ranked returns "name number" for each entry, the largest number first.

@@ -290,7 +290,7 @@ func (c call) slice() *Tensor {
 func (c call) split() (parts []*Tensor) {
 	x, widths := c.in(0), c.setting("split", 1)
 	axis, ok := c.axis(0)
-	count := len(c.Node.Outputs)
+	count := len(c.Outputs)
 	if !ok || widths == nil || count == 0 {
 		return nil
 	}

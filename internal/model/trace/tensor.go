@@ -69,9 +69,9 @@ func (x *Tensor) view(shape []int, source func(i int) int) *Tensor {
 func (x *Tensor) strided(shape, steps []int, first int) *Tensor {
 	return x.view(shape, func(i int) int {
 		at := first
-		for axis := len(shape) - 1; axis >= 0; axis-- {
-			at += i % shape[axis] * steps[axis]
-			i /= shape[axis]
+		for axis, size := range slices.Backward(shape) {
+			at += i % size * steps[axis]
+			i /= size
 		}
 		return at
 	})
