@@ -68,7 +68,7 @@ func (s *search) embedWords(ctx context.Context, wanted func(query string) bool)
 	case s.Model.Then.Model != "":
 		return nil, usage.Errorf("words are compared with whole pictures, so they cannot be used with --then")
 	}
-	vectors, err := [][]float32(nil), usage.Errorf("the model %s cannot compare words with pictures", s.Model.Model)
+	vectors, err := predict.EmbedText(ctx, s.Model, texts)
 	if err != nil {
 		return nil, err
 	}
