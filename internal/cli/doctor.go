@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -76,7 +77,12 @@ func (o *doctorOptions) run(ctx context.Context, a *app) error {
 		report.probeDevices()
 	}
 	set, err := kernels.Choose()
-	report.Kernels = cmp.Or(string(set), kernels.None)
+	report.Kernels = kernels.None
+	if err == nil {
+		report.Kernels = set.String()
+	} else if errors.Is(err, kernels.ErrNone) {
+		err = nil
+	}
 	trouble = cmp.Or(trouble, err)
 	if o.json {
 		return cmp.Or(a.printJSON(report), trouble)

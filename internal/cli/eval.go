@@ -3,8 +3,10 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -66,7 +68,6 @@ func newEval(a *app) *cobra.Command {
 	modelOnly := pflag.NewFlagSet("model", pflag.ContinueOnError)
 	modelOnly.SortFlags = false
 	o.validation.add(modelOnly)
-	var precision float64
 	var masksFrom int
 	cmd := &cobra.Command{
 		Use:   "eval -m MODEL --annotations PATH [IMAGES...]",
@@ -91,9 +92,6 @@ stands for every class that has no limit of its own.`,
   ortrun eval -m best.onnx --annotations val.json val2017/ --min-map 0.35
   ortrun eval --predictions found.jsonl --annotations val.json --json`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if cmd.Flags().Changed("precision") {
-				o.Precision = &precision
-			}
 			if cmd.Flags().Changed("masks-from") {
 				o.MasksFrom = &masksFrom
 			}
@@ -126,13 +124,27 @@ stands for every class that has no limit of its own.`,
 	for i, flag := range eval.MinimumFlags {
 		flags.Var((*limitsValue)(&o.Gates.Minimums[i]), flag.Name, "exit 1 if the "+eval.FigureNames[flag.Kind]+" is below this `fraction`")
 	}
-	flags.Float64Var(&precision, "precision", 0, "find, for each class, the confidence threshold that reaches this `precision`")
+	flags.Func("precision", "find, for each class, the confidence threshold that reaches this `precision`, such as 0.95; "+
+		"or run the model in this type: auto, float32, int16 or int8", func(value string) error { return o.setPrecision(value, modelOnly) })
 	flags.Var((*limitsValue)(&o.Thresholds), "at-conf", "count right and wrong predictions for --per-image and --report at this `threshold` (default: the one with the best F1)")
 	o.outputs.add(flags)
 	flags.AddFlagSet(modelOnly)
 	a.addBackground(flags)
 	groupFlags(cmd, evalGroups...)
 	return cmd
+}
+
+// setPrecision takes either meaning of --precision, which can be given once for each.
+func (o *evalOptions) setPrecision(value string, modelOnly *pflag.FlagSet) error {
+	if slices.Contains(predict.Precisions, predict.Precision(value)) {
+		return modelOnly.Set("precision", value)
+	}
+	target, err := strconv.ParseFloat(value, 64)
+	if err != nil {
+		return errors.New("expected a number such as 0.95, or auto, float32, int16 or int8")
+	}
+	o.Precision = &target
+	return nil
 }
 
 var evalGroups = []flagGroup{

@@ -14,7 +14,7 @@ var (
 	thenGroup      = flagGroup{"A second model on each box", []string{"then", "then-labels", "then-classes", "then-margin", "then-conf", "then-no-align"}}
 	readingGroup   = flagGroup{"How the model is read (by default, from its file)", []string{"task", "family", "labels", "pixels", "imgsz", "resize", "scale", "mean", "std", "bgr"}}
 	speedGroup     = flagGroup{"Speed and devices", []string{
-		"fast", "device", "workers", "threads", "batch", "fixed-shape", "provider-option", "no-kernels", "whole-graph", "no-cache",
+		"precision", "fast", "device", "workers", "threads", "batch", "fixed-shape", "provider-option", "no-kernels", "whole-graph", "no-cache",
 	}}
 )
 

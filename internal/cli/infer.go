@@ -192,9 +192,6 @@ func (o *inferOptions) resumeSettings(a *app) map[string]string {
 	if o.model.fixedShape {
 		settings["--fixed-shape"] = "true"
 	}
-	if o.model.kernels.fast {
-		settings["--fast"] = "true"
-	}
 	return settings
 }
 
@@ -209,11 +206,12 @@ func (o *inferOptions) loadOptions(a *app) (predict.Options, error) {
 	opts.Tracked = o.track || o.outputs.opts.Blur
 	opts.Tile, opts.Overlap = o.tile, o.overlap
 	if o.outputs.opts.Tensors != "" {
-		if opts.Fast {
-			return opts, usagef("--fast needs ortrun's own kernels, and --save-tensors runs the graph as it is written")
+		if opts.Precision.Rounds() {
+			return opts, usagef("--precision %s needs ortrun's own kernels, and --save-tensors runs the graph as it is written", opts.Precision)
 		}
 		opts.WholeGraph, opts.NoKernels = true, true
 	}
+	opts.Precision = o.outputs.results.Precision(opts.Precision)
 	return opts, nil
 }
 

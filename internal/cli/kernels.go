@@ -1,24 +1,41 @@
 package cli
 
 import (
+	"slices"
+
 	"github.com/spf13/pflag"
 
 	"ortrun/internal/predict"
 )
 
-// kernelFlags choose the arithmetic of a model's convolutions on the CPU.
-type kernelFlags struct{ off, fast bool }
+// kernelFlags choose the arithmetic of a model's layers on the CPU.
+type kernelFlags struct {
+	precision string
+	off, fast bool
+}
 
 func (f *kernelFlags) add(flags *pflag.FlagSet) {
-	flags.BoolVar(&f.fast, "fast", false, "run some convolutions in 16-bit integers, which is faster and changes scores by about 0.001")
-	flags.BoolVar(&f.off, "no-kernels", false, "run every convolution on ONNX Runtime's kernels, not on ortrun's own")
+	flags.StringVar(&f.precision, "precision", string(predict.Auto),
+		"multiply in this `type` on the CPU: auto, float32, int16 or int8; auto is int16, but float32 for detectors with NMS or top-k")
+	flags.BoolVar(&f.fast, "fast", false, "the same as --precision int16")
+	flags.BoolVar(&f.off, "no-kernels", false, "run every node on ONNX Runtime's kernels, not on ortrun's own")
 }
 
 // apply checks the flags, and adds them to the options.
 func (f *kernelFlags) apply(opts *predict.Options) error {
-	opts.NoKernels, opts.Fast = f.off, f.fast
-	if f.fast && f.off {
-		return usagef("--fast needs ortrun's own kernels, and --no-kernels turns them off")
+	precision := predict.Precision(f.precision)
+	if !slices.Contains(predict.Precisions, precision) {
+		return usagef("--precision is %q; expected auto, float32, int16 or int8", f.precision)
 	}
+	if f.fast && precision != predict.Auto && precision != predict.Int16 {
+		return usagef("--fast means --precision int16, and cannot be used with --precision %s", precision)
+	}
+	if f.fast {
+		precision = predict.Int16
+	}
+	if f.off && precision.Rounds() {
+		return usagef("--precision %s needs ortrun's own kernels, and --no-kernels turns them off", precision)
+	}
+	opts.NoKernels, opts.Precision = f.off, precision
 	return nil
 }

@@ -1,9 +1,17 @@
 package job
 
 import (
+	"cmp"
+	"crypto/sha256"
+	"errors"
 	"fmt"
+	"io"
 	"maps"
+	"os"
 	"slices"
+
+	"ortrun/internal/predict"
+	"ortrun/internal/report"
 )
 
 // settings gives all that the records depend on, so that a resumed job can refuse
@@ -28,6 +36,7 @@ func (j *job) settings() (map[string]string, error) {
 	if running.Tile != 0 && t.MaxMerged != 0 {
 		settings["--max-det of all tiles"] = fmt.Sprint(t.MaxMerged)
 	}
+	maps.Copy(settings, precisionSettings(j.predictor))
 	if then := running.Then; then.Model != "" {
 		second, err := j.predictor.Second.Identity()
 		if err != nil {
@@ -40,6 +49,60 @@ func (j *job) settings() (map[string]string, error) {
 		settings["--then-margin"] = fmt.Sprint(then.Margin)
 		settings["--then-no-align"] = fmt.Sprint(then.NoAlign)
 		settings["--then-conf"] = fmt.Sprint(j.predictor.Second.Thresholds().Conf)
+	}
+	return settings, nil
+}
+
+// precisionSettings gives the precision of a job. One in float32 has no such setting.
+func precisionSettings(p *predict.Predictor) map[string]string {
+	asked := cmp.Or(p.Options().Precision, predict.Auto)
+	rounds := p.Plan().Precision.Rounds() || p.Second != nil && p.Second.Plan().Precision.Rounds()
+	switch {
+	case asked == predict.Int16:
+		return map[string]string{"--fast": "true"}
+	case asked == predict.Int8 || rounds:
+		return map[string]string{"--precision": string(asked)}
+	}
+	return nil
+}
+
+// Precision returns the precision with which to load the model, given the one that the user asked for.
+// If that is [predict.Auto], a job that was begun in float32 resumes in float32.
+func (r Results) Precision(asked predict.Precision) predict.Precision {
+	if !r.Resume || asked != predict.Auto {
+		return asked
+	}
+	records := r.File
+	if r.Matrix {
+		records = report.RecordsOfMatrix(r.File)
+	}
+	stored, err := sideFilesOf(records).readSettings()
+	if err != nil || !exists(records) || stored.Settings["--fast"] != "" || stored.Settings["--precision"] != "" {
+		return asked // the job reports any error itself
+	}
+	return predict.Float32
+}
+
+// modelSettings gives the hash of a model's files, and how the model is read.
+func modelSettings(m predict.Model) (map[string]string, error) {
+	hash := sha256.New()
+	for _, path := range m.Files() {
+		file, err := os.Open(path)
+		if err != nil {
+			return nil, err
+		}
+		_, err = io.Copy(hash, file)
+		err = errors.Join(err, file.Close())
+		if err != nil {
+			return nil, err
+		}
+	}
+	settings := map[string]string{"model": fmt.Sprintf("sha256:%x", hash.Sum(nil))}
+	for _, s := range m.Spec.Settings() {
+		settings[s.Key] = fmt.Sprint(s.Value)
+		if s.Key == "labels" {
+			settings[s.Key] = fmt.Sprintf("sha256:%x", sha256.Sum256(fmt.Appendf(nil, "%q", s.Value)))
+		}
 	}
 	return settings, nil
 }

@@ -11,7 +11,7 @@ import (
 // The field numbers here and in encode.go are those of onnx.proto.
 
 func (d *decoder) model() *Model {
-	m := &Model{Path: d.path, partial: d.file != nil}
+	m := &Model{Path: d.path, partial: d.file != nil && !d.lazily}
 	for f := range d.fields(d.whole()) {
 		switch f.num {
 		case 1:

@@ -16,10 +16,13 @@ func (m *Model) Marshal() ([]byte, error) {
 	}
 	size := 0
 	for t := range m.Tensors() {
-		size += len(t.raw) + len(t.rest)
+		size += len(t.raw) + len(t.rest) + t.unread.end - t.unread.start
 	}
 	e := &encoder{out: make([]byte, 0, size+size/16)}
 	e.body(m.rest, func() { e.model(m) })
+	if e.err != nil {
+		return nil, e.err
+	}
 	if len(e.out) > maxFileSize {
 		return nil, fmt.Errorf("the model would take %d MiB, and an ONNX file holds at most 2 GiB", len(e.out)>>20)
 	}
@@ -123,6 +126,15 @@ func (e *encoder) attribute(a *Attribute) {
 
 func (e *encoder) tensors(num protowire.Number, tensors ...*Tensor) {
 	for _, t := range tensors {
+		if t != nil && t.unread.end != 0 {
+			whole, err := t.reread()
+			if err != nil {
+				e.err = t.wrap(err)
+				return
+			}
+			whole.Name = t.Name
+			t = whole
+		}
 		if t != nil {
 			e.message(num, t.rest, func() { e.tensor(t) })
 		}

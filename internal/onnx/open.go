@@ -12,7 +12,13 @@ import (
 
 // Open reads a model's structure and its small constants. The weights stay on
 // disk until [Tensor.Array] asks for them, and the model cannot be marshalled.
-func Open(path string) (*Model, error) {
+func Open(path string) (*Model, error) { return open(path, false) }
+
+// LoadLazily is [Load] for a file that stays as it is meanwhile. Each weight is read only
+// when [Tensor.Array] or [Model.Marshal] needs it, and is not kept.
+func LoadLazily(path string) (*Model, error) { return open(path, true) }
+
+func open(path string, lazily bool) (*Model, error) {
 	size, err := modelSize(path)
 	if err != nil {
 		return nil, err
@@ -22,7 +28,7 @@ func Open(path string) (*Model, error) {
 		return nil, cannotRead(path, err)
 	}
 	defer file.Close()
-	return (&decoder{file: file, size: size, path: path}).checkedModel()
+	return (&decoder{file: file, size: size, path: path, lazily: lazily}).checkedModel()
 }
 
 // Load reads all of a model's file. External weights stay where they are.

@@ -37,6 +37,7 @@ type field struct {
 // decoder walks protobuf messages. After its first error it yields nothing more.
 type decoder struct {
 	file     io.ReaderAt // nil if window holds all of the file
+	lazily   bool        // with a file: the model is whole, though its weights are stepped over
 	size     int
 	window   []byte
 	offset   int    // of window in the file
@@ -143,7 +144,7 @@ func consumeNumber(typ protowire.Type, b []byte) (value uint64, n int) {
 
 // keep adds a field to r, unless the file is being read only for a look.
 func (d *decoder) keep(f field, r *rest) {
-	if d.file == nil {
+	if d.file == nil || d.lazily {
 		*r = append(*r, d.read(f.tag, f.end)...)
 	}
 }
@@ -199,7 +200,8 @@ func (d *decoder) numbers(f field, typ protowire.Type) iter.Seq[uint64] {
 // numbers, and the encoder weaves the message's rest in between.
 type encoder struct {
 	out  []byte
-	rest rest // what is left of it, for the message being written
+	rest rest  // what is left of it, for the message being written
+	err  error // of reading a weight that was stepped over
 }
 
 // before writes the part of the rest that precedes field num, and drops the

@@ -40,7 +40,7 @@ func calibrate(ctx context.Context, m *onnx.Model, p *plan, images iter.Seq2[fee
 	for _, n := range m.Graph.Nodes {
 		if p.convs[n.Outputs[0]] && s.means[n.Inputs[0]] == nil {
 			name := n.Inputs[0]
-			s.means[name] = make([]float64, e.Constants[n.Inputs[1]].Dims[1]*int(n.Int("group", 1)))
+			s.means[name] = make([]float64, e.Index.Constant(n.Inputs[1]).Dims[1]*int(n.Int("group", 1)))
 			// In a batch of fixed size, only the first image is real.
 			averaged, vectors = append(averaged, name), append(vectors, e.Op("Reshape", e.Op("Gather", e.Op("GlobalAveragePool", name), first), flat))
 		}

@@ -15,7 +15,7 @@ import (
 // of the image (anchor points, strides, anchor sizes) with nodes that compute it.
 func (d *dynamicRewriter) makeGridsDynamic(n *onnx.Node, out layout) error {
 	for i, name := range n.Inputs {
-		t := d.Constants[name]
+		t := d.Index.Constant(name)
 		if t == nil {
 			continue
 		}

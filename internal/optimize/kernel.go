@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"ortrun/internal/onnx"
+	"ortrun/internal/onnx/graph"
 	"ortrun/internal/tensor"
 )
 
@@ -15,8 +16,8 @@ type kernel struct {
 	weights, bias                  []float32
 }
 
-func readKernel(conv *onnx.Node, constants map[string]*onnx.Tensor) (k kernel, err error) {
-	t := constants[conv.Inputs[1]]
+func readKernel(conv *onnx.Node, index *graph.Index) (k kernel, err error) {
+	t := index.Constant(conv.Inputs[1])
 	k = kernel{outputs: t.Dims[0], inputs: t.Dims[1], height: t.Dims[2], width: t.Dims[3], groups: int(conv.Int("group", 1))}
 	k.weights, err = floats(t)
 	if err != nil {
@@ -24,7 +25,7 @@ func readKernel(conv *onnx.Node, constants map[string]*onnx.Tensor) (k kernel, e
 	}
 	k.bias = make([]float32, k.outputs)
 	if len(conv.Inputs) > 2 && conv.Inputs[2] != "" {
-		k.bias, err = floats(constants[conv.Inputs[2]])
+		k.bias, err = floats(index.Constant(conv.Inputs[2]))
 	}
 	return k, err
 }

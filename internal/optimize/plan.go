@@ -27,10 +27,9 @@ type plan struct {
 // convolution and the depthwise ones, where 8 bits do the most harm.
 func planInt8(m *onnx.Model, cautious bool) *plan {
 	p := &plan{convs: map[string]bool{}, held: map[string]bool{}, sameScale: map[string]string{}, index: graph.NewIndex(m.Graph)}
-	constants := m.Graph.Constants()
 	// The body is the values that some layer with learned weights depends on.
 	body := p.index.Upstream(
-		func(n *onnx.Node) bool { return learned(n, constants) },
+		func(n *onnx.Node) bool { return p.index.Weights(n) != "" },
 		func(n *onnx.Node) bool { return n.Op != "Shape" })
 	convs := 0
 	fused := map[string]bool{} // the outputs of convolutions that are quantised after their activation
@@ -42,7 +41,7 @@ func planInt8(m *onnx.Model, cautious bool) *plan {
 		switch n.Op {
 		case "Conv":
 			convs++
-			if !quantisable(n, constants) || cautious && (convs == 1 || constants[n.Inputs[1]].Dims[1] == 1) {
+			if !p.quantisable(n) || cautious && (convs == 1 || p.index.Constant(n.Inputs[1]).Dims[1] == 1) {
 				continue
 			}
 			p.convs[out] = true
@@ -70,32 +69,14 @@ func planInt8(m *onnx.Model, cautious bool) *plan {
 	return p
 }
 
-func learned(n *onnx.Node, constants map[string]*onnx.Tensor) bool {
-	if !slices.Contains([]string{"Conv", "ConvTranspose", "Gemm", "MatMul"}, n.Op) {
-		return false
-	}
-	weights := constants[n.Inputs[1]]
-	if weights == nil {
-		return false
-	}
-	// YOLO's decoding takes the mean of a distribution with the weights 0, 1, 2...
-	values, _ := floats(weights) // of another type they are not those
-	for i, v := range values {
-		if v != float32(i) {
-			return true
-		}
-	}
-	return false
-}
-
-func quantisable(conv *onnx.Node, constants map[string]*onnx.Tensor) bool {
+func (p *plan) quantisable(conv *onnx.Node) bool {
 	for _, name := range conv.Inputs[1:] {
-		t := constants[name]
+		t := p.index.Constant(name)
 		if name != "" && (t == nil || t.Elem != onnx.Float32) {
 			return false
 		}
 	}
-	return len(constants[conv.Inputs[1]].Dims) == 4
+	return len(p.index.Constant(conv.Inputs[1]).Dims) == 4
 }
 
 func (p *plan) hold(name string) {

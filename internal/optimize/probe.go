@@ -51,7 +51,7 @@ type shapes map[string][]int
 // it can run, where inferring them would need a rule for each.
 func probeShapes(ctx context.Context, m *onnx.Model, inputs feed, threads int) (shapes, error) {
 	e, found := graph.Edit(m), shapes{}
-	for name, t := range e.Constants {
+	for name, t := range e.Graph.Constants() {
 		found[name] = t.Dims
 	}
 	var names, vectors []string
@@ -61,7 +61,7 @@ func probeShapes(ctx context.Context, m *onnx.Model, inputs feed, threads int) (
 	for _, n := range e.Graph.Nodes {
 		names = append(names, n.Outputs...)
 	}
-	names = slices.DeleteFunc(names, func(name string) bool { return name == "" || e.Constants[name] != nil })
+	names = slices.DeleteFunc(names, func(name string) bool { return name == "" || e.Index.Constant(name) != nil })
 	end := e.Ints(-1)
 	for _, name := range names {
 		vectors = append(vectors, e.Op("Shape", name), end)

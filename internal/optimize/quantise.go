@@ -96,7 +96,7 @@ func (q *quantiser) roundTrip(name string, c quantParams) (bytes, restored strin
 }
 
 func (q *quantiser) conv(n *onnx.Node) error {
-	k, err := readKernel(n, q.Constants)
+	k, err := readKernel(n, q.index)
 	if err != nil {
 		return err
 	}

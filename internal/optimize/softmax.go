@@ -17,7 +17,7 @@ const (
 // and says how many it found.
 func replaceSoftmax(m *onnx.Model, shapes shapes) (*onnx.Model, int) {
 	e, count := graph.Edit(m), 0
-	index := graph.NewIndex(e.Graph)
+	index := e.Index
 	_ = e.Each(func(n *onnx.Node) error { // never fails
 		if n.Op != "Softmax" {
 			return nil

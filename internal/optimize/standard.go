@@ -139,7 +139,7 @@ func raiseSoftmax(e *graph.Editor, n *onnx.Node, rank int) {
 func raiseResize(e *graph.Editor, n *onnx.Node, from int) error {
 	if from >= 11 { // an empty tensor then stood for an input that is left out
 		for i, name := range n.Inputs {
-			t := e.Constants[name]
+			t := e.Index.Constant(name)
 			if t != nil && t.Len() == 0 {
 				n.Inputs[i] = ""
 			}

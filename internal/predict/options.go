@@ -38,9 +38,9 @@ type Options struct {
 	FixedShape bool
 
 	// With WholeGraph and NoKernels, the graph runs as it is written.
-	WholeGraph bool // compute every box, with no sparse head
-	NoKernels  bool // leave every convolution to ONNX Runtime
-	Fast       bool // let our kernels round to 16-bit integers, which changes the answers a little
+	WholeGraph bool      // compute every box, with no sparse head
+	NoKernels  bool      // leave every node to ONNX Runtime
+	Precision  Precision // the narrowest arithmetic that our kernels may use; "" is Auto
 
 	Tile    int     // if not 0, squares of this side are run as well as the whole picture
 	Overlap float64 // the share of a tile's side that its neighbour also covers

@@ -3,22 +3,26 @@ package predict
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"ortrun/internal/base/text"
+	"ortrun/internal/onnx/fuse"
 )
 
-// Plan holds the choices that were made when a model was loaded. They change how
-// fast it runs, and what it finds only by rounding.
+// Plan holds the choices that were made when a model was loaded. They change how fast it runs,
+// and what it finds only by rounding. Its sentences are for people, and no code reads them.
 type Plan struct {
-	Device     string    `json:"device"`
-	Kernels    string    `json:"kernels"` // the instruction set of our own, or "onnxruntime"
-	Rewrites   []Rewrite `json:"rewrites"`
-	Cache      string    `json:"cache"` // of optimised graphs: "hit", "miss" or "off"
-	Workers    int       `json:"workers"`
-	Threads    int       `json:"threads"` // for each run
-	Batch      int       `json:"batch"`
-	FixedShape bool      `json:"fixed_shape"`
+	Device     string       `json:"device"`
+	Kernels    string       `json:"kernels"`   // the instruction set of our own, or "onnxruntime"
+	Precision  Precision    `json:"precision"` // the narrowest that any layer is rounded to, and never Auto
+	Layers     fuse.Summary `json:"layers"`    // that run on our own kernels
+	Rewrites   []Rewrite    `json:"rewrites"`
+	Cache      string       `json:"cache"` // of optimised graphs: "hit", "miss" or "off"
+	Workers    int          `json:"workers"`
+	Threads    int          `json:"threads"` // for each run
+	Batch      int          `json:"batch"`
+	FixedShape bool         `json:"fixed_shape"`
 }
 
 // Rewrite says whether one change was made to the graph in memory.
@@ -34,6 +38,11 @@ func (r Rewrite) String() string {
 		verdict = "applied"
 	}
 	return fmt.Sprintf("%s: %s: %s", r.Name, verdict, r.Reason)
+}
+
+// applied says whether the rewrite of that name was made.
+func (p *Plan) applied(name string) bool {
+	return slices.ContainsFunc(p.Rewrites, func(r Rewrite) bool { return r.Name == name && r.Applied })
 }
 
 // completePlan adds all but the rewrites, once the session is open.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"image"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -95,7 +94,7 @@ func TestTheSparseHeadRunsOnAYOLOv8(t *testing.T) {
 			t.Fatalf("want a sparse head and a cache %s; the plan is\n%s", want, p.Plan())
 		}
 	}
-	if entries, _ := os.ReadDir(cache); len(entries) != 1 {
+	if entries, _ := filepath.Glob(filepath.Join(cache, "*.ort")); len(entries) != 1 {
 		t.Errorf("two thresholds made %d cache entries", len(entries))
 	}
 

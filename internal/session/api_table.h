@@ -33,8 +33,6 @@
 	X(80, OrtStatus *, GetValue, (const OrtValue *value, int index, OrtAllocator *allocator, OrtValue **item), (value, index, allocator, item)) \
 	X(81, OrtStatus *, GetValueCount, (const OrtValue *value, size_t *count), (value, count)) \
 	X(82, OrtStatus *, CreateValue, (const OrtValue *const *items, size_t count, unsigned kind, OrtValue **value), (items, count, kind, value)) \
-	X(85, OrtStatus *, KernelInfoGetAttribute_float, (const OrtKernelInfo *node, const char *name, float *value), (node, name, value)) \
-	X(87, OrtStatus *, KernelInfoGetAttribute_string, (const OrtKernelInfo *node, const char *name, char *text, size_t *size), (node, name, text, size)) \
 	X(90, OrtStatus *, KernelContext_GetInput, (const OrtKernelContext *context, size_t index, const OrtValue **value), (context, index, value)) \
 	X(91, OrtStatus *, KernelContext_GetOutput, (OrtKernelContext *context, size_t index, const int64_t *shape, size_t rank, OrtValue **value), \
 	  (context, index, shape, rank, value)) \
@@ -57,7 +55,6 @@
 	X(ORT_API_VERSION, 24) X(ORT_FAIL, 1) X(OrtDeviceAllocator, 0) X(OrtMemTypeDefault, 0) X(INPUT_OUTPUT_REQUIRED, 0) X(INPUT_OUTPUT_VARIADIC, 2) \
 	X(ONNX_TYPE_TENSOR, 1) X(ONNX_TYPE_SEQUENCE, 2) X(ONNX_TYPE_MAP, 3) \
 	X(ONNX_TENSOR_ELEMENT_DATA_TYPE_UNDEFINED, 0) X(ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT, 1) X(ONNX_TENSOR_ELEMENT_DATA_TYPE_UINT8, 2) \
-	X(ONNX_TENSOR_ELEMENT_DATA_TYPE_INT8, 3) X(ONNX_TENSOR_ELEMENT_DATA_TYPE_INT32, 6) \
 	X(ONNX_TENSOR_ELEMENT_DATA_TYPE_INT64, 7)
 
 // The structs of functions, in order, as (result, name, parameters). The last two start

@@ -7,7 +7,6 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -24,42 +23,59 @@ import (
 	"ortrun/internal/onnx"
 )
 
-// The cache holds graphs as ONNX Runtime optimised them for this CPU, in its
-// .ort format, whose weights it can map and use where they lie. An entry is
-// named after all that went into it, so it is never stale, and ends with a
-// checksum of itself. Whatever goes wrong, the model is loaded the plain way.
+// The cache holds graphs as ONNX Runtime optimised them for this CPU, in its .ort format, whose
+// weights it can map and use where they lie. A rewritten graph has a second file, with the packed
+// constants of our kernels, which we map. An entry is named after its key, which digests all that
+// went into it, so it is never stale. Its graph ends with a checksum of the key and both files.
+// Whatever goes wrong, the model is loaded the plain way.
 const (
-	cacheFormat   = 1 // raise it when entries, or the options that shape them, change
-	entrySuffix   = ".ort"
+	cacheFormat   = 2 // raise it when entries, or the options that shape them, change
+	graphSuffix   = ".ort"
+	packedSuffix  = ".packed"
 	checksumSize  = 8
-	maxCacheBytes = 2 << 30
-	maxCacheFiles = 200
-	maxCachedSize = 512 << 20 // of one model with its external weights
+	maxCacheBytes = 8 << 30
+	maxCacheFiles = 400
 )
 
-// loadCached loads the model whose files are given, its own first, by way of
-// the cache, and says whether that worked. m may be an edited copy of it.
-func (s *Session) loadCached(m *onnx.Model, files []string, opts Options) bool {
+// An entry is the place of one graph in the cache.
+type entry struct {
+	dir, key string
+	packs    bool // it has a file of packed constants
+}
+
+func (e entry) graphPath() string  { return filepath.Join(e.dir, e.key+graphSuffix) }
+func (e entry) packedPath() string { return filepath.Join(e.dir, e.key+packedSuffix) }
+
+// loadCached loads the model whose files are given, its own first, by way of the cache, and says
+// whether that worked. m may be an edited copy of it. It returns a rewrite's packed constants.
+func (s *Session) loadCached(m *onnx.Model, files []string, opts Options) (*memory, bool) {
 	edits, err := describeEdits(m, opts.Rewrite)
 	if err != nil {
-		return false
+		return nil, false
 	}
-	key, err := cacheKey(files, edits, opts)
+	keyOf := func() (string, error) { return cacheKey(files, edits, opts) }
+	e := entry{dir: opts.CacheDir, packs: opts.Rewrite != nil}
+	e.key, err = keyOf()
 	if err != nil {
-		return false
+		return nil, false
 	}
-	entry := filepath.Join(opts.CacheDir, key+entrySuffix)
-	s.cached = s.loadEntry(entry, opts)
-	if s.cached {
-		_ = os.Chtimes(entry, time.Time{}, time.Now()) // for prune; the cache may be read-only
-		return true
+	packed, err := e.read()
+	if err == nil && s.loadEntry(e, opts) {
+		s.cached = true
+		for _, path := range []string{e.graphPath(), e.packedPath()} {
+			_ = os.Chtimes(path, time.Time{}, time.Now()) // for prune; the cache may be read-only
+		}
+		return packed, true
 	}
-	if s.storeEntry(entry, key, m, edits, files, opts) != nil {
-		return false
-	}
+	packed.release()
+	packed, err = s.storeEntry(e, m, permissionsFor(files), keyOf, opts)
 	defer prune(opts.CacheDir, maxCacheBytes, maxCacheFiles)
 	// Loading it back makes a first start run just as the later ones will.
-	return s.loadEntry(entry, opts)
+	if err != nil || !s.loadEntry(e, opts) {
+		packed.release()
+		return nil, false
+	}
+	return packed, true
 }
 
 // describeEdits returns bytes that stand for all differences between the graph that
@@ -75,39 +91,70 @@ func describeEdits(m *onnx.Model, rewrite *Rewrite) (edits []byte, err error) {
 	return append(edits, key...), err
 }
 
-func (s *Session) loadEntry(entry string, opts Options) bool {
-	return isIntact(entry) && s.create(source{path: entry, optimised: true, config: map[string]string{
+func (s *Session) loadEntry(e entry, opts Options) bool {
+	return s.create(source{path: e.graphPath(), asItIs: true, config: map[string]string{
 		// Without the first, as in 1.24, it reads the file and ignores the second.
 		"session.use_memory_mapped_ort_model":          "1",
 		"session.use_ort_model_bytes_for_initializers": "1",
 	}}, opts) == nil
 }
 
-func (s *Session) storeEntry(entry, key string, m *onnx.Model, edits []byte, files []string, opts Options) error {
-	model, err := os.Stat(files[0])
-	if err != nil {
-		return err
-	}
-	// The checksum finds an entry that a crash left incomplete, so a start need not wait for the disk.
-	return atomicfile.Options{NoSync: true}.Make(entry, func(temp string) error {
-		// This finds a read-only cache before the work is done, and keeps the copy
-		// as private as the model.
-		if err := os.WriteFile(temp, nil, model.Mode().Perm()&0o666|0o600); err != nil {
-			return err
-		}
-		builder := &Session{}
-		building := Options{Threads: opts.Threads, Rewrite: opts.Rewrite, exactInt8: opts.exactInt8}
-		if err := builder.createFrom(m, building, temp); err != nil {
+// storeEntry builds an entry, and returns its packed constants even if it then fails.
+func (s *Session) storeEntry(e entry, m *onnx.Model, mode fs.FileMode, keyOf func() (string, error), opts Options) (packed *memory, err error) {
+	err = writeEntryFile(e.graphPath(), mode, func(temp string) error {
+		builder := &Session{model: s.model, threads: s.threads}
+		packed, err = builder.build(m, Options{Rewrite: opts.Rewrite, exactInt8: opts.exactInt8}, temp)
+		if err != nil {
 			return err
 		}
 		if err := builder.Close(); err != nil {
 			return err
 		}
-		if now, err := cacheKey(files, edits, opts); err != nil || now != key {
+		if now, err := keyOf(); err != nil || now != e.key {
 			return errors.New("the model changed while it was being read")
 		}
-		return seal(temp)
+		if e.packs {
+			write := func(temp string) error { return os.WriteFile(temp, packed.bytes, mode) }
+			if err := writeEntryFile(e.packedPath(), mode, write); err != nil {
+				return err
+			}
+		}
+		return e.seal(temp, packed)
 	})
+	return packed, err
+}
+
+// writeEntryFile has the file's permissions right before fill writes anything into it. That also
+// finds a read-only cache before the work is done.
+func writeEntryFile(path string, mode fs.FileMode, fill func(temp string) error) error {
+	_ = os.Remove(path) // or it would pass on its permissions
+	// The checksum finds an entry that a crash left incomplete, so a start need not wait for the disk.
+	return atomicfile.Options{NoSync: true}.Make(path, func(temp string) error {
+		if err := os.WriteFile(temp, nil, mode); err != nil {
+			return err
+		}
+		return fill(temp)
+	})
+}
+
+// permissionsFor lets others read an entry only if everyone can reach and read all of the model's files.
+func permissionsFor(files []string) fs.FileMode {
+	const private, public = 0o600, 0o644
+	for _, file := range files {
+		path, err := filepath.Abs(file)
+		if err == nil {
+			path, err = filepath.EvalSymlinks(path)
+		}
+		if err != nil {
+			return private
+		}
+		for needed, last := fs.FileMode(0o044), ""; path != last; needed, last, path = 0o011, path, filepath.Dir(path) {
+			if info, err := os.Stat(path); err != nil || info.Mode()&needed != needed {
+				return private
+			}
+		}
+	}
+	return public
 }
 
 // cacheKey digests all that an optimised graph depends on. It reads the model
@@ -126,47 +173,34 @@ func cacheKey(files []string, edited []byte, opts Options) (string, error) {
 		}
 	}
 	fmt.Fprintln(key, len(edited), xxhash.Sum64(edited))
-	room := int64(maxCachedSize)
 	for _, path := range files {
-		sum, size, err := hashFile(path, 0, room)
+		sums, err := hashFile(path, 0)
 		if err != nil {
 			return "", err
 		}
-		room -= size
-		fmt.Fprintf(key, "%d %x\n", size, sum)
+		fmt.Fprintln(key, sums)
 	}
 	return hex.EncodeToString(key.Sum(nil)[:16]), nil
 }
 
-// hashFile hashes all but the last bytes of a file of at most limit bytes, at
-// the speed of memory.
-func hashFile(path string, leave, limit int64) (sum []byte, size int64, err error) {
-	info, err := os.Stat(path)
-	if err != nil {
-		return nil, 0, err
-	}
-	size = info.Size()
-	if !info.Mode().IsRegular() || size > limit {
-		return nil, 0, fmt.Errorf("%s is not a file that can be cached", path)
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, 0, err
-	}
-	defer file.Close()
+// checksum covers the entry's key, its packed constants, and all but the last bytes of a graph's file.
+func (e entry) checksum(graph string, leave int64, packed *memory) ([]byte, error) {
+	sums, err := hashFile(graph, leave)
 	hash := xxhash.New()
-	_, err = io.CopyBuffer(hash, io.LimitReader(file, size-leave), make([]byte, 128<<10))
-	return hash.Sum(nil), size, err
+	fmt.Fprintln(hash, e.key, sums)
+	if packed != nil {
+		fmt.Fprintln(hash, hashBytes(packed.bytes))
+	}
+	return hash.Sum(nil), err
 }
 
-// seal appends a checksum, which ONNX Runtime does not mind. Of itself it would
-// run on damaged weights.
-func seal(path string) error {
-	sum, _, err := hashFile(path, 0, maxCacheBytes/2)
+// seal appends the checksum, which ONNX Runtime does not mind. Of itself it would run on damaged weights.
+func (e entry) seal(graph string, packed *memory) error {
+	sum, err := e.checksum(graph, 0, packed)
 	if err != nil {
 		return err
 	}
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
+	file, err := os.OpenFile(graph, os.O_WRONLY|os.O_APPEND, 0)
 	if err != nil {
 		return err
 	}
@@ -174,19 +208,24 @@ func seal(path string) error {
 	return errors.Join(err, file.Close())
 }
 
-func isIntact(path string) bool {
-	sum, size, err := hashFile(path, checksumSize, maxCacheBytes)
+// read checks that the entry is whole. It returns the packed constants even if it then fails.
+func (e entry) read() (packed *memory, err error) {
+	graph, err := mapFile(e.graphPath())
 	if err != nil {
-		return false
+		return nil, err
 	}
-	file, err := os.Open(path)
-	if err != nil {
-		return false
+	defer graph.release()
+	if e.packs {
+		packed, err = mapFile(e.packedPath())
+		if err != nil {
+			return nil, err
+		}
 	}
-	defer file.Close()
-	sealed := make([]byte, checksumSize)
-	_, err = file.ReadAt(sealed, size-checksumSize)
-	return err == nil && bytes.Equal(sum, sealed)
+	sum, err := e.checksum(e.graphPath(), checksumSize, packed)
+	if err == nil && !bytes.HasSuffix(graph.bytes, sum) {
+		err = errors.New("the entry is damaged")
+	}
+	return packed, err
 }
 
 // prune removes the entries that have gone unused for longest, and with them in
@@ -195,7 +234,7 @@ func prune(dir string, maxBytes int64, maxFiles int) {
 	entries, _ := os.ReadDir(dir) // what cannot be listed cannot be removed
 	var files []fs.FileInfo
 	for _, entry := range entries {
-		if info, err := entry.Info(); err == nil && filepath.Ext(entry.Name()) == entrySuffix {
+		if info, err := entry.Info(); err == nil && slices.Contains([]string{graphSuffix, packedSuffix}, filepath.Ext(entry.Name())) {
 			files = append(files, info)
 		}
 	}
@@ -204,7 +243,7 @@ func prune(dir string, maxBytes int64, maxFiles int) {
 	})
 	for i, file := range files {
 		maxBytes -= file.Size()
-		if maxBytes < 0 || i >= maxFiles {
+		if maxBytes < 0 && i >= 2 || i >= maxFiles { // the newest entry stays, however large
 			_ = os.Remove(filepath.Join(dir, file.Name())) // on Windows, not while it is in use
 		}
 	}

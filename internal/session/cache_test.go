@@ -3,6 +3,7 @@ package session
 import (
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"sync"
 	"testing"
@@ -154,6 +155,37 @@ func TestCachedGraphsGiveTheSameBits(t *testing.T) {
 			if !slices.Equal(floats(runOne(t, s, x)), want) || s.Cached() != cached {
 				t.Errorf("%s differs, with cached %v where %v is wanted", name, s.Cached(), cached)
 			}
+		}
+	}
+}
+
+func TestAnEntryUnderAnotherKeyIsNotUsed(t *testing.T) {
+	cache, other := t.TempDir(), t.TempDir()
+	two, three := scale(2).Save(t), scale(3).Save(t)
+	expect(t, two, cache, 2, false)
+	expect(t, three, other, 3, false)
+	entryIn := func(dir string) string { return must(filepath.Glob(filepath.Join(dir, "*")))[0] }
+	check(t, os.Rename(entryIn(other), entryIn(cache)))
+	expect(t, two, cache, 2, false)
+}
+
+func TestOnlyItsOwnerCanReadTheEntryOfAPrivateModel(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		testenv.NotApplicable(t, "Windows has no such permissions")
+	}
+	asItIs := &Rewrite{Apply: func(m *onnx.Model) (Rewritten, error) { return Rewritten{Model: m}, nil }}
+	for _, hidden := range []string{"model.onnx", "."} {
+		cache, path := t.TempDir(), scale(2).Save(t)
+		check(t, os.Chmod(filepath.Join(filepath.Dir(path), hidden), 0o700))
+		open(t, must(onnx.Open(path)), Options{CacheDir: cache, Rewrite: asItIs})
+		files := must(os.ReadDir(cache))
+		for _, file := range files {
+			if mode := must(file.Info()).Mode(); mode&0o077 != 0 {
+				t.Errorf("%s has the mode %s", file.Name(), mode)
+			}
+		}
+		if len(files) != 2 {
+			t.Errorf("the cache holds %v", files)
 		}
 	}
 }

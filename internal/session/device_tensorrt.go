@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -167,11 +166,11 @@ func hashModel(key io.Writer, m *onnx.Model) error {
 		files = files[1:]
 	}
 	for _, path := range files {
-		sum, size, err := hashFile(path, 0, math.MaxInt64)
+		sums, err := hashFile(path, 0)
 		if err != nil {
 			return err
 		}
-		fmt.Fprintf(key, "%d %x\n", size, sum)
+		fmt.Fprintln(key, sums)
 	}
 	return nil
 }

@@ -3,6 +3,7 @@
 
 #include "native.h"
 
+#include <malloc.h>
 #include <pthread.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -151,4 +152,10 @@ void ortrun_warm_heap(size_t size) {
 		// A write that changes nothing, even if a run has begun to use the byte.
 		__atomic_fetch_or((volatile char *)heap + at, 0, __ATOMIC_RELAXED);
 	}
+}
+
+void ortrun_trim_malloc(void) {
+#ifdef __GLIBC__
+	malloc_trim(0);
+#endif
 }

@@ -65,7 +65,6 @@ OrtAllocator *ortrun_heap(const OrtMemoryInfo *info) { return NULL; }
 void ortrun_warm_heap(size_t size) {}
 void ortrun_enter_lane(void) {}
 void ortrun_leave_lane(void) {}
-void ortrun_unload_file_pages(const void *start, size_t size) {}
 void ortrun_trim_malloc(void) {}
 void *ortrun_allocate_lasting(size_t size) { return ortrun_allocate(size); }
 

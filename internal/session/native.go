@@ -19,7 +19,7 @@ import (
 	ort "github.com/yalue/onnxruntime_go"
 
 	"ortrun/internal/onnx"
-	_ "ortrun/internal/session/kernels" // operators.c calls its C functions
+	"ortrun/internal/onnx/ops"
 )
 
 // These are made once, and never freed.
@@ -35,16 +35,21 @@ func startNative(libraryPath string) error {
 	if C.ortrun_find_api(c.cString(libraryPath)) == 0 {
 		return fmt.Errorf("%s is not loaded", libraryPath)
 	}
-	var memory *C.OrtMemoryInfo
+	var info *C.OrtMemoryInfo
 	var allocator *C.OrtAllocator
 	var domain *C.OrtCustomOpDomain
-	c.ok(C.ort_CreateCpuMemoryInfo(C.OrtDeviceAllocator, C.OrtMemTypeDefault, &memory))
+	c.ok(C.ort_CreateCpuMemoryInfo(C.OrtDeviceAllocator, C.OrtMemTypeDefault, &info))
 	c.ok(C.ort_GetAllocatorWithDefaultOptions(&allocator))
-	c.ok(C.ortrun_operators(&domain))
+	c.ok(C.ort_CreateCustomOpDomain(c.cString(ops.Domain), &domain))
+	for _, layer := range ops.All() {
+		if c.err == nil {
+			c.ok(C.ortrun_add_operator(domain, c.cString(layer.Op()), layer.Arithmetic == ops.Bytes))
+		}
+	}
 	if c.err != nil {
 		return c.err
 	}
-	hostMemory = memory
+	hostMemory = info
 	defaultAllocator = allocator
 	operators = domain
 	if heap := C.ortrun_heap(hostMemory); heap != nil {
@@ -67,6 +72,15 @@ func Warm(values int) {
 func returnFreeMemory() {
 	debug.FreeOSMemory()
 	C.ortrun_trim_malloc()
+}
+
+// allocateLasting returns memory outside Go's heap, in huge pages where there are any.
+func allocateLasting(size int) (*memory, error) {
+	start := C.ortrun_allocate_lasting(C.size_t(max(size, 1)))
+	if start == nil {
+		return nil, errors.New("it needs more memory than is available")
+	}
+	return &memory{unsafe.Slice((*byte)(start), size), func() { C.ortrun_release(start) }}, nil
 }
 
 // register names the binding's own C type, as only inference can.
@@ -108,9 +122,7 @@ func leavesCPU(s *ort.DynamicAdvancedSession) (bool, error) {
 }
 
 // runNative makes one run. It returns the outputs for which into has no memory.
-func runNative(ctx context.Context, s *ort.DynamicAdvancedSession, inputNames []string, inputs []*onnx.Value,
-	outputNames []string, into []*onnx.Value,
-) ([]*onnx.Value, error) {
+func (s *Session) runNative(ctx context.Context, inputNames []string, inputs, into []*onnx.Value) ([]*onnx.Value, error) {
 	var c call
 	defer c.release()
 	in, out := c.lendAll(inputs), c.lendAll(into)
@@ -127,8 +139,9 @@ func runNative(ctx context.Context, s *ort.DynamicAdvancedSession, inputNames []
 	})
 	runtime.LockOSThread()
 	C.ortrun_enter_lane()
-	c.ok(C.ort_Run(handle(s), options, c.cStrings(inputNames), unsafe.SliceData(in), C.size_t(len(in)),
-		c.cStrings(outputNames), C.size_t(len(out)), unsafe.SliceData(out)))
+	C.ortrun_note_threads(C.int64_t(s.threads))
+	c.ok(C.ort_Run(handle(s.binding), options, c.cStrings(inputNames), unsafe.SliceData(in), C.size_t(len(in)),
+		c.cStrings(s.outputs), C.size_t(len(out)), unsafe.SliceData(out)))
 	C.ortrun_leave_lane()
 	runtime.UnlockOSThread()
 	if !stop() {

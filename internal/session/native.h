@@ -1,5 +1,6 @@
 // The parts of this package that are written in C.
 
+#include <stdbool.h>
 #include <stdlib.h>
 
 #include "api.h"
@@ -32,16 +33,12 @@ void ortrun_warm_heap(size_t size);
 // A thread calls these before and after a run.
 void ortrun_enter_lane(void);
 void ortrun_leave_lane(void);
-
-// pages_linux.c, with stand-ins for other systems in native.c
-
-// ortrun_unload_file_pages takes out of the process's memory those pages of a range that
-// are mapped from a file. Their contents stay the same, as a read maps them again.
-void ortrun_unload_file_pages(const void *start, size_t size);
 // ortrun_trim_malloc gives the memory that malloc has free back to the system.
 void ortrun_trim_malloc(void);
 
 // operators.c
 
-// ortrun_operators makes the domain of our custom operators, which is never freed.
-OrtStatus *ortrun_operators(OrtCustomOpDomain **);
+// ortrun_add_operator adds one of our operators to a domain. It is never freed.
+OrtStatus *ortrun_add_operator(OrtCustomOpDomain *, const char *name, bool bytes);
+// A thread calls ortrun_note_threads before a run, with the number of threads that the session has.
+void ortrun_note_threads(int64_t threads);

@@ -18,9 +18,9 @@ func TestARewrittenGraphIsCachedForOneKeyBuildAndProcessor(t *testing.T) {
 	expectRewrite := func(why, key string, fresh bool) {
 		t.Helper()
 		before := factor
-		s := open(t, m, Options{CacheDir: cache, Rewrite: &Rewrite{Key: key, Apply: func() (*onnx.Model, string, error) {
+		s := open(t, m, Options{CacheDir: cache, Rewrite: &Rewrite{Key: key, Apply: func(*onnx.Model) (Rewritten, error) {
 			factor++
-			return scale(factor).Model, "a note", nil
+			return Rewritten{Model: scale(factor).Model, Note: "a note"}, nil
 		}}})
 		got := floats(runOne(t, s, onnxtest.Array([]float32{1})))[0]
 		if got != factor || (factor != before) != fresh || s.Cached() == fresh || s.RewriteNote() != "a note" {
@@ -39,5 +39,19 @@ func TestARewrittenGraphIsCachedForOneKeyBuildAndProcessor(t *testing.T) {
 	if runtime.GOOS != "windows" { // which lets nobody change a running program
 		check(t, os.Chtimes(must(os.Executable()), time.Time{}, time.Now().Add(-time.Hour)))
 		expectRewrite("another build", "avx512", true)
+	}
+}
+
+func TestARunThatFailsInARewriteIsRepeatedInTheOriginal(t *testing.T) {
+	var failures []error
+	broken := scale(3)
+	broken.Model.Graph.Nodes[0].Outputs = []string{"scaled"}
+	broken.Const("shape", []int64{5}).Node("Reshape", "scaled shape", broken.Model.Graph.Outputs[0].Name)
+	s := open(t, scale(2).Open(t), Options{Rewrite: &Rewrite{
+		Apply:  func(*onnx.Model) (Rewritten, error) { return Rewritten{Model: broken.Model}, nil },
+		Failed: func(err error) { failures = append(failures, err) },
+	}})
+	if got := floats(runOne(t, s, onnxtest.Array([]float32{1})))[0]; got != 2 || len(failures) != 1 {
+		t.Errorf("got the factor %v and the failures %v", got, failures)
 	}
 }

@@ -17,6 +17,8 @@ import (
 // have the output's dtype and shape, and is written in place. A nil slot gets a
 // new tensor.
 //
+// If a rewritten graph fails, the model is run as it is written.
+//
 // Cancelling ctx ends the run after the operator in hand, with ctx's cause.
 func (s *Session) Run(ctx context.Context, inputs, outputs []*tensor.Tensor) error {
 	if len(inputs) != len(s.inputs) || len(outputs) != len(s.outputs) {
@@ -37,6 +39,10 @@ func (s *Session) Run(ctx context.Context, inputs, outputs []*tensor.Tensor) err
 		}
 	}
 	results, err := s.run(ctx, names, values, into)
+	if err != nil && s.rewritten != nil && ctx.Err() == nil {
+		clear(into)
+		results, err = s.runAgain(ctx, names, values)
+	}
 	if err != nil {
 		return err
 	}
@@ -119,7 +125,11 @@ func (s *Session) run(ctx context.Context, names []string, inputs, into []*onnx.
 	if !s.device.IsCPU() && !s.hasRun.Swap(true) {
 		defer keepSignals()() // some of a GPU's libraries load only now
 	}
-	results, err := runNative(ctx, s.binding, names, inputs, s.outputs, into)
+	names, inputs, err := s.rewritten.addInputs(ctx, names, inputs)
+	if err != nil {
+		return nil, err
+	}
+	results, err := s.runNative(ctx, names, inputs, into)
 	if err != nil && ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}

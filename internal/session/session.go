@@ -13,7 +13,6 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
-	"runtime/debug"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -107,11 +106,12 @@ type Session struct {
 	inputs  []*onnx.ValueInfo
 	outputs []string
 	// declared has the shapes that the file gives its outputs, which may be wrong.
-	declared map[string][]int
-	device   Device
-	cached   bool
-	profile  string
-	note     string // of its rewrite
+	declared  map[string][]int
+	device    Device
+	threads   int
+	cached    bool
+	profile   string
+	rewritten *rewritten // nil if the model runs as it is written
 
 	closing sync.RWMutex // held for reading by each run
 	hasRun  atomic.Bool
@@ -128,6 +128,8 @@ func Open(m *onnx.Model, opts Options) (*Session, error) {
 		return nil, err
 	}
 	s := &Session{model: cmp.Or(m.Path, "the model"), inputs: m.Inputs(), outputs: opts.Outputs, device: device}
+	// Left alone it starts a thread for each core of the host, quota or not.
+	s.threads = min(cmp.Or(opts.Threads, runtime.GOMAXPROCS(0)), MaxThreads)
 	s.declared = map[string][]int{}
 	for _, output := range m.Graph.Outputs {
 		s.declared[output.Name], _ = output.Type.Sizes()
@@ -180,42 +182,55 @@ func (s *Session) load(m *onnx.Model, opts Options) error {
 	if err != nil {
 		return err
 	}
-	// Other devices cannot all save a graph, and some have caches of their own.
-	if opts.CacheDir == "" || !s.device.IsCPU() || !s.loadCached(m, files, opts) {
-		err = s.createFrom(m, opts, "")
+	var packed *memory
+	loaded := false
+	if opts.CacheDir != "" && s.device.IsCPU() { // other devices cannot all save a graph, and some have caches of their own
+		packed, loaded = s.loadCached(m, files, opts)
+	}
+	if !loaded {
+		packed, err = s.build(m, opts, "")
 	}
 	if err != nil || opts.Rewrite == nil {
 		return err
 	}
-	return s.readRewrite()
+	return s.readRewrite(m, packed, opts)
 }
 
-// createFrom loads m after any rewrite. If saveTo is set, the optimised graph is written there.
-func (s *Session) createFrom(m *onnx.Model, opts Options, saveTo string) (err error) {
-	if opts.Rewrite != nil {
-		m, err = opts.Rewrite.apply(len(m.Inputs()))
-		if err != nil {
-			return err
-		}
+// build loads m after any rewrite, and returns the rewrite's packed constants. If saveTo is
+// set, the optimised graph is written there.
+func (s *Session) build(m *onnx.Model, opts Options, saveTo string) (*memory, error) {
+	if opts.Rewrite == nil {
+		return nil, s.createFrom(m, source{saveTo: saveTo}, opts)
 	}
+	defer func() { go returnFreeMemory() }()
+	rewritten, packed, err := s.rewrite(m, opts)
+	if err == nil {
+		err = s.createFrom(rewritten, source{saveTo: saveTo}, opts)
+	}
+	if err != nil {
+		packed.release()
+		return nil, err
+	}
+	return packed, nil
+}
+
+// createFrom fills in where a source has the model, and loads it.
+func (s *Session) createFrom(m *onnx.Model, from source, opts Options) error {
 	if m.OnDisk() {
-		return s.create(source{path: m.Path, saveTo: saveTo}, opts)
+		from.path = m.Path
+		return s.create(from, opts)
 	}
 	// Only a model that is opened by its path finds its weights unaided.
 	dir, err := filepath.Abs(m.ExternalDir())
 	if err != nil {
 		return err
 	}
-	data, err := m.Marshal()
+	from.config = map[string]string{"session.model_external_initializers_file_folder_path": dir}
+	from.data, err = m.Marshal()
 	if err != nil {
 		return err
 	}
-	if opts.Rewrite != nil {
-		go debug.FreeOSMemory()
-		defer func() { go returnFreeMemory() }()
-	}
-	config := map[string]string{"session.model_external_initializers_file_folder_path": dir}
-	return s.create(source{data: data, config: config, saveTo: saveTo}, opts)
+	return s.create(from, opts)
 }
 
 // source is one way to load a model: from a path or from bytes.
@@ -223,9 +238,9 @@ type source struct {
 	path string
 	data []byte
 
-	config    map[string]string // ONNX Runtime ignores a mistyped key, so test each
-	optimised bool              // it has been optimised already
-	saveTo    string            // write the optimised graph here
+	config map[string]string // ONNX Runtime ignores a mistyped key, so test each
+	asItIs bool              // it is not to be optimised
+	saveTo string            // write the optimised graph here
 }
 
 func (s *Session) create(from source, opts Options) error {
@@ -258,8 +273,7 @@ func (s *Session) configure(options *ort.SessionOptions, from source, opts Optio
 		spin = "1"
 	}
 	errs := []error{
-		// Left alone it starts a thread for each core of the host, quota or not.
-		options.SetIntraOpNumThreads(min(cmp.Or(opts.Threads, runtime.GOMAXPROCS(0)), MaxThreads)),
+		options.SetIntraOpNumThreads(s.threads),
 		options.AddSessionConfigEntry("session.intra_op.allow_spinning", spin),
 	}
 	if s.device.IsCPU() {
@@ -281,7 +295,7 @@ func (s *Session) configure(options *ort.SessionOptions, from source, opts Optio
 	for key, value := range from.config {
 		errs = append(errs, options.AddSessionConfigEntry(key, value))
 	}
-	if from.optimised {
+	if from.asItIs {
 		errs = append(errs, options.SetGraphOptimizationLevel(ort.GraphOptimizationLevelDisableAll))
 	}
 	if from.saveTo != "" {
@@ -306,7 +320,7 @@ func (s *Session) Close() error {
 	if binding == nil {
 		return nil
 	}
-	return binding.Destroy()
+	return errors.Join(binding.Destroy(), s.rewritten.close())
 }
 
 // uniquePrefix makes a profile findable: ONNX Runtime adds the time to its name,

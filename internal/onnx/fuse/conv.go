@@ -5,39 +5,45 @@ import (
 
 	"ortrun/internal/onnx"
 	"ortrun/internal/onnx/graph"
+	"ortrun/internal/onnx/ops"
 )
 
-// A layer is a convolution without its weights.
+// A layer is a convolution or a linear layer, as far as the choice of its method needs it.
 type layer struct {
 	node            *onnx.Node
-	source          string // the value that it reads
-	window          window
+	source, weights string // the values that it reads
+	window          graph.Window
 	inputs, outputs int // channels, over all groups
 	groups          int
-	pixels          int // of the output, by estimate
+	pixels          int // or tokens, of one image's output, by estimate
 	quantised       bool
 }
 
 func (l layer) isDepthwise() bool { return l.inputs == l.groups && l.outputs == l.groups }
+func (l layer) taps() int         { return l.window.Kernel[0] * l.window.Kernel[1] }
 
 const (
 	leastOutputs = 8 // with fewer channels, most lanes of a vector are idle
 	maxGroups    = 32
 )
 
-// readLayer reads a Conv whose weights have these dimensions, and says whether our
-// kernels can run it.
-func (f *fuser) readLayer(n *onnx.Node, dims []int) (l layer, ok bool) {
-	if len(dims) != 4 {
+// readLayer reads a Conv with constant weights, and says whether our kernels can run it.
+func (f *fuser) readLayer(n *onnx.Node) (l layer, ok bool) {
+	x := f.Index
+	l = layer{node: n, source: n.Inputs[0], weights: graph.Input(n, 1), groups: int(n.Int("group", 1))}
+	l.window, ok = x.Window(n)
+	shape := x.Shape(n.Outputs[0])
+	if !ok || shape == nil || !x.IsConstant(l.weights) || x.Elem(l.weights) != onnx.Float32 || !f.fits(l.window, l.source) {
 		return l, false
 	}
-	kernel := [2]int(dims[2:])
-	l = layer{node: n, source: n.Inputs[0], outputs: dims[0], groups: int(n.Int("group", 1)), pixels: f.pixels[n.Outputs[0]]}
-	l.window, ok = readWindow(n, kernel)
-	if !ok || l.window.kernel != kernel || l.groups < 1 || l.outputs%l.groups != 0 {
+	dims, _ := x.Shape(l.weights).Ints()
+	if l.groups < 1 || slices.Min(dims) < 1 || dims[0]%l.groups != 0 {
 		return l, false
 	}
-	l.inputs = dims[1] * l.groups
+	l.outputs, l.inputs = dims[0], dims[1]*l.groups
+	l.pixels = shape[2].Times(shape[3]).Guess()
+	// ONNX Runtime runs such a layer in integers, where we cannot.
+	l.quantised = x.ProducerOp(l.weights, "DequantizeLinear") != nil && x.ProducerOp(l.source, "DequantizeLinear") != nil
 	f.takePad(&l)
 	return l, true
 }
@@ -55,16 +61,16 @@ func (f *fuser) suits(l layer) bool {
 }
 
 // zeroPads returns the eight sizes of a Pad that adds zeros, or nil for any other node.
-func (f *fuser) zeroPads(n *onnx.Node) []int64 {
-	if !graph.Is(n, "Pad") || text(n, "mode", "constant") != "constant" || inputAt(n, 3) != "" {
+func (f *fuser) zeroPads(n *onnx.Node) []int {
+	if !graph.Checked(n) || n.Op != "Pad" || graph.Text(n, "mode", "constant") != "constant" || graph.Input(n, 3) != "" {
 		return nil
 	}
-	value, known := number(n, "value", 0), true
-	if name := inputAt(n, 2); name != "" {
-		value, known = f.scalar(name)
+	value, known := graph.Number(n, "value", 0), true
+	if name := graph.Input(n, 2); name != "" {
+		value, known = f.scalar(name, 1)
 	}
-	p := f.ints(n, 1, "pads")
-	if !known || value != 0 || len(p) != 8 || slices.Min(p) < 0 || slices.Max(p) > maxWindow {
+	p, fixed := f.Index.List(n, 1, "pads")
+	if !known || value != 0 || !fixed || len(p) != 8 || slices.Min(p) < 0 || slices.Max(p) > graph.MaxWindow/2 {
 		return nil
 	}
 	return p
@@ -72,48 +78,37 @@ func (f *fuser) zeroPads(n *onnx.Node) []int64 {
 
 // takePad makes a Pad of zeros before the layer a part of its own padding.
 func (f *fuser) takePad(l *layer) {
-	n := f.index.Producer(l.source)
+	n := f.Index.Producer(l.source)
 	p := f.zeroPads(n)
-	if p == nil || l.window.padding != "" || p[0]+p[1]+p[4]+p[5] != 0 {
+	if p == nil || l.window.Same != "" || p[0]+p[1]+p[4]+p[5] != 0 || slices.Max(l.window.Pads[:]) > graph.MaxWindow/2 {
 		return
 	}
 	l.source = n.Inputs[0]
-	for i, pad := range []int64{p[2], p[3], p[6], p[7]} {
-		l.window.pads[i] += int(pad)
+	for i, pad := range []int{p[2], p[3], p[6], p[7]} {
+		l.window.Pads[i] += pad
 	}
 }
 
 // conv replaces a Conv with float weights, and the nodes that it can absorb.
 func (f *fuser) conv(n *onnx.Node) bool {
-	stored := f.constant(inputAt(n, 1))
-	if stored == nil {
-		return false
-	}
-	l, ok := f.readLayer(n, stored.Dims)
-	weights := f.floats(n.Inputs[1])
-	if !ok || !f.suits(l) || weights == nil {
+	l, ok := f.readLayer(n)
+	if !ok || l.quantised || !f.suits(l) {
 		return false
 	}
 	bias := make([]float32, l.outputs)
-	if name := inputAt(n, 2); name != "" {
-		bias = f.floats(name)
+	if name := graph.Input(n, 2); name != "" {
+		bias = f.list(name, l.outputs)
 	}
-	in, ok := f.input(l.source, l.inputs, stored.Elem)
-	if !ok || len(bias) != l.outputs {
+	in, ok := f.input(l.source, l.inputs)
+	if !ok || bias == nil {
 		return false
 	}
-	t := f.newTail(n.Outputs[0], l.outputs, f.gridOf(l.window, in.grid))
+	t := f.newTail(n.Outputs[0], bias, true)
 	t.absorb()
-	f.emitConv(l, in, weights, bias, t)
-	values := max(l.pixels, 1) * l.outputs
-	f.values += values
-	if !f.isThinAndPlain(l, in, t) || f.slowInONNXRuntime(weights) {
-		f.gaining += values
-	}
-	f.summary.Fused++
-	if f.method(l) == "Int16Conv" {
-		f.summary.Int16++
-	}
+	l, in = f.sumUpsampledFirst(l, f.decoded(in), t)
+	f.define(t.value, f.convolve(l, in, t))
+	f.summary.Convolutions++
+	f.summary.count(f.arithmetic(l))
 	return true
 }
 
@@ -122,80 +117,67 @@ func (f *fuser) conv(n *onnx.Node) bool {
 // pixel, it too can absorb the nodes after it.
 func (f *fuser) scaleChannels(n *onnx.Node) bool {
 	source := n.Inputs[slices.IndexFunc(n.Inputs, f.holds)]
-	in := f.views[source]
+	in, _ := f.view(source)
 	channels := in.channels()
-	t := f.newTail(source, channels, in.grid)
+	t := f.newTail(source, make([]float32, channels), true)
 	if _, _, coded := in.coded(); coded || in.elem == onnx.Uint8 || channels < leastOutputs || !t.foldAffine(n) {
 		return false
 	}
 	t.absorb()
-	l := layer{window: pointwise, inputs: channels, outputs: channels, groups: channels}
-	f.emitConv(l, in, slices.Repeat([]float32{1}, channels), make([]float32, channels), t)
+	l := layer{node: n, weights: f.ones(channels), window: graph.Pointwise, inputs: channels, outputs: channels, groups: channels}
+	f.define(t.value, f.convolve(l, in, t))
 	return true
+}
+
+func (f *fuser) ones(count int) string {
+	return f.Once(func() string { return graph.Constant(f.Editor, slices.Repeat([]float32{1}, count), count) }, "ones", count)
 }
 
 // suitsPlanes says whether the layer could read [N, C, H, W] itself. Its filters must be
 // short enough for sums of bytes to be exact as floats.
 func (l layer) suitsPlanes() bool {
 	const maxPlanes, maxTaps = 4, 11 * 11
-	return l.groups == 1 && l.inputs <= maxPlanes && l.window.strides[1] == 2 && l.window.kernel[0]*l.window.kernel[1] <= maxTaps
+	return l.groups == 1 && l.inputs <= maxPlanes && l.window.Strides[1] == 2 && l.taps() <= maxTaps
 }
 
-// convolution adds a layer's operator. A model's first layer reads the picture's planes
-// as they are, and the change of layout is then pruned.
-func (f *fuser) convolution(op string, l layer, in view, channels int) *onnx.Node {
-	planes := f.planes[in.parts[0].tensor]
-	if op == "Conv" && planes != "" && l.suitsPlanes() && len(in.parts) == 1 && in.parts[0].isWhole() {
-		return f.operator("PlanarConv", whole(planes, l.inputs, in.grid, in.elem), channels)
-	}
-	return f.operator(op, in, channels)
+// A group is one of the operators that a convolution takes, before it has its tail. A depthwise layer takes one.
+type group struct {
+	*ops.Layer
+	sources []string
+	weights string
+	first   int // output channel
 }
 
-// eachGroup calls emit with the input and the range of outputs of each operator that a
-// layer takes, and returns the view of their outputs. A depthwise layer takes one.
-func (f *fuser) eachGroup(l layer, in view, emit func(in view, first, count int) *onnx.Node) view {
-	out := view{grid: f.gridOf(l.window, in.grid), elem: in.elem}
+// eachGroup calls emit for each of a layer's operators, and returns the view of their outputs.
+func (f *fuser) eachGroup(l layer, in view, emit func(group) string) view {
+	out := view{elem: in.elem}
 	groups := l.groups
 	if l.isDepthwise() {
 		groups = 1
 		in = f.single(in)
 	}
 	inputs, outputs := l.inputs/groups, l.outputs/groups
-	for g := range groups {
-		n := emit(in.slice(g*inputs, inputs), g*outputs, outputs)
-		l.window.setOn(n)
-		out.parts = append(out.parts, whole(n.Outputs[0], outputs, out.grid, out.elem).parts...)
+	for i := range groups {
+		g := group{Layer: newLayer(f.method(l), outputs), weights: l.weights, first: i * outputs}
+		g.Arithmetic = f.arithmetic(l)
+		setWindow(g.Layer, l.window)
+		source := in.slice(i*inputs, inputs)
+		// A model's first layer reads the picture's planes as they are, and the change of layout is then pruned.
+		planes := f.planes[source.parts[0].tensor]
+		rounds := g.Arithmetic == ops.Int16 || g.Arithmetic == ops.Int8
+		if g.Method == ops.Conv && !rounds && planes != "" && l.suitsPlanes() && len(source.parts) == 1 && source.parts[0].isWhole() {
+			g.Method, source = ops.PlanarConv, whole(planes, inputs, in.elem)
+		}
+		g.sources = source.read(g.Layer)
+		if groups > 1 {
+			g.weights = f.Narrow(l.weights, 0, g.first, outputs)
+		}
+		out.parts = append(out.parts, whole(emit(g), outputs, in.elem).parts...)
 	}
 	return out
 }
 
-// filters adds some of a layer's filters as a constant.
-func filters[T float32 | int8](f *fuser, l layer, weights []T, first, count int) string {
-	size := len(weights) / l.outputs
-	return graph.Constant(f.Editor, weights[first*size:(first+count)*size], count, l.inputs/l.groups, l.window.kernel[0], l.window.kernel[1])
-}
-
-func (f *fuser) emitConv(l layer, in view, weights, bias []float32, t *tail) {
-	weights, bias = t.fold(weights, bias)
-	l, in, weights = f.sumUpsampledFirst(l, f.decoded(in), weights, t)
-	f.define(t.value, f.convolve(l, in, weights, bias, t))
-}
-
-// convolve adds the operators of a float layer with t's activation and residual, and returns their output.
-func (f *fuser) convolve(l layer, in view, weights, bias []float32, t *tail) view {
-	var residual view
-	if t.order != "" {
-		residual = f.single(t.residual)
-	}
-	return f.eachGroup(l, in, func(in view, first, count int) *onnx.Node {
-		n := f.convolution(f.method(l), l, in, count)
-		n.SetAttr("activation", t.activation.name).SetAttr("alpha", t.activation.alpha).SetAttr("beta", t.activation.beta)
-		if t.order != "" {
-			added := residual.parts[0]
-			n.Inputs = append(n.Inputs, added.tensor)
-			n.SetAttr("residual", t.order).SetAttr("residual_first", []int{added.first + first})
-		}
-		n.Inputs = append(n.Inputs, filters(f, l, weights, first, count), graph.Constant(f.Editor, bias[first:first+count], count))
-		return n
-	})
+// convolve adds the operators of a float layer with its tail, and returns their output.
+func (f *fuser) convolve(l layer, in view, t *tail) view {
+	return f.eachGroup(l, in, func(g group) string { return t.finish(g.Layer, g.sources, g.weights, g.first) })
 }

@@ -1,33 +1,16 @@
-// Package fuse rewrites a graph to use ortrun's own kernels.
+// Package fuse rewrites a graph to use ortrun's own kernels, whose operators package ops describes.
 //
-// It goes through the nodes in order, and replaces those that the kernels do better.
-// A convolution takes the bias, activation and residual after it into one operator.
-// Its output has the channels last, as [N, H, W, C], and is known by a [view]: a list
-// of channel ranges, so that Split, Concat and upsampling only edit that list. Every
-// other node is left to ONNX Runtime, and gets its inputs back in ONNX's own layout.
-// The rewrite matches patterns of nodes, and knows no model family.
+// It goes through the nodes in order, and replaces those that the kernels do better. A convolution
+// or a linear layer takes the bias, activation and residual after it into one operator ([tail]).
+// A convolution's output has the channels last, as [N, H, W, C], and is known by a [view]: a list
+// of channel ranges, so that Split, Concat and upsampling only edit that list. Reshape and Transpose
+// only edit a value's [placement], from which attention reads its operands where they lie.
 //
-// # The operators
+// Every value keeps its name and ONNX's layout too, through nodes that are pruned if nothing reads
+// them. So a node that is left to ONNX Runtime finds its inputs where they always were.
 //
-// They are in the domain "ortrun", and session/operators.c reads them. Their names are
-// Conv, PlanarConv, Int16Conv, WinogradConv, DepthwiseConv, MaxPool, AveragePool,
-// Bilinear, Copy, Shuffle, Unshuffle, ChannelsFirst and ChannelsLast, after "ortrun." for
-// floats and "ortrun.Q" for bytes.
-//
-// The inputs are a tensor for each source, and then the residual if there is one. A
-// convolution goes on with its weights and bias, and if quantised with its scales and
-// its table. Bilinear goes on with the sizes of ONNX's Resize, unless alpha and beta scale
-// its rows and columns. There is one output. An attribute that is left out has no effect.
-//
-//	instructions       the instruction set, such as "avx2"
-//	sources            for each source: first channel, number of channels, upsampling
-//	channels           of the output
-//	kernel_shape, strides, dilations, pads, count_include_pad    as in ONNX
-//	padding            "ceil", "same_upper", "same_lower" or "global"
-//	coordinates        of Bilinear, as in ONNX's Resize; "" is "half_pixel"
-//	activation         "silu", "clip", "leaky_relu" or "hard_swish", with alpha and beta
-//	residual           "before" or "after" the activation, from channel residual_first
-//	zero_points        of a quantised convolution's input and output
+// The rewrite matches patterns of nodes, and knows no model family. It takes a node only if
+// [graph.Checked] knows all its attributes, and never one that is certain to fail.
 package fuse
 
 import (
@@ -37,172 +20,237 @@ import (
 
 	"ortrun/internal/onnx"
 	"ortrun/internal/onnx/graph"
+	"ortrun/internal/onnx/ops"
 )
-
-// Domain is the ONNX domain of our operators.
-const Domain = "ortrun"
 
 // Options says which kernels a graph is rewritten for.
 type Options struct {
-	Instructions string // the instruction set, as package kernels names it
-	VNNI         bool   // that set multiplies any int8 weights exactly
-	Int16        bool   // round to 16-bit integers in the layers where that is faster
-
-	// With each of these, fewer models gain from the rewrite.
-	Narrow         bool // the set's vectors hold 8 floats, and not 16
-	QuickDenormals bool // the processor multiplies denormal numbers at about full speed
+	Instructions ops.Instructions
+	// Narrowest is Float32, Int16 or Int8. A layer keeps a wider type where that is as fast, or where it needs it.
+	Narrowest ops.Arithmetic
+	// Widened says that the constants were stored as float16, so that those of a GELU are inexact.
+	Widened bool
 }
 
-// Summary counts the convolutions of a rewritten graph.
+// Summary counts the layers that run on our kernels.
 type Summary struct {
-	Convolutions int // in the original
-	Fused        int // of those, the ones that our kernels run
-	Int16, Int8  int // of those, the ones in each integer type
+	Convolutions int `json:"convolutions"`
+	Linear       int `json:"linear"`
+	Attention    int `json:"attention"`
+	Left         int `json:"convolutions_left"` // to ONNX Runtime
+
+	// Of the first three, these are rounded during a run, or are in 8 bits in the file.
+	Int16 int `json:"int16"`
+	Int8  int `json:"int8"`
+	Bytes int `json:"quantised"`
 }
 
-const (
-	// A model with fewer convolutions is tiny, or spends its time elsewhere, as a
-	// vision transformer does.
-	leastConvolutions = 3
-	leastOpset        = 7 // before it, Add and Mul broadcast by other rules
-	// Over one in so many of a model's values must come from layers in which we gain.
-	leastGainingShare = 5
-)
+const leastOpset = 7 // before it, Add and Mul broadcast by other rules
 
 // Check says why m is not worth rewriting, or returns nil. It reads no weights.
 func Check(m *onnx.Model) error {
 	if m.Opset() < leastOpset {
 		return fmt.Errorf("the model's opset is below %d", leastOpset)
 	}
-	if slices.ContainsFunc(m.Opsets, func(o onnx.Opset) bool { return o.Domain == Domain }) {
-		return fmt.Errorf("the model has operators of its own in the domain %q", Domain)
+	if slices.ContainsFunc(m.Opsets, func(o onnx.Opset) bool { return o.Domain == ops.Domain }) {
+		return fmt.Errorf("the model has operators of its own in the domain %q", ops.Domain)
 	}
-	if countOps(m.Graph, "Conv") < leastConvolutions {
-		return errors.New("the model has few or no Conv nodes")
+	if !slices.ContainsFunc(m.Graph.Nodes, graph.Ops("Conv", "MatMul", "Gemm", "Attention")) {
+		return errors.New("the model has no Conv, MatMul or Gemm nodes")
 	}
 	return nil
 }
 
-func countOps(g *onnx.Graph, op string) (count int) {
-	for _, n := range g.Nodes {
-		if graph.Is(n, op) {
-			count++
-		}
-	}
-	return count
-}
-
-// Kernels returns a copy of m, which must be whole in memory, with the same inputs and
-// outputs. The error says why m is better left as it is.
+// Kernels returns a copy of m with the same inputs and outputs. It reads no large weights.
+// The error says why m is better left as it is.
 func Kernels(m *onnx.Model, opts Options) (*onnx.Model, Summary, error) {
 	if err := Check(m); err != nil {
 		return nil, Summary{}, err
 	}
-	f := newFuser(m, opts)
-	f.Graph.Nodes = nil
-	for _, n := range f.index.Nodes {
-		if !f.absorbed[n] && !f.replace(n) {
-			f.Graph.Nodes = append(f.Graph.Nodes, n)
-		}
+	f := rewrite(m, opts, true)
+	all := f.summary.Convolutions + f.summary.Left
+	refusal := errors.New("none of the model's layers suits them")
+	if 3*f.summary.Left > all { // each convolution that is left costs two changes of layout
+		refusal = fmt.Errorf("only %d of the model's %d convolutions suit them", f.summary.Convolutions, all)
+		f = rewrite(m, opts, false)
 	}
-	// Each convolution that is left costs two changes of layout.
-	s := f.summary
-	s.Convolutions = countOps(m.Graph, "Conv")
-	if 3*s.Fused < 2*s.Convolutions {
-		return nil, s, fmt.Errorf("only %d of the model's %d convolutions suit them", s.Fused, s.Convolutions)
+	if s := f.summary; s.Convolutions+s.Linear+s.Attention == 0 {
+		return nil, s, refusal
 	}
-	if leastGainingShare*f.gaining <= f.values && s.Int8 == 0 {
-		return nil, s, errors.New("the model has mostly thin layers with ReLU, which ONNX Runtime runs faster")
-	}
-	f.Opsets = append(f.Opsets, onnx.Opset{Domain: Domain, Version: 1})
-	fused := f.Done()
-	fused.Path = m.Path
-	return fused, s, nil
+	f.Opsets = append(f.Opsets, onnx.Opset{Domain: ops.Domain, Version: 1})
+	return f.Done(), f.summary, nil
 }
 
 // A fuser holds the state of one rewrite. Names are those of the original graph's values.
 type fuser struct {
 	*graph.Editor
-	opts    Options
-	index   *graph.Index // of the original graph
-	summary Summary
-	// The outputs of all float layers, by estimate, and of those in which our kernels gain.
-	values, gaining int
-	// The model lists weights among its inputs. ONNX Runtime then cannot treat them as
-	// constants, and does not optimise their layers.
-	replaceable bool
+	opts         Options
+	convolutions bool // they may be replaced
+	summary      Summary
 
-	views    map[string]view     // the values that we hold with their channels last
-	entered  map[string]view     // our copies of ONNX Runtime's values
-	absorbed map[*onnx.Node]bool // nodes that became part of an earlier one
-	planes   map[string]string   // by each tensor in entered, the [N, C, H, W] one that it is a copy of
-	made     map[string]string   // see once
-	grids    map[gridStep]grid
-	pixels   map[string]int // see estimateSize
-	winograd map[*onnx.Node]bool
-	origin   string // the name of the node that is being replaced
+	fromPixels map[string]bool // all other values are computed only once
+	learned    map[string]bool // the values that some learned layer has had a part in
+	body       map[string]bool // the values that some learned layer needs
+	winograd   map[*onnx.Node]bool
+
+	position   map[*onnx.Node]int     // in the order of the rewrite
+	current    *onnx.Node             // the node that is being replaced
+	absorbed   map[*onnx.Node]bool    // nodes that became part of an earlier one
+	views      map[string]view        // the values that we hold with their channels last
+	entered    map[string]view        // our copies of ONNX Runtime's values
+	planes     map[string]string      // by each tensor in entered, the [N, C, H, W] one that it is a copy of
+	placements map[string]placement   // the values that are some elements of another, in some order
+	shapes     map[string]graph.Shape // of the masks that the rewrite has added
 }
 
-func newFuser(m *onnx.Model, opts Options) *fuser {
-	e := graph.Edit(m)
-	original := *e.Graph // the index must not see the edits
+func rewrite(m *onnx.Model, opts Options, convolutions bool) *fuser {
 	f := &fuser{
-		Editor: e, opts: opts, index: graph.NewIndex(&original),
-		views: map[string]view{}, entered: map[string]view{}, absorbed: map[*onnx.Node]bool{},
-		planes: map[string]string{}, made: map[string]string{}, grids: map[gridStep]grid{}, pixels: map[string]int{}, winograd: map[*onnx.Node]bool{},
+		Editor: graph.Edit(m), opts: opts, convolutions: convolutions,
+		winograd: map[*onnx.Node]bool{}, position: map[*onnx.Node]int{}, absorbed: map[*onnx.Node]bool{},
+		views: map[string]view{}, entered: map[string]view{}, planes: map[string]string{}, placements: map[string]placement{},
+		shapes: map[string]graph.Shape{},
 	}
-	f.replaceable = m.IRVersion >= 4 && len(m.Graph.Inputs) > len(m.Inputs())
-	for _, input := range e.Graph.Inputs {
-		f.pixels[input.Name] = inputPixels(input.Type)
+	x := f.Index
+	for i, n := range x.Nodes {
+		f.position[n] = i
 	}
-	for _, n := range f.index.Nodes {
-		f.estimateSize(n)
-	}
+	isLearned := func(n *onnx.Node) bool { return x.Weights(n) != "" }
+	f.fromPixels = x.FromPixels()
+	f.learned = x.Downstream(isLearned, nil)
+	f.body = x.Upstream(isLearned, func(n *onnx.Node) bool { return n.Op != "Shape" })
 	f.chooseWinograd()
+	f.Graph.Nodes, f.Graph.ValueInfo = nil, nil
+	for _, n := range x.Nodes {
+		f.current = n
+		if f.absorbed[n] || graph.Checked(n) && f.fromPixels[n.Outputs[0]] && f.replace(n) {
+			continue
+		}
+		f.Graph.Nodes = append(f.Graph.Nodes, n)
+		if x.Weights(n) != "" && n.Op == "Conv" {
+			f.summary.Left++
+		}
+	}
 	return f
 }
 
 // replace emits what stands for n, and says whether it could.
 func (f *fuser) replace(n *onnx.Node) bool {
-	if !graph.Is(n, n.Op) {
+	switch n.Op {
+	case "Conv":
+		return f.convolutions && (f.quantisedConv(n) || f.conv(n))
+	case "MatMul", "Gemm":
+		return f.linear(n) || f.attention(n)
+	case "Attention":
+		return f.standardAttention(n)
+	}
+	f.notePlacements(n)
+	return f.normalise(n) || f.replaceOnMap(n) || f.reshapeInPlace(n)
+}
+
+// replaceOnMap replaces a node that reads a value which we hold with its channels last.
+func (f *fuser) replaceOnMap(n *onnx.Node) bool {
+	if !slices.ContainsFunc(n.Inputs, f.holds) || f.Index.Shape(n.Outputs[0]) == nil {
 		return false
-	}
-	f.origin = n.Name
-	if n.Op == "Conv" {
-		return f.conv(n) || f.quantisedConv(n)
-	}
-	if !slices.ContainsFunc(n.Inputs, f.holds) {
-		return f.unshuffle(n)
 	}
 	switch n.Op {
 	case "Concat":
 		return f.concat(n)
-	case "Split":
-		return f.split(n)
-	case "Slice":
-		return f.slice(n)
+	case "Split", "Slice":
+		return f.cut(n)
 	case "Resize", "Upsample":
 		return f.upsample(n) || f.interpolate(n)
-	case "Reshape":
-		return f.shuffle(n)
 	case "MaxPool", "AveragePool", "GlobalAveragePool", "ReduceMean":
 		return f.pool(n)
 	case "QuantizeLinear":
 		return f.quantise(n)
 	case "DequantizeLinear":
 		return f.dequantise(n)
-	case "Identity":
-		f.define(n.Outputs[0], f.views[n.Inputs[0]])
-		return true
-	case "Transpose":
-		return f.transpose(n)
 	case "Shape":
 		return f.shape(n)
 	}
 	return f.scaleChannels(n) || f.elementwise(n)
 }
 
-func (f *fuser) holds(name string) bool {
-	_, ok := f.views[name]
-	return ok
+// producer returns the node of one of these operators that computes a value, unless an earlier node has absorbed it.
+func (f *fuser) producer(value string, operators ...string) *onnx.Node {
+	if n := f.Index.ProducerOp(value, operators...); graph.Checked(n) && !f.absorbed[n] {
+		return n
+	}
+	return nil
+}
+
+// isReady says whether the rewrite has passed the node that computes a value, or will leave that node as it is.
+func (f *fuser) isReady(value string) bool {
+	n := f.Index.Producer(value)
+	return n == nil || f.position[n] < f.position[f.current] || f.absorbed[n] || !f.fromPixels[value]
+}
+
+// emit adds the node of one of our operators, and returns its output.
+func (f *fuser) emit(l *ops.Layer, inputs ...string) string {
+	l.Instructions = f.opts.Instructions
+	n := f.Node(l.Op()[len(ops.Domain)+1:], inputs...)
+	l.SetOn(n)
+	if f.current.Name != "" {
+		n.Name = f.current.Name + " (" + n.Name + ")" // so that a profile or an error leads back to the file
+	}
+	return n.Outputs[0]
+}
+
+// newLayer returns a layer with a window of one pixel.
+func newLayer(method ops.Method, outputs int) *ops.Layer {
+	return &ops.Layer{Method: method, Outputs: int64(outputs), Y: ops.Point, X: ops.Point}
+}
+
+// name gives the output of the last node that was added an original value's name. It also tells ONNX
+// Runtime the shape, which it cannot infer through our operators, for its checks of the nodes that follow.
+func (f *fuser) name(value string) {
+	f.Rename(value)
+	if f.Index.Elem(value) != 0 && !f.Index.IsOutput(value) {
+		f.Graph.ValueInfo = append(f.Graph.ValueInfo, f.Index.Declare(value))
+	}
+}
+
+// count notes the arithmetic of one more layer.
+func (s *Summary) count(arithmetic ops.Arithmetic) {
+	switch arithmetic {
+	case ops.Int16:
+		s.Int16++
+	case ops.Int8:
+		s.Int8++
+	case ops.Bytes:
+		s.Bytes++
+	}
+}
+
+// scalar returns a constant that is one float, and that broadcasting cannot turn into more than so many axes.
+func (f *fuser) scalar(name string, rank int) (float32, bool) {
+	if shape := f.Index.Shape(name); shape == nil || !shape.Count().Is(1) || len(shape) > rank {
+		return 0, false
+	}
+	values := graph.Elements[float32](f.Index, name)
+	if values == nil {
+		return 0, false
+	}
+	return values[0], true
+}
+
+// perChannel returns a constant that broadcasts over a tensor of that rank as one value for each channel,
+// or nil. The channels are the axis that has so many after it.
+func (f *fuser) perChannel(name string, rank, after, channels int) []float32 {
+	if value, ok := f.scalar(name, rank); ok {
+		return slices.Repeat([]float32{value}, channels)
+	}
+	shape := f.Index.Shape(name)
+	if len(shape) <= after || len(shape) > rank || !shape.Count().Is(channels) || !shape[len(shape)-1-after].Is(channels) {
+		return nil
+	}
+	return graph.Elements[float32](f.Index, name)
+}
+
+// list returns a constant with one axis of that length, or nil.
+func (f *fuser) list(name string, length int) []float32 {
+	if !f.Index.Shape(name).Equal(graph.FixedShape(length)) {
+		return nil
+	}
+	return graph.Elements[float32](f.Index, name)
 }

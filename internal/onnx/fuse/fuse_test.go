@@ -1,7 +1,6 @@
 package fuse
 
 import (
-	"slices"
 	"strings"
 	"testing"
 
@@ -22,56 +21,13 @@ func chain(widths ...int) *onnx.Model {
 	return s.Output(v.name, onnx.Float32, 1, widths[len(widths)-1], side, side).Model
 }
 
-// thinChain returns a chain of one width in which all layers but the first are 1x1, with this weight.
-func thinChain(width int, weight float32) *onnx.Model {
-	m := chain(slices.Repeat([]int{width}, 7)...)
-	for _, weights := range m.Graph.Initializers[1:] {
-		*weights = *onnx.NewTensor(weights.Name, onnxtest.Array(slices.Repeat([]float32{weight}, width*width), width, width, 1, 1))
-	}
-	return m
-}
-
-func TestThinLayersGainIfTheirWeightsAreDenormal(t *testing.T) {
-	if _, _, err := Kernels(thinChain(16, -1e-40), Options{}); err != nil {
-		t.Error(err)
-	}
-	if _, _, err := Kernels(thinChain(16, -1e-40), Options{QuickDenormals: true}); err == nil {
-		t.Error("the model was rewritten for a processor that is quick with denormal numbers")
-	}
-}
-
-func TestThinLayersGainIfTheirWeightsAreInputsToo(t *testing.T) {
-	m := thinChain(16, 1)
-	m.Graph.Inputs = append(m.Graph.Inputs, &onnx.ValueInfo{Name: m.Graph.Initializers[1].Name})
-	if _, _, err := Kernels(m, Options{}); err != nil {
-		t.Error(err)
-	}
-	m.IRVersion = 3 // in which every weight is an input, and none can be replaced
-	if _, _, err := Kernels(m, Options{}); err == nil {
-		t.Error("a model of IR version 3 was rewritten")
-	}
-}
-
-func TestMoreLayersCountAsThinWithNarrowVectors(t *testing.T) {
-	for width, gainsIfNarrow := range map[int]bool{24: false, 128: false, 20: true, 144: true} {
-		m := thinChain(width, 1)
-		if _, _, err := Kernels(m, Options{}); err != nil {
-			t.Errorf("%d channels, wide vectors: %v", width, err)
-		}
-		if _, _, err := Kernels(m, Options{Narrow: true}); (err == nil) != gainsIfNarrow {
-			t.Errorf("%d channels, narrow vectors: the error is %v", width, err)
-		}
-	}
-}
-
 func TestModelsThatWouldNotGainAreLeft(t *testing.T) {
 	old := chain(16, 16, 16, 16)
 	old.Opsets[0].Version = 6
 	for want, m := range map[string]*onnx.Model{
-		"opset is below":     old,
-		"few or no Conv":     chain(16, 16, 16),
-		"only 0 of":          chain(3, 3, 3, 3),
-		"mostly thin layers": thinChain(16, 1),
+		"opset is below": old,
+		"no Conv":        chain(16),
+		"only 0 of":      chain(3, 3, 3, 3),
 	} {
 		if _, _, err := Kernels(m, Options{}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)

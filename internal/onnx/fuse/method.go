@@ -1,55 +1,71 @@
 package fuse
 
-import "slices"
+import (
+	"ortrun/internal/onnx/graph"
+	"ortrun/internal/onnx/ops"
+)
 
-// method chooses the operator for a layer.
-func (f *fuser) method(l layer) string {
+// Each layer's method and arithmetic are chosen here, from its shape alone and never during a run. So no
+// answer depends on the images before it or beside it. The limits were found by measuring.
+const (
+	leastUses          = 32 // products for each value that is rounded
+	leastRounded       = 16 // input channels
+	leastInt8Filter    = 64 // weights
+	leastInt16Winograd = 32 // channels
+	leastInt16Tokens   = 32 // of an attention
+)
+
+func (f *fuser) method(l layer) ops.Method {
 	switch {
 	case l.isDepthwise():
-		return "DepthwiseConv"
+		return ops.DepthwiseConv
 	case f.winograd[l.node]:
-		return "WinogradConv"
-	case f.suitsInt16(l):
-		return "Int16Conv"
+		return ops.WinogradConv
 	}
-	return "Conv"
+	return ops.Conv
 }
 
-// isThinAndPlain says whether a layer has little arithmetic, nothing to fuse that ONNX
-// Runtime does not fuse too, and channels that fill the blocks of ONNX Runtime's own
-// layout, which are one vector wide. Its time goes on moving memory, which we do a little
-// more slowly. The limits on the filter were found by measuring.
-func (f *fuser) isThinAndPlain(l layer, in view, t *tail) bool {
-	block, longestFilter := 16, 64
-	if f.opts.Narrow {
-		block, longestFilter = 8, 128
+func (f *fuser) arithmetic(l layer) ops.Arithmetic {
+	if f.winograd[l.node] {
+		return f.winogradArithmetic(l)
 	}
-	filter := l.inputs / l.groups * l.window.kernel[0] * l.window.kernel[1]
-	thin := filter <= longestFilter && !f.winograd[l.node]
-	plain := len(in.parts) == 1 && (t.activation.name == "" || t.activation.name == "clip")
-	return thin && plain && l.outputs%block == 0 && (l.inputs%block == 0 || l.suitsPlanes())
+	return f.directArithmetic(l)
 }
 
-// slowInONNXRuntime says whether these weights make even a thin layer slow on ONNX Runtime's kernels.
-func (f *fuser) slowInONNXRuntime(weights []float32) bool {
-	if f.replaceable {
-		return true
-	}
-	return !f.opts.QuickDenormals && slices.ContainsFunc(weights, isDenormal)
-}
-
-// isDenormal says whether a weight is one that our kernels count as zero.
-func isDenormal(weight float32) bool { return weight != 0 && max(weight, -weight) < 0x1p-126 }
-
-// suitsInt16 says whether a layer has enough filters to repay rounding its patches. Without
-// VNNI, a product of int16 takes two instructions, and gains much less.
-func (f *fuser) suitsInt16(l layer) bool {
+// directArithmetic takes the narrowest type for which a layer has enough filters to repay rounding its inputs.
+func (f *fuser) directArithmetic(l layer) ops.Arithmetic {
 	inputs, outputs := l.inputs/l.groups, l.outputs/l.groups
+	uses := outputs * max(l.taps()/(l.window.Strides[0]*l.window.Strides[1]), 1) // of each value that is rounded
 	switch {
-	case !f.opts.Int16 || l.quantised:
-		return false
-	case f.opts.VNNI:
-		return outputs >= 64 && inputs >= 16
+	case l.quantised:
+		return ops.Bytes
+	case f.opts.Narrowest == ops.Float32 || l.isDepthwise() || uses < leastUses || inputs < leastRounded:
+		return ops.Float32
+	case f.opts.Narrowest == ops.Int8 && f.opts.Instructions.HasVNNI() && !f.isDelicate(l):
+		return ops.Int8
 	}
-	return outputs >= 128 && inputs >= 128
+	return ops.Int16
+}
+
+// isDelicate says whether a layer needs more than 8 bits. The first layer reads the picture itself, and
+// the errors of the last ones go straight into the answer.
+func (f *fuser) isDelicate(l layer) bool {
+	return !f.learned[l.source] || !f.body[l.node.Outputs[0]] || l.inputs/l.groups*l.taps() < leastInt8Filter
+}
+
+func (f *fuser) winogradArithmetic(l layer) ops.Arithmetic {
+	switch {
+	case l.quantised:
+		return ops.Bytes
+	case f.opts.Narrowest == ops.Float32 || min(l.inputs, l.outputs)/l.groups < leastInt16Winograd:
+		return ops.Float32
+	}
+	return ops.Int16
+}
+
+func (f *fuser) attentionArithmetic(queries, keys graph.Size) ops.Arithmetic {
+	if f.opts.Narrowest == ops.Float32 || min(queries.Guess(), keys.Guess()) < leastInt16Tokens {
+		return ops.Float32
+	}
+	return ops.Int16
 }

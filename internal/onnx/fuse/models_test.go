@@ -12,6 +12,8 @@ import (
 	"ortrun/internal/media/imageio"
 	"ortrun/internal/onnx"
 	"ortrun/internal/onnx/graph"
+	"ortrun/internal/onnx/ops"
+	"ortrun/internal/onnx/simplify"
 	"ortrun/internal/session"
 	"ortrun/internal/session/kernels"
 	"ortrun/internal/session/ortlib/ortlibtest"
@@ -26,7 +28,7 @@ func must[T any](v T, err error) T {
 }
 
 // instructionSets starts ONNX Runtime, and returns the sets that can run here.
-func instructionSets(t testing.TB) []kernels.Instructions {
+func instructionSets(t testing.TB) []ops.Instructions {
 	t.Helper()
 	sets := kernels.Supported()
 	if len(sets) == 0 {
@@ -38,30 +40,60 @@ func instructionSets(t testing.TB) []kernels.Instructions {
 	return sets
 }
 
-func optionsFor(set kernels.Instructions) Options {
-	return Options{Instructions: string(set), VNNI: set.HasVNNI()}
+func optionsFor(set ops.Instructions) Options { return Options{Instructions: set} }
+
+// rewritten makes all the rewrites that a model gets when it is loaded, but for the sparse head.
+func rewritten(m *onnx.Model, opts Options) (r session.Rewritten, summary Summary) {
+	if simple, done, err := simplify.Graph(m, simplify.Options{}); err == nil {
+		m, opts.Widened = simple, done.Widened
+	}
+	fused, summary, _ := Kernels(m, opts)
+	r.Model, r.BySize = simplify.SplitBySize(cmp.Or(fused, m))
+	return r, summary
 }
 
-// open loads a model that may use our operators.
-func open(t testing.TB, m *onnx.Model, threads int) *session.Session {
+// open loads a model that may use our operators. A run of it must not fall back on the original.
+func open(t testing.TB, original *onnx.Model, r session.Rewritten, threads int) *session.Session {
 	t.Helper()
-	asItIs := &session.Rewrite{Apply: func() (*onnx.Model, string, error) { return m, "", nil }}
-	s, err := session.Open(m, session.Options{Threads: threads, Rewrite: asItIs})
+	s, err := session.Open(original, session.Options{Threads: threads, Rewrite: &session.Rewrite{
+		Apply:  func(*onnx.Model) (session.Rewritten, error) { return r, nil },
+		Failed: func(err error) { t.Errorf("the rewritten graph failed: %v", err) },
+	}})
 	if err != nil {
 		t.Fatal(err)
 	}
 	return s
 }
 
-func run(t testing.TB, m *onnx.Model, threads int, inputs ...*tensor.Tensor) []*tensor.Tensor {
+func runRewritten(t testing.TB, original *onnx.Model, r session.Rewritten, threads int, inputs ...*tensor.Tensor) []*tensor.Tensor {
 	t.Helper()
-	s := open(t, m, threads)
+	s := open(t, original, r, threads)
 	defer s.Close()
-	outputs := make([]*tensor.Tensor, len(m.Graph.Outputs))
+	outputs := make([]*tensor.Tensor, len(original.Graph.Outputs))
 	if err := s.Run(context.Background(), inputs, outputs); err != nil {
 		t.Fatalf("%v", err)
 	}
 	return outputs
+}
+
+func runFused(t testing.TB, original, fused *onnx.Model, threads int, inputs ...*tensor.Tensor) []*tensor.Tensor {
+	t.Helper()
+	return runRewritten(t, original, session.Rewritten{Model: fused}, threads, inputs...)
+}
+
+// runPlain runs a model on ONNX Runtime alone.
+func runPlain(m *onnx.Model, inputs ...*tensor.Tensor) ([]*tensor.Tensor, error) {
+	return runWith(m, session.Options{Threads: 1}, inputs...)
+}
+
+func runWith(m *onnx.Model, opts session.Options, inputs ...*tensor.Tensor) ([]*tensor.Tensor, error) {
+	s, err := session.Open(m, opts)
+	if err != nil {
+		return nil, err
+	}
+	defer s.Close()
+	outputs := make([]*tensor.Tensor, len(m.Graph.Outputs))
+	return outputs, s.Run(context.Background(), inputs, outputs)
 }
 
 // relativeError is the largest difference, as a share of the largest value or of 1.
@@ -154,29 +186,29 @@ func inputsFor(t testing.TB, m *onnx.Model, usual inputForm, band float64) (inpu
 
 func TestRealModelsGiveTheSameOutputs(t *testing.T) {
 	sets := instructionSets(t)
-	rewritten := 0
+	changed := 0
 	for _, path := range must(filepath.Glob(testenv.Shared(t, "data", "*", "*.onnx"))) {
 		t.Run(filepath.Base(path), func(t *testing.T) {
 			m := must(onnx.Load(path))
 			beforeChoices(m)
 			inputs := inputsFor(t, m, usualForm, 0.25)
 			var want []*tensor.Tensor
-			for _, set := range slices.Compact([]kernels.Instructions{sets[0], sets[len(sets)-1]}) {
-				fused, summary, err := Kernels(m, optionsFor(set))
-				if err != nil {
-					t.Logf("%s: left as it is: %v", set, err)
+			for _, set := range slices.Compact([]ops.Instructions{sets[0], sets[len(sets)-1]}) {
+				fused, summary := rewritten(m, optionsFor(set))
+				if summary.Convolutions+summary.Linear == 0 {
+					t.Logf("%s: left as it is", set)
 					continue
 				}
 				if want == nil {
-					want = run(t, m, 1, inputs...)
-					rewritten++
+					want = must(runPlain(m, inputs...))
+					changed++
 				}
 				limit := 1e-4
 				if inputs[0].DType() == tensor.Float16 {
 					limit = 5e-3 // we keep float32 between layers, where ONNX Runtime may round
 				}
 				worst := 0.0
-				for i, got := range run(t, fused, 1, inputs...) {
+				for i, got := range runRewritten(t, m, fused, 1, inputs...) {
 					worst = max(worst, relativeError(want[i], got))
 				}
 				t.Logf("%s: %+v, largest error %.2g", set, summary, worst)
@@ -186,7 +218,7 @@ func TestRealModelsGiveTheSameOutputs(t *testing.T) {
 			}
 		})
 	}
-	if rewritten < 30 && !t.Failed() {
-		t.Errorf("only %d models were rewritten", rewritten)
+	if changed < 30 && !t.Failed() {
+		t.Errorf("only %d models were rewritten", changed)
 	}
 }

@@ -4,17 +4,17 @@ import (
 	"slices"
 
 	"ortrun/internal/onnx"
+	"ortrun/internal/onnx/graph"
+	"ortrun/internal/onnx/ops"
 )
 
-// The nodes in this file only move values about, and mostly cost nothing in a view.
-
-func isChannelAxis(axis int64) bool { return axis == 1 || axis == -3 }
+// The nodes in this file only move a map's values about, and mostly cost nothing in a view.
 
 func (f *fuser) concat(n *onnx.Node) bool {
-	first := f.views[n.Inputs[0]]
-	joined := view{grid: first.grid, elem: first.elem}
+	first, _ := f.view(n.Inputs[0])
+	joined := view{elem: first.elem}
 	for _, name := range n.Inputs {
-		v, held := f.views[name]
+		v, held := f.view(name)
 		if !held || v.elem != first.elem {
 			return false
 		}
@@ -22,7 +22,7 @@ func (f *fuser) concat(n *onnx.Node) bool {
 			joined.parts = appendPart(joined.parts, p)
 		}
 	}
-	if !isChannelAxis(n.Int("axis", 0)) || len(joined.parts) > maxParts {
+	if axis, _ := graph.Axis(int(n.Int("axis", 0)), 4); axis != 1 || len(joined.parts) > ops.MaxSources {
 		return false
 	}
 	f.define(n.Outputs[0], joined)
@@ -41,70 +41,55 @@ func appendPart(parts []part, p part) []part {
 	return append(parts, p)
 }
 
-func (f *fuser) split(n *onnx.Node) bool {
-	v, held := f.views[n.Inputs[0]]
-	channels := int64(v.channels())
-	sizes := f.ints(n, 1, "split")
-	if sizes == nil && inputAt(n, 1) == "" {
-		sizes = slices.Repeat([]int64{channels / int64(len(n.Outputs))}, len(n.Outputs))
+// ranges returns the first place and the count of each output of a Split or a Slice along one axis, or nil.
+func (f *fuser) ranges(n *onnx.Node, axis int) (ranges [][2]int) {
+	for i := range n.Outputs {
+		cuts, ok := f.Index.Cuts(n, i)
+		if !ok || n.Op == "Gather" || len(cuts) != 1 || cuts[0].Axis != axis || cuts[0].Step != 1 {
+			return nil
+		}
+		count, fixed := cuts[0].Count.Int()
+		if !fixed || count < 1 {
+			return nil
+		}
+		ranges = append(ranges, [2]int{cuts[0].First, count})
 	}
-	var sum int64
-	for _, size := range sizes {
-		sum += size
-	}
-	if !held || !isChannelAxis(n.Int("axis", 0)) || len(sizes) != len(n.Outputs) || slices.Contains(n.Outputs, "") ||
-		slices.Min(sizes) < 1 || slices.Max(sizes) > channels || sum != channels {
-		return false
-	}
-	first := 0
-	for i, size := range sizes {
-		f.define(n.Outputs[i], v.slice(first, int(size)))
-		first += int(size)
-	}
-	return true
+	return ranges
 }
 
-func (f *fuser) slice(n *onnx.Node) bool {
-	v, held := f.views[n.Inputs[0]]
-	starts, ends, axes := f.ints(n, 1, "starts"), f.ints(n, 2, "ends"), f.ints(n, 3, "axes")
-	stepless := inputAt(n, 4) == "" || slices.Equal(f.ints(n, 4, "steps"), []int64{1})
-	if !held || len(starts) != 1 || len(ends) != 1 || len(axes) != 1 || !isChannelAxis(axes[0]) || !stepless {
+// cut replaces a Split or a Slice of the channels.
+func (f *fuser) cut(n *onnx.Node) bool {
+	v, held := f.view(n.Inputs[0])
+	ranges := f.ranges(n, 1)
+	if !held || ranges == nil || !f.Index.Shape(n.Inputs[0])[1].Is(v.channels()) {
 		return false
 	}
-	channels := int64(v.channels())
-	place := func(i int64) int {
-		if i < 0 {
-			i += channels
-		}
-		return int(min(max(i, 0), channels))
+	for i, r := range ranges {
+		delete(f.placements, n.Outputs[i]) // it need not be read through a copy of the whole
+		f.define(n.Outputs[i], v.slice(r[0], r[1]))
 	}
-	first, end := place(starts[0]), place(ends[0])
-	if first >= end {
-		return false
-	}
-	f.define(n.Outputs[0], v.slice(first, end-first))
 	return true
 }
 
 // upsample replaces a Resize that repeats each pixel a whole number of times.
 func (f *fuser) upsample(n *onnx.Node) bool {
 	const maxFactor = 64
-	v, held := f.views[n.Inputs[0]]
-	scales := f.floats(inputAt(n, 1))
-	repeats := text(n, "mode", "nearest") == "nearest"
-	if n.Op == "Resize" && f.Opset() >= 11 {
-		scales = f.floats(inputAt(n, 2))
-		repeats = repeats && repeatsPixels(n) && n.Attr("axes") == nil && inputAt(n, 3) == ""
-	}
-	if !held || !repeats || len(scales) != 4 || !(scales[2] >= 1 && scales[2] <= maxFactor) {
+	v, held := f.view(n.Inputs[0])
+	from, to := f.Index.Shape(n.Inputs[0]), f.Index.Shape(n.Outputs[0])
+	if !held || graph.Text(n, "mode", "nearest") != "nearest" || !isPlainResize(n) || !repeatsPixels(n) {
 		return false
 	}
-	factor := int(scales[2])
-	if !slices.Equal(scales, []float32{1, 1, float32(factor), float32(factor)}) ||
-		slices.ContainsFunc(v.parts, func(p part) bool { return p.upsample*factor > maxFactor }) {
+	ratio, _ := to[2].Exactly(from[2])
+	factor, fixed := ratio.Int()
+	scales := f.Index.Scales(n)
+	switch {
+	case !fixed || factor < 1 || !to.Equal(graph.Shape{from[0], from[1], to[2], from[3].Times(ratio)}):
+		return false
+	case scales != nil && !slices.Equal(scales, []float32{1, 1, float32(factor), float32(factor)}):
+		return false
+	case slices.ContainsFunc(v.parts, func(p part) bool { return p.upsample*factor > maxFactor }):
 		return false
 	}
-	v.grid = f.newGrid()
 	f.define(n.Outputs[0], v.mapParts(func(p part) part {
 		p.upsample *= factor
 		return p
@@ -114,29 +99,14 @@ func (f *fuser) upsample(n *onnx.Node) bool {
 
 // repeatsPixels says whether a nearest Resize by a whole factor reads pixel i / factor.
 func repeatsPixels(n *onnx.Node) bool {
-	rounding := text(n, "nearest_mode", "round_prefer_floor")
-	switch text(n, "coordinate_transformation_mode", "half_pixel") {
+	rounding := graph.Text(n, "nearest_mode", "round_prefer_floor")
+	switch coordinatesOf(n) {
 	case "asymmetric":
-		return rounding == "floor"
+		return rounding == "floor" || isOldResize(n)
 	case "half_pixel", "pytorch_half_pixel":
 		return rounding == "round_prefer_floor" || rounding == "round_prefer_ceil"
 	}
 	return false
-}
-
-// transpose replaces a Transpose to channels last, which is how we hold the value already.
-func (f *fuser) transpose(n *onnx.Node) bool {
-	v := f.views[n.Inputs[0]]
-	if !slices.Equal(n.Ints("perm"), []int64{0, 2, 3, 1}) {
-		return false
-	}
-	if v.elem == onnx.Float16 {
-		f.Node("Cast", f.tensor(v)).SetAttr("to", int(onnx.Float16))
-	} else {
-		f.Node("Identity", f.tensor(v))
-	}
-	f.nameLast(n.Outputs[0])
-	return true
 }
 
 // shape replaces a Shape, which would otherwise have the layout changed just to measure it.
@@ -144,10 +114,10 @@ func (f *fuser) shape(n *onnx.Node) bool {
 	if len(n.Attributes) > 0 {
 		return false
 	}
-	v := f.views[n.Inputs[0]]
+	v, _ := f.view(n.Inputs[0])
 	p := v.parts[0]
 	sizes := f.Op("Gather", f.Op("Shape", p.tensor), f.Ints(0, 3, 1, 2))
 	f.Node("Add", f.Op("Mul", sizes, f.Ints(1, 0, p.upsample, p.upsample)), f.Ints(0, v.channels(), 0, 0))
-	f.nameLast(n.Outputs[0])
+	f.name(n.Outputs[0])
 	return true
 }

@@ -6,6 +6,7 @@ import (
 
 	"ortrun/internal/onnx"
 	"ortrun/internal/onnx/graph"
+	"ortrun/internal/onnx/ops"
 )
 
 // This file reads graphs in QDQ form, where every 8-bit value passes through a
@@ -27,14 +28,15 @@ func (c coding) encode(x float32) float32 {
 
 // codingOf reads a node of op that has one constant scale, and uint8 values.
 func (f *fuser) codingOf(n *onnx.Node, op string) (coding, bool) {
-	if !graph.Is(n, op) || n.Int("output_dtype", 0) != 0 || n.Int("block_size", 0) != 0 {
+	if !graph.Checked(n) || n.Op != op || n.Int("output_dtype", 0) != 0 || n.Int("block_size", 0) != 0 {
 		return coding{}, false
 	}
-	scale, zero := elements[float32](f.constant(inputAt(n, 1))), elements[uint8](f.constant(inputAt(n, 2)))
-	if len(scale) != 1 || len(zero) != 1 || !(scale[0] > 0 && scale[0] < math.MaxFloat32) {
+	scale, _ := f.scalar(graph.Input(n, 1), 1)
+	zero := graph.Elements[uint8](f.Index, graph.Input(n, 2))
+	if len(zero) != 1 || !(scale > 0 && scale < math.MaxFloat32) {
 		return coding{}, false
 	}
-	return coding{scale[0], zero[0]}, true
+	return coding{scale, zero[0]}, true
 }
 
 func (f *fuser) codingInputs(tensor string, c coding) []string {
@@ -43,11 +45,11 @@ func (f *fuser) codingInputs(tensor string, c coding) []string {
 
 // restore adds a DequantizeLinear.
 func (f *fuser) restore(bytes string, c coding) string {
-	return f.once(func() string { return f.Op("DequantizeLinear", f.codingInputs(bytes, c)...) }, bytes, c)
+	return f.Once(func() string { return f.Op("DequantizeLinear", f.codingInputs(bytes, c)...) }, bytes, c)
 }
 
 func (f *fuser) dequantise(n *onnx.Node) bool {
-	v := f.views[n.Inputs[0]]
+	v, _ := f.view(n.Inputs[0])
 	c, ok := f.codingOf(n, "DequantizeLinear")
 	if !ok || v.elem != onnx.Uint8 {
 		return false
@@ -58,7 +60,7 @@ func (f *fuser) dequantise(n *onnx.Node) bool {
 
 // quantise replaces a QuantizeLinear. Bytes that have its coding already are kept as they are.
 func (f *fuser) quantise(n *onnx.Node) bool {
-	v := f.views[n.Inputs[0]]
+	v, _ := f.view(n.Inputs[0])
 	c, ok := f.codingOf(n, "QuantizeLinear")
 	if !ok || v.elem != onnx.Float32 {
 		return false
@@ -67,7 +69,7 @@ func (f *fuser) quantise(n *onnx.Node) bool {
 		if p.coding == c {
 			return p
 		}
-		return f.convertPart(p, onnx.Float32, func(floats string) string { return f.Op(n.Op, f.codingInputs(floats, c)...) })
+		return f.convertPart(p, func(floats string) string { return f.Op(n.Op, f.codingInputs(floats, c)...) })
 	})
 	f.define(n.Outputs[0], v.withCoding(coding{}, onnx.Uint8))
 	return true
@@ -75,33 +77,35 @@ func (f *fuser) quantise(n *onnx.Node) bool {
 
 // integers reads a constant that is stored as integers around 0, with a scale for each
 // of its first axis's places or one for all. It returns a scale for each place.
-func integers[T int8 | int32](f *fuser, name string) (values []T, dims []int, scales []float32) {
-	n := f.index.ProducerOp(name, "DequantizeLinear")
+func integers[T int8 | int32](f *fuser, name string) (values []T, scales []float32) {
+	x := f.Index
+	n := f.producer(name, "DequantizeLinear")
 	if n == nil || n.Int("block_size", 0) != 0 {
-		return nil, nil, nil
+		return nil, nil
 	}
-	stored := f.constant(n.Inputs[0])
-	values = elements[T](stored)
-	scales = elements[float32](f.constant(inputAt(n, 1)))
-	zeros := elements[T](f.constant(inputAt(n, 2)))
-	centred := inputAt(n, 2) == "" || zeros != nil && slices.Min(zeros) == 0 && slices.Max(zeros) == 0
+	dims, _ := x.Shape(name).Ints()
+	values, scales = graph.Elements[T](x, n.Inputs[0]), graph.Elements[float32](x, graph.Input(n, 1))
+	zeros := graph.Elements[T](x, graph.Input(n, 2))
+	centred := graph.Input(n, 2) == "" || len(zeros) == len(scales) && zeros != nil && slices.Min(zeros) == 0 && slices.Max(zeros) == 0
 	switch {
-	case values == nil || len(stored.Dims) == 0 || !centred:
+	case values == nil || len(dims) == 0 || !centred:
 	case len(scales) == 1:
-		return values, stored.Dims, slices.Repeat(scales, stored.Dims[0])
-	case len(scales) == stored.Dims[0] && n.Int("axis", 1) == 0:
-		return values, stored.Dims, scales
+		return values, slices.Repeat(scales, dims[0])
+	case len(scales) == dims[0] && n.Int("axis", 1) == 0:
+		return values, scales
 	}
-	return nil, nil, nil
+	return nil, nil
 }
 
 // quantisedConv replaces a Conv between a DequantizeLinear and a QuantizeLinear, and
 // the activation after it.
 func (f *fuser) quantisedConv(n *onnx.Node) bool {
-	weights, dims, scales := integers[int8](f, inputAt(n, 1))
-	l, ok := f.readLayer(n, dims)
-	l.quantised = true
-	if !ok || !f.suits(l) {
+	l, ok := f.readLayer(n)
+	if !ok || !l.quantised || !f.suits(l) {
+		return false
+	}
+	weights, scales := integers[int8](f, l.weights)
+	if weights == nil {
 		return false
 	}
 	if fewer := f.dropBlankChannel(&l, weights); fewer != nil {
@@ -109,9 +113,9 @@ func (f *fuser) quantisedConv(n *onnx.Node) bool {
 	} else if !f.isExact(l, weights) {
 		return false
 	}
-	in, suits := f.input(l.source, l.inputs, onnx.Float32)
+	in, suits := f.input(l.source, l.inputs)
 	bytes, from, coded := in.coded()
-	bias := f.integerBias(inputAt(n, 2), from.scale, scales)
+	bias := f.integerBias(graph.Input(n, 2), from.scale, scales)
 	t, found := f.findTable(n.Outputs[0])
 	if !suits || !coded || bias == nil || !found {
 		return false
@@ -120,38 +124,82 @@ func (f *fuser) quantisedConv(n *onnx.Node) bool {
 	for i, scale := range scales {
 		factors[i] = from.scale * scale / t.coding.scale
 	}
-	out := f.eachGroup(l, bytes, func(in view, first, count int) *onnx.Node {
-		conv := f.convolution(f.method(l), l, in, count).SetAttr("zero_points", []int{int(from.zero), int(t.coding.zero)})
-		conv.Inputs = append(conv.Inputs, filters(f, l, weights, first, count), graph.Constant(f.Editor, bias[first:first+count], count),
-			graph.Constant(f.Editor, factors[first:first+count], count), graph.Constant(f.Editor, t.entries, len(t.entries)))
-		return conv
+	e := f.Editor
+	l.weights = graph.Constant(e, weights, l.outputs, len(weights)/l.outputs)
+	out := f.eachGroup(l, bytes, func(g group) string {
+		g.InputZero, g.OutputZero = int64(from.zero), int64(t.coding.zero)
+		count := int(g.Outputs)
+		constants := []string{
+			g.weights, graph.Constant(e, bias[g.first:][:count], count),
+			graph.Constant(e, factors[g.first:][:count], count), graph.Constant(e, t.entries, len(t.entries)),
+		}
+		return f.emit(g.Layer, append(g.sources, constants...)...)
 	})
 	for _, absorbed := range t.nodes {
 		f.absorbed[absorbed] = true
 	}
-	f.define(t.value, out)
-	f.summary.Fused++
-	f.summary.Int8++
+	f.define(t.nodes[len(t.nodes)-1].Outputs[0], out)
+	f.summary.Convolutions++
+	f.summary.count(ops.Bytes)
 	return true
+}
+
+// A table stands for the nodes after a quantised convolution. Its sums are rounded to
+// bytes first, and whatever is computed from one byte alone has only 256 answers. So
+// SiLU in QDQ form, which is seven nodes, becomes one look-up with the same roundings.
+type table struct {
+	coding  coding       // to which the sums are rounded
+	entries []uint8      // the final byte for each of those
+	nodes   []*onnx.Node // that it replaces, of which the last gives the final bytes
+}
+
+// findTable reads the nodes after a convolution's output.
+func (f *fuser) findTable(output string) (t table, ok bool) {
+	low, high := math.Inf(-1), math.Inf(1)
+	n := f.Index.SoleConsumer(output)
+	if a, ok := f.activationOf(n); ok && a.kind == ops.Clip { // which gives the same bytes after the rounding as before it
+		low, high = a.alpha, a.beta
+		t.nodes = append(t.nodes, n)
+		n = f.Index.SoleConsumer(n.Outputs[0])
+	}
+	t.coding, ok = f.codingOf(n, "QuantizeLinear")
+	if !ok {
+		return t, false
+	}
+	bytes := make([]float32, 256)
+	for i := range bytes {
+		bytes[i] = min(max(float32(i), t.coding.encode(float32(low))), t.coding.encode(float32(high)))
+	}
+	longest := function{results: bytes}
+	for fn := range f.functionsOf(n.Outputs[0], bytes) {
+		if fn.nodes[len(fn.nodes)-1].Op == "QuantizeLinear" {
+			longest = fn
+		}
+	}
+	t.nodes = slices.Concat(t.nodes, []*onnx.Node{n}, longest.nodes)
+	for _, b := range longest.results {
+		t.entries = append(t.entries, uint8(b))
+	}
+	return t, true
 }
 
 // dropBlankChannel makes a first layer skip the channel of zeros that was added to a picture
 // for the sake of ONNX Runtime's kernels. It returns the remaining weights, or nil.
 func (f *fuser) dropBlankChannel(l *layer, weights []int8) (fewer []int8) {
-	restore := f.index.Producer(l.source)
+	restore := f.Index.Producer(l.source)
 	c, ok := f.codingOf(restore, "DequantizeLinear")
 	if !ok || !l.suitsPlanes() || l.inputs == 1 || l.isDepthwise() {
 		return nil
 	}
-	round := f.index.Producer(restore.Inputs[0])
+	round := f.Index.Producer(restore.Inputs[0])
 	if rounding, _ := f.codingOf(round, "QuantizeLinear"); rounding != c {
 		return nil
 	}
-	pad := f.index.Producer(round.Inputs[0])
-	if !slices.Equal(f.zeroPads(pad), []int64{0, 0, 0, 0, 0, 1, 0, 0}) {
+	pad := f.Index.Producer(round.Inputs[0])
+	if !slices.Equal(f.zeroPads(pad), []int{0, 0, 0, 0, 0, 1, 0, 0}) {
 		return nil
 	}
-	taps := l.window.kernel[0] * l.window.kernel[1]
+	taps := l.taps()
 	for filter := range slices.Chunk(weights, l.inputs*taps) {
 		fewer = append(fewer, filter[:len(filter)-taps]...)
 	}
@@ -166,7 +214,7 @@ func (f *fuser) integerBias(name string, inputScale float32, weightScales []floa
 	if name == "" {
 		return make([]int32, len(weightScales))
 	}
-	bias, _, scales := integers[int32](f, name)
+	bias, scales := integers[int32](f, name)
 	matches := func(own, weights float32) bool { return math.Abs(float64(own/(inputScale*weights)-1)) < 1e-5 }
 	if len(bias) != len(weightScales) || !slices.EqualFunc(scales, weightScales, matches) {
 		return nil
@@ -178,11 +226,11 @@ func (f *fuser) integerBias(name string, inputScale float32, weightScales []floa
 // Without VNNI they add each pair of products in 16 bits, and 'ortrun optimize' bounds
 // its weights so that those fit.
 func (f *fuser) isExact(l layer, weights []int8) bool {
-	inputs, taps := l.inputs/l.groups, l.window.kernel[0]*l.window.kernel[1]
+	inputs, taps := l.inputs/l.groups, l.taps()
 	if l.isDepthwise() {
 		return taps*255*128 < 1<<24 // it sums in floats
 	}
-	if f.opts.VNNI || f.winograd[l.node] {
+	if f.opts.Instructions.HasVNNI() || f.winograd[l.node] {
 		return true
 	}
 	for filter := range slices.Chunk(weights, inputs*taps) {

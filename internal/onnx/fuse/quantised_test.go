@@ -7,7 +7,9 @@ import (
 	"testing"
 
 	"ortrun/internal/onnx"
+	"ortrun/internal/onnx/graph"
 	"ortrun/internal/onnx/onnxtest"
+	"ortrun/internal/onnx/ops"
 	"ortrun/internal/tensor"
 )
 
@@ -109,14 +111,14 @@ func TestQuantisedGraphsGiveTheSameBytes(t *testing.T) {
 	for seed := range *graphs / 2 {
 		m, x := quantisedGraph(seed, 64)
 		fused, summary, err := Kernels(m, optionsFor(sets[int(seed)%len(sets)]))
-		if err != nil || summary.Int8 < summary.Convolutions { // ONNX Runtime's own integer Conv may differ from its float one
+		if err != nil || summary.Bytes < summary.Convolutions { // ONNX Runtime's own integer Conv may differ from its float one
 			continue
 		}
 		countOperators(fused, used)
 		if countOps(fused.Graph, "Pad") < countOps(m.Graph, "Pad") {
 			dropped++
 		}
-		if e := relativeError(run(t, asFloats(m), 1, x)[0], run(t, fused, 2, x)[0]); e != 0 {
+		if e := relativeError(must(runPlain(asFloats(m), x))[0], runFused(t, m, fused, 2, x)[0]); e != 0 {
 			t.Errorf("seed %d: the output differs by %.2g of its range", seed, e)
 		}
 	}
@@ -128,10 +130,10 @@ func TestQuantisedGraphsGiveTheSameBytes(t *testing.T) {
 
 func TestWeightsThatCouldSaturateNeedVNNI(t *testing.T) {
 	m, _ := quantisedGraph(1, 127)
-	if _, summary, err := Kernels(m, Options{Instructions: "avx2+vnni", VNNI: true}); err != nil || summary.Int8 != summary.Convolutions {
+	if _, summary, err := Kernels(m, Options{Instructions: ops.AVX2VNNI}); err != nil || summary.Bytes != summary.Convolutions {
 		t.Errorf("with VNNI: %+v, %v", summary, err)
 	}
-	if _, _, err := Kernels(m, Options{Instructions: "avx2"}); err == nil || !strings.Contains(err.Error(), "suit them") {
+	if _, _, err := Kernels(m, Options{Instructions: ops.AVX2}); err == nil || !strings.Contains(err.Error(), "suit them") {
 		t.Errorf("without VNNI: %v", err)
 	}
 }
@@ -163,19 +165,21 @@ func TestUnsignedWeightsGiveTheSameSums(t *testing.T) {
 		if !HasSignedWeights(m) || HasSignedWeights(unsigned) || changed != 1 {
 			t.Fatalf("%d nodes were changed", changed)
 		}
-		if e := relativeError(run(t, m, 1, x)[0], run(t, unsigned, 1, x)[0]); e != 0 {
+		if e := relativeError(must(runPlain(m, x))[0], runFused(t, m, unsigned, 1, x)[0]); e != 0 {
 			t.Errorf("the sums differ by %.2g of their range", e)
 		}
 	}
 }
 
 func TestWithVNNIOnlyWideInt8LayersUseWinograd(t *testing.T) {
-	padded := window{kernel: [2]int{3, 3}, strides: pointwise.strides, dilations: pointwise.dilations, pads: [4]int{1, 1, 1, 1}}
+	padded := graph.Pointwise
+	padded.Kernel, padded.Pads = [2]int{3, 3}, [4]int{1, 1, 1, 1}
 	for _, c := range []struct {
-		channels   int
-		vnni, uses bool
-	}{{8, false, false}, {32, false, true}, {32, true, false}, {64, true, true}} {
-		f := &fuser{opts: Options{VNNI: c.vnni}}
+		channels int
+		set      ops.Instructions
+		uses     bool
+	}{{8, ops.AVX2, false}, {32, ops.AVX2, true}, {32, ops.AVX2VNNI, false}, {64, ops.AVX2VNNI, true}} {
+		f := &fuser{opts: optionsFor(c.set)}
 		l := layer{window: padded, inputs: c.channels, outputs: c.channels, groups: 1, pixels: 1600, quantised: true}
 		if saving := f.winogradSaving(l); (saving > 0) != c.uses {
 			t.Errorf("%+v: the saving is %d", c, saving)

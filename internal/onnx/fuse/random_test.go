@@ -11,6 +11,7 @@ import (
 
 	"ortrun/internal/onnx"
 	"ortrun/internal/onnx/onnxtest"
+	"ortrun/internal/onnx/ops"
 	"ortrun/internal/tensor"
 )
 
@@ -302,15 +303,12 @@ func TestRandomGraphsGiveTheSameOutputs(t *testing.T) {
 		m, x := randomGraph(seed)
 		opts, limit := optionsFor(sets[int(seed)%len(sets)]), 1e-4
 		if seed%5 == 0 {
-			opts.Int16, limit = true, 2e-3
+			opts.Narrowest, limit = ops.Int16, 2e-3
 		}
-		fused, _, err := Kernels(m, opts)
-		if err != nil {
-			continue
-		}
-		countOperators(fused, used)
-		want := run(t, m, 1, x)
-		for i, got := range run(t, fused, 1+int(seed%3), x) {
+		fused, _ := rewritten(m, opts)
+		countOperators(fused.Model, used)
+		want := must(runPlain(m, x))
+		for i, got := range runRewritten(t, m, fused, 1+int(seed%3), x) {
 			if e := relativeError(want[i], got); e > limit {
 				t.Errorf("seed %d, %+v: output %d differs by %.2g of its range", seed, opts, i, e)
 			}
@@ -328,8 +326,14 @@ func countOperators(m *onnx.Model, counts map[string]int) {
 func expectOperators(t *testing.T, counts map[string]int, names string) {
 	t.Helper()
 	for name := range strings.FieldsSeq(names) {
-		if counts[Domain+"."+name] == 0 {
+		if counts[ops.Domain+"."+name] == 0 {
 			t.Errorf("no graph used %s", name)
 		}
 	}
+}
+
+func countOps(g *onnx.Graph, op string) int {
+	counts := map[string]int{}
+	countOperators(&onnx.Model{Graph: g}, counts)
+	return counts[op]
 }

@@ -40,7 +40,7 @@ func TestUnshuffledGraphsGiveTheSameOutputs(t *testing.T) {
 				replaced[op]++
 			}
 		}
-		if e := relativeError(run(t, m, 1, x)[0], run(t, fused, 2, x)[0]); e > 1e-4 {
+		if e := relativeError(must(runPlain(m, x))[0], runFused(t, m, fused, 2, x)[0]); e > 1e-4 {
 			t.Errorf("seed %d: the output differs by %.2g of its range", seed, e)
 		}
 	}

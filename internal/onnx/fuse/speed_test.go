@@ -3,7 +3,6 @@
 package fuse
 
 import (
-	"cmp"
 	"path/filepath"
 	"slices"
 	"syscall"
@@ -11,6 +10,7 @@ import (
 
 	"ortrun/internal/base/testenv"
 	"ortrun/internal/onnx"
+	"ortrun/internal/onnx/ops"
 	"ortrun/internal/session"
 	"ortrun/internal/session/kernels"
 	"ortrun/internal/tensor"
@@ -26,23 +26,18 @@ func cpuMilliseconds() float64 {
 
 func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
 
-// BenchmarkModels gives the gain of the rewrite for each real model that it changes. The
+// BenchmarkModels gives the gain of the rewrites, in int16, for each real model. The
 // two graphs take turns on one thread, on a photo with no padding and with no sparse head.
 func BenchmarkModels(b *testing.B) {
 	instructionSets(b)
 	set := must(kernels.Choose())
 	opts := optionsFor(set)
-	// The tests leave these two off, so that they check more models.
-	opts.Narrow = set.IsNarrow()
-	opts.QuickDenormals = kernels.QuickDenormals()
+	opts.Narrowest = ops.Int16
 	for _, path := range must(filepath.Glob(testenv.Shared(b, "data", "*", "*.onnx"))) {
 		b.Run(filepath.Base(path), func(b *testing.B) {
 			m := must(onnx.Load(path))
-			fused, _, err := Kernels(m, opts)
-			if err != nil && !HasSignedWeights(m) {
-				testenv.NotApplicable(b, err.Error())
-			}
-			fused, _ = UnsignedWeights(cmp.Or(fused, m))
+			fused, _ := rewritten(m, opts)
+			fused.Model, _ = UnsignedWeights(fused.Model)
 			inputs := inputsFor(b, m, inputForm{480, 640, 1}, 0)
 			outputs := make([]*tensor.Tensor, len(m.Graph.Outputs))
 			cost := func(s *session.Session) float64 {
@@ -53,12 +48,11 @@ func BenchmarkModels(b *testing.B) {
 				}
 				return cpuMilliseconds() - start
 			}
-			plain, ours := open(b, m, 1), open(b, fused, 1)
+			plain, ours := must(session.Open(m, session.Options{Threads: 1})), open(b, m, fused, 1)
 			defer plain.Close()
 			defer ours.Close()
-			for _, s := range []*session.Session{plain, ours, ours} { // the second run packs the weights for good
-				cost(s)
-			}
+			cost(plain)
+			cost(ours)
 			var times, gains []float64
 			for b.Loop() {
 				before, after := cost(plain), cost(ours)

@@ -18,17 +18,17 @@ func isSigned(index *graph.Index, n *onnx.Node) bool {
 	if !graph.Is(n, "ConvInteger") || index.ProducerOp(n.Inputs[0], "DynamicQuantizeLinear") == nil {
 		return false
 	}
-	weights, zero := index.Constant(inputAt(n, 1)), inputAt(n, 3)
+	weights, zero := index.Constant(graph.Input(n, 1)), graph.Input(n, 3)
 	return weights != nil && weights.Elem == onnx.Int8 && (zero == "" || index.Constant(zero) != nil)
 }
 
-// UnsignedWeights returns a copy of m, which must be whole in memory, in which each
+// UnsignedWeights returns a copy of m in which each
 // ConvInteger has uint8 weights, and the number that it changed. ONNX Runtime runs those
 // nearly three times as fast as int8 ones. A weight and its zero point both gain 128,
 // and only their difference counts, so every sum stays exactly what it was.
 func UnsignedWeights(m *onnx.Model) (*onnx.Model, int) {
 	e := graph.Edit(m)
-	index := graph.NewIndex(m.Graph)
+	index := e.Index
 	shifted := func(values []int8, dims []int) string {
 		bytes := make([]uint8, len(values))
 		for i, v := range values {
@@ -42,17 +42,15 @@ func UnsignedWeights(m *onnx.Model) (*onnx.Model, int) {
 			continue
 		}
 		stored := index.Constant(n.Inputs[1])
-		weights, zeros := elements[int8](stored), []int8{0}
+		weights, zeros := graph.Elements[int8](index, n.Inputs[1]), []int8{0}
 		var zeroDims []int
-		if zero := index.Constant(inputAt(n, 3)); zero != nil {
-			zeros, zeroDims = elements[int8](zero), zero.Dims
+		if zero := index.Constant(graph.Input(n, 3)); zero != nil {
+			zeros, zeroDims = graph.Elements[int8](index, n.Inputs[3]), zero.Dims
 		}
 		if weights != nil && zeros != nil {
-			n.Inputs = []string{n.Inputs[0], shifted(weights, stored.Dims), inputAt(n, 2), shifted(zeros, zeroDims)}
+			n.Inputs = []string{n.Inputs[0], shifted(weights, stored.Dims), graph.Input(n, 2), shifted(zeros, zeroDims)}
 			changed++
 		}
 	}
-	unsigned := e.Done()
-	unsigned.Path = m.Path
-	return unsigned, changed
+	return e.Done(), changed
 }

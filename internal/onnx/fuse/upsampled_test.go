@@ -56,7 +56,7 @@ func TestUpsampledChannelsGiveTheSameSumsOnTheSmallMap(t *testing.T) {
 		if used["ortrun.Conv"] > countOps(m.Graph, "Conv") {
 			divided++
 		}
-		if e := relativeError(run(t, m, 1, input)[0], run(t, fused, 2, input)[0]); e > 1e-4 {
+		if e := relativeError(must(runPlain(m, input))[0], runFused(t, m, fused, 2, input)[0]); e > 1e-4 {
 			t.Errorf("seed %d: the output differs by %.2g of its range", seed, e)
 		}
 	}

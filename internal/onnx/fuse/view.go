@@ -1,22 +1,18 @@
 package fuse
 
 import (
-	"fmt"
 	"slices"
 
 	"ortrun/internal/onnx"
 	"ortrun/internal/onnx/graph"
+	"ortrun/internal/onnx/ops"
 )
-
-// maxParts is KERNELS_MAX_SOURCES in kernels.h.
-const maxParts = 32
 
 // A view is an [N, C, H, W] value of the original graph as we hold it: the
 // concatenation of some ranges of channels, from tensors that are [N, H, W, C].
 type view struct {
 	parts []part
-	grid  grid
-	elem  onnx.ElemType // of the original value. We hold float16 as float32.
+	elem  onnx.ElemType // of the original value: float32 or uint8
 }
 
 type part struct {
@@ -33,8 +29,8 @@ type part struct {
 func (p part) isWhole() bool { return p.count == p.channels && p.upsample == 1 }
 
 // whole is the view of all of a tensor.
-func whole(tensor string, channels int, g grid, elem onnx.ElemType) view {
-	return view{[]part{{tensor: tensor, channels: channels, count: channels, upsample: 1}}, g, elem}
+func whole(tensor string, channels int, elem onnx.ElemType) view {
+	return view{[]part{{tensor: tensor, channels: channels, count: channels, upsample: 1}}, elem}
 }
 
 func (v view) channels() (sum int) {
@@ -86,52 +82,42 @@ func (v view) withCoding(c coding, elem onnx.ElemType) view {
 	})
 }
 
-// operator adds one of our nodes, which reads v. No part of v may have a coding.
-func (f *fuser) operator(op string, v view, channels int) *onnx.Node {
+// read makes v the sources of a layer, and returns their tensors. No part of v may have a coding.
+func (v view) read(l *ops.Layer) (tensors []string) {
 	if v.elem == onnx.Uint8 {
-		op = "Q" + op
+		l.Arithmetic = ops.Bytes
 	}
-	n := f.Node(op)
-	n.Op, n.Domain = Domain+"."+op, Domain
-	if f.origin != "" {
-		n.Name = f.origin + " (" + n.Name + ")" // so that a profile or an error leads back to the file
-	}
-	var sources []int
 	for _, p := range v.parts {
-		n.Inputs = append(n.Inputs, p.tensor)
-		sources = append(sources, p.first, p.count, p.upsample)
+		tensors = append(tensors, p.tensor)
+		l.AddSource(p.first, p.count, p.upsample)
 	}
-	return n.SetAttr("instructions", f.opts.Instructions).SetAttr("sources", sources).SetAttr("channels", []int{channels})
+	return tensors
 }
 
-// once returns the tensor that emit adds, and calls it only the first time for a key.
-func (f *fuser) once(emit func() string, key ...any) string {
-	text := fmt.Sprintf("%#v", key)
-	if f.made[text] == "" {
-		f.made[text] = emit()
-	}
-	return f.made[text]
+// move adds a layer without weights that keeps the number of v's channels, and returns its output.
+func (f *fuser) move(method ops.Method, v view) string {
+	l := newLayer(method, v.channels())
+	return f.emit(l, v.read(l)...)
 }
 
 // decoded returns v with floats in place of any bytes that stand for them.
 func (f *fuser) decoded(v view) view {
 	if bytes, c, ok := v.coded(); ok {
-		return whole(f.restore(f.tensor(bytes), c), v.channels(), v.grid, v.elem)
+		return whole(f.restore(f.tensor(bytes), c), v.channels(), v.elem)
 	}
 	return v.mapParts(func(p part) part {
 		if !p.coding.isSet() {
 			return p
 		}
-		return f.convertPart(p, onnx.Float32, func(floats string) string { return floats })
+		return f.convertPart(p, func(floats string) string { return floats })
 	})
 }
 
-// convertPart applies an elementwise step to the values of p, which have the type
-// elem. It does so before they are upsampled.
-func (f *fuser) convertPart(p part, elem onnx.ElemType, step func(tensor string) string) part {
+// convertPart applies an elementwise step to the floats of p, before they are upsampled.
+func (f *fuser) convertPart(p part, step func(tensor string) string) part {
 	small := p
 	small.upsample = 1
-	converted := step(f.tensor(view{parts: []part{small}, elem: elem}))
+	converted := step(f.tensor(view{[]part{small}, onnx.Float32}))
 	return part{tensor: converted, channels: p.count, count: p.count, upsample: p.upsample}
 }
 
@@ -141,7 +127,7 @@ func (f *fuser) tensor(v view) string {
 	if len(v.parts) == 1 && v.parts[0].isWhole() {
 		return v.parts[0].tensor
 	}
-	return f.once(func() string { return f.operator("Copy", v, v.channels()).Outputs[0] }, v.parts)
+	return f.Once(func() string { return f.move(ops.Copy, v) }, v.parts)
 }
 
 // single returns v as one range of one tensor, for the kernels that take no more.
@@ -150,60 +136,61 @@ func (f *fuser) single(v view) view {
 	if len(v.parts) == 1 && v.parts[0].upsample == 1 {
 		return v
 	}
-	return whole(f.tensor(v), v.channels(), v.grid, v.elem)
+	return whole(f.tensor(v), v.channels(), v.elem)
 }
 
 // define records the view of an original value. It also adds nodes that give the value
 // in ONNX's layout under its own name, which are pruned if no other node reads it.
 func (f *fuser) define(name string, v view) {
 	f.views[name] = v
-	bytes, c, coded := v.coded()
-	if coded {
-		v = bytes // so that ONNX Runtime can fuse the DequantizeLinear with what follows
+	if bytes, c, coded := v.coded(); coded { // so that ONNX Runtime can fuse the DequantizeLinear with what follows
+		f.Node("DequantizeLinear", f.codingInputs(f.move(ops.ChannelsFirst, f.single(bytes)), c)...)
+	} else {
+		f.move(ops.ChannelsFirst, f.single(v))
 	}
-	planar := f.operator("ChannelsFirst", f.single(v), v.channels()).Outputs[0]
-	switch {
-	case coded:
-		f.Node("DequantizeLinear", f.codingInputs(planar, c)...)
-	case v.elem == onnx.Float16:
-		f.Node("Cast", planar).SetAttr("to", int(onnx.Float16))
-	}
-	f.nameLast(name)
+	f.name(name)
 }
 
-// nameLast gives the output of the last node that was added an original value's name.
-func (f *fuser) nameLast(name string) { f.Graph.Nodes[len(f.Graph.Nodes)-1].Outputs = []string{name} }
-
-// input returns the view of a value that a convolution reads, and changes its layout if
-// we do not hold it. The convolution's weights say what channels and type it must have.
-func (f *fuser) input(name string, channels int, elem onnx.ElemType) (view, bool) {
+// view returns a value that we hold, or that lies somewhere with its channels last.
+func (f *fuser) view(name string) (view, bool) {
 	v, ok := f.views[name]
 	if !ok {
-		v, ok = f.entered[name]
+		v, ok = f.placedView(name)
 	}
-	if !ok {
-		v = f.enter(name, channels, elem)
-		f.entered[name] = v
+	if ok {
+		f.views[name] = v
 	}
-	return v, v.channels() == channels && v.elem == elem
+	return v, ok
+}
+
+func (f *fuser) holds(name string) bool {
+	_, ok := f.view(name)
+	return ok
+}
+
+// input returns the view of a value that a convolution reads, and changes its layout if we do
+// not hold it. The convolution's weights say how many channels of floats it must have.
+func (f *fuser) input(name string, channels int) (view, bool) {
+	v := f.enter(name, channels, onnx.Float32)
+	return v, v.channels() == channels && v.elem == onnx.Float32
 }
 
 func (f *fuser) enter(name string, channels int, elem onnx.ElemType) view {
-	n := f.index.Producer(name)
+	if v, ok := f.view(name); ok {
+		return v
+	}
+	if v, ok := f.entered[name]; ok {
+		return v
+	}
+	n := f.Index.Producer(name)
 	if c, ok := f.codingOf(n, "DequantizeLinear"); ok && elem == onnx.Float32 {
 		return f.enter(n.Inputs[0], channels, onnx.Uint8).withCoding(c, elem)
 	}
-	isLast := graph.Is(n, "Transpose") && slices.Equal(n.Ints("perm"), []int64{0, 3, 1, 2})
-	if isLast {
-		name = n.Inputs[0]
-	}
-	if elem == onnx.Float16 {
-		name = f.Node("Cast", name).SetAttr("to", int(onnx.Float32)).Outputs[0]
-	}
-	v := whole(name, channels, f.newGrid(), elem)
-	if !isLast {
-		v.parts[0].tensor = f.operator("ChannelsLast", v, channels).Outputs[0]
-		f.planes[v.parts[0].tensor] = name
-	}
-	return v
+	last := f.move(ops.ChannelsLast, whole(name, channels, elem))
+	f.planes[last] = name
+	f.entered[name] = whole(last, channels, elem)
+	return f.entered[name]
 }
+
+// channelsLast returns the shape [N, H, W, C] for one that is [N, C, H, W].
+func channelsLast(s graph.Shape) graph.Shape { return graph.Shape{s[0], s[2], s[3], s[1]} }

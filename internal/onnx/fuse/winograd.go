@@ -6,9 +6,8 @@ import (
 
 	"ortrun/internal/onnx"
 	"ortrun/internal/onnx/graph"
+	"ortrun/internal/onnx/ops"
 )
-
-const floatSize = 4 // bytes
 
 // winogradSaving returns how many multiplications Winograd's method saves for each weight
 // of a layer, or 0 where it would not be faster.
@@ -18,16 +17,27 @@ func (f *fuser) winogradSaving(l layer) int {
 	// A small map does not repay fetching many transformed weights. A layer without
 	// padding may well be on a patch smaller than a tile.
 	repays := l.pixels >= 1024 || l.pixels >= 100 && inputs*outputs <= 96*l.pixels
-	padded := w.pads != [4]int{} || w.padding != ""
-	quickerInInt16 := f.opts.VNNI && f.suitsInt16(l)
+	padded := w.Pads != [4]int{} || w.Same != ""
+	direct := f.directArithmetic(l)
 	switch {
-	case w.kernel != [2]int{3, 3} || w.dilations != pointwise.dilations || !padded || !repays:
-	case l.quantised && (w.strides != [2]int{1, 1} || inputs < 16):
-	case l.quantised && f.opts.VNNI && min(inputs, outputs) < 64: // VNNI multiplies so few bytes as fast as we transform them
-	case w.strides == [2]int{1, 1} && inputs >= 8:
-		return l.pixels * (144 - 36) / 144
-	case w.strides == [2]int{2, 2} && min(inputs, outputs) >= 64 && !quickerInInt16:
+	case w.Kernel != [2]int{3, 3} || w.Dilations != graph.Pointwise.Dilations || !padded || !repays:
+	case w.Strides == [2]int{2, 2} && direct == ops.Float32 && min(inputs, outputs) >= 64:
 		return l.pixels * (144 - 81) / 144
+	case w.Strides == [2]int{1, 1} && min(inputs, outputs) >= f.leastWinogradChannels(direct) && inputs >= 8:
+		return l.pixels * (144 - 36) / 144
+	}
+	return 0
+}
+
+// leastWinogradChannels is the width from which the transforms cost less than they save over a direct product.
+func (f *fuser) leastWinogradChannels(direct ops.Arithmetic) int {
+	switch {
+	case direct == ops.Int8:
+		return 128
+	case direct == ops.Bytes && f.opts.Instructions.HasVNNI():
+		return 64
+	case direct == ops.Bytes:
+		return 16
 	}
 	return 0
 }
@@ -51,24 +61,24 @@ func sumsFitWinograd(l layer, weights []int8) bool {
 
 // winogradLayer reads a Conv, and says whether Winograd's method would speed it up.
 func (f *fuser) winogradLayer(n *onnx.Node) (layer, bool) {
-	if weights := f.constant(inputAt(n, 1)); weights != nil {
-		l, ok := f.readLayer(n, weights.Dims)
-		return l, ok && f.winogradSaving(l) > 0
+	l, ok := f.readLayer(n)
+	if !ok || f.winogradSaving(l) == 0 {
+		return l, false
 	}
-	weights, dims, _ := integers[int8](f, inputAt(n, 1))
-	l, ok := f.readLayer(n, dims)
-	l.quantised = true
-	return l, ok && f.winogradSaving(l) > 0 && sumsFitWinograd(l, weights)
+	if l.quantised {
+		weights, _ := integers[int8](f, l.weights)
+		return l, weights != nil && sumsFitWinograd(l, weights)
+	}
+	return l, true
 }
 
-// winogradGrowth is how many bytes a layer's weights gain. Each 9 of them become 36, which
-// are floats, or int16 in place of int8.
-func winogradGrowth(l layer) int {
-	filters := l.inputs / l.groups * l.outputs
-	if l.quantised {
-		return filters * (36*2 - 9)
-	}
-	return filters * (36 - 9) * floatSize
+// weightBytes is the size of a packed weight in each arithmetic.
+var weightBytes = map[ops.Arithmetic]int{ops.Float32: 4, ops.Int16: 2, ops.Int8: 1, ops.Bytes: 1}
+
+// winogradGrowth is how many bytes a layer's weights gain. Each 9 of them become 36, of at least 16 bits.
+func (f *fuser) winogradGrowth(l layer) int {
+	transformed := max(weightBytes[f.winogradArithmetic(l)], 2)
+	return l.inputs / l.groups * l.outputs * (36*transformed - 9*weightBytes[f.directArithmetic(l)])
 }
 
 // chooseWinograd picks the layers that use Winograd's method. It makes their weights
@@ -78,20 +88,21 @@ func (f *fuser) chooseWinograd() {
 	const allowance = 16 << 20
 	var layers []layer
 	room := allowance
-	for _, n := range f.index.Nodes {
+	for _, n := range f.Index.Nodes {
 		if !graph.Is(n, "Conv") {
 			continue
 		}
-		if weights := f.constant(inputAt(n, 1)); weights != nil {
-			room += weights.Len() * floatSize / 2
+		l, ok := f.winogradLayer(n)
+		if !l.quantised {
+			room += l.inputs / max(l.groups, 1) * l.outputs * l.taps() * weightBytes[ops.Float32] / 2
 		}
-		if l, ok := f.winogradLayer(n); ok {
+		if ok {
 			layers = append(layers, l)
 		}
 	}
 	slices.SortStableFunc(layers, func(a, b layer) int { return cmp.Compare(f.winogradSaving(b), f.winogradSaving(a)) })
 	for _, l := range layers {
-		if extra := winogradGrowth(l); extra <= room {
+		if extra := f.winogradGrowth(l); extra <= room {
 			room -= extra
 			f.winograd[l.node] = true
 		}

@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
 
@@ -11,15 +12,19 @@ import (
 // An Editor changes a copy of a model, which shares only the weights with its source.
 type Editor struct {
 	*onnx.Model
-	Constants map[string]*onnx.Tensor
-	taken     map[string]bool // the names of values and nodes
-	serial    int
+	// Index describes the copy's nodes as they were at the start, for as long as none is changed
+	// in place. What it has worked out by then, such as the shapes, stays as it was.
+	Index *Index
+
+	taken  map[string]bool   // the names of values and nodes
+	made   map[string]string // see Once
+	serial int
 }
 
-// Edit starts on a copy of source, which has no Path.
+// Edit starts on a copy of source.
 func Edit(source *onnx.Model) *Editor {
 	m, g := *source, *source.Graph
-	m.Path, m.Graph = "", &g
+	m.Graph = &g
 	m.Opsets, m.Metadata = slices.Clone(m.Opsets), slices.Clone(m.Metadata)
 	g.Initializers = slices.Clone(g.Initializers)
 	// An initializer that is listed as an input could be overridden, so a runtime
@@ -30,7 +35,10 @@ func Edit(source *onnx.Model) *Editor {
 		n.Inputs, n.Attributes = slices.Clone(n.Inputs), copies(n.Attributes)
 	}
 
-	e := &Editor{Model: &m, Constants: g.Constants(), taken: map[string]bool{}}
+	e := &Editor{Model: &m, Index: NewIndex(&g), taken: map[string]bool{}, made: map[string]string{}}
+	for _, t := range g.Initializers {
+		e.taken[t.Name] = true
+	}
 	for n := range g.Walk() {
 		for _, name := range slices.Concat(n.Inputs, n.Outputs, []string{n.Name}) {
 			e.taken[name] = true
@@ -77,6 +85,19 @@ func (e *Editor) Fresh(kind string) string {
 	}
 }
 
+// Once returns the value that emit adds, and calls it only the first time for a key.
+func (e *Editor) Once(emit func() string, key ...any) string {
+	text := fmt.Sprintf("%#v", key)
+	if e.made[text] == "" {
+		value := emit()
+		e.made[text] = value
+	}
+	return e.made[text]
+}
+
+// Rename gives the output of the last node that was added another name.
+func (e *Editor) Rename(name string) { e.Graph.Nodes[len(e.Graph.Nodes)-1].Outputs = []string{name} }
+
 // Node adds a node with one output.
 func (e *Editor) Node(op string, inputs ...string) *onnx.Node {
 	name := e.Fresh(op)
@@ -91,6 +112,27 @@ func (e *Editor) Op(op string, inputs ...string) string { return e.Node(op, inpu
 // Concat adds a Concat, and returns its output.
 func (e *Editor) Concat(axis int, inputs ...string) string {
 	return e.Node("Concat", inputs...).SetAttr("axis", axis).Outputs[0]
+}
+
+// Reshape adds a Reshape to a shape of the editor's index, and returns its output.
+func (e *Editor) Reshape(x string, shape Shape) string { return e.Op("Reshape", x, e.Sizes(shape...)) }
+
+// Transpose adds a Transpose, and returns its output.
+func (e *Editor) Transpose(x string, order ...int) string {
+	return e.Node("Transpose", x).SetAttr("perm", order).Outputs[0]
+}
+
+// Narrow adds a Slice of count places along an axis, in the form of the model's opset.
+func (e *Editor) Narrow(x string, axis, first, count int) string {
+	if e.Opset() >= 10 {
+		return e.Op("Slice", x, e.Ints(first), e.Ints(first+count), e.Ints(axis))
+	}
+	return e.Node("Slice", x).SetAttr("starts", []int{first}).SetAttr("ends", []int{first + count}).SetAttr("axes", []int{axis}).Outputs[0]
+}
+
+// Cast adds a Cast, and returns its output.
+func (e *Editor) Cast(x string, to onnx.ElemType) string {
+	return e.Node("Cast", x).SetAttr("to", int(to)).Outputs[0]
 }
 
 // MaxAlong adds a ReduceMax that keeps its axis, in the form of the model's opset.
@@ -120,6 +162,11 @@ func Constant[T tensor.Element](e *Editor, values []T, shape ...int) string {
 	if err != nil {
 		panic(err) // every caller derives the shape from the values
 	}
+	return e.Store(array)
+}
+
+// Store adds an initializer with the values of an array.
+func (e *Editor) Store(array *tensor.Tensor) string {
 	t := onnx.NewTensor(e.Fresh("constant"), array)
 	e.Graph.Initializers = append(e.Graph.Initializers, t)
 	return t.Name
@@ -134,5 +181,28 @@ func (e *Editor) Ints(values ...int) string {
 	for i, v := range values {
 		wide[i] = int64(v)
 	}
-	return Constant(e, wide, len(wide))
+	return e.Once(func() string { return Constant(e, wide, len(wide)) }, wide)
+}
+
+// Declare returns a value's type as far as the index knows it.
+func (x *Index) Declare(value string) *onnx.ValueInfo {
+	info := &onnx.ValueInfo{Name: value, Type: onnx.Type{Kind: onnx.KindTensor, Elem: x.Elem(value)}}
+	if sizes, _ := x.Shape(value).Ints(); sizes != nil {
+		info.Type = onnx.TensorType(x.Elem(value), sizes...)
+	}
+	return info
+}
+
+// WithoutWeights returns a copy of m in which each large initializer is an input. It is as valid
+// as m, and is quick to write and to load.
+func WithoutWeights(m *onnx.Model) *onnx.Model {
+	const large = 256 // elements, which no shape or list of axes has
+	e := Edit(m)
+	e.Graph.Initializers = slices.DeleteFunc(e.Graph.Initializers, func(t *onnx.Tensor) bool {
+		if t.Len() >= large {
+			e.Graph.Inputs = append(e.Graph.Inputs, &onnx.ValueInfo{Name: t.Name, Type: onnx.TensorType(t.Elem, t.Dims...)})
+		}
+		return t.Len() >= large
+	})
+	return e.Model
 }

@@ -1,11 +1,15 @@
 // Package graph answers questions about the graph of an ONNX model, and edits it.
 //
-// An [Index] finds the nodes that compute and read a value, and walks from one
-// to the next. An [Editor] changes a copy of a model, and [Prune] removes what
-// no output needs.
+// An [Index] finds the nodes that compute and read a value, and walks from one to the next.
+// It is also the one place that knows a value's shape ([Index.Shape]), the constant behind it
+// ([Index.Values]), and whether a node has learned weights ([Index.Weights]). An [Editor]
+// changes a copy of a model, and [Prune] removes what no output needs.
 //
-// No walk recurses along the graph's edges, so a graph may be of any length.
-// Only subgraphs are entered by recursion, and the reader limits their nesting.
+// A shape may hold sizes that only a run can tell, such as the height of a photo. A [Size] then
+// records how it follows from other sizes, so that two can be proved equal before any run.
+//
+// A graph may be of any length, and no walk recurses along its edges without a limit.
+// Subgraphs are entered by recursion, and the reader limits their nesting.
 package graph
 
 import (
@@ -26,21 +30,25 @@ type Index struct {
 	// Nodes are in topological order, even if those of the file are not.
 	Nodes []*onnx.Node
 
+	inputs    []*onnx.ValueInfo
 	outputs   []*onnx.ValueInfo
 	producers map[string]*onnx.Node
 	constants map[string]*onnx.Tensor
 	consumers func() map[string][]*onnx.Node // built at the first use, as most callers only walk backwards
+	inferred  func() *inference              // the same
 }
 
 // NewIndex indexes g. It reads no weights, so g may come from [onnx.Open].
 func NewIndex(g *onnx.Graph) *Index {
 	x := &Index{
 		Nodes:     sorted(g),
+		inputs:    slices.Clone(g.Inputs),
 		outputs:   slices.Clone(g.Outputs),
 		producers: make(map[string]*onnx.Node, len(g.Nodes)),
 		constants: g.Constants(),
 	}
 	x.consumers = sync.OnceValue(x.findConsumers)
+	x.inferred = sync.OnceValue(x.infer)
 	seen := make(map[string]bool, len(g.Nodes))
 	for _, n := range x.Nodes {
 		for _, value := range Reads(n) {

@@ -115,3 +115,29 @@ func Prune(g *onnx.Graph) {
 	g.Initializers = slices.DeleteFunc(g.Initializers, func(t *onnx.Tensor) bool { return !needed[t.Name] })
 	g.ValueInfo = slices.DeleteFunc(g.ValueInfo, func(v *onnx.ValueInfo) bool { return !needed[v.Name] })
 }
+
+// FromPixels returns the values that may differ between two runs whose inputs have the same shapes.
+// Every other value is constant, or follows from those shapes alone.
+func (x *Index) FromPixels() map[string]bool {
+	varies := map[string]bool{}
+	for _, input := range x.inputs {
+		varies[input.Name] = x.Constant(input.Name) == nil
+	}
+	for _, n := range x.Nodes {
+		if len(n.Outputs) == 1 && x.Constant(n.Outputs[0]) != nil || x.MeasuresInput(n) {
+			continue
+		}
+		if !Checked(n) || n.Op == "Dropout" || slices.ContainsFunc(n.Inputs, func(name string) bool { return varies[name] }) {
+			for _, name := range n.Outputs {
+				varies[name] = name != ""
+			}
+		}
+	}
+	return varies
+}
+
+// MeasuresInput says whether n gives the whole shape of one of the graph's inputs.
+func (x *Index) MeasuresInput(n *onnx.Node) bool {
+	return Is(n, "Shape") && len(n.Attributes) == 0 && x.Shape(n.Inputs[0]) != nil &&
+		slices.ContainsFunc(x.inputs, func(v *onnx.ValueInfo) bool { return v.Name == n.Inputs[0] })
+}

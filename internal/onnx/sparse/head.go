@@ -30,25 +30,14 @@ type view struct{ *graph.Index }
 // maxSteps bounds the length of a branch, and so the depth to which replay recurses.
 const maxSteps = 64
 
-func newView(m *onnx.Model) *view { return &view{graph.NewIndex(m.Graph)} }
-
-// stored returns the tensor behind a value that is constant: itself, its bytes,
-// or the equal one to which PyTorch's exporter points it.
-func (g *view) stored(value string) *onnx.Tensor {
-	if n := g.ProducerOp(value, "DequantizeLinear", "Identity"); n != nil {
-		value = n.Inputs[0]
-	}
-	return g.Constant(value)
-}
-
-// kernel returns the shape of a Conv's weights, or nil unless they are stored
+// kernel returns the shape of a Conv's weights, or nil unless they are constant
 // and it computes in float32.
 func (g *view) kernel(conv *onnx.Node) []int {
-	if conv == nil || len(conv.Inputs) < 2 {
+	if conv == nil || !g.IsConstant(graph.Input(conv, 1)) || g.Elem(conv.Inputs[1]) != onnx.Float32 {
 		return nil
 	}
-	if t := g.stored(conv.Inputs[1]); t != nil && len(t.Dims) == 4 && t.Elem != onnx.Float16 {
-		return t.Dims
+	if dims, _ := g.Shape(conv.Inputs[1]).Ints(); len(dims) == 4 {
+		return dims
 	}
 	return nil
 }
@@ -106,7 +95,7 @@ func (g *view) findSides(h *head, boxes string) bool {
 		// All but the first two are a Softmax as optimize spells it out.
 		n := g.ProducerOp(value, "Transpose", "Softmax", "ReduceMax", "Sub", "Exp", "ReduceSum", "Div")
 		return n != nil && steps < 10 && !slices.ContainsFunc(n.Inputs[:min(len(n.Inputs), 2)], func(in string) bool {
-			return g.stored(in) == nil && !softmax(in, steps+1)
+			return !g.IsConstant(in) && !softmax(in, steps+1)
 		})
 	}
 	return softmax(h.means.Inputs[0], 0) && h.bins != nil
@@ -183,15 +172,15 @@ func (g *view) before(value string) (input string, reach int) {
 		}
 	}
 	n := g.ProducerOp(value, "Conv")
-	k := g.kernel(n)
-	if k == nil || k[2] != k[3] || k[2]%2 == 0 || len(n.Inputs) > 2 && g.stored(n.Inputs[2]) == nil {
+	w, ok := g.Window(n)
+	if !ok || g.kernel(n) == nil || graph.Input(n, 2) != "" && !g.IsConstant(n.Inputs[2]) {
 		return "", 0
 	}
-	all := func(name string, want, absent int) bool {
-		return !slices.ContainsFunc(n.Ints(name), func(v int64) bool { return v != int64(want) }) && (n.Ints(name) != nil || want == absent)
-	}
-	reach = k[2] / 2
-	if !all("strides", 1, 1) || !all("dilations", 1, 1) || !all("pads", reach, 0) {
+	reach = w.Kernel[0] / 2
+	centred := graph.Pointwise
+	centred.Kernel = [2]int{2*reach + 1, 2*reach + 1}
+	centred.Pads = [4]int{reach, reach, reach, reach}
+	if w != centred {
 		return "", 0
 	}
 	return n.Inputs[0], reach

@@ -21,7 +21,7 @@ func (r *replay) value(name string, reach int) string {
 		return made
 	}
 	n := r.view.Producer(name)
-	if n == nil || r.stored(name) != nil {
+	if n == nil || r.IsConstant(name) {
 		return name
 	}
 	twin := r.Node(n.Op, slices.Clone(n.Inputs)...)
@@ -45,5 +45,5 @@ func (r *replay) padded(name string, reach int) string {
 	if n := r.ProducerOp(name, "DequantizeLinear"); n != nil {
 		return r.Op(n.Op, r.Op("Where", inside, r.value(n.Inputs[0], reach), n.Inputs[2]), n.Inputs[1], n.Inputs[2])
 	}
-	return r.Op("Mul", r.value(name, reach), r.Node("Cast", inside).SetAttr("to", int(onnx.Float32)).Outputs[0])
+	return r.Op("Mul", r.value(name, reach), r.Cast(inside, onnx.Float32))
 }

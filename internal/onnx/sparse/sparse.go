@@ -28,7 +28,7 @@ func Check(m *onnx.Model, output int) error {
 	if m.Opset() < leastOpset {
 		return fmt.Errorf("the model's opset is below %d", leastOpset)
 	}
-	if newView(m).find(m.Graph.Outputs[output].Name) == nil {
+	if (&view{graph.NewIndex(m.Graph)}).find(m.Graph.Outputs[output].Name) == nil {
 		return errUnknownHead
 	}
 	return nil
@@ -43,9 +43,9 @@ func Boxes(m *onnx.Model, output int) (*onnx.Model, error) {
 	if err := Check(m, output); err != nil {
 		return nil, err
 	}
-	name, path := m.Graph.Outputs[output].Name, m.Path
+	name := m.Graph.Outputs[output].Name
 	e := &editor{Editor: graph.Edit(m)}
-	e.view = newView(e.Model)
+	e.view = &view{e.Editor.Index}
 	h := e.find(name)
 	if h == nil || !e.sparsify(h) {
 		return nil, errUnknownHead
@@ -55,7 +55,6 @@ func Boxes(m *onnx.Model, output int) (*onnx.Model, error) {
 	if slices.ContainsFunc(h.levels, func(l level) bool { return slices.Contains(m.Graph.Nodes, l.boxes) }) {
 		return nil, errors.New("other nodes read every box")
 	}
-	m.Path = path
 	return m, nil
 }
 
@@ -97,7 +96,7 @@ func (e *editor) sparsify(h *head) bool {
 	h.scores.Inputs[0] = e.Concat(2, logits...)
 
 	// From [live, 4*bins, 1, 1] through the model's own softmax to [1, 4, live].
-	columns := e.transposed(e.Concat(0, bins...), 2, 3, 1, 0)
+	columns := e.Transpose(e.Concat(0, bins...), 2, 3, 1, 0)
 	replay := &replay{editor: e, made: map[string]string{h.bins.Outputs[0]: e.Op("Reshape", columns, e.Concat(0, e.Ints(1), split, e.Ints(-1)))}}
 	sides := e.Op("Reshape", replay.value(h.means.Outputs[0], 0), e.Ints(1, 4, -1))
 	empty := e.Op("ConstantOfShape", e.Concat(0, e.Ints(1, 4), cells))
@@ -136,12 +135,8 @@ func (e *editor) boxesAt(l level, cells string) string {
 
 	places := e.Op("Reshape", e.Op("Add", e.Op("Mul", rows, width), columns), e.Ints(-1, side*side))
 	// With channels last, Gather copies a cell at a time and not a value at a time.
-	byCell := e.Op("Reshape", e.transposed(l.features, 0, 2, 3, 1), e.Concat(0, e.Ints(-1), e.Op("Gather", e.Op("Shape", l.features), e.Ints(1))))
-	patches := e.Op("Reshape", e.transposed(e.Op("Gather", byCell, places), 0, 2, 1), e.Ints(0, 0, side, side))
+	byCell := e.Op("Reshape", e.Transpose(l.features, 0, 2, 3, 1), e.Concat(0, e.Ints(-1), e.Op("Gather", e.Op("Shape", l.features), e.Ints(1))))
+	patches := e.Op("Reshape", e.Transpose(e.Op("Gather", byCell, places), 0, 2, 1), e.Ints(0, 0, side, side))
 	r := &replay{editor: e, made: map[string]string{l.features: patches}, inside: e.Op("And", rowInside, columnInside), reach: l.reach}
 	return r.value(l.boxes.Outputs[0], 0)
-}
-
-func (e *editor) transposed(value string, order ...int) string {
-	return e.Node("Transpose", value).SetAttr("perm", order).Outputs[0]
 }

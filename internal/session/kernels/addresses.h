@@ -24,9 +24,8 @@ INLINE void list_evenly(const char **list, const char *first, int64_t step, int6
 INLINE int64_t reduce(const source *s, int64_t place) { return s->upsample == 1 ? place : quotient(place, s->upsample); }
 
 // list_pixels lists count pixels of a source, which start at (y, x) and are a stride apart.
-INLINE void list_pixels(const job *j, const source *s, const char **list, int64_t image, int64_t y, int64_t x, int64_t count) {
+INLINE void list_pixels(const job *j, const source *s, const char **list, int64_t image, int64_t y, int64_t x, int64_t stride, int64_t count) {
 	const char *padding = j->layer->padding;
-	int64_t stride = j->x.stride;
 	if (y < 0 || y >= j->in_height) {
 		list_evenly(list, padding, 0, count);
 		return;
@@ -50,7 +49,7 @@ INLINE void list_pixels(const job *j, const source *s, const char **list, int64_
 // list_windows lists a product's pieces for count output pixels from first on, counted
 // through the batch. The order is [window row][window column][source].
 static void list_windows(const job *j, const product *p, int64_t *lengths, int64_t first, int64_t count) {
-	const source *end = j->sources + j->layer->spec.source_count;
+	const source *end = j->sources + j->layer->spec->source_count;
 	int64_t row = quotient(first, j->width), x = first - row * j->width;
 	for (int64_t done = 0, run; done < count; done += run, row++, x = 0) {
 		int64_t image = quotient(row, j->height), piece = 0;
@@ -59,7 +58,8 @@ static void list_windows(const job *j, const product *p, int64_t *lengths, int64
 		for (int64_t ky = 0; ky < j->y.kernel; ky++) {
 			for (int64_t kx = 0; kx < j->x.kernel; kx++) {
 				for (const source *s = j->sources; s < end; s++, piece++) {
-					list_pixels(j, s, p->pieces + piece * p->piece_stride + done, image, top + ky * j->y.dilation, left + kx * j->x.dilation, run);
+					const char **list = p->pieces + piece * p->piece_stride + done;
+					list_pixels(j, s, list, image, top + ky * j->y.dilation, left + kx * j->x.dilation, j->x.stride, run);
 					lengths[piece] = s->bytes;
 				}
 			}

@@ -18,6 +18,7 @@
 #define WIDEST_PANEL 2 // vectors: 10 sums, 2 of weights, 1 of inputs and 2 spare of the 16 registers
 #define USUAL_PANEL 2
 #define TOGETHER 4 // pixels whose activations fit in the registers
+#define ABREAST 7  // windows of a depthwise layer whose sums do
 
 #include "vector.h"
 
@@ -30,6 +31,8 @@ INLINE floats multiply_add(floats a, floats b, floats sum) { return _mm256_fmadd
 INLINE floats splat(float value) { return _mm256_set1_ps(value); }
 INLINE floats smaller(floats a, floats b) { return _mm256_min_ps(a, b); }
 INLINE floats larger(floats a, floats b) { return _mm256_max_ps(a, b); }
+INLINE ints larger_ints(ints a, ints b) { return (ints)_mm256_max_epi32((__m256i)a, (__m256i)b); }
+INLINE words larger_words(words a, words b) { return (words)_mm256_max_epu32((__m256i)a, (__m256i)b); }
 INLINE floats square_root(floats v) { return _mm256_sqrt_ps(v); }
 INLINE ints nearest(floats v) { return (ints)_mm256_cvtps_epi32(v); }
 
@@ -62,6 +65,21 @@ INLINE shorts widen_bytes(const uint8_t *from) { return (shorts)_mm256_cvtepu8_e
 
 INLINE ints narrow_to_int16(ints low, ints high) {
 	return (ints)_mm256_permute4x64_epi64(_mm256_packs_epi32((__m256i)low, (__m256i)high), _MM_SHUFFLE(3, 1, 2, 0));
+}
+
+INLINE ints narrow_to_bytes(const ints v[4]) {
+	__m256i low = _mm256_packs_epi32((__m256i)v[0], (__m256i)v[1]), high = _mm256_packs_epi32((__m256i)v[2], (__m256i)v[3]);
+	return (ints)_mm256_permutevar8x32_epi32(_mm256_packus_epi16(low, high), _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
+}
+
+INLINE floats exchange(floats v, int bit) {
+	switch (bit) {
+	case 1:
+		return _mm256_permute_ps(v, _MM_SHUFFLE(2, 3, 0, 1));
+	case 2:
+		return _mm256_permute_ps(v, _MM_SHUFFLE(1, 0, 3, 2));
+	}
+	return _mm256_permute2f128_ps(v, v, 1);
 }
 
 INLINE void interleave(floats a, floats b, floats mixed[2]) {

@@ -18,6 +18,7 @@
 #define WIDEST_PANEL 5 // vectors: 25 sums, 5 of weights and 1 of inputs fill the 32 registers
 #define USUAL_PANEL 4
 #define TOGETHER 4 // pixels whose activations fit in the registers
+#define ABREAST 8  // windows of a depthwise layer whose sums do
 
 #include "vector.h"
 
@@ -30,6 +31,8 @@ INLINE floats multiply_add(floats a, floats b, floats sum) { return _mm512_fmadd
 INLINE floats splat(float value) { return _mm512_set1_ps(value); }
 INLINE floats smaller(floats a, floats b) { return _mm512_min_ps(a, b); }
 INLINE floats larger(floats a, floats b) { return _mm512_max_ps(a, b); }
+INLINE ints larger_ints(ints a, ints b) { return (ints)_mm512_max_epi32((__m512i)a, (__m512i)b); }
+INLINE words larger_words(words a, words b) { return (words)_mm512_max_epu32((__m512i)a, (__m512i)b); }
 INLINE floats square_root(floats v) { return _mm512_sqrt_ps(v); }
 INLINE ints nearest(floats v) { return (ints)_mm512_cvtps_epi32(v); }
 INLINE float total(floats v) { return _mm512_reduce_add_ps(v); }
@@ -48,6 +51,24 @@ INLINE shorts widen_bytes(const uint8_t *from) { return (shorts)_mm512_cvtepu8_e
 INLINE ints narrow_to_int16(ints low, ints high) {
 	__m512i interleaved = _mm512_packs_epi32((__m512i)low, (__m512i)high);
 	return (ints)_mm512_permutexvar_epi64(_mm512_setr_epi64(0, 2, 4, 6, 1, 3, 5, 7), interleaved);
+}
+
+INLINE ints narrow_to_bytes(const ints v[4]) {
+	__m512i low = _mm512_packs_epi32((__m512i)v[0], (__m512i)v[1]), high = _mm512_packs_epi32((__m512i)v[2], (__m512i)v[3]);
+	ints order = {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15};
+	return (ints)_mm512_permutexvar_epi32((__m512i)order, _mm512_packus_epi16(low, high));
+}
+
+INLINE floats exchange(floats v, int bit) {
+	switch (bit) {
+	case 1:
+		return _mm512_permute_ps(v, _MM_SHUFFLE(2, 3, 0, 1));
+	case 2:
+		return _mm512_permute_ps(v, _MM_SHUFFLE(1, 0, 3, 2));
+	case 4:
+		return _mm512_shuffle_f32x4(v, v, _MM_SHUFFLE(2, 3, 0, 1));
+	}
+	return _mm512_shuffle_f32x4(v, v, _MM_SHUFFLE(1, 0, 3, 2));
 }
 
 INLINE void interleave(floats a, floats b, floats mixed[2]) {

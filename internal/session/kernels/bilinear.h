@@ -26,10 +26,12 @@ INLINE floats mix(floats first, floats second, float share) { return multiply_ad
 
 // bilinear_row blends two input rows into scratch memory, and then that row's columns.
 static void bilinear_row(const job *j, int64_t block, char *scratch) {
-	const kernels_spec *spec = &j->layer->spec;
+	const kernels_spec *spec = j->layer->spec;
 	const source *s = j->sources;
 	int64_t row = j->first_row + block, image = quotient(row, j->height), channels = spec->outputs, padded = j->layer->padded;
-	blend y = blend_at(spec->coordinates, spec->alpha, j->in_height, j->height, row - image * j->height);
+	bool copies = j->height == j->in_height && j->width == j->in_width; // as ONNX Runtime does, whatever the factors
+	float down = copies ? 1 : spec->alpha, across = copies ? 1 : spec->beta;
+	blend y = blend_at(spec->coordinates, down, j->in_height, j->height, row - image * j->height);
 	const char *top = s->data + image * j->in_height * s->row;
 	float *blended = (float *)scratch;
 	for (int64_t x = 0; x < j->in_width; x++) {
@@ -40,7 +42,7 @@ static void bilinear_row(const job *j, int64_t block, char *scratch) {
 	}
 	float *to = (float *)j->output + row * j->width * channels;
 	for (int64_t column = 0; column < j->width; column++, to += channels) {
-		blend x = blend_at(spec->coordinates, spec->beta, j->in_width, j->width, column);
+		blend x = blend_at(spec->coordinates, across, j->in_width, j->width, column);
 		for (int64_t c = 0; c < channels; c += LANES) {
 			store_lanes(to + c, mix(load(blended + x.first * padded + c), load(blended + x.second * padded + c), x.share), channels - c);
 		}

@@ -1,5 +1,5 @@
-// Winograd's transforms for a quantised layer at stride 1. They are those of transforms.h,
-// but in integers, so the sums are exactly those of a direct convolution.
+// Winograd's transforms for a quantised layer at stride 1. They are on the points
+// 0, 1, -1, 2, -2 and infinity, and in integers, so the sums are exactly those of a direct convolution.
 //
 // A transformed input is at most 100 times a byte, and so fits an int16. The transformed
 // weights have sixths and 24ths in them, so each axis scales them by 24. Its last point is
@@ -10,7 +10,15 @@
 
 static const uint32_t inverse_of_9 = 0x38e38e39;
 
-static float weight_gain(int point) { return point == SPAN - 1 ? 12 : 24; }
+// The weights are whole numbers, and stay small enough to be exact as floats.
+INLINE void transform_byte_weights(const floats g[3], floats t[SPAN]) {
+	t[0] = 6 * g[0];
+	t[1] = -4 * (g[0] + g[2] + g[1]);
+	t[2] = -4 * (g[0] + g[2] - g[1]);
+	t[3] = g[0] + 4 * g[2] + 2 * g[1];
+	t[4] = g[0] + 4 * g[2] - 2 * g[1];
+	t[5] = 12 * g[2];
+}
 
 INLINE void transform_byte_inputs(const shorts d[SPAN], shorts t[SPAN]) {
 	shorts even = d[4] - 4 * d[2], odd = d[3] - 4 * d[1];

@@ -35,8 +35,8 @@ INLINE void copy_pieces(patches p, char *to, const char *from, int64_t step, int
 	}
 }
 
-INLINE void pad_pieces(const kernels_layer *layer, patches p, char *to, int64_t bytes) {
-	floats zero = (floats)((ints){0} + (int32_t)(0x01010101u * (uint32_t)layer->spec.input_zero));
+INLINE void pad_pieces(const layer *layer, patches p, char *to, int64_t bytes) {
+	floats zero = (floats)((ints){0} + (int32_t)(0x01010101u * (uint32_t)layer->spec->input_zero));
 	for (int64_t i = 0; i < p.count; i++) {
 		for (int64_t at = 0; at < bytes; at += VECTOR) {
 			store(to + i * p.stride + at, zero);
@@ -47,7 +47,7 @@ INLINE void pad_pieces(const kernels_layer *layer, patches p, char *to, int64_t 
 // copy_pixels copies all channels of an input pixel into each patch. The first is at
 // x in a row that is counted through the batch.
 INLINE void copy_pixels(const job *j, patches p, char *to, int64_t row, int64_t x) {
-	for (const source *s = j->sources; s < j->sources + j->layer->spec.source_count; to += s->bytes, s++) {
+	for (const source *s = j->sources; s < j->sources + j->layer->spec->source_count; to += s->bytes, s++) {
 		if (s->upsample == 1) {
 			copy_pieces(p, to, s->data + row * s->row + x * s->pixel, p.x.stride * s->pixel, s->bytes, s->end);
 			continue;

@@ -1,9 +1,9 @@
-// Package kernels holds ortrun's own convolutions, pools and changes of layout for
-// x86-64. They are written in C, once, over the vector operations of vector.h, and
-// compiled for each instruction set. kernels.h is their interface, through which
-// package session runs them as custom operators of ONNX Runtime.
+// Package kernels holds ortrun's own convolutions, linear layers, attention, pools and changes of
+// layout for x86-64. They are written in C, once, over the vector operations of vector.h, and
+// compiled for each instruction set. kernels.h is their interface, through which package session
+// runs them as custom operators of ONNX Runtime.
 //
-// Start reading at methods.h. docs/architecture.md explains the design.
+// Start reading at methods.h. docs/kernel-design.md explains the design.
 package kernels
 
 // #cgo CFLAGS: -O2 -g1
@@ -12,25 +12,18 @@ package kernels
 import "C"
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"runtime"
 	"slices"
 	"strings"
+	"unsafe"
 
 	"golang.org/x/sys/cpu"
-)
 
-// Instructions names a set of processor instructions for which there are kernels.
-type Instructions string
-
-// The instruction sets, from the slowest to the fastest. VNNI only changes the
-// integer kernels.
-const (
-	AVX2       Instructions = "avx2"
-	AVX2VNNI   Instructions = "avx2+vnni"
-	AVX512     Instructions = "avx512"
-	AVX512VNNI Instructions = "avx512+vnni"
+	"ortrun/internal/onnx/ops"
+	"ortrun/internal/tensor"
 )
 
 // None is how a report says that only ONNX Runtime's kernels are in use.
@@ -39,47 +32,87 @@ const None = "onnxruntime"
 // Variable is the environment variable that chooses a set other than the fastest.
 const Variable = "ORTRUN_KERNELS"
 
-// HasVNNI says whether sums of 8-bit products are exact, whatever the weights.
-func (set Instructions) HasVNNI() bool { return set == AVX2VNNI || set == AVX512VNNI }
-
-// IsNarrow says whether a vector holds 8 floats, and not 16.
-func (set Instructions) IsNarrow() bool { return set == AVX2 || set == AVX2VNNI }
-
-// QuickDenormals says whether this processor multiplies denormal numbers at about full
-// speed, as AMD's do. Intel's take many times as long.
-func QuickDenormals() bool { return bool(C.kernels_on_amd()) }
+// ErrNone is the error of [Choose] where there are no kernels.
+var ErrNone = errors.New("there are none for this processor and system")
 
 // Supported returns the sets that this processor can run, with the fastest last.
-func Supported() []Instructions {
+func Supported() []ops.Instructions {
 	x := &cpu.X86
 	if runtime.GOARCH != "amd64" || runtime.GOOS == "windows" || !x.HasAVX2 || !x.HasFMA { // layer.h says why not Windows
 		return nil
 	}
-	sets := []Instructions{AVX2}
+	sets := []ops.Instructions{ops.AVX2}
 	if x.HasAVXVNNI {
-		sets = append(sets, AVX2VNNI)
+		sets = append(sets, ops.AVX2VNNI)
 	}
 	if x.HasAVX512F && x.HasAVX512BW && x.HasAVX512DQ && x.HasAVX512VL {
-		sets = append(sets, AVX512)
+		sets = append(sets, ops.AVX512)
 		if x.HasAVX512VNNI {
-			sets = append(sets, AVX512VNNI)
+			sets = append(sets, ops.AVX512VNNI)
 		}
 	}
 	return sets
 }
 
-// Choose returns the set that [Variable] names, or else the fastest. It returns ""
-// where there are no kernels, and an error if the variable names a set that cannot run.
-func Choose() (Instructions, error) {
+// Choose returns the set that [Variable] names, or else the fastest. It fails with [ErrNone]
+// where there are no kernels, and with another error if the variable names a set that cannot run.
+func Choose() (ops.Instructions, error) {
 	sets := Supported()
-	wanted := Instructions(strings.ToLower(strings.TrimSpace(os.Getenv(Variable))))
-	switch {
-	case slices.Contains(sets, wanted):
-		return wanted, nil
+	wanted := strings.ToLower(strings.TrimSpace(os.Getenv(Variable)))
+	switch at := slices.IndexFunc(sets, func(set ops.Instructions) bool { return set.String() == wanted }); {
+	case at >= 0:
+		return sets[at], nil
 	case wanted != "":
-		return "", fmt.Errorf("%s is %q, but the kernels that can run on this machine are %q", Variable, wanted, sets)
+		return 0, fmt.Errorf("%s is %q, but the kernels that can run on this machine are %q", Variable, wanted, sets)
 	case len(sets) == 0:
-		return "", nil
+		return 0, ErrNone
 	}
 	return sets[len(sets)-1], nil
+}
+
+// This does not compile unless the two have the same size.
+var _ [C.sizeof_kernels_spec]byte = [unsafe.Sizeof(ops.Layer{})]byte{}
+
+func specOf(l *ops.Layer) *C.kernels_spec { return (*C.kernels_spec)(unsafe.Pointer(l)) }
+
+func errorOf(failure *C.char) error {
+	if failure == nil {
+		return nil
+	}
+	return errors.New(C.GoString(failure))
+}
+
+// PackedSize returns the bytes that a layer's packed constants take, which are a multiple of 64.
+func PackedSize(l *ops.Layer) (int, error) {
+	if err := errorOf(C.kernels_check(specOf(l))); err != nil {
+		return 0, err
+	}
+	return int(C.kernels_packed_size(specOf(l))), nil
+}
+
+// Pack fills memory of [PackedSize] from a layer's constants, which are in the order that package ops gives.
+// The weights start with the axis of the filters. A matrix of them is not copied if it is a transposed view.
+func Pack(l *ops.Layer, constants []*tensor.Tensor, packed []byte) error {
+	types := []tensor.DType{tensor.Float32, tensor.Float32, tensor.Float32, tensor.Uint8}
+	if l.Arithmetic == ops.Bytes {
+		types[0], types[1] = tensor.Int8, tensor.Int32
+	}
+	lengths := []int{int(C.kernels_weight_count(specOf(l))), int(l.Outputs), int(l.Outputs), 256}
+	var pinner runtime.Pinner
+	defer pinner.Unpin()
+	var data [4]unsafe.Pointer
+	transposed := false
+	for i, t := range constants {
+		if t == nil || t.DType() != types[i] || t.Len() != lengths[i] {
+			return errors.New("the constants cannot be read, or do not suit the layer")
+		}
+		if turned, err := t.Permute(1, 0); i == 0 && err == nil && !t.IsContiguous() && turned.IsContiguous() {
+			t, transposed = turned, true
+		}
+		bytes, _ := t.Contiguous().Bytes() // fails only if not contiguous
+		data[i] = unsafe.Pointer(&bytes[0])
+		pinner.Pin(data[i])
+	}
+	native := &C.kernels_constants{data[0], C.bool(transposed), data[1], (*C.float)(data[2]), (*C.uint8_t)(data[3])}
+	return errorOf(C.kernels_pack(specOf(l), native, unsafe.Pointer(&packed[0])))
 }

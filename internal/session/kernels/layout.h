@@ -44,7 +44,7 @@ static void shuffle_row(const job *j, int64_t block, char *scratch) {
 }
 
 static void unshuffle_row(const job *j, int64_t block, char *scratch) {
-	const source *end = j->sources + j->layer->spec.source_count;
+	const source *end = j->sources + j->layer->spec->source_count;
 	int64_t row = j->first_row + block, half = j->layer->inputs / 2;
 	for (int64_t pixel = row * j->width; pixel < (row + 1) * j->width; pixel++) {
 		float *evens = (float *)j->output + pixel * 2 * half;
@@ -67,53 +67,7 @@ static void unshuffle_row(const job *j, int64_t block, char *scratch) {
 static void plan_shuffle(job *j) {
 	j->blocks = j->rows;
 	j->scratch = 0;
-	j->work = j->layer->spec.method == KERNELS_SHUFFLE ? shuffle_row : unshuffle_row;
-}
-
-// A matrix within a tensor. Its rows are stride elements apart.
-typedef struct {
-	char *data;
-	int64_t stride;
-} matrix;
-
-typedef float four_floats __attribute__((vector_size(16), aligned(4), may_alias));
-
-// transpose_four transposes 4x4 floats.
-INLINE void transpose_four(const float *from, int64_t from_stride, float *to, int64_t to_stride) {
-	four_floats r[4];
-	UNROLLED for (int i = 0; i < 4; i++) {
-		r[i] = *(const four_floats *)(from + i * from_stride);
-	}
-	UNROLLED for (int i = 0; i < 4; i += 2) {
-		four_floats upper = {r[0][i], r[1][i], r[0][i + 1], r[1][i + 1]};
-		four_floats lower = {r[2][i], r[3][i], r[2][i + 1], r[3][i + 1]};
-		*(four_floats *)(to + i * to_stride) = (four_floats){upper[0], upper[1], lower[0], lower[1]};
-		*(four_floats *)(to + (i + 1) * to_stride) = (four_floats){upper[2], upper[3], lower[2], lower[3]};
-	}
-}
-
-// transpose_singly transposes the rows from first on, and the columns from left on.
-INLINE void transpose_singly(int element, matrix from, matrix to, int64_t first, int64_t rows, int64_t left, int64_t columns) {
-	for (int64_t r = first; r < rows; r++) {
-		_Pragma("GCC unroll 4") for (int64_t c = left; c < columns; c++) {
-			memcpy(to.data + (c * to.stride + r) * element, from.data + (r * from.stride + c) * element, element);
-		}
-	}
-}
-
-static void transpose(int64_t element, matrix from, matrix to, int64_t rows, int64_t columns) {
-	if (element == 1) {
-		transpose_singly(1, from, to, 0, rows, 0, columns);
-		return;
-	}
-	int64_t most_rows = rows / 4 * 4, most_columns = columns / 4 * 4;
-	for (int64_t c = 0; c < most_columns; c += 4) {
-		for (int64_t r = 0; r < most_rows; r += 4) {
-			transpose_four((float *)from.data + r * from.stride + c, from.stride, (float *)to.data + c * to.stride + r, to.stride);
-		}
-	}
-	transpose_singly(sizeof(float), from, to, 0, most_rows, most_columns, columns);
-	transpose_singly(sizeof(float), from, to, most_rows, rows, 0, columns);
+	j->work = j->layer->spec->method == KERNELS_SHUFFLE ? shuffle_row : unshuffle_row;
 }
 
 static void transpose_block(const job *j, int64_t block, char *scratch) {
@@ -122,7 +76,7 @@ static void transpose_block(const job *j, int64_t block, char *scratch) {
 	int64_t each = j->blocks / j->batch, image = block / each, first = block % each * j->block_size;
 	int64_t count = MIN(j->block_size, plane - first);
 	int64_t planar = (image * channels * plane + first) * element, pixel = image * plane + first;
-	if (j->layer->spec.method == KERNELS_CHANNELS_FIRST) {
+	if (j->layer->spec->method == KERNELS_CHANNELS_FIRST) {
 		matrix from = {(char *)s->data + pixel * s->pixel, s->pixel / element};
 		transpose(element, from, (matrix){j->output + planar, plane}, count, channels);
 	} else {

@@ -1,182 +1,230 @@
-// Packing puts ONNX's filters, which are [output][input][row][column], into the order
-// and the type in which a method reads them. Channels past the last get zeros.
-
-enum { WINDOW = 64 };
+// Packing puts a layer's filters into the order and the type in which its method reads them.
+// It takes a vector of filters at a time: it copies each into a row in the order of a patch,
+// rounds the rows as a run rounds its own, and transposes them. Channels past the last get zeros.
 
 // One vector of filters while it is packed.
 typedef struct {
-	kernels_layer *layer;
-	int64_t first, lanes; // output channels
+	const layer *layer;
+	const kernels_constants *constants;
+	int64_t first;        // output channel
 	int64_t inputs, taps; // of each filter
-	const char *weights;  // of the first filter
-	float *to;            // its first word
-	int64_t step;         // floats from one word to the next
-
-	floats window[WINDOW]; // some weights of each filter, transposed
-	int64_t window_start;
+	int64_t values;       // the inputs with their padding
+	float *rows;          // [LANES][taps][values]
+	float *points;        // [WINOGRAD_POINTS][LANES][values]
+	float *gains;         // [values], which undo those of the inputs
+	float *staged;        // [LANES][taps][values]
+	char *rounded;        // the same in integers
 } filters;
 
-// find_panel points f at its place among panels of filters with so many words.
-static void find_panel(filters *f, int64_t words) {
-	int64_t vectors = f->layer->padded / LANES, start = 0;
-	while ((start + panel_width(vectors - start)) * LANES <= f->first) {
-		start += panel_width(vectors - start);
+// read_filters fills in the rows, with each filter multiplied by its scale.
+static void read_filters(const filters *f) {
+	const kernels_constants *constants = f->constants;
+	int64_t outputs = f->layer->spec->outputs, lanes = MIN(LANES, outputs - f->first);
+	int64_t inputs = f->inputs, taps = f->taps, length = taps * f->values;
+	memset(f->rows, 0, LANES * length * sizeof(float));
+	if (constants->transposed) {
+		matrix from = {(char *)constants->weights + f->first * sizeof(float), outputs};
+		transpose(sizeof(float), from, (matrix){(char *)f->rows, length}, inputs, lanes);
 	}
-	f->step = panel_width(vectors - start) * LANES;
-	f->to = f->layer->weights + start * LANES * words + f->first - start * LANES;
-}
-
-SEPARATE void move_window(filters *f, int64_t start) {
-	int64_t size = f->inputs * f->taps, count = MIN(WINDOW, size - start);
-	f->window_start = start;
-	if (!f->layer->spec.quantised) {
-		transpose(sizeof(float), (matrix){(char *)f->weights + start * sizeof(float), size}, (matrix){(char *)f->window, LANES}, f->lanes, count);
-		return;
-	}
-	for (int64_t lane = 0; lane < f->lanes; lane++) {
-		for (int64_t i = 0; i < count; i++) {
-			f->window[i][lane] = ((const int8_t *)f->weights)[lane * size + start + i];
+	for (int64_t lane = 0; lane < lanes; lane++) {
+		float *row = f->rows + lane * length;
+		int64_t start = (f->first + lane) * inputs * taps;
+		if (f->layer->bytes) {
+			for (int64_t i = 0; i < inputs * taps; i++) {
+				row[i % taps * f->values + i / taps] = ((const int8_t *)constants->weights)[start + i];
+			}
+			continue;
+		}
+		const float *from = (const float *)constants->weights + start;
+		if (taps > 1) {
+			transpose(sizeof(float), (matrix){(char *)from, taps}, (matrix){(char *)row, f->values}, inputs, taps);
+		} else if (!constants->transposed) {
+			memcpy(row, from, inputs * sizeof(float));
+		}
+		for (int64_t at = 0; at < length; at += LANES) {
+			store_lanes(row + at, load_lanes(row + at, length - at) * constants->scales[f->first + lane], length - at);
 		}
 	}
 }
 
-// read_weights returns one weight of each filter, as a float. It is quick if they are read in order.
-INLINE floats read_weights(filters *f, int64_t input, int64_t tap) {
-	int64_t at = input * f->taps + tap;
-	if (at < f->window_start || at >= f->window_start + WINDOW) {
-		move_window(f, at);
+// choose_gains gives each input channel the length of its weights as its gain, and those weights the
+// inverse. The product is unchanged, but a channel with large values and small weights no longer sets
+// the scale for all others. The signs are arbitrary, and keep a rotation from adding up a ReLU's outputs.
+static void choose_gains(filters *f) {
+	const layer *layer = f->layer;
+	int64_t length = f->taps * f->values;
+	for (f->first = 0; f->first < layer->padded; f->first += LANES) {
+		read_filters(f);
+		for (const float *row = f->rows; row < f->rows + LANES * length; row += length) {
+			float weight = 1 / sqrtf(MAX(total(sum_row(true, row, length, 0)), 1e-30f)); // so that each filter counts alike
+			for (const float *tap = row; tap < row + length; tap += f->values) {
+				for (int64_t c = 0; c < f->values; c += LANES) {
+					floats v = load_lanes(tap + c, f->values - c) * weight;
+					store_lanes(layer->gains + c, multiply_add(v, v, load_lanes(layer->gains + c, f->values - c)), f->values - c);
+				}
+			}
+		}
 	}
-	return f->window[at - f->window_start];
+	int rotated = rotated_vectors(layer->spec);
+	uint32_t noise = 1;
+	for (int64_t c = 0; c < f->values; c++) {
+		noise = noise * 1664525 + 1013904223;
+		float gain = sqrtf(layer->gains[c]);
+		layer->gains[c] = rotated && noise >> 31 ? -gain : gain;
+		f->gains[c] = gain == 0 ? 0 : 1 / (layer->gains[c] * (rotated ? rotated * LANES : 1));
+	}
 }
 
-static void pack_floats(filters *f) {
-	for (int64_t input = 0; input < f->inputs; input++) {
-		for (int64_t tap = 0; tap < f->taps; tap++) {
-			store(f->to + (tap * f->inputs + input) * f->step, read_weights(f, input, tap));
+// round_filters rounds rows of so many taps, for a layer that rounds its inputs. It stores their scales and terms.
+static void round_filters(const filters *f, const float *rows, int64_t taps, int64_t place) {
+	rounding r = rounding_of(f->layer);
+	r.gains = f->gains;
+	const char *list[LANES + ADDRESSES];
+	product p = {.pieces = list, .lengths = &(int64_t){f->values * sizeof(float)}, .piece_count = 1};
+	int64_t length = taps * f->values, bytes = taps * rounded_bytes(r);
+	measures all = {splat(0), splat(0)};
+	for (int64_t tap = 0; tap < taps; tap++) {
+		list_evenly(list, (const char *)(rows + tap * f->values), length * sizeof(float), LANES);
+		measures m = stage(r, &p, 0, LANES, f->staged + tap * LANES * f->values);
+		all = (measures){combine(is_int8(r.type) ? LARGEST_BITS : SUM, all.high, m.high), combine(LARGEST_BITS, all.low, m.low)};
+	}
+	floats scale = int16_coding(all, length).scale;
+	if (is_int8(r.type)) {
+		floats peak = combine(LARGEST_BITS, all.high, all.low);
+		scale = int8_coding((measures){peak, peak}).scale;
+	}
+	floats terms = splat(0);
+	for (int64_t lane = 0; lane < LANES; lane++) {
+		char *row = f->rounded + lane * bytes;
+		for (int64_t tap = 0; tap < taps; tap++) {
+			const float *from = f->staged + (tap * LANES + lane) * f->values;
+			round_values(r.type, from, f->values, 1 / scale[lane], 128, row + tap * rounded_bytes(r));
+		}
+		int32_t sum = 0;
+		for (int64_t i = 0; i < bytes && is_int8(r.type); i++) {
+			row[i] ^= 0x80; // from a byte around 128 to an int8
+			sum += (int8_t)row[i];
+		}
+		terms[lane] = sum;
+	}
+	store(f->layer->scales + place, scale);
+	store(f->layer->terms + place, is_int8(r.type) ? terms : pair_terms(f->rounded, bytes, LANES, bytes));
+}
+
+// narrow_filters stores rows of whole numbers as integers of so many bytes.
+static void narrow_filters(const filters *f, const float *rows, int64_t length, int size) {
+	int64_t bytes = f->layer->words * sizeof(float);
+	memset(f->rounded, 0, LANES * bytes);
+	for (int64_t lane = 0; lane < LANES; lane++) {
+		for (int64_t i = 0; i < length; i++) {
+			int16_t value = rows[lane * length + i];
+			memcpy(f->rounded + lane * bytes + i * size, &value, size);
 		}
 	}
 }
 
-// pack_integers rounds each weight times its filter's gain to so many bits, and returns
-// the sum of each rounded filter.
-static ints pack_integers(filters *f, floats gain, int bits) {
-	ints sums = {0};
-	for (int64_t word = 0; word < f->layer->words; word++) {
-		store(f->to + word * f->step, splat(0));
+// pack_matrix puts rows of so many taps into one of the layer's matrices.
+static void pack_matrix(const filters *f, const float *rows, int64_t taps, int64_t number) {
+	const layer *layer = f->layer;
+	const char *from = f->rounded;
+	if (layer->rounds) {
+		round_filters(f, rows, taps, number * layer->padded + f->first);
+	} else if (layer->bytes && layer->spec->method == KERNELS_WINOGRAD_CONV) {
+		narrow_filters(f, rows, f->values, sizeof(int16_t));
+	} else if (layer->bytes && layer->spec->method == KERNELS_CONV) {
+		narrow_filters(f, rows, taps * f->values, sizeof(int8_t));
+	} else {
+		from = (const char *)rows;
 	}
-	for (int64_t input = 0; input < f->inputs; input++) {
-		for (int64_t tap = 0; tap < f->taps; tap++) {
-			int64_t bit = (tap * f->inputs + input) * bits;
-			float *to = f->to + bit / 32 * f->step;
-			ints rounded = nearest(read_weights(f, input, tap) * gain);
-			store(to, (floats)((words)load(to) | ((words)rounded & ((1u << bits) - 1)) << (uint32_t)(bit % 32)));
-			sums += rounded;
-		}
+	column to = find_column(layer->weights + number * layer->words * layer->padded, layer->padded, layer->words, f->first);
+	if (layer->spec->method == KERNELS_DEPTHWISE_CONV) { // as [tap][channel]
+		to = (column){layer->weights + f->first, layer->padded};
 	}
-	return sums;
+	transpose(sizeof(float), (matrix){(char *)from, layer->words}, (matrix){(char *)to.data, to.step}, LANES, layer->words);
 }
 
-static void pack_int16(filters *f) {
-	floats squares = splat(0), peak = splat(0);
-	for (int64_t input = 0; input < f->inputs; input++) {
-		for (int64_t tap = 0; tap < f->taps; tap++) {
-			floats v = read_weights(f, input, tap);
-			squares = multiply_add(v, v, squares);
-			peak = larger(peak, larger(v, -v));
-		}
-	}
-	floats by_length = square_root(larger(splat(1e-30f), squares)) / (FILTER_LENGTH - rounding_room(f->inputs * f->taps));
-	floats scales = larger(peak / (INT16_MAX - 1), by_length);
-	store(f->layer->scales + f->first, scales);
-	pack_integers(f, 1 / scales, 16);
-}
-
-// pack_phase transforms one input channel's weights, which go into a matrix for each point.
-INLINE void pack_phase(phase p, const floats weights[9], float *to, int64_t matrix) {
+// transform_phase transforms some input channels of one filter, which go into a row for each point.
+INLINE void transform_phase(phase p, bool bytes, const floats weights[9], float *to, int64_t step, int64_t lanes) {
 	int apart = p.down == 3 ? 1 : 2;
 	floats half[3][SPAN], in[3], out[SPAN];
 	UNROLLED for (int y = 0; y < p.down; y++) {
 		UNROLLED for (int x = 0; x < p.across; x++) {
 			in[x] = weights[3 * (first_tap(p.down) + y * apart) + first_tap(p.across) + x * apart];
 		}
-		transform_weights(p.across, in, half[y]);
+		bytes ? transform_byte_weights(in, half[y]) : transform_weights(p.across, in, half[y]);
 	}
 	UNROLLED for (int x = 0; x < weights_of(p.across); x++) {
 		UNROLLED for (int y = 0; y < p.down; y++) {
 			in[y] = half[y][x];
 		}
-		transform_weights(p.down, in, out);
-		UNROLLED for (int y = 0; y < weights_of(p.down); y++, to += matrix) {
-			store(to, out[y]);
+		bytes ? transform_byte_weights(in, out) : transform_weights(p.down, in, out);
+		UNROLLED for (int y = 0; y < weights_of(p.down); y++, to += step) {
+			store_lanes(to, out[y], lanes);
 		}
 	}
 }
 
-static void pack_winograd(filters *f) {
-	int64_t matrix = f->inputs * f->layer->padded;
-	for (int64_t input = 0; input < f->inputs; input++) {
-		floats weights[9];
-		for (int tap = 0; tap < 9; tap++) {
-			weights[tap] = read_weights(f, input, tap);
+static void pack_winograd(const filters *f) {
+	int64_t step = LANES * f->values;
+	for (int64_t lane = 0; lane < LANES; lane++) {
+		for (int64_t c = 0; c < f->values; c += LANES) {
+			floats weights[9];
+			EACH(9) { weights[i] = load_lanes(f->rows + (lane * 9 + i) * f->values + c, f->values - c); }
+			float *to = f->points + lane * f->values + c;
+			for (const phase *p = phases_of(f->layer); p->down; p++) {
+				FOR_PHASE(*p, transform_phase, p->down == 3 && f->layer->bytes, weights, to, step, f->values - c);
+				to += weights_of(p->down) * weights_of(p->across) * step;
+			}
 		}
-		float *to = f->to + input * f->step;
-		for (const phase *p = phases_of(f->layer); p->down; p++) {
-			FOR_PHASE(*p, pack_phase, weights, to, matrix);
-			to += weights_of(p->down) * weights_of(p->across) * matrix;
-		}
+	}
+	for (int64_t point = 0; point < WINOGRAD_POINTS; point++) {
+		pack_matrix(f, f->points + point * step, 1, point);
 	}
 }
 
-// pack_byte_winograd puts two neighbouring input channels into each word, and returns the
-// sum of each filter. The floats are near enough to round to the exact integers.
-static ints pack_byte_winograd(filters *f) {
-	int64_t matrix = point_words(f->layer) * f->layer->padded;
-	ints sums = {0};
-	for (int64_t input = 0; input < f->inputs; input++) {
-		floats weights[9], points[WINOGRAD_POINTS];
-		for (int tap = 0; tap < 9; tap++) {
-			weights[tap] = read_weights(f, input, tap);
-			sums += nearest(weights[tap]);
-		}
-		pack_phase((phase){3, 3}, weights, (float *)points, LANES);
-		float *to = f->to + input / 2 * f->step;
-		UNROLLED for (int i = 0; i < WINOGRAD_POINTS; i++, to += matrix) {
-			words point = (words)nearest(points[i] * (weight_gain(i / SPAN) * weight_gain(i % SPAN)));
-			store(to, (floats)(input % 2 == 0 ? point & 0xffff : (words)load(to) | point << 16));
+static void pack_bias(const filters *f) {
+	const layer *layer = f->layer;
+	const kernels_spec *spec = layer->spec;
+	int64_t lanes = MIN(LANES, spec->outputs - f->first), length = f->taps * f->values;
+	ints bias = (ints)load_some((const float *)f->constants->bias + f->first, lanes);
+	if (layer->bytes) {
+		store(layer->scales + f->first, load_some(f->constants->scales + f->first, lanes));
+	}
+	// These products take the inputs as they are, so the bias takes back their zero.
+	if (layer->bytes && (spec->method == KERNELS_CONV || spec->method == KERNELS_WINOGRAD_CONV)) {
+		for (int64_t i = 0; i < LANES * length; i++) {
+			bias[i / length] -= (uint32_t)((int32_t)f->rows[i] * spec->input_zero);
 		}
 	}
-	return sums;
+	store(layer->bias + f->first, (floats)bias);
 }
 
-static void pack(kernels_layer *layer, const kernels_constants *constants, int64_t vector) {
-	const kernels_spec *spec = &layer->spec;
-	filters f = {
-		.layer = layer,
-		.first = vector * LANES,
-		.lanes = MIN(LANES, spec->outputs - vector * LANES),
-		.inputs = spec->method == KERNELS_DEPTHWISE ? 1 : layer->inputs,
-		.taps = spec->y.kernel * spec->x.kernel,
-		.window_start = -WINDOW,
-	};
-	f.weights = (const char *)constants->weights + f.first * f.inputs * f.taps * layer->element;
-	floats bias = load_some((const float *)constants->bias + f.first, f.lanes);
-	if (spec->quantised) {
-		store(layer->scales + f.first, load_some(constants->scales + f.first, f.lanes));
+static bool pack(const layer *layer, const kernels_constants *constants) {
+	const kernels_spec *spec = layer->spec;
+	filters f = {layer, constants, .taps = spec->y.kernel * spec->x.kernel};
+	f.inputs = kernels_weight_count(spec) / spec->outputs / f.taps;
+	f.values = layer->rounds ? layer->values : f.inputs;
+	int64_t pixels = LANES * f.values, rows = f.taps * pixels + ROUNDING_OVERRUN, points = layer->matrices * pixels;
+	f.rows = calloc(3 * rows + points + f.values, sizeof(float));
+	if (!f.rows) {
+		return false;
 	}
-	find_panel(&f, spec->method == KERNELS_WINOGRAD ? point_words(layer) : layer->words);
-	if (spec->method == KERNELS_DEPTHWISE) { // as [tap][channel]
-		f.to = layer->weights + f.first;
-		f.step = layer->padded;
-		pack_floats(&f);
-	} else if (spec->quantised && spec->method != KERNELS_PLANAR) { // the product takes the inputs as they are, so the bias takes back their zero
-		ints sums = spec->method == KERNELS_WINOGRAD ? pack_byte_winograd(&f) : pack_integers(&f, splat(1), 8);
-		bias = (floats)((ints)bias - sums * (int32_t)spec->input_zero);
-	} else if (spec->method == KERNELS_WINOGRAD) {
-		pack_winograd(&f);
-	} else if (spec->method == KERNELS_INT16) {
-		pack_int16(&f);
-	} else {
-		pack_floats(&f);
+	f.staged = f.rows + rows;
+	f.rounded = (char *)(f.staged + rows);
+	f.points = f.staged + 2 * rows;
+	f.gains = f.points + points;
+	if (layer->rounds) {
+		choose_gains(&f);
 	}
-	store(layer->bias + f.first, bias);
+	for (f.first = 0; f.first < layer->padded; f.first += LANES) {
+		read_filters(&f);
+		pack_bias(&f);
+		if (spec->method == KERNELS_WINOGRAD_CONV) {
+			pack_winograd(&f);
+		} else {
+			pack_matrix(&f, f.rows, f.taps, 0);
+		}
+	}
+	free(f.rows);
+	return true;
 }

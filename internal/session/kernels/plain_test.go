@@ -5,6 +5,7 @@ package kernels_test
 import (
 	"math"
 
+	"ortrun/internal/onnx/ops"
 	kt "ortrun/internal/session/kernels/kernelstest"
 )
 
@@ -43,7 +44,7 @@ func permute(t kt.Tensor, order ...int) (permuted kt.Tensor) {
 	return permuted
 }
 
-func readsPlanes(l *kt.Layer) bool { return l.Method == kt.ChannelsLast || l.Method == kt.Planar }
+func readsPlanes(l *kt.Layer) bool { return l.Method == ops.ChannelsLast || l.Method == ops.PlanarConv }
 
 func channelsOf(l *kt.Layer) (sum int) {
 	for _, s := range l.Sources {
@@ -68,16 +69,16 @@ func join(l *kt.Layer, inputs []kt.Tensor) kt.Tensor {
 }
 
 // slide returns an axis with its padding worked out, and how many windows fit along it.
-func slide(a kt.Axis, padding, size int) (_ kt.Axis, windows int) {
+func slide(a kt.Axis, padding ops.Padding, size int) (_ kt.Axis, windows int) {
 	span := (a.Kernel-1)*a.Dilation + 1
 	switch padding {
-	case kt.Global:
+	case ops.Global:
 		return kt.Axis{Kernel: size, Stride: 1, Dilation: 1}, 1
-	case kt.SameUpper, kt.SameLower:
+	case ops.SameUpper, ops.SameLower:
 		windows = (size + a.Stride - 1) / a.Stride
 		total := max((windows-1)*a.Stride+span-size, 0)
 		a.Before, a.After = total/2, total-total/2
-		if padding == kt.SameLower {
+		if padding == ops.SameLower {
 			a.Before, a.After = a.After, a.Before
 		}
 		return a, windows
@@ -86,7 +87,7 @@ func slide(a kt.Axis, padding, size int) (_ kt.Axis, windows int) {
 		windows++
 	}
 	overhang := windows*a.Stride + span - (a.Before + size + a.After)
-	if padding == kt.PadsCeil && overhang < a.Stride && windows*a.Stride < a.Before+size {
+	if padding == ops.PadsCeil && overhang < a.Stride && windows*a.Stride < a.Before+size {
 		windows++
 	}
 	return a, windows
@@ -94,7 +95,7 @@ func slide(a kt.Axis, padding, size int) (_ kt.Axis, windows int) {
 
 // plainShape returns the output's shape for a joined input of that shape.
 func plainShape(l *kt.Layer, in [4]int) [4]int {
-	if l.Method == kt.Bilinear {
+	if l.Method == ops.Bilinear {
 		return [4]int{in[0], int(l.Alpha * float32(in[1])), int(l.Beta * float32(in[2])), l.Outputs}
 	}
 	_, height := slide(l.Y, l.Padding, in[1])
@@ -109,7 +110,7 @@ func plain(l *kt.Layer, inputs []kt.Tensor) (shape [4]int, answers []answer) {
 		inputs = append([]kt.Tensor{permute(inputs[0], 0, 2, 3, 1)}, inputs[1:]...)
 	}
 	in := join(l, inputs)
-	if l.Method == kt.ChannelsFirst {
+	if l.Method == ops.ChannelsFirst {
 		shape = [4]int{in.Shape[0], in.Shape[3], in.Shape[1], in.Shape[2]}
 		each(shape, func(n, c, y, x int) { add(at(in, n, y, x, c)) })
 		return shape, answers
@@ -121,23 +122,28 @@ func plain(l *kt.Layer, inputs []kt.Tensor) (shape [4]int, answers []answer) {
 	each(shape, func(n, y, x, c int) {
 		w.image, w.top, w.left = n, y*w.y.Stride-w.y.Before, x*w.x.Stride-w.x.Before
 		switch l.Method {
-		case kt.Copy, kt.ChannelsLast:
+		case ops.Copy, ops.ChannelsLast:
 			add(at(in, n, y, x, c))
-		case kt.Bilinear:
+		case ops.Bilinear:
 			row, column := place(l.Coordinates, l.Alpha, in.Shape[1], shape[1], y), place(l.Coordinates, l.Beta, in.Shape[2], shape[2], x)
+			if shape == in.Shape {
+				row, column = float64(y), float64(x)
+			}
 			answers = append(answers, sample(in, n, row, column, c))
-		case kt.Shuffle:
+		case ops.Shuffle:
 			add(at(in, n, y, x, c%2*l.Outputs/2+c/2))
-		case kt.Unshuffle:
+		case ops.Unshuffle:
 			half := l.Outputs / 2
 			add(at(in, n, y, x, c%half*2+c/half))
-		case kt.MaxPool:
+		case ops.LayerNorm, ops.RMSNorm:
+			w.taps(func(_ int, pixel []float32) { answers = append(answers, normalise(l, pixel, c)) })
+		case ops.MaxPool:
 			add(w.largest(c))
-		case kt.AveragePool:
+		case ops.AveragePool:
 			answers = append(answers, w.average(c, l.CountPadding))
 		default:
 			residual := 0.0
-			if l.Residual != kt.NoResidual {
+			if l.Residual != ops.NoResidual {
 				residual = at(inputs[len(l.Sources)], n, y, x, l.ResidualFirst+c)
 			}
 			answers = append(answers, finish(l, c, w.convolve(l, c), residual))
@@ -147,14 +153,14 @@ func plain(l *kt.Layer, inputs []kt.Tensor) (shape [4]int, answers []answer) {
 }
 
 // place is where a resized pixel lies in the input.
-func place(coordinates int, scale float32, from, to, i int) float64 {
+func place(coordinates ops.Coordinates, scale float32, from, to, i int) float64 {
 	at := (float32(i)+0.5)/scale - 0.5
 	switch {
-	case coordinates == kt.Asymmetric:
+	case coordinates == ops.Asymmetric:
 		at = float32(i) / scale
-	case coordinates == kt.AlignCorners:
+	case coordinates == ops.AlignCorners:
 		at = float32(i*(from-1)) / float32(max(to-1, 1))
-	case coordinates == kt.PyTorchHalfPixel && to == 1:
+	case coordinates == ops.PyTorchHalfPixel && to == 1:
 		at = 0
 	}
 	return float64(min(max(at, 0), float32(from-1)))
@@ -170,6 +176,21 @@ func sample(in kt.Tensor, n int, row, column float64, c int) (a answer) {
 		}
 	}
 	return a
+}
+
+func normalise(l *kt.Layer, pixel []float32, c int) answer {
+	var mean, variance, largest float64
+	for _, v := range pixel {
+		if l.Method == ops.LayerNorm {
+			mean += float64(v) / float64(len(pixel))
+		}
+		largest = max(largest, math.Abs(float64(v)))
+	}
+	for _, v := range pixel {
+		variance += math.Pow(float64(v)-mean, 2) / float64(len(pixel))
+	}
+	gain := float64(l.Weights[c]) * float64(l.Scales[c]) / math.Sqrt(variance+float64(l.Alpha))
+	return answer{(float64(pixel[c])-mean)*gain + float64(l.Bias[c]), largest*math.Abs(gain) + math.Abs(float64(l.Bias[c]))}
 }
 
 // A window is the part of an input that one output pixel reads.
@@ -215,7 +236,7 @@ func (w *window) average(c int, countPadding bool) answer {
 func (w *window) convolve(l *kt.Layer, output int) answer {
 	taps, inputs := l.Y.Kernel*l.X.Kernel, w.in.Shape[3]
 	first := 0
-	if l.Method == kt.Depthwise {
+	if l.Method == ops.DepthwiseConv {
 		first, inputs = output, 1
 	}
 	filter := l.Weights[output*inputs*taps:][:inputs*taps]
@@ -234,27 +255,35 @@ func (w *window) convolve(l *kt.Layer, output int) answer {
 }
 
 func finish(l *kt.Layer, c int, product answer, residual float64) answer {
-	v := product.value + float64(l.Bias[c])
-	if l.Quantised {
-		rounded := math.RoundToEven(float64(float32(v)*l.Scales[c])) + float64(l.OutputZero)
+	if l.Arithmetic == ops.Bytes {
+		rounded := math.RoundToEven(float64(float32(product.value+float64(l.Bias[c]))*l.Scales[c])) + float64(l.OutputZero)
 		return answer{value: float64(l.Table[int(min(max(rounded, 0), 255))])}
 	}
-	if l.Residual == kt.BeforeActivation {
+	v := product.value*float64(l.Scales[c]) + float64(l.Bias[c])
+	size := product.size*math.Abs(float64(l.Scales[c])) + math.Abs(float64(l.Bias[c]))
+	if l.Residual == ops.AddBefore {
 		v += residual
 	}
 	alpha, beta := float64(l.Alpha), float64(l.Beta)
 	switch l.Activation {
-	case kt.SiLU:
-		v /= 1 + math.Exp(-v)
-	case kt.Clip:
+	case ops.SiLU:
+		v /= 1 + math.Exp(-alpha*v)
+	case ops.Clip:
 		v = min(max(v, alpha), beta)
-	case kt.LeakyReLU:
+	case ops.LeakyReLU:
 		v = max(v, 0) + alpha*min(v, 0)
-	case kt.HardSwish:
+	case ops.HardSwish:
 		v *= min(max(alpha*v+beta, 0), 1)
+	case ops.GELU:
+		v = max(v, -math.MaxFloat32) * math.Erfc(-v/math.Sqrt2) / 2
+	case ops.TanhGELU:
+		v *= (1 + math.Tanh(math.Sqrt(2/math.Pi)*(v+0.044715*v*v*v))) / 2
 	}
-	if l.Residual == kt.AfterActivation {
+	switch l.Residual {
+	case ops.AddAfter:
 		v += residual
+	case ops.MultiplyAfter:
+		return answer{v * residual, size * math.Abs(residual)}
 	}
-	return answer{v, product.size + math.Abs(float64(l.Bias[c])) + math.Abs(residual)}
+	return answer{v, size + math.Abs(residual)}
 }

@@ -10,12 +10,12 @@ static int64_t strip_floats(const job *j) { return round_up(j->block_size * PLAN
 static void copy_strip(const job *j, const char *row, int64_t left, float *to) {
 	int64_t count = strip_floats(j) - LANES;
 	int64_t first = row ? MIN(MAX(-left, 0), count) : count, end = MAX(MIN(j->in_width - left, count), first);
-	int32_t zero = j->layer->spec.input_zero;
+	int32_t zero = j->layer->spec->input_zero;
 	for (int64_t i = 0; i < first; i += LANES) {
 		store(to + i, splat(0));
 	}
 	for (int64_t i = first; i < end; i += LANES) {
-		if (j->layer->spec.quantised) {
+		if (j->layer->bytes) {
 			store(to + i, to_floats(load_bytes((const uint8_t *)row + left + i, MIN(end - i, LANES)) - zero));
 		} else {
 			store(to + i, load_lanes((const float *)row + left + i, end - i));
@@ -27,12 +27,12 @@ static void copy_strip(const job *j, const char *row, int64_t left, float *to) {
 }
 
 static void planar_block(const job *j, int64_t block, char *scratch) {
-	const kernels_layer *layer = j->layer;
+	const layer *layer = j->layer;
 	const source *s = j->sources;
 	int64_t across = quotient(j->width + j->block_size - 1, j->block_size), down = quotient(block, across);
 	int64_t row = j->first_row + down, x = (block - down * across) * j->block_size;
 	int64_t image = quotient(row, j->height), top = (row - image * j->height) * j->y.stride - j->y.before;
-	pixels out = {(float *)scratch, row * j->width + x, MIN(j->block_size, j->width - x)};
+	pixels out = whole_pixels(j, scratch, row * j->width + x, MIN(j->block_size, j->width - x));
 	float *strip = out.sums + j->block_size * layer->padded;
 	product p = product_for(j, out);
 	p.pieces = (const char **)(strip + j->y.kernel * s->planes * strip_floats(j));
@@ -47,15 +47,15 @@ static void planar_block(const job *j, int64_t block, char *scratch) {
 			}
 		}
 	}
-	multiply_planar(&p);
-	for (int64_t i = 0; i < out.count * layer->padded && layer->spec.quantised; i += LANES) {
+	multiply(&p);
+	for (int64_t i = 0; i < out.count * layer->padded && layer->bytes; i += LANES) {
 		store(out.sums + i, (floats)nearest(load(out.sums + i)));
 	}
 	finish(j, out);
 }
 
 static void plan_planar(job *j) {
-	const kernels_layer *layer = j->layer;
+	const layer *layer = j->layer;
 	j->block_size = 80;
 	j->blocks = j->rows * divide_up(j->width, j->block_size);
 	j->scratch = (j->block_size * layer->padded + j->y.kernel * layer->inputs * strip_floats(j)) * sizeof(float) + layer->words * sizeof(char *);

@@ -7,48 +7,44 @@ import (
 	"math"
 	"math/rand/v2"
 
-	"ortrun/internal/session/kernels"
+	"ortrun/internal/onnx/ops"
 	kt "ortrun/internal/session/kernels/kernelstest"
 )
 
-// A kind is one operator of package session.
+// A kind is one operator.
 type kind struct {
-	name      string
-	method    kt.Method
-	quantised bool
-	tolerance float64 // as a share of an answer's size
+	method     ops.Method
+	arithmetic ops.Arithmetic
+	tolerance  float64 // as a share of an answer's size
 }
 
 var kinds = []kind{
-	{"Conv", kt.Direct, false, 1e-6},
-	{"PlanarConv", kt.Planar, false, 1e-6},
-	{"Int16Conv", kt.Int16, false, 1e-4},
-	{"WinogradConv", kt.Winograd, false, 1e-5},
-	{"DepthwiseConv", kt.Depthwise, false, 1e-6},
-	{"MaxPool", kt.MaxPool, false, 0},
-	{"AveragePool", kt.AveragePool, false, 1e-6},
-	{"Bilinear", kt.Bilinear, false, 1e-6},
-	{"Copy", kt.Copy, false, 0},
-	{"Shuffle", kt.Shuffle, false, 0},
-	{"Unshuffle", kt.Unshuffle, false, 0},
-	{"ChannelsFirst", kt.ChannelsFirst, false, 0},
-	{"ChannelsLast", kt.ChannelsLast, false, 0},
-	{"QConv", kt.Direct, true, 0},
-	{"QPlanarConv", kt.Planar, true, 0},
-	{"QWinogradConv", kt.Winograd, true, 0},
-	{"QDepthwiseConv", kt.Depthwise, true, 0},
-	{"QMaxPool", kt.MaxPool, true, 0},
-	{"QCopy", kt.Copy, true, 0},
-	{"QChannelsFirst", kt.ChannelsFirst, true, 0},
-	{"QChannelsLast", kt.ChannelsLast, true, 0},
+	{ops.Conv, ops.Float32, 1e-6}, {ops.Conv, ops.Int16, 1e-4}, {ops.Conv, ops.Int8, 2e-2}, {ops.Conv, ops.Bytes, 0},
+	{ops.Linear, ops.Float32, 1e-6}, {ops.Linear, ops.Int16, 1e-4}, {ops.Linear, ops.Int8, 2e-2},
+	{ops.PlanarConv, ops.Float32, 1e-6}, {ops.PlanarConv, ops.Bytes, 0},
+	{ops.WinogradConv, ops.Float32, 1e-5}, {ops.WinogradConv, ops.Int16, 1e-3}, {ops.WinogradConv, ops.Bytes, 0},
+	{ops.DepthwiseConv, ops.Float32, 1e-6}, {ops.DepthwiseConv, ops.Bytes, 0},
+	{ops.LayerNorm, ops.Float32, 1e-6}, {ops.RMSNorm, ops.Float32, 1e-6},
+	{ops.MaxPool, ops.Float32, 0}, {ops.MaxPool, ops.Bytes, 0},
+	{ops.AveragePool, ops.Float32, 1e-6},
+	{ops.Bilinear, ops.Float32, 1e-6},
+	{ops.Copy, ops.Float32, 0}, {ops.Copy, ops.Bytes, 0},
+	{ops.Shuffle, ops.Float32, 0}, {ops.Unshuffle, ops.Float32, 0},
+	{ops.ChannelsFirst, ops.Float32, 0}, {ops.ChannelsFirst, ops.Bytes, 0},
+	{ops.ChannelsLast, ops.Float32, 0}, {ops.ChannelsLast, ops.Bytes, 0},
 }
+
+func (k kind) String() string { return (&ops.Layer{Method: k.method, Arithmetic: k.arithmetic}).Op() }
 
 func (k kind) mixesChannels() bool {
-	return k.method == kt.Direct || k.method == kt.Planar || k.method == kt.Int16 || k.method == kt.Winograd
+	return k.method == ops.Conv || k.method == ops.PlanarConv || k.method == ops.WinogradConv || k.method == ops.Linear
 }
 
-func (k kind) convolves() bool { return k.mixesChannels() || k.method == kt.Depthwise }
-func (k kind) pools() bool     { return k.method == kt.MaxPool || k.method == kt.AveragePool }
+func (k kind) quantised() bool  { return k.arithmetic == ops.Bytes }
+func (k kind) normalises() bool { return k.method == ops.LayerNorm || k.method == ops.RMSNorm }
+func (k kind) onTokens() bool   { return k.method == ops.Linear || k.normalises() }
+func (k kind) convolves() bool  { return k.mixesChannels() || k.method == ops.DepthwiseConv }
+func (k kind) pools() bool      { return k.method == ops.MaxPool || k.method == ops.AveragePool }
 
 // An example is a layer with its inputs.
 type example struct {
@@ -66,7 +62,7 @@ func (e example) String() string {
 type generator struct {
 	*rand.Rand
 	kind
-	set kernels.Instructions
+	set ops.Instructions
 }
 
 // These bound the work of the plain loop for one example.
@@ -76,7 +72,7 @@ const (
 )
 
 // newExample returns the same example for the same arguments.
-func newExample(k kind, set kernels.Instructions, seed uint64) example {
+func newExample(k kind, set ops.Instructions, seed uint64) example {
 	g := generator{rand.New(rand.NewPCG(seed, uint64(k.method))), k, set}
 	for {
 		l, in := g.layer()
@@ -93,7 +89,9 @@ func newExample(k kind, set kernels.Instructions, seed uint64) example {
 	}
 }
 
-func (g generator) oneOf(values ...int) int { return values[g.IntN(len(values))] }
+func oneOf[T any](g generator, values ...T) T { return values[g.IntN(len(values))] }
+
+func (g generator) oneOf(values ...int) int { return oneOf(g, values...) }
 
 // channels favours the counts around whole vectors and whole panels.
 func (g generator) channels() int {
@@ -101,8 +99,8 @@ func (g generator) channels() int {
 }
 
 func (g generator) axis() kt.Axis {
-	a := kt.Axis{Kernel: g.oneOf(1, 2, 3, 3, 3, 5, 7), Stride: g.oneOf(1, 1, 2, 2, 3), Dilation: g.oneOf(1, 1, 1, 2)}
-	if g.method == kt.Winograd {
+	a := kt.Axis{Kernel: g.oneOf(1, 2, 3, 3, 3, 5, 7), Stride: g.oneOf(1, 1, 2, 2, 3), Dilation: g.oneOf(1, 1, 1, 2, 4)}
+	if g.method == ops.WinogradConv {
 		a = kt.Axis{Kernel: 3, Stride: 1, Dilation: 1}
 	}
 	a.Before, a.After = g.oneOf(0, a.Kernel/2, g.IntN(a.Kernel+1)), g.oneOf(0, a.Kernel/2, g.IntN(a.Kernel+1))
@@ -116,27 +114,27 @@ func (g generator) axis() kt.Axis {
 // layer returns a layer without its constants, and the shape of its joined sources.
 func (g generator) layer() (l *kt.Layer, in [4]int) {
 	point := kt.Axis{Kernel: 1, Stride: 1, Dilation: 1}
-	l = &kt.Layer{Method: g.method, Quantised: g.quantised, Y: point, X: point}
+	l = &kt.Layer{Method: g.method, Arithmetic: g.arithmetic, Y: point, X: point}
 	sources, factor := 1, 1
-	if g.mixesChannels() && g.method != kt.Planar || g.method == kt.Copy {
+	if g.mixesChannels() && g.method != ops.PlanarConv && !g.onTokens() || g.method == ops.Copy {
 		sources, factor = g.oneOf(1, 1, 1, 2, 3), g.oneOf(1, 1, 1, 2, 3)
 	}
 	for range sources {
 		l.Sources = append(l.Sources, kt.Source{First: g.oneOf(0, 0, g.IntN(20)), Count: g.channels(), Upsample: g.oneOf(1, factor)})
 	}
-	if g.method == kt.Planar {
+	if g.method == ops.PlanarConv {
 		l.Sources[0].Count = 1 + g.IntN(4)
 	}
-	if g.method == kt.Shuffle {
+	if g.method == ops.Shuffle {
 		l.Sources = append(l.Sources, kt.Source{First: g.IntN(3), Count: l.Sources[0].Count, Upsample: 1})
 	}
-	if g.method == kt.Unshuffle {
+	if g.method == ops.Unshuffle {
 		l.Sources = nil
 		for range 1 + g.IntN(3) {
 			l.Sources = append(l.Sources, kt.Source{First: g.IntN(3), Count: 2 * g.channels(), Upsample: 1})
 		}
 	}
-	if readsPlanes(l) {
+	if readsPlanes(l) || g.onTokens() {
 		l.Sources[0].First = 0
 	}
 	side := func() int { return factor * g.oneOf(1, 1+g.IntN(8), 1+g.IntN(20), 1+g.IntN(50), 32+g.IntN(150)) }
@@ -145,24 +143,24 @@ func (g generator) layer() (l *kt.Layer, in [4]int) {
 	if g.mixesChannels() {
 		l.Outputs = g.channels()
 	}
-	if g.pools() || g.method == kt.Winograd || g.convolves() && g.IntN(3) > 0 {
+	if g.pools() || g.method == ops.WinogradConv || g.convolves() && !g.onTokens() && g.IntN(3) > 0 {
 		l.Y, l.X = g.axis(), g.axis()
-		l.Padding = g.oneOf(kt.Pads, kt.Pads, kt.Pads, kt.SameUpper, kt.SameLower)
+		l.Padding = oneOf(g, ops.Pads, ops.Pads, ops.Pads, ops.SameUpper, ops.SameLower)
 	}
-	if g.method == kt.Planar {
+	if g.method == ops.PlanarConv {
 		l.X.Stride = 2
 	}
-	if g.method == kt.Winograd && !g.quantised {
+	if g.method == ops.WinogradConv && !g.quantised() {
 		l.X.Stride = g.oneOf(1, 2)
 		l.Y.Stride = l.X.Stride
 	}
 	if g.pools() {
-		l.Padding = g.oneOf(l.Padding, l.Padding, kt.PadsCeil, kt.Global)
+		l.Padding = oneOf(g, l.Padding, l.Padding, ops.PadsCeil, ops.Global)
 		l.CountPadding = g.IntN(2) == 0
 	}
-	if g.method == kt.Bilinear {
+	if g.method == ops.Bilinear {
 		l.Alpha, l.Beta = float32(g.oneOf(2, 4, 8, 13))/4, float32(g.oneOf(2, 4, 8, 13))/4
-		l.Coordinates = g.oneOf(kt.HalfPixel, kt.PyTorchHalfPixel, kt.AlignCorners, kt.Asymmetric)
+		l.Coordinates = oneOf(g, ops.HalfPixel, ops.PyTorchHalfPixel, ops.AlignCorners, ops.Asymmetric)
 	}
 	return l, in
 }
@@ -187,10 +185,13 @@ func (g generator) between(low, high int) func() float32 {
 // constants fills in all that a convolution with filters of this size has beyond its shape.
 func (g generator) constants(l *kt.Layer, filter int) {
 	switch {
+	case g.normalises():
+		l.Weights, l.Bias, l.Scales = fill(l.Outputs, g.normal(1)), fill(l.Outputs, g.normal(1)), fill(l.Outputs, g.normal(1))
+		l.Alpha = oneOf[float32](g, 1e-5, 0.5)
 	case !g.convolves():
-	case g.quantised:
+	case g.quantised():
 		weight := g.between(-128, 127)
-		if g.method == kt.Direct && !g.set.HasVNNI() { // the rewrite gives such a processor no others
+		if g.method == ops.Conv && !g.set.HasVNNI() { // the rewrite gives such a processor no others
 			weight = g.between(-64, 64)
 		}
 		l.Weights, l.Bias = fill(l.Outputs*filter, weight), fill(l.Outputs, g.between(-9999, 9999))
@@ -199,12 +200,17 @@ func (g generator) constants(l *kt.Layer, filter int) {
 		l.InputZero, l.OutputZero = g.oneOf(0, 255, g.IntN(256)), g.oneOf(0, 255, g.IntN(256))
 	default:
 		l.Weights, l.Bias = fill(l.Outputs*filter, g.normal(2/math.Sqrt(float64(filter)))), fill(l.Outputs, g.normal(1))
-		l.Activation = g.oneOf(kt.Linear, kt.SiLU, kt.SiLU, kt.Clip, kt.LeakyReLU, kt.HardSwish)
+		l.Scales = fill(l.Outputs, func() float32 { return oneOf[float32](g, 1, 1, -0.5, 0.01) })
+		l.Transposed = l.Y.Kernel*l.X.Kernel == 1 && g.mixesChannels() && g.IntN(2) == 0
+		l.Activation = oneOf(g, ops.NoActivation, ops.SiLU, ops.SiLU, ops.Clip, ops.LeakyReLU, ops.HardSwish, ops.GELU, ops.TanhGELU)
 		l.Alpha, l.Beta = 0.2, 0.5
-		if l.Activation == kt.Clip {
+		if l.Activation == ops.SiLU {
+			l.Alpha = oneOf[float32](g, 1, 1.702)
+		}
+		if l.Activation == ops.Clip {
 			l.Alpha, l.Beta = 0, float32(g.oneOf(6, math.MaxInt32))
 		}
-		l.Residual = g.oneOf(kt.NoResidual, kt.NoResidual, kt.BeforeActivation, kt.AfterActivation)
+		l.Residual = oneOf(g, ops.NoResidual, ops.NoResidual, ops.AddBefore, ops.AddAfter, ops.MultiplyAfter)
 		l.ResidualFirst = g.oneOf(0, g.IntN(20))
 	}
 }
@@ -212,20 +218,20 @@ func (g generator) constants(l *kt.Layer, filter int) {
 // inputs returns a tensor for each source, and one for any residual.
 func (g generator) inputs(l *kt.Layer, in, out [4]int) (inputs []kt.Tensor) {
 	value := g.normal(1)
-	if g.quantised {
+	if g.quantised() {
 		value = g.between(0, 255)
 	}
 	add := func(n, height, width, channels int) {
 		inputs = append(inputs, kt.Tensor{Shape: [4]int{n, height, width, channels}, Values: fill(n*height*width*channels, value)})
 	}
 	for _, s := range l.Sources {
-		if readsPlanes(l) {
+		if readsPlanes(l) || g.onTokens() {
 			add(in[0], in[1], in[2], s.Count)
 		} else {
 			add(in[0], in[1]/s.Upsample, in[2]/s.Upsample, s.First+s.Count+g.oneOf(0, 0, g.IntN(20)))
 		}
 	}
-	if l.Residual != kt.NoResidual {
+	if l.Residual != ops.NoResidual {
 		add(out[0], out[1], out[2], l.ResidualFirst+l.Outputs+g.oneOf(0, g.IntN(20)))
 	}
 	if g.IntN(2) == 0 {
@@ -259,14 +265,20 @@ func (g generator) letterbox(inputs []kt.Tensor) {
 }
 
 // largeExample has large filters, and more than one block.
-func largeExample(k kind, set kernels.Instructions) example {
+func largeExample(k kind, set ops.Instructions) example {
 	g := generator{rand.New(rand.NewPCG(1, 1)), k, set}
 	axis := kt.Axis{Kernel: 3, Stride: 1, Dilation: 1, Before: 1, After: 1}
 	in, outputs := [4]int{1, 3, 19, 200}, 150
-	if k.method == kt.Winograd {
+	if k.arithmetic == ops.Int8 {
+		in[3], outputs = 256, 170 // which are rotated in the largest blocks
+	}
+	if k.method == ops.Linear {
+		axis, in, outputs = kt.Axis{Kernel: 1, Stride: 1, Dilation: 1}, [4]int{2, 1, 160, 1152}, 230
+	}
+	if k.method == ops.WinogradConv {
 		in, outputs = [4]int{1, 9, 37, 48}, 70
 	}
-	l := &kt.Layer{Method: k.method, Quantised: k.quantised, Sources: []kt.Source{{Count: in[3], Upsample: 1}}, Outputs: outputs, Y: axis, X: axis}
-	g.constants(l, 9*in[3])
+	l := &kt.Layer{Method: k.method, Arithmetic: k.arithmetic, Sources: []kt.Source{{Count: in[3], Upsample: 1}}, Outputs: outputs, Y: axis, X: axis}
+	g.constants(l, axis.Kernel*axis.Kernel*in[3])
 	return example{Layer: l, inputs: g.inputs(l, in, plainShape(l, in))}
 }

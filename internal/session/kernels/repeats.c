@@ -26,7 +26,7 @@ static bool rows_equal(const source *s, int64_t image, int64_t height, int64_t y
 }
 
 static bool inputs_equal(const job *j, int64_t y, bool wholly) {
-	for (int64_t i = 0; i < j->layer->spec.source_count; i++) {
+	for (int64_t i = 0; i < j->layer->spec->source_count; i++) {
 		if (!rows_equal(&j->sources[i], j->repeats->image, j->in_height, y, wholly)) {
 			return false;
 		}
@@ -50,7 +50,7 @@ static void confirm_row(const job *j, int64_t block, char *scratch) {
 static bool follow_inputs(const job *j) {
 	repeats *r = j->repeats;
 	// A band splits the rows that are computed, which can cost Winograd a row of tiles.
-	int64_t least = j->layer->spec.method == KERNELS_WINOGRAD ? 4 : 2, band = 0;
+	int64_t least = j->layer->spec->method == KERNELS_WINOGRAD_CONV ? 4 : 2, band = 0;
 	bool any = false;
 	for (int64_t y = 1; y <= j->height; y++) {
 		int64_t first = (y - 1) * j->y.stride - j->y.before, end = first + j->y.stride + extent(j->y);
@@ -66,7 +66,7 @@ static bool follow_inputs(const job *j) {
 	return any;
 }
 
-bool kernels_find_repeats(job *j, void *context) {
+bool kernels_find_repeats(job *j) {
 	repeats *r = j->repeats;
 	r->inputs[0] = false;
 	for (int64_t y = 1; y < j->in_height; y++) {
@@ -77,13 +77,13 @@ bool kernels_find_repeats(job *j, void *context) {
 	if (!follow_inputs(j)) {
 		return false;
 	}
-	kernels_share(j, confirm_row, j->in_height + j->height, 0, context);
+	kernels_share(j, confirm_row, j->in_height + j->height, 0);
 	return follow_inputs(j);
 }
 
 static void copy_row(const job *j, int64_t y, char *scratch) {
 	const repeats *r = j->repeats;
-	int64_t bytes = j->width * j->layer->spec.outputs * j->layer->element, computed = y;
+	int64_t bytes = j->width * j->layer->spec->outputs * j->layer->element, computed = y;
 	char *image = j->output + r->image * j->height * bytes;
 	while (r->outputs[computed]) {
 		computed--;
@@ -93,4 +93,4 @@ static void copy_row(const job *j, int64_t y, char *scratch) {
 	}
 }
 
-void kernels_copy_repeats(job *j, void *context) { kernels_share(j, copy_row, j->height, 0, context); }
+void kernels_copy_repeats(job *j) { kernels_share(j, copy_row, j->height, 0); }

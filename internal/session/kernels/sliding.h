@@ -2,10 +2,7 @@
 // over the input where it lies, a vector of channels at a time. Bytes are worked on
 // as floats, which hold their sums exactly.
 
-enum {
-	ABREAST = 6,      // windows that share each load of a weight
-	SLIDING_RUN = 24, // pixels that are finished together
-};
+enum { SLIDING_RUN = 3 * ABREAST }; // pixels that are finished together
 
 // Some windows side by side, cut down to the taps that lie on the map.
 typedef struct {
@@ -34,7 +31,7 @@ static windows place_windows(const job *j, int64_t image, int64_t top, int64_t l
 	w.corner = s->data + (image * j->in_height + top + ky * j->y.dilation) * s->row + (left + kx * j->x.dilation) * s->pixel;
 	w.weights = j->layer->weights + (ky * j->x.kernel + kx) * j->layer->padded;
 	int64_t rows = w.rows, columns = w.columns;
-	if (j->layer->spec.count_padding) {
+	if (j->layer->spec->count_padding) {
 		taps_within(j->y, top, -j->y.before, j->in_height + j->y.after, &ky, &rows);
 		taps_within(j->x, left, -j->x.before, j->in_width + j->x.after, &kx, &columns);
 	}
@@ -46,7 +43,7 @@ static windows place_windows(const job *j, int64_t image, int64_t top, int64_t l
 INLINE void slide_vector(kernels_method method, bool quantised, int count, const job *j, windows w, int64_t c, int64_t lanes, float *sums) {
 	const source *s = j->sources;
 	int64_t padded = j->layer->padded, apart = j->x.stride * s->pixel;
-	int32_t zero = j->layer->spec.input_zero;
+	int32_t zero = j->layer->spec->input_zero;
 	floats results[ABREAST];
 	UNROLLED for (int i = 0; i < count; i++) {
 		results[i] = splat(method == KERNELS_MAX_POOL ? -INFINITY : 0);
@@ -59,7 +56,7 @@ INLINE void slide_vector(kernels_method method, bool quantised, int count, const
 			UNROLLED for (int i = 0; i < count; i++) {
 				const void *from = tap + i * apart;
 				floats v = quantised ? to_floats(load_bytes(from, lanes) - zero) : load_lanes(from, lanes);
-				if (method == KERNELS_DEPTHWISE) {
+				if (method == KERNELS_DEPTHWISE_CONV) {
 					results[i] = multiply_add(v, load(weight), results[i]);
 				} else if (method == KERNELS_MAX_POOL) {
 					results[i] = choose(v != v, v, larger(v, results[i])); // a NaN stays
@@ -98,52 +95,50 @@ INLINE void slide_as(kernels_method method, bool quantised, const job *j, window
 }
 
 SEPARATE void slide(const job *j, windows w, int64_t count, float *sums) {
-	const kernels_spec *spec = &j->layer->spec;
+	const kernels_spec *spec = j->layer->spec;
 	if (spec->method == KERNELS_AVERAGE_POOL) {
 		slide_as(KERNELS_AVERAGE_POOL, false, j, w, count, sums);
-	} else if (spec->method == KERNELS_MAX_POOL && spec->quantised) {
+	} else if (spec->method == KERNELS_MAX_POOL && j->layer->bytes) {
 		slide_as(KERNELS_MAX_POOL, true, j, w, count, sums);
 	} else if (spec->method == KERNELS_MAX_POOL) {
 		slide_as(KERNELS_MAX_POOL, false, j, w, count, sums);
-	} else if (spec->quantised) {
-		slide_as(KERNELS_DEPTHWISE, true, j, w, count, sums);
+	} else if (j->layer->bytes) {
+		slide_as(KERNELS_DEPTHWISE_CONV, true, j, w, count, sums);
 	} else {
-		slide_as(KERNELS_DEPTHWISE, false, j, w, count, sums);
+		slide_as(KERNELS_DEPTHWISE_CONV, false, j, w, count, sums);
 	}
 }
 
 // store_pooled is finishing for a pool, whose results are its outputs.
 static void store_pooled(const job *j, pixels p) {
-	const kernels_layer *layer = j->layer;
+	const layer *layer = j->layer;
 	int64_t channels = layer->inputs;
 	for (int64_t i = 0; i < p.count; i++) {
 		float *results = p.sums + i * layer->padded;
 		for (int64_t c = 0; c < channels; c += LANES) {
-			if (layer->spec.quantised) {
+			if (layer->bytes) {
 				store_bytes((uint8_t *)results + c, (ints)load(results + c));
 			} else {
 				store_lanes((float *)j->output + (p.first + i) * channels + c, load(results + c), channels - c);
 			}
 		}
-		if (layer->spec.quantised) {
+		if (layer->bytes) {
 			memcpy(j->output + (p.first + i) * channels, results, channels);
 		}
 	}
 }
 
-#include "depthwise.h"
-
 static void slide_row(const job *j, int64_t block, char *scratch) {
 	int64_t row = j->first_row + block;
 	int64_t image = quotient(row, j->height), top = (row - image * j->height) * j->y.stride - j->y.before;
-	pixels out = {(float *)scratch};
+	pixels out = whole_pixels(j, scratch, 0, 0);
 	for (int64_t x = 0; x < j->width; x += out.count) {
 		int64_t left = x * j->x.stride - j->x.before;
 		windows w = place_windows(j, image, top, left);
 		out.first = row * j->width + x;
 		out.count = MIN(MIN(count_alike(j, j->x, left), j->width - x), SLIDING_RUN);
 		slide(j, w, out.count, out.sums);
-		(j->layer->spec.method == KERNELS_DEPTHWISE ? finish : store_pooled)(j, out);
+		(j->layer->spec->method == KERNELS_DEPTHWISE_CONV ? finish : store_pooled)(j, out);
 	}
 }
 
@@ -151,5 +146,5 @@ static void slide_row(const job *j, int64_t block, char *scratch) {
 static void plan_sliding(job *j) {
 	j->blocks = j->rows;
 	j->scratch = SLIDING_RUN * j->layer->padded * sizeof(float);
-	j->work = is_three_wide(j) ? three_wide_row : slide_row;
+	j->work = slide_row;
 }

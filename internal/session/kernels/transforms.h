@@ -2,8 +2,14 @@
 // or 1 taps from taps + 3 inputs, with one multiplication for each input. A tile of
 // TILE x TILE outputs takes the transform along its rows and then along its columns.
 //
-// Three taps are F(4, 3), on the points 0, 1, -1, 2, -2 and infinity. Two taps are
-// F(4, 2), without the point -2. One tap needs no transform.
+// Three taps are F(4, 3), on the points 0, 2/3, -2/3, 3/2, -3/2 and infinity. With the usual 1 and 2,
+// a tile's last output would magnify rounding errors 31 times, and with these none does more than 7 times.
+// Two taps are F(4, 2), on 0, 1, -1, 2 and infinity. One tap needs no transform.
+
+#define NEAR_POINT (2.0f / 3)
+#define FAR_POINT 1.5f // their product is 1
+#define NEAR_SQUARE (NEAR_POINT * NEAR_POINT)
+#define FAR_SQUARE (FAR_POINT * FAR_POINT)
 
 enum { TILE = 4, SPAN = 6 }; // the most points along an axis
 
@@ -14,14 +20,14 @@ INLINE int weights_of(int taps) { return taps == 1 ? 1 : span_of(taps); }
 
 INLINE void transform_inputs(int taps, const floats d[SPAN], floats t[SPAN]) {
 	if (taps == 3) {
-		floats even = multiply_add(splat(-4), d[2], d[4]), odd = multiply_add(splat(-4), d[1], d[3]);
-		floats near = d[4] - d[2], far = d[3] - d[1];
-		t[0] = multiply_add(splat(4), d[0] - d[2], near);
-		t[1] = even + odd;
-		t[2] = even - odd;
-		t[3] = multiply_add(splat(2), far, near);
-		t[4] = multiply_add(splat(-2), far, near);
-		t[5] = multiply_add(splat(-4), far, d[5] - d[3]);
+		t[0] = multiply_add(splat(-NEAR_SQUARE - FAR_SQUARE), d[2], d[0] + d[4]);
+		t[5] = multiply_add(splat(-NEAR_SQUARE - FAR_SQUARE), d[3], d[1] + d[5]);
+		UNROLLED for (int i = 1; i <= 3; i += 2) {
+			floats point = splat(i == 1 ? NEAR_POINT : FAR_POINT), other = splat(i == 1 ? FAR_SQUARE : NEAR_SQUARE);
+			floats even = multiply_add(-other, d[2], d[4]), odd = multiply_add(-other, d[1], d[3]);
+			t[i] = multiply_add(point, odd, even);
+			t[i + 1] = multiply_add(-point, odd, even);
+		}
 	} else if (taps == 2) {
 		floats near = d[3] - d[2], far = d[3] - d[1];
 		t[0] = multiply_add(splat(2), d[0] - d[2], far);
@@ -38,11 +44,11 @@ INLINE void transform_inputs(int taps, const floats d[SPAN], floats t[SPAN]) {
 
 INLINE void transform_weights(int taps, const floats g[3], floats t[SPAN]) {
 	if (taps == 3) {
-		t[0] = g[0] * 0.25f;
-		t[1] = (g[0] + g[2] + g[1]) * (-1.0f / 6);
-		t[2] = (g[0] + g[2] - g[1]) * (-1.0f / 6);
-		t[3] = (g[0] + 4 * g[2] + 2 * g[1]) * (1.0f / 24);
-		t[4] = (g[0] + 4 * g[2] - 2 * g[1]) * (1.0f / 24);
+		t[0] = g[0];
+		UNROLLED for (int i = 1; i <= 4; i++) {
+			float point = (i <= 2 ? NEAR_POINT : FAR_POINT) * (i % 2 ? 1 : -1), square = point * point;
+			t[i] = (g[0] + point * g[1] + square * g[2]) * (1 / (2 * (square * square - 1)));
+		}
 		t[5] = g[2];
 	} else if (taps == 2) {
 		t[0] = g[0] * 0.5f;
@@ -63,11 +69,18 @@ INLINE void transform_products(int taps, const floats m[SPAN], floats y[TILE]) {
 		return;
 	}
 	floats sum1 = m[1] + m[2], difference1 = m[1] - m[2];
-	floats sum2 = taps == 3 ? m[3] + m[4] : m[3], difference2 = taps == 3 ? m[3] - m[4] : m[3];
+	if (taps == 2) {
+		y[0] = m[0] + sum1 + m[3];
+		y[1] = multiply_add(splat(2), m[3], difference1);
+		y[2] = multiply_add(splat(4), m[3], sum1);
+		y[3] = multiply_add(splat(8), m[3], difference1) + m[4];
+		return;
+	}
+	floats sum2 = m[3] + m[4], difference2 = m[3] - m[4];
 	y[0] = m[0] + sum1 + sum2;
-	y[1] = multiply_add(splat(2), difference2, difference1);
-	y[2] = multiply_add(splat(4), sum2, sum1);
-	y[3] = multiply_add(splat(8), difference2, difference1) + m[span_of(taps) - 1];
+	y[1] = multiply_add(splat(FAR_POINT), difference2, difference1 * NEAR_POINT);
+	y[2] = multiply_add(splat(FAR_SQUARE), sum2, sum1 * NEAR_SQUARE);
+	y[3] = multiply_add(splat(FAR_SQUARE * FAR_POINT), difference2, multiply_add(splat(NEAR_SQUARE * NEAR_POINT), difference1, m[5]));
 }
 
 // A phase is the taps of a 3x3 filter that fall on one grid of input pixels. At stride 1
@@ -81,7 +94,7 @@ typedef struct {
 static const phase unstrided_phases[] = {{3, 3}, {0}};
 static const phase strided_phases[] = {{1, 1}, {1, 2}, {2, 1}, {2, 2}, {0}};
 
-static const phase *phases_of(const kernels_layer *layer) { return layer->spec.x.stride == 1 ? unstrided_phases : strided_phases; }
+static const phase *phases_of(const layer *layer) { return layer->spec->x.stride == 1 ? unstrided_phases : strided_phases; }
 
 // first_tap is where a phase with so many taps starts, in the filter and in the window.
 INLINE int first_tap(int taps) { return taps == 1; }

@@ -34,6 +34,8 @@ INLINE floats to_floats(ints v) { return __builtin_convertvector(v, floats); }
 // choose takes each lane from yes where a comparison held, and from no elsewhere.
 INLINE floats choose(ints held, floats yes, floats no) { return (floats)((held & (ints)yes) | (~held & (ints)no)); }
 
+INLINE floats absolute(floats v) { return (floats)((ints)v & INT32_MAX); }
+
 // in_order returns v, and keeps the compiler from moving its computation past the next such call.
 INLINE floats in_order(floats v);
 
@@ -46,6 +48,8 @@ INLINE float total(floats v);
 // These give b if either is NaN. With the limit as a, a NaN survives clipping.
 INLINE floats smaller(floats a, floats b);
 INLINE floats larger(floats a, floats b);
+INLINE ints larger_ints(ints a, ints b);
+INLINE words larger_words(words a, words b);
 
 // These touch the memory of the first count lanes only, and load 0 into the others.
 INLINE floats load_some(const float *from, int64_t count);
@@ -65,6 +69,10 @@ INLINE void store_lanes(float *to, floats v, int64_t count) {
 INLINE void store_bytes(uint8_t *to, ints v);     // LANES values from 0 to 255
 INLINE shorts widen_bytes(const uint8_t *from);   // 2 * LANES of them
 INLINE ints narrow_to_int16(ints low, ints high); // keeps their order
+INLINE ints narrow_to_bytes(const ints v[4]);     // the same, and clips them to 0..255
+
+// exchange swaps each lane with the one whose number differs in one bit.
+INLINE floats exchange(floats v, int bit);
 
 // interleave gives a[0], b[0], a[1], b[1] and so on.
 INLINE void interleave(floats a, floats b, floats mixed[2]);

@@ -6,10 +6,15 @@
 
 #include <cpuid.h>
 
-bool kernels_on_amd(void) {
+static bool on_amd;
+
+// In a virtual machine CPUID takes as long as a small layer, so it is asked once.
+__attribute__((constructor)) static void find_vendor(void) {
 	unsigned eax, ebx, ecx, edx;
-	return __get_cpuid(0, &eax, &ebx, &ecx, &edx) && ebx == signature_AMD_ebx;
+	on_amd = __get_cpuid(0, &eax, &ebx, &ecx, &edx) && ebx == signature_AMD_ebx;
 }
+
+bool kernels_on_amd(void) { return on_amd; }
 
 #else
 

@@ -4,7 +4,8 @@
 //
 // Inputs and filters are each transformed to a square of points. Each point is then a
 // matrix product of its own, over the channels, and the products are transformed back.
-// For a quantised layer, the points are int16 and the products are int32.
+// In int16, each point of each tile is rounded by itself. For a layer of bytes, the points
+// are exact as int16, and the products as int32.
 // A block is a number of tiles, and a job's rows must be of one image.
 
 enum { MAX_TILES = 25 }; // in a block
@@ -18,28 +19,24 @@ typedef struct {
 	char *inputs, *products;              // [point][tile][channel]
 	char *sums;                           // [row of a tile][tile][column of a tile][channel]
 	char *spare;                          // the inputs of one tile, where they have to be gathered
+	char *rounded;                        // one point of each tile, in int16
 } tile_block;
-
-// point_words is the length of a filter at one point.
-static int64_t point_words(const kernels_layer *layer) { return layer->words / WINOGRAD_POINTS; }
 
 // lay_out_tiles divides the scratch memory, and returns its size.
 static int64_t lay_out_tiles(const job *j, tile_block *b, char *scratch) {
 	int64_t points = j->x.stride == 1 ? span_of(3) * span_of(3) : span_of(2) * span_of(2);
-	b->input_tile = round_up(point_words(j->layer), LANES) * sizeof(float);
+	b->input_tile = round_up(j->layer->inputs * (j->layer->bytes ? sizeof(int16_t) : sizeof(float)), VECTOR);
 	b->output_tile = j->layer->padded * sizeof(float);
 	// An odd number of lines keeps the points of a tile in different cache sets.
 	b->input_point = round_up(j->block_size * b->input_tile, 2 * CACHE_LINE) + CACHE_LINE;
 	b->output_point = round_up(j->block_size * b->output_tile, 2 * CACHE_LINE) + CACHE_LINE;
-	int64_t products = points * b->input_point, sums = products + points * b->output_point;
-	int64_t spare = sums + j->block_size * TILE * TILE * b->output_tile;
-	if (scratch) {
-		b->inputs = scratch;
-		b->products = scratch + products;
-		b->sums = scratch + sums;
-		b->spare = scratch + spare;
-	}
-	return spare + points * b->input_tile + VECTOR;
+	int64_t end = 0;
+	b->inputs = scratch + take_room(&end, points * b->input_point);
+	b->products = scratch + take_room(&end, points * b->output_point);
+	b->sums = scratch + take_room(&end, j->block_size * TILE * TILE * b->output_tile);
+	b->spare = scratch + take_room(&end, points * b->input_tile + VECTOR);
+	b->rounded = scratch + take_room(&end, j->layer->rounds ? rounding_room(rounding_of(j->layer), j->block_size) : 0);
+	return end;
 }
 
 INLINE void enter_as(phase f, bool quantised, const job *j, const tile_block *b) {
@@ -74,7 +71,7 @@ INLINE void enter_as(phase f, bool quantised, const job *j, const tile_block *b)
 
 // enter transforms one phase of the block's inputs.
 SEPARATE void enter(phase f, const job *j, const tile_block *b) {
-	if (j->layer->spec.quantised) {
+	if (j->layer->bytes) {
 		enter_as((phase){3, 3}, true, j, b);
 	} else {
 		FOR_PHASE(f, enter_as, false, j, b);
@@ -97,7 +94,7 @@ INLINE void leave_as(phase f, bool quantised, const tile_block *b, int64_t first
 
 // leave transforms the products of some tiles back into sums.
 SEPARATE void leave(phase f, const job *j, const tile_block *b, int64_t first, int64_t count, char *to) {
-	if (j->layer->spec.quantised) {
+	if (j->layer->bytes) {
 		leave_as((phase){3, 3}, true, b, first, count, to);
 	} else {
 		FOR_PHASE(f, leave_as, false, b, first, count, to);
@@ -114,35 +111,48 @@ static void leave_and_finish(phase f, const job *j, const tile_block *b) {
 		char *sums = b->sums + (f.down == 3 ? 0 : first * tile_bytes);
 		leave(f, j, b, first, count, sums);
 		for (int64_t y = 0; y < MIN(TILE, j->first_row + j->rows - row); y++) {
-			finish(j, (pixels){(float *)(sums + y * b->tiles * tile_bytes), (row + y) * j->width + x, MIN(count * TILE, j->width - x)});
+			finish(j, whole_pixels(j, sums + y * b->tiles * tile_bytes, (row + y) * j->width + x, MIN(count * TILE, j->width - x)));
 		}
 	}
 }
 
-// multiply_phase multiplies each point of a phase by its matrix of filters, and leaves
-// the product's filters at the next phase's. Along an axis with one tap, the points
-// share a matrix.
-static void multiply_phase(phase f, const kernels_layer *layer, const tile_block *b, product *p) {
-	void (*multiply)(const product *) = !layer->spec.quantised ? multiply_floats : layer->vnni ? multiply_int16_vnni : multiply_int16;
-	int64_t matrix = p->words * layer->padded;
+// multiply_point multiplies one point of each tile by one of the layer's matrices.
+static void multiply_point(const layer *layer, const tile_block *b, int64_t point, int64_t matrix) {
+	const char *tiles[MAX_TILES + 2 * ADDRESSES];
+	int64_t length = layer->rounds ? layer->inputs * sizeof(float) : layer->words * sizeof(float);
+	product p = product_of(layer, matrix, 0, layer->padded);
+	p.pieces = tiles;
+	p.lengths = &length;
+	p.piece_count = 1;
+	p.rows = round_up(b->tiles, TILE_ROWS);
+	p.sums = (float *)(b->products + point * b->output_point);
+	list_evenly(tiles, b->inputs + point * b->input_point, b->input_tile, b->tiles);
+	list_evenly(tiles + b->tiles, tiles[0], 0, p.rows - b->tiles); // the rows that fill the product up
+	if (layer->rounds) {
+		round_patches(rounding_of(layer), &p, &length, b->rounded);
+	}
+	multiply(&p);
+}
+
+// multiply_phase multiplies each point of a phase by its matrix of filters, from that matrix on, and
+// returns the next phase's first. Along an axis with one tap, the points share a matrix.
+static int64_t multiply_phase(phase f, const layer *layer, const tile_block *b, int64_t matrix) {
 	int share_x = f.across == 1 ? TILE : 1, share_y = f.down == 1 ? TILE : 1;
 	for (int x = 0; x < span_of(f.across); x += share_x) {
-		for (int y = 0; y < span_of(f.down); y += share_y, p->filters += matrix) {
-			p->following = p->filters + matrix < layer->bias ? p->filters + matrix : layer->weights;
+		for (int y = 0; y < span_of(f.down); y += share_y, matrix++) {
 			for (int i = 0; i < share_x * share_y; i++) {
 				int64_t point = (x + (share_y == 1 ? i : i / TILE)) * span_of(f.down) + y + (share_y == 1 ? 0 : i % TILE);
-				p->offset = point * b->input_point;
-				p->sums = (float *)(b->products + point * b->output_point);
-				multiply(p);
+				multiply_point(layer, b, point, matrix);
 			}
 		}
 	}
+	return matrix;
 }
 
 static int64_t count_tiles(const job *j) { return divide_up(j->rows, TILE) * divide_up(j->width, TILE); }
 
 static void winograd_block(const job *j, int64_t block, char *scratch) {
-	const kernels_layer *layer = j->layer;
+	const layer *layer = j->layer;
 	tile_block b;
 	lay_out_tiles(j, &b, scratch);
 	int64_t first = block * j->block_size, across = divide_up(j->width, TILE), down = quotient(first, across);
@@ -157,21 +167,10 @@ static void winograd_block(const job *j, int64_t block, char *scratch) {
 			down++;
 		}
 	}
-	const char *tiles[MAX_TILES + 2 * ADDRESSES];
-	product p = {
-		.pieces = tiles,
-		.lengths = &(int64_t){point_words(layer) * sizeof(float)},
-		.piece_count = 1,
-		.rows = round_up(b.tiles, TILE_ROWS),
-		.words = point_words(layer),
-		.filters = layer->weights,
-		.channels = layer->padded,
-	};
-	list_evenly(tiles, b.inputs, b.input_tile, b.tiles);
-	list_evenly(tiles + b.tiles, b.inputs, 0, p.rows - b.tiles); // the rows that fill the product up
+	int64_t matrix = 0;
 	for (const phase *f = phases_of(layer); f->down; f++) {
 		enter(*f, j, &b);
-		multiply_phase(*f, layer, &b, &p);
+		matrix = multiply_phase(*f, layer, &b, matrix);
 		if (f[1].down) {
 			leave(*f, j, &b, 0, b.tiles, b.sums);
 		} else {

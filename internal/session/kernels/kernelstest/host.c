@@ -61,8 +61,8 @@ static void *take_tasks(void *argument) {
 	return NULL;
 }
 
-static void parallel(void *context, void (*task)(void *, size_t), void *argument, size_t count) {
-	int helper_count = *(int *)context - 1;
+static void parallel(const kernels_host *host, void (*task)(void *, size_t), void *argument, size_t count) {
+	int helper_count = host->threads - 1;
 	pthread_t helpers[helper_count + 1];
 	tasks t = {task, argument, count, 0};
 	for (int i = 0; i < helper_count; i++) {
@@ -76,6 +76,4 @@ static void parallel(void *context, void (*task)(void *, size_t), void *argument
 	}
 }
 
-static void spoil(const void *weights, size_t size) { memset((void *)weights, 0xff, size); }
-
-const kernels_host test_host = {allocate, allocate, test_release, parallel, spoil};
+kernels_host test_host(int64_t threads) { return (kernels_host){allocate, test_release, parallel, threads}; }

@@ -1,7 +1,6 @@
 #include "../kernels.h"
 
-// The host of the tests. Its context is a pointer to an int, the number of threads.
-extern const kernels_host test_host;
+kernels_host test_host(int64_t threads);
 
 // test_allocate returns exactly so many bytes, all set, which as floats are NaN.
 void *test_allocate(size_t size);

@@ -1,7 +1,7 @@
 //go:build unix
 
 // Package kernelstest runs one layer of package kernels with no ONNX Runtime around it,
-// in memory where a step past the end of a tensor is fatal. Its types mirror kernels.h.
+// in memory where a step past the end of a tensor is fatal.
 package kernelstest
 
 // #include "host.h"
@@ -11,109 +11,60 @@ import (
 	"errors"
 	"unsafe"
 
+	"ortrun/internal/onnx/ops"
 	"ortrun/internal/session/kernels"
+	"ortrun/internal/tensor"
 )
 
-// Method is kernels_method.
-type Method int
-
-// The methods.
-const (
-	Direct        Method = C.KERNELS_DIRECT
-	Planar        Method = C.KERNELS_PLANAR
-	Int16         Method = C.KERNELS_INT16
-	Winograd      Method = C.KERNELS_WINOGRAD
-	Depthwise     Method = C.KERNELS_DEPTHWISE
-	MaxPool       Method = C.KERNELS_MAX_POOL
-	AveragePool   Method = C.KERNELS_AVERAGE_POOL
-	Bilinear      Method = C.KERNELS_BILINEAR
-	Copy          Method = C.KERNELS_COPY
-	Shuffle       Method = C.KERNELS_SHUFFLE
-	Unshuffle     Method = C.KERNELS_UNSHUFFLE
-	ChannelsFirst Method = C.KERNELS_CHANNELS_FIRST
-	ChannelsLast  Method = C.KERNELS_CHANNELS_LAST
-)
-
-// The activations, the places of a residual, the kinds of padding, and the coordinates of a resize.
-const (
-	Linear    = C.KERNELS_LINEAR
-	SiLU      = C.KERNELS_SILU
-	Clip      = C.KERNELS_CLIP
-	LeakyReLU = C.KERNELS_LEAKY_RELU
-	HardSwish = C.KERNELS_HARD_SWISH
-
-	NoResidual       = C.KERNELS_NO_RESIDUAL
-	BeforeActivation = C.KERNELS_BEFORE_ACTIVATION
-	AfterActivation  = C.KERNELS_AFTER_ACTIVATION
-
-	Pads      = C.KERNELS_PADS
-	PadsCeil  = C.KERNELS_PADS_CEIL
-	SameUpper = C.KERNELS_SAME_UPPER
-	SameLower = C.KERNELS_SAME_LOWER
-	Global    = C.KERNELS_GLOBAL
-
-	HalfPixel        = C.KERNELS_HALF_PIXEL
-	PyTorchHalfPixel = C.KERNELS_PYTORCH_HALF_PIXEL
-	AlignCorners     = C.KERNELS_ALIGN_CORNERS
-	Asymmetric       = C.KERNELS_ASYMMETRIC
-)
-
-// Axis is kernels_axis.
+// Axis is [ops.Axis] in the type that tests count in.
 type Axis struct{ Kernel, Stride, Dilation, Before, After int }
 
-// Source is kernels_source.
+// Source is [ops.Source] likewise.
 type Source struct{ First, Count, Upsample int }
 
-// Layer is kernels_spec with kernels_constants. A quantised layer's weights and bias
-// are whole numbers.
+// Layer is [ops.Layer] with its constants. For bytes, the weights and the bias are whole numbers.
 type Layer struct {
-	Method                  Method
-	Quantised               bool
-	Sources                 []Source
-	Outputs                 int
-	Y, X                    Axis
-	Padding                 int
-	CountPadding            bool
-	Coordinates             int
-	Activation              int
-	Alpha, Beta             float32
-	Residual, ResidualFirst int
-	InputZero, OutputZero   int
+	Method                ops.Method
+	Arithmetic            ops.Arithmetic
+	Sources               []Source
+	Outputs               int
+	Y, X                  Axis
+	Padding               ops.Padding
+	CountPadding          bool
+	Coordinates           ops.Coordinates
+	Activation            ops.Activation
+	Alpha, Beta           float32
+	Residual              ops.Residual
+	ResidualFirst         int
+	InputZero, OutputZero int
+	Causal, EmptyRows     bool
 
 	Weights, Bias, Scales, Table []float32
-
-	// EarlierRuns is how often the layer runs before the run that counts. It packs its
-	// constants anew in each of the first two.
-	EarlierRuns int
+	Transposed                   bool    // the weights are packed from a matrix of [inputs, outputs]
+	Numbers                      []int64 // its last input, if it has one of that kind
 }
 
-// Tensor is kernels_tensor. A quantised layer's values are whole numbers from 0 to 255.
+// Tensor is kernels_tensor. For bytes, its values are whole numbers from 0 to 255. A flat one has the shape [n, 0, 0, 0].
 type Tensor struct {
 	Shape  [4]int
 	Values []float32
 }
 
-var instructions = map[kernels.Instructions]C.kernels_instructions{
-	kernels.AVX2: C.KERNELS_AVX2, kernels.AVX2VNNI: C.KERNELS_AVX2_VNNI,
-	kernels.AVX512: C.KERNELS_AVX512, kernels.AVX512VNNI: C.KERNELS_AVX512_VNNI,
+func (a Axis) wide() ops.Axis {
+	return ops.Axis{Kernel: int64(a.Kernel), Stride: int64(a.Stride), Dilation: int64(a.Dilation), Before: int64(a.Before), After: int64(a.After)}
 }
 
-func (a Axis) native() C.kernels_axis {
-	return C.kernels_axis{C.int64_t(a.Kernel), C.int64_t(a.Stride), C.int64_t(a.Dilation), C.int64_t(a.Before), C.int64_t(a.After)}
-}
-
-func (l *Layer) spec(set kernels.Instructions) *C.kernels_spec {
-	spec := &C.kernels_spec{
-		instructions: instructions[set], method: C.kernels_method(l.Method), quantised: C.bool(l.Quantised),
-		source_count: C.int64_t(len(l.Sources)), outputs: C.int64_t(l.Outputs),
-		y: l.Y.native(), x: l.X.native(), padding: C.kernels_padding(l.Padding), count_padding: C.bool(l.CountPadding),
-		coordinates: C.kernels_coordinates(l.Coordinates),
-		activation:  C.kernels_activation(l.Activation), alpha: C.float(l.Alpha), beta: C.float(l.Beta),
-		residual: C.kernels_residual(l.Residual), residual_first: C.int64_t(l.ResidualFirst),
-		input_zero: C.int64_t(l.InputZero), output_zero: C.int64_t(l.OutputZero),
+func (l *Layer) spec(set ops.Instructions) *ops.Layer {
+	flag := map[bool]int64{true: 1}
+	spec := &ops.Layer{
+		Instructions: set, Method: l.Method, Arithmetic: l.Arithmetic, Outputs: int64(l.Outputs),
+		Y: l.Y.wide(), X: l.X.wide(), Padding: l.Padding, CountPadding: flag[l.CountPadding], Coordinates: l.Coordinates,
+		Activation: l.Activation, Alpha: float64(l.Alpha), Beta: float64(l.Beta),
+		Residual: l.Residual, ResidualFirst: int64(l.ResidualFirst),
+		InputZero: int64(l.InputZero), OutputZero: int64(l.OutputZero), Causal: flag[l.Causal], EmptyRows: flag[l.EmptyRows],
 	}
-	for i, s := range l.Sources {
-		spec.sources[i] = C.kernels_source{C.int64_t(s.First), C.int64_t(s.Count), C.int64_t(s.Upsample)}
+	for _, s := range l.Sources {
+		spec.AddSource(s.First, s.Count, s.Upsample)
 	}
 	return spec
 }
@@ -134,7 +85,7 @@ func allocate[T any](m *memory, count int) []T {
 }
 
 type element interface {
-	float32 | uint8 | int8 | int32
+	float32 | uint8 | int8 | int32 | int64
 }
 
 func convert[To, From element](to []To, from []From) []To {
@@ -145,52 +96,70 @@ func convert[To, From element](to []To, from []From) []To {
 }
 
 // place copies values into C's memory as another type.
-func place[T element](m *memory, values []float32) unsafe.Pointer {
-	return unsafe.Pointer(unsafe.SliceData(convert(allocate[T](m, len(values)), values)))
+func place[To, From element](m *memory, values []From) []To {
+	return convert(allocate[To](m, len(values)), values)
 }
 
-// Run makes the layer and runs it.
-func (l *Layer) Run(set kernels.Instructions, threads int, inputs []Tensor) (Tensor, error) {
-	if l.Quantised {
-		return run[uint8, int8, int32](l, set, threads, inputs)
-	}
-	return run[float32, float32, float32](l, set, threads, inputs)
+func array[T element](m *memory, values []float32) *tensor.Tensor {
+	t, _ := tensor.From(place[T](m, values), len(values)) // the values fit the shape
+	return t
 }
 
-func run[Value, Weight, Bias element](l *Layer, set kernels.Instructions, threads int, inputs []Tensor) (out Tensor, err error) {
-	var layer *C.kernels_layer
-	if err := errorOf(C.kernels_create(l.spec(set), &C.test_host, &layer)); err != nil { //nolint:gocritic // it reads cgo's generated code
-		return out, err
+// Run packs the layer and runs it.
+func (l *Layer) Run(set ops.Instructions, threads int, inputs []Tensor) (Tensor, error) {
+	if l.Arithmetic == ops.Bytes {
+		return run[uint8, int8, int32](l, l.spec(set), threads, inputs)
 	}
-	defer C.kernels_destroy(layer)
+	return run[float32, float32, float32](l, l.spec(set), threads, inputs)
+}
+
+func pack[Weight, Bias element](m *memory, l *Layer, spec *ops.Layer) ([]byte, error) {
+	size, err := kernels.PackedSize(spec)
+	if size == 0 {
+		return nil, err
+	}
+	constants := []*tensor.Tensor{array[Weight](m, l.Weights), array[Bias](m, l.Bias), array[float32](m, l.Scales), array[uint8](m, l.Table)}
+	if l.Transposed {
+		turned, _ := array[Weight](m, l.Weights).Reshape(-1, l.Outputs)
+		weights, _ := constants[0].Reshape(l.Outputs, -1)
+		constants[0], _ = turned.Permute(1, 0)
+		if err := constants[0].CopyFrom(weights); err != nil {
+			return nil, err
+		}
+	}
+	packed := allocate[byte](m, size)
+	return packed, kernels.Pack(spec, constants[:spec.Constants()], packed)
+}
+
+//nolint:gocritic // it finds fault with the pointer checks that cgo generates
+func run[Value, Weight, Bias element](l *Layer, spec *ops.Layer, threads int, inputs []Tensor) (out Tensor, err error) {
 	m := &memory{}
 	defer m.release()
-
-	tensors := make([]C.kernels_tensor, len(inputs))
+	packed, err := pack[Weight, Bias](m, l, spec)
+	if err != nil {
+		return out, err
+	}
+	tensors := make([]C.kernels_tensor, len(inputs)+1)
 	for i, input := range inputs {
-		tensors[i].data = place[Value](m, input.Values)
+		tensors[i].data = unsafe.Pointer(unsafe.SliceData(place[Value](m, input.Values)))
+		tensors[i].rank = 4
 		for axis, size := range input.Shape {
 			tensors[i].shape[axis] = C.int64_t(size)
 		}
 	}
-	var shape [4]C.int64_t
-	if err := errorOf(C.kernels_shape(layer, &tensors[0], &shape[0])); err != nil {
+	tensors[len(inputs)].data = unsafe.Pointer(unsafe.SliceData(place[int64](m, l.Numbers)))
+	native := (*C.kernels_spec)(unsafe.Pointer(spec))
+	var shape C.kernels_tensor
+	if err := errorOf(C.kernels_shape(native, &tensors[0], &shape)); err != nil {
 		return out, err
 	}
 	count := 1
-	for axis, size := range shape {
+	for axis, size := range shape.shape[:shape.rank] {
 		out.Shape[axis] = int(size)
 		count *= int(size)
 	}
-	constants := C.kernels_constants{
-		weights: place[Weight](m, l.Weights), bias: place[Bias](m, l.Bias),
-		scales: (*C.float)(place[float32](m, l.Scales)), table: (*C.uint8_t)(place[uint8](m, l.Table)),
-	}
-	var output []Value
-	for i := 0; i <= l.EarlierRuns && err == nil; i++ {
-		output = allocate[Value](m, count)
-		err = errorOf(C.kernels_run(layer, &constants, &tensors[0], unsafe.Pointer(&output[0]), unsafe.Pointer(new(C.int(threads))))) //nolint:gocritic // the same
-	}
+	output, host := allocate[Value](m, count), C.test_host(C.int64_t(threads))
+	err = errorOf(C.kernels_run(native, unsafe.Pointer(unsafe.SliceData(packed)), &tensors[0], unsafe.Pointer(&output[0]), &host))
 	out.Values = convert(make([]float32, count), output)
 	return out, err
 }

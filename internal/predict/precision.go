@@ -1,0 +1,75 @@
+package predict
+
+import (
+	"fmt"
+
+	"ortrun/internal/onnx/ops"
+	"ortrun/internal/postprocess"
+)
+
+// Precision is a type in which our kernels multiply. The values between layers are always float32.
+type Precision string
+
+// The precisions.
+const (
+	Auto    Precision = "auto"
+	Float32 Precision = "float32"
+	Int16   Precision = "int16"
+	Int8    Precision = "int8"
+)
+
+// Precisions lists what a user may ask for.
+var Precisions = []Precision{Auto, Float32, Int16, Int8}
+
+// Rounds says whether the precision is one of integers.
+func (p Precision) Rounds() bool { return p == Int16 || p == Int8 }
+
+// narrowest returns the narrowest arithmetic that the kernels may use for this model.
+func (p *Predictor) narrowest() ops.Arithmetic {
+	switch asked := p.opts.Precision; {
+	case asked == Int8:
+		return ops.Int8
+	case asked == Int16 || asked != Float32 && !p.choosesBoxes():
+		return ops.Int16
+	}
+	return ops.Float32
+}
+
+// choosesBoxes says whether the model is a detector whose boxes compete, by NMS or for the top places.
+// A change of 0.001 in a score can then change which box is kept.
+func (p *Predictor) choosesBoxes() bool {
+	head := &p.Spec.Head
+	if !head.HasRows() {
+		return false
+	}
+	for n := range p.File.Graph.Walk() {
+		if n.Op == "TopK" || n.Op == "NonMaxSuppression" {
+			return true
+		}
+	}
+	return head.Selection != postprocess.EachRow
+}
+
+// settlePrecision puts into the plan what the layers really use, and warns if the user asked for less.
+func (p *Predictor) settlePrecision() {
+	plan := &p.plan
+	switch {
+	case plan.Layers.Int8 > 0:
+		plan.Precision = Int8
+	case plan.Layers.Int16 > 0:
+		plan.Precision = Int16
+	default:
+		plan.Precision = Float32
+	}
+	asked := p.opts.Precision
+	if !asked.Rounds() || plan.Precision.Rounds() {
+		return
+	}
+	why := "no layer of this model would be faster in integers"
+	for _, r := range plan.Rewrites {
+		if r.Name == ownKernels && !r.Applied {
+			why = "ortrun's own kernels are not in use: " + r.Reason
+		}
+	}
+	p.warn(postprocess.Warning(fmt.Sprintf("--precision %s has no effect, because %s", asked, why)))
+}
