@@ -26,6 +26,7 @@ type kernel struct {
 	spans   []span
 	weights []int32
 	exact   []float64
+	halves  []int16 // see split
 }
 
 // span is one output sample: the first source sample that it reads, and where
@@ -103,9 +104,24 @@ func (k *kernel) set(filter Filter, from, to, m, n int) {
 	}
 }
 
+// split fills in the weights as mixColumnsVector reads them. Each span has whole groups of eight. Each
+// four weights are their bits from the 11th up, and then their lower bits, so that all fit an int16.
+func (k *kernel) split() {
+	k.halves = k.halves[:0]
+	for _, s := range k.spans {
+		start := len(k.halves)
+		k.halves = append(k.halves, make([]int16, (s.to-s.from+7)/8*16)...)
+		for i, w := range k.weights[s.from:s.to] {
+			at := start + i/4*8 + i%4
+			k.halves[at], k.halves[at+4] = int16(w>>11), int16(w&(1<<11-1))
+		}
+	}
+}
+
 func (p *pillow) start(src *source, size image.Point, window image.Rectangle, filter Filter) {
 	img := src.img
 	p.columns.set(filter, window.Min.X, window.Max.X, size.X, img.Width)
+	p.columns.split()
 	p.rows.set(filter, window.Min.Y, window.Max.Y, size.Y, img.Height)
 	shrink := img.Size().Sub(size)
 	p.src = src
@@ -134,7 +150,12 @@ func (p *pillow) row(dst []uint8, y int) {
 }
 
 func (p *pillow) alongX(dst, src []uint8) {
-	for x, s := range p.columns.spans {
+	x := 0
+	if vector {
+		x = mixColumnsVector(dst, src, p.columns.spans, p.columns.halves)
+	}
+	for ; x < len(p.columns.spans); x++ {
+		s := p.columns.spans[x]
 		var r, g, b int32
 		for i, w := range p.columns.weights[s.from:s.to] {
 			pixel := src[3*(s.first+i):][:3]
@@ -149,8 +170,12 @@ func (p *pillow) alongY(dst []uint8, row func(y int) []uint8, s span) {
 	p.sums = resized(p.sums, len(dst))
 	clear(p.sums)
 	for i, w := range p.rows.weights[s.from:s.to] {
-		for x, v := range row(s.first + i)[:len(dst)] {
-			p.sums[x] += w * int32(v)
+		samples, x := row(s.first + i)[:len(dst)], 0
+		if vector {
+			x = addRowVector(p.sums, samples, w)
+		}
+		for ; x < len(samples); x++ {
+			p.sums[x] += w * int32(samples[x])
 		}
 	}
 	for x, sum := range p.sums {

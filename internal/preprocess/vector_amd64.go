@@ -17,3 +17,9 @@ func blendColumnsVector(dst []int16, src []uint8, columns []tap) int
 
 //go:noescape
 func blendRowsVector(dst []uint8, above, below []int16, weightAbove, weightBelow int16) int
+
+//go:noescape
+func mixColumnsVector(dst, src []uint8, spans []span, halves []int16) int
+
+//go:noescape
+func addRowVector(sums []int32, row []uint8, weight int32) int

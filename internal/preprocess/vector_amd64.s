@@ -134,3 +134,115 @@ done:
 	VZEROUPPER
 	MOVQ AX, ret+80(FP)
 	RET
+
+// Turns 4 pixels into the words r0 r1 r2 r3 r0 r1 r2 r3.
+DATA fours<>+0(SB)/8, $0x8009800680038000
+GLOBL fours<>(SB), RODATA|NOPTR, $8
+
+#define MIX(shuffle, sums) \
+	VPSHUFB  shuffle, Y0, Y2 \
+	VPMADDWD Y1, Y2, Y2      \
+	VPADDD   Y2, sums, sums
+
+// A step takes 8 pixels, and its loads reach 4 bytes past them. The store is 4 bytes for 3. So
+// the last column, and those at the row's end, are left.
+//
+// func mixColumnsVector(dst, src []uint8, spans []span, halves []int16) int
+TEXT ·mixColumnsVector(SB), NOSPLIT, $0-104
+	MOVQ         dst_base+0(FP), DI
+	MOVQ         src_base+24(FP), R9
+	MOVQ         src_len+32(FP), R8
+	LEAQ         -4(R9)(R8*1), R8
+	MOVQ         spans_base+48(FP), BX
+	MOVQ         spans_len+56(FP), CX
+	DECQ         CX
+	MOVQ         halves_base+72(FP), R10
+	VPBROADCASTQ fours<>(SB), Y9
+	VPCMPEQW     Y12, Y12, Y12            // -1
+	VPSUBW       Y12, Y9, Y10             // greens
+	VPSUBW       Y12, Y10, Y11            // blues
+	MOVQ         $11, AX
+	VMOVQ        AX, X13
+	VPBROADCASTQ X13, Y13                 // the shifts of the upper and the lower bits
+	VPSRLD       $31, X12, X12
+	VPSLLD       $21, X12, X12            // a half
+	XORQ         AX, AX
+
+column:
+	CMPQ  AX, CX
+	JGE   done
+	MOVQ  (BX), SI           // span.first
+	LEAQ  (SI)(SI*2), SI
+	ADDQ  R9, SI
+	MOVQ  16(BX), DX
+	SUBQ  8(BX), DX          // span.to - span.from
+	ADDQ  $7, DX
+	ANDQ  $-8, DX
+	JZ    done
+	LEAQ  (DX)(DX*2), DX
+	ADDQ  SI, DX
+	CMPQ  DX, R8
+	JHI   done
+	VPXOR Y3, Y3, Y3
+	VPXOR Y4, Y4, Y4
+	VPXOR Y5, Y5, Y5
+
+step:
+	VMOVDQU     (SI), X0
+	VINSERTI128 $1, 12(SI), Y0, Y0
+	VMOVDQU     (R10), Y1
+	MIX(Y9, Y3)
+	MIX(Y10, Y4)
+	MIX(Y11, Y5)
+	ADDQ        $32, R10
+	ADDQ        $24, SI
+	CMPQ        SI, DX
+	JNE         step
+
+	VPHADDD      Y4, Y3, Y3
+	VPHADDD      Y5, Y5, Y5
+	VPSLLVD      Y13, Y3, Y3
+	VPSLLVD      Y13, Y5, Y5
+	VPHADDD      Y5, Y3, Y3
+	VEXTRACTI128 $1, Y3, X4
+	VPADDD       X12, X3, X3
+	VPADDD       X4, X3, X3
+	VPSRAD       $22, X3, X3
+	VPACKSSDW    X3, X3, X3
+	VPACKUSWB    X3, X3, X3
+	VMOVD        X3, (DI)
+	ADDQ         $3, DI
+	ADDQ         $24, BX
+	INCQ         AX
+	JMP          column
+
+done:
+	VZEROUPPER
+	MOVQ AX, ret+96(FP)
+	RET
+
+// func addRowVector(sums []int32, row []uint8, weight int32) int
+TEXT ·addRowVector(SB), NOSPLIT, $0-64
+	MOVQ         sums_base+0(FP), DI
+	MOVQ         row_base+24(FP), SI
+	MOVQ         row_len+32(FP), CX
+	ANDQ         $-8, CX
+	MOVL         weight+48(FP), AX
+	VMOVD        AX, X1
+	VPBROADCASTD X1, Y1
+	XORQ         AX, AX
+
+loop:
+	CMPQ      AX, CX
+	JGE       done
+	VPMOVZXBD (SI)(AX*1), Y0
+	VPMULLD   Y1, Y0, Y0
+	VPADDD    (DI)(AX*4), Y0, Y0
+	VMOVDQU   Y0, (DI)(AX*4)
+	ADDQ      $8, AX
+	JMP       loop
+
+done:
+	VZEROUPPER
+	MOVQ AX, ret+56(FP)
+	RET
