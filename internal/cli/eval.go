@@ -63,6 +63,30 @@ func (*limitsValue) Type() string { return "float64" }
 
 func (v *limitsValue) String() string { return fmt.Sprint(*cmp.Or(v.Overall, new(0.0))) }
 
+// precisionValue takes either meaning of eval's --precision, which can be given once for each.
+type precisionValue struct {
+	target    **float64
+	modelOnly *pflag.FlagSet
+}
+
+// Set implements [pflag.Value].
+func (v precisionValue) Set(value string) error {
+	if slices.Contains(predict.Precisions, predict.Precision(value)) {
+		return v.modelOnly.Set("precision", value)
+	}
+	target, err := strconv.ParseFloat(value, 64)
+	if err != nil {
+		return errors.New("expected a number such as 0.95, or auto, float32, int16 or int8")
+	}
+	*v.target = &target
+	return nil
+}
+
+// Type implements [pflag.Value].
+func (precisionValue) Type() string { return "float64" }
+
+func (v precisionValue) String() string { return fmt.Sprint(*cmp.Or(*v.target, new(0.0))) }
+
 func newEval(a *app) *cobra.Command {
 	var o evalOptions
 	modelOnly := pflag.NewFlagSet("model", pflag.ContinueOnError)
@@ -124,27 +148,14 @@ stands for every class that has no limit of its own.`,
 	for i, flag := range eval.MinimumFlags {
 		flags.Var((*limitsValue)(&o.Gates.Minimums[i]), flag.Name, "exit 1 if the "+eval.FigureNames[flag.Kind]+" is below this `fraction`")
 	}
-	flags.Func("precision", "find, for each class, the confidence threshold that reaches this `precision`, such as 0.95; "+
-		"or run the model in this type: auto, float32, int16 or int8", func(value string) error { return o.setPrecision(value, modelOnly) })
+	flags.Var(precisionValue{&o.Precision, modelOnly}, "precision", "find, for each class, the confidence threshold that reaches this "+
+		"`precision`, such as 0.95; or run the model in this type: auto, float32, int16 or int8")
 	flags.Var((*limitsValue)(&o.Thresholds), "at-conf", "count right and wrong predictions for --per-image and --report at this `threshold` (default: the one with the best F1)")
 	o.outputs.add(flags)
 	flags.AddFlagSet(modelOnly)
 	a.addBackground(flags)
 	groupFlags(cmd, evalGroups...)
 	return cmd
-}
-
-// setPrecision takes either meaning of --precision, which can be given once for each.
-func (o *evalOptions) setPrecision(value string, modelOnly *pflag.FlagSet) error {
-	if slices.Contains(predict.Precisions, predict.Precision(value)) {
-		return modelOnly.Set("precision", value)
-	}
-	target, err := strconv.ParseFloat(value, 64)
-	if err != nil {
-		return errors.New("expected a number such as 0.95, or auto, float32, int16 or int8")
-	}
-	o.Precision = &target
-	return nil
 }
 
 var evalGroups = []flagGroup{
