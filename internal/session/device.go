@@ -29,7 +29,7 @@ const cudaHint = "it needs NVIDIA's driver, CUDA 13, cuDNN 9 and the build that 
 
 var providers = []provider{
 	{"cuda", true, cudaHint, attachCUDA},
-	{"tensorrt", true, cudaHint + ", and also TensorRT 10", attachTensorRT},
+	{"tensorrt", true, cudaHint + ", and also TensorRT 10; on arm64 that build has no TensorRT, so use --device cuda or name another with --ort-lib", attachTensorRT},
 	{"coreml", false, "it needs macOS", (*ort.SessionOptions).AppendExecutionProviderCoreMLV2},
 	{"directml", true, "it needs Windows, and the library of onnxruntime-directml given with --ort-lib", attachDirectML},
 	{"openvino", false, "it needs the library of onnxruntime-openvino given with --ort-lib", (*ort.SessionOptions).AppendExecutionProviderOpenVINO},

@@ -88,7 +88,7 @@ func (d Device) explain(err error) error {
 	for _, known := range [][2]string{
 		{"no kernel image", "this build of ONNX Runtime has no code for your card. The one that ortrun installs on x86-64 Linux is for compute " +
 			"capabilities 7.5, 8.0 to 8.9, 9.0 and 12.x, and 'ortrun doctor' shows yours. Name a build for your card with --ort-lib"},
-		{"cuDNN is not available", "install cuDNN 9 for CUDA 13, and put its folder on LD_LIBRARY_PATH (on Windows, on PATH)"},
+		{"cuDNN is unavailable", "install cuDNN 9 for CUDA 13, and put its folder on LD_LIBRARY_PATH (on Windows, on PATH)"},
 		{"driver version is insufficient", "update NVIDIA's driver to one for CUDA 13, or name a build for your CUDA with --ort-lib"},
 		{"out of memory", "the card's memory is full; try a smaller --batch"},
 		{"Failed to allocate memory", "the card's memory is full; try a smaller --batch"},

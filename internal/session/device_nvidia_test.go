@@ -47,6 +47,13 @@ func TestACardWithNoKernelsIsExplained(t *testing.T) {
 	}
 }
 
+func TestAMissingCuDNNIsExplained(t *testing.T) {
+	failure := errors.New("cuDNN is unavailable or disabled for CUDA Execution Provider: dlopen failed for libcudnn.so")
+	if got := hint.Of(must(ParseDevice("cuda", nil)).explain(failure)); !strings.Contains(got, "install cuDNN 9") {
+		t.Errorf("the hint is %q", got)
+	}
+}
+
 // fakeTensorRT stands in for the provider. The function that it returns opens a
 // model, and returns the options of each attempt. The attempts fail with the given
 // messages, in turn.

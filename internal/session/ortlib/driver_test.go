@@ -91,3 +91,8 @@ func TestALimitOnAddressesIsNotBlamedOnTheLibrary(t *testing.T) {
 	}
 	wantError(t, loaderError("lib", errors.New("failed to map segment from shared object")), "noexec")
 }
+
+func TestAnOldSystemIsNotBlamedOnTheLibrary(t *testing.T) {
+	failure := errors.New("/lib/libc.so.6: version `GLIBC_2.34' not found (required by libonnxruntime.so)")
+	wantError(t, loaderError("lib", failure), "needs a newer system", "2.34 for a GPU on arm64")
+}

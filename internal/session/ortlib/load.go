@@ -109,6 +109,12 @@ func loaderError(name string, err error) error {
 	case unmapped:
 		return hint.With(fmt.Errorf("%s cannot be mapped into memory (%w)", name, err),
 			"check that the machine has free memory, and that the file is not on a disk mounted with noexec; ORTRUN_CACHE moves the cache")
+	case strings.Contains(reason, "version `GLIBC"): // or GLIBCXX
+		return hint.With(fmt.Errorf("%s needs a newer system (%w)", name, err),
+			"name a build for this system with --ort-lib; the builds that ortrun installs need glibc 2.28, or 2.34 for a GPU on arm64")
+	case lacksWindowsLibrary(err):
+		return hint.With(fmt.Errorf("%s needs a library that is missing or too old (%w)", name, err),
+			"install the latest Microsoft Visual C++ Redistributable, which ONNX Runtime needs")
 	}
 	return refuse(name, "does not load ("+reason+")")
 }

@@ -52,3 +52,5 @@ func (m module) lookUp(symbol string) (address uintptr, path string) {
 }
 
 func (m module) close() { C.dlclose(m.handle) }
+
+func lacksWindowsLibrary(error) bool { return false }

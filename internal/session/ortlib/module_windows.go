@@ -1,6 +1,7 @@
 package ortlib
 
 import (
+	"errors"
 	"path/filepath"
 
 	"golang.org/x/sys/windows"
@@ -29,3 +30,9 @@ func (m module) lookUp(symbol string) (address uintptr, path string) {
 }
 
 func (m module) close() { _ = windows.FreeLibrary(m.handle) }
+
+// lacksWindowsLibrary says whether a file that exists failed to load because of one that it needs.
+func lacksWindowsLibrary(err error) bool {
+	return errors.Is(err, windows.ERROR_MOD_NOT_FOUND) || errors.Is(err, windows.ERROR_PROC_NOT_FOUND) ||
+		errors.Is(err, windows.ERROR_DLL_INIT_FAILED)
+}
