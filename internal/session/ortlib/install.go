@@ -65,6 +65,19 @@ func (s search) install(ctx context.Context, dir string) error {
 	return hint.With(fmt.Errorf("cannot install %s: %s", what, strings.Join(failures, "; ")), "try '%s' again, or %s", setup, byHand)
 }
 
+// InstallFor makes dir from the wheel of any platform, such as "windows-amd64", and loads nothing.
+func InstallFor(ctx context.Context, platform string, gpu bool, dir string) error {
+	downloads := downloadsFor(platform, gpu)
+	if len(downloads) == 0 {
+		return fmt.Errorf("that build of ONNX Runtime %s is not published for %s", Pinned, platform)
+	}
+	wheel := downloads[0]
+	if wheel.client() == "" {
+		return errors.New("there is no pip on PATH to download ONNX Runtime")
+	}
+	return wheel.install(ctx, dir)
+}
+
 // Lock waits until no other process is making path, or until ctx is done. It
 // only saves work: some cluster file systems have no locks, and there it returns
 // at once, so whatever is made under it must still appear by a rename.
@@ -136,11 +149,13 @@ func (d download) unpack(archive, dir string) error {
 	if filepath.Ext(archive) == ".whl" {
 		each = eachInZip
 	}
+	hasLibrary := false
 	err := each(archive, func(member string, content io.Reader) error {
 		name := d.keptAs(member)
 		if name == "" {
 			return nil
 		}
+		hasLibrary = hasLibrary || name == fileName("onnxruntime") || name == "onnxruntime.dll"
 		file, err := os.Create(filepath.Join(dir, name))
 		if err != nil {
 			return err
@@ -148,7 +163,7 @@ func (d download) unpack(archive, dir string) error {
 		_, err = io.Copy(file, content)
 		return errors.Join(err, file.Close())
 	})
-	if err == nil && libraryIn(dir) == "" {
+	if err == nil && !hasLibrary {
 		return fmt.Errorf("%s has no library in %s", filepath.Base(archive), d.folder)
 	}
 	return err
