@@ -25,6 +25,7 @@ func TestMain(m *testing.M) {
 //
 //	$TESTDATA            the checkout's testdata folder
 //	exits N PROGRAM ...  exec, asserting the exit code
+//	needs PROGRAM        skip the rest without that program, or "symlinks"; fail in strict mode
 //	[kernels]            a condition: ortrun has kernels of its own for this machine
 //
 // setup, if not nil, adds what the scripts of that folder need.
@@ -34,7 +35,7 @@ func runScripts(t *testing.T, dir string, setup func(*testscript.Env) error) {
 		Dir:                 testenv.Root("testdata", "scripts", dir),
 		RequireExplicitExec: true,
 		UpdateScripts:       os.Getenv("UPDATE_SCRIPTS") != "",
-		Cmds:                map[string]func(*testscript.TestScript, bool, []string){"exits": exits},
+		Cmds:                map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "needs": needs},
 		Condition: func(name string) (bool, error) {
 			if name != "kernels" {
 				return false, fmt.Errorf("there is no condition %q", name)
@@ -42,6 +43,7 @@ func runScripts(t *testing.T, dir string, setup func(*testscript.Env) error) {
 			return len(kernels.Supported()) > 0, nil
 		},
 		Setup: func(env *testscript.Env) error {
+			env.Values[testKey{}] = env.T()
 			env.Setenv("TESTDATA", testenv.Root("testdata"))
 			env.Setenv("ORTRUN_CACHE", env.WorkDir+"/.cache")
 			env.Setenv("ORTRUN_ORT_LIB", library)
@@ -52,6 +54,20 @@ func runScripts(t *testing.T, dir string, setup func(*testscript.Env) error) {
 			return setup(env)
 		},
 	})
+}
+
+// testKey finds a script's own test.
+type testKey struct{}
+
+func needs(ts *testscript.TestScript, _ bool, args []string) {
+	t := ts.Value(testKey{}).(testing.TB)
+	for _, name := range args {
+		if name == "symlinks" {
+			testenv.Symlinks(t)
+		} else {
+			testenv.Program(t, name)
+		}
+	}
 }
 
 func exits(ts *testscript.TestScript, negated bool, args []string) {

@@ -6,6 +6,8 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+
+	"ortrun/internal/base/testenv"
 )
 
 func TestAFailedWriteLeavesTheOldFileAlone(t *testing.T) {
@@ -26,6 +28,7 @@ func TestAFailedWriteLeavesTheOldFileAlone(t *testing.T) {
 }
 
 func TestALinkIsWrittenThrough(t *testing.T) {
+	testenv.Symlinks(t)
 	dir := t.TempDir()
 	target, link := filepath.Join(dir, "target"), filepath.Join(dir, "link")
 	if err := errors.Join(WriteBytes(target, nil), os.Symlink(target, link), WriteBytes(link, []byte("new"))); err != nil {

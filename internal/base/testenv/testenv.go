@@ -5,15 +5,25 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"testing"
 )
 
 // Root joins elem to the root of the checkout.
 func Root(elem ...string) string {
-	_, file, _, _ := runtime.Caller(0)
-	return filepath.Join(append([]string{filepath.Dir(file), "..", "..", ".."}, elem...)...)
+	return filepath.Join(append([]string{root}, elem...)...)
 }
+
+// root is found from the folder that a test starts in, as -trimpath hides where the source is.
+var root = func() string {
+	dir, _ := os.Getwd()
+	for dir != filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
+			break
+		}
+		dir = filepath.Dir(dir)
+	}
+	return dir
+}()
 
 // Shared joins elem to the folder of real models, photos and Python's answers
 // that lies beside the checkout. Without that folder the test is skipped.
@@ -34,6 +44,17 @@ func Program(t testing.TB, name string) string {
 		Lacks(t, name)
 	}
 	return path
+}
+
+// Symlinks skips the test where symbolic links cannot be made. Windows may forbid
+// them, and wine 8 reports success but makes none.
+func Symlinks(t testing.TB) {
+	t.Helper()
+	link := filepath.Join(t.TempDir(), "link")
+	_ = os.Symlink("target", link)
+	if _, err := os.Readlink(link); err != nil {
+		Lacks(t, "symbolic links")
+	}
 }
 
 // NotApplicable skips a test that has no meaning on this system or in this build,

@@ -25,7 +25,7 @@ func TestScriptsSkipOnlyByPlatform(t *testing.T) {
 		commands := files.Split(string(data), 2)[0]
 		for _, line := range leaves.FindAllString(commands, -1) {
 			if !byPlatform.MatchString(line) {
-				t.Errorf("%s: %q escapes strict mode; call testenv.Program or testenv.Lacks in the Go test instead", path, line)
+				t.Errorf("%s: %q escapes strict mode; use the command needs instead", path, line)
 			}
 		}
 	}

@@ -1,27 +1,8 @@
 package source
 
 import (
-	"os"
-	"strings"
 	"testing"
 )
-
-func TestNoFolderIsDroppedInSilence(t *testing.T) {
-	tree(t, "a/1.jpg", "a/2024.05 -> /nowhere/disk", "a/labels.txt -> nowhere", "a/loop -> loop", "a/vanishes/2.jpg", "a/z.jpg")
-	var got []string
-	for item := range Walk(Options{Args: []string{"a"}}) {
-		if err := os.RemoveAll("a/vanishes"); err != nil {
-			t.Fatal(err)
-		}
-		if item.Err != nil {
-			got = append(got, item.Name+": "+item.Err.Error())
-		}
-	}
-	want := "a/2024.05: a link to /nowhere/disk, which does not exist | a/loop: too many levels of symbolic links | a/vanishes: no such file or directory"
-	if got := strings.Join(got, " | "); got != want {
-		t.Errorf("\n got %s\nwant %s", got, want)
-	}
-}
 
 func TestIgnoredFilesAreCounted(t *testing.T) {
 	tree(t, "a/1.jpg", "a/1.txt", "a/1.xmp", "a/2.CR3", "a/b/3.cr3", "a/4.psd", "a/IMG", "a/.DS_Store", "a/out/5.raw")

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"ortrun/internal/base/testenv"
 	"ortrun/internal/media/imageio"
 )
 
@@ -27,6 +28,7 @@ func inTurn(handlers ...http.HandlerFunc) http.HandlerFunc {
 
 func openCamera(t *testing.T, c *Camera, address string, stride int) Frames {
 	t.Helper()
+	testenv.Program(t, "ffmpeg")
 	c.Note = func(message string) { t.Log(message) }
 	frames, err := c.Open(t.Context(), address, Options{Stride: stride})
 	check(t, err)

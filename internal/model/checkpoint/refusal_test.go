@@ -156,6 +156,7 @@ func TestEveryArchitectureHasAFixture(t *testing.T) {
 }
 
 func TestWeightsStayInTheirFile(t *testing.T) {
+	testenv.Symlinks(t)
 	ck := small(t, "vit")
 	blobs, snapshot := t.TempDir(), t.TempDir() // as in Hugging Face's cache
 	for _, name := range []string{"config.json", "model.safetensors"} {
@@ -167,7 +168,7 @@ func TestWeightsStayInTheirFile(t *testing.T) {
 			t.Fatal(err)
 		}
 		if err := os.Symlink(filepath.Join(blobs, "blob-"+name), filepath.Join(snapshot, name)); err != nil {
-			testenv.NotApplicable(t, "symbolic links cannot be made here")
+			t.Fatal(err)
 		}
 	}
 	linked, err := Open(filepath.Join(snapshot, "model.safetensors"))
