@@ -15,6 +15,7 @@ import (
 func TestMedia(t *testing.T) {
 	testenv.Program(t, "ffmpeg")
 	testenv.Program(t, "pdftoppm")
+	testenv.Program(t, "jq")
 	shared := testenv.Shared(t)
 	camera := httptest.NewUnstartedServer(http.FileServer(http.Dir(testenv.Root("testdata", "photos"))))
 	camera.Config.ErrorLog = log.New(io.Discard, "", 0) // it would report the refused handshake

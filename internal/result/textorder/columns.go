@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 	"unicode"
+	"unicode/utf8"
 )
 
 // Lengths on a page are in heights of a line's box, which is about one and a half letters.
@@ -148,7 +149,7 @@ func proseColumns(band [][]line, height float64) [][]line {
 	var notes []line // in the margins
 	for _, column := range columns {
 		switch {
-		case len(column) > 1 && isProse(column):
+		case len(column) > 1 && isProse(column) && !isCells(column):
 			prose = append(prose, column)
 		case 4*len(column) <= longest:
 			notes = append(notes, column...)
@@ -180,6 +181,23 @@ func isProse(column []line) bool {
 	}
 	usual := median(widths)
 	return usual >= leastProse*medianOf(column, line.Height) && usual >= 0.6*(right-left) && letters >= 2*digits
+}
+
+// isCells says whether each line of a column is a few words that start with a capital, as names do.
+func isCells(column []line) bool {
+	const longest = 22 // letters in a usual cell
+	var lengths []float64
+	for _, row := range splitRows(column) {
+		if first, _ := utf8.DecodeRuneInString(row[0].text()); !unicode.IsUpper(first) {
+			return false
+		}
+		letters := 0
+		for _, l := range row {
+			letters += count(l.text(), unicode.IsLetter)
+		}
+		lengths = append(lengths, float64(letters))
+	}
+	return median(lengths) <= longest
 }
 
 func count(text string, is func(rune) bool) (n int) {

@@ -76,6 +76,21 @@ func TestPricesStayWithTheirItems(t *testing.T) {
 	})
 }
 
+func TestATableOfWordsIsReadByRows(t *testing.T) {
+	testenv.Check(t, func(t *rapid.T) {
+		var p page
+		var rows []string
+		for row := range rapid.IntRange(3, 12).Draw(t, "rows") {
+			name := "N" + strings.Repeat("x", rapid.IntRange(14, 21).Draw(t, "name"))
+			address := "A" + strings.Repeat("y", rapid.IntRange(20, 36).Draw(t, "address"))
+			p.put(0, float64(row), name)
+			p.put(30, float64(row), address)
+			rows = append(rows, name+"|"+address)
+		}
+		want(t, p.read(t), rows)
+	})
+}
+
 func TestColumnsOfProseAreReadInTurn(t *testing.T) {
 	testenv.Check(t, func(t *rapid.T) {
 		const width = 32
