@@ -84,7 +84,7 @@ func (f *modelFlags) options(a *app) (predict.Options, error) {
 		Warn:   func(warning postprocess.Warning) { a.notef("warning: %s", warning) },
 	}
 	opts.Reader.Background = a.background
-	if err := cmp.Or(err, f.kernels.apply(&opts), f.then.check()); err != nil {
+	if err := cmp.Or(err, f.kernels.apply(&opts), f.then.check(f.ref)); err != nil {
 		return opts, err
 	}
 	opts.Then, err = f.then.options(a)

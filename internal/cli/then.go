@@ -8,6 +8,7 @@ import (
 	"ortrun/internal/model/labels"
 	"ortrun/internal/postprocess"
 	"ortrun/internal/predict"
+	"ortrun/models"
 )
 
 // thenFlags name a second model, which runs on the crop of each detection. A
@@ -34,15 +35,17 @@ func (f *thenFlags) add(flags *pflag.FlagSet) {
 	flags.BoolVar(&f.noAlign, "then-no-align", false, "crop a face by its box, and do not align it by its five keypoints")
 }
 
-func (f *thenFlags) check() error {
+// check takes the name of the first model, which may bring a second one with it.
+func (f *thenFlags) check(first string) error {
 	if f.given == nil {
 		return nil
 	}
 	if f.given("then") && f.ref == "" {
 		return usagef("--then is empty; expected a model")
 	}
+	entry, _ := models.Find(first)
 	for _, flag := range thenGroup.flags {
-		if f.given(flag) && f.ref == "" {
+		if f.given(flag) && f.ref == "" && entry.Pair == nil {
 			return usagef("--%s applies to a second model, so it needs --then", flag)
 		}
 	}

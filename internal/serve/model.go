@@ -165,7 +165,8 @@ func refuseImage(err error) error {
 	switch {
 	case errors.Is(err, imageio.ErrTooLarge):
 		return &refusal{http.StatusRequestEntityTooLarge, err}
-	case errors.Is(err, ffmpeg.ErrMissing), errors.Is(err, libtiff.ErrMissing):
+	case errors.Is(err, ffmpeg.ErrMissing), errors.Is(err, libtiff.ErrMissing),
+		errors.Is(err, imageio.ErrFormat) && hint.Of(err) != "": // which says what to do with this kind of file
 		return &refusal{http.StatusUnsupportedMediaType, err}
 	case errors.Is(err, imageio.ErrFormat):
 		return &refusal{http.StatusUnsupportedMediaType, hint.With(err, "send the file's own bytes, and not its name, JSON or base64; with curl, write @ before the name")}

@@ -102,6 +102,7 @@ func TestBadRequestsNameTheirCause(t *testing.T) {
 	}{
 		{"POST /v1/infer", raw(nil), 400, "no image"},
 		{"POST /v1/infer", raw([]byte("just some text, which is no picture")), 415, "not an image"},
+		{"POST /v1/infer", raw([]byte("%PDF-1.4")), 415, "pdftoppm"},
 		{"POST /v1/infer", raw([]byte("photo.jpg")), 415, "write @ before the name"},
 		{"POST /v1/infer", raw(shapes[:len(shapes)/2]), 400, "truncated JPEG"},
 		{"POST /v1/infer", raw(wide.Bytes()[:100]), 413, "2000x1000"}, // from its header alone
