@@ -38,6 +38,10 @@ func addHelp(root *cobra.Command) {
 		return nil
 	})
 	groupFlags(root)
+	root.SetUsageFunc(func(cmd *cobra.Command) error { // cobra shows it after "help" with an unknown topic
+		_, err := fmt.Fprintln(cmd.OutOrStderr(), "'ortrun --help' lists the commands.")
+		return err
+	})
 }
 
 // groupFlags puts a command's flags under headings. A flag stands in the first group that

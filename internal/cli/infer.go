@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"ortrun/internal/base/hint"
 	"ortrun/internal/job"
 	"ortrun/internal/media/imageio"
 	"ortrun/internal/media/source"
@@ -112,6 +113,9 @@ func (o *inferOptions) check(args []string) error {
 func (o *inferOptions) run(ctx context.Context, a *app, args []string) error {
 	start := time.Now()
 	in, err := o.inputs.open(a, args)
+	if folder := o.outputs.opts.Pictures; len(args) == 0 && source.IsMediaName(folder) {
+		err = hint.With(err, "--save takes a folder, as in 'ortrun infer %s --save out/'", folder)
+	}
 	if err != nil {
 		return err
 	}

@@ -33,6 +33,7 @@ type inferConsole struct {
 	begun    int          // of them
 	last     *result.Record
 
+	task  result.Task // of the answers
 	tally report.Tally
 	times stageTimes
 }
@@ -72,6 +73,7 @@ func (c *inferConsole) beforeWrite(rec *result.Record) {
 func (c *inferConsole) written(o *predict.Output) {
 	c.tally.Add(o.Record)
 	if o.Record.Error == "" {
+		c.task = o.Record.Kind()
 		c.times.add(o)
 	} else if !c.tableOnScreen {
 		c.note(o.Record.Name() + ": " + o.Record.Error)
@@ -124,7 +126,13 @@ func (c *inferConsole) counted(rec *result.Record) {
 
 // summarise tells a person what the job did. A pipe or a file is told only with --verbose.
 func (c *inferConsole) summarise(took time.Duration) {
-	if !isTerminal(c.stderr) && !c.verbose || c.tally.Records() == 0 {
+	if !isTerminal(c.stderr) && !c.verbose {
+		return
+	}
+	if c.tally.Records() == 0 {
+		if c.outputs.results.Resume {
+			c.notef("there was nothing new to add to %s", c.outputs.results.File)
+		}
 		return
 	}
 	parts := []string{c.tally.Inputs() + " in " + shortTime(took)}
@@ -136,7 +144,22 @@ func (c *inferConsole) summarise(took time.Duration) {
 		parts = append(parts, "wrote "+text.List(places))
 	}
 	c.notef("%s", strings.Join(parts, "; "))
-	if c.outputs.opts.BriefVideos && c.tally.Frames() > 0 && len(places) == 0 {
-		c.hint("for each frame's results, add -o FILE.jsonl or --format table")
+	if advice := c.nextStep(); advice != "" && c.outputs.opts.BriefVideos && len(places) == 0 {
+		c.hint(advice)
 	}
+}
+
+// nextStep says how to get the part of the answer that the usual table leaves out, or is "".
+func (c *inferConsole) nextStep() string {
+	switch {
+	case c.task == result.Image, c.task == result.Depth, c.task == result.Semantic:
+		return "to see the result, add --save FOLDER"
+	case c.task == result.Matte:
+		return "to see the result, add --cutout FOLDER"
+	case c.tally.Frames() > 0:
+		return "for each frame's results, add -o FILE.jsonl or --format table"
+	case c.tally.Lines() > 0:
+		return "for the text alone, add --format text"
+	}
+	return ""
 }

@@ -110,6 +110,9 @@ func (t *Tally) addInput(rec *result.Record) {
 // Frames returns how many of the records were frames of videos.
 func (t *Tally) Frames() int { return t.frames }
 
+// Lines returns how many lines of text were read.
+func (t *Tally) Lines() int { return t.lines }
+
 // Records returns how many records were counted.
 func (t *Tally) Records() int { return t.pictures + t.frames + t.pages }
 
