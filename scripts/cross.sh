@@ -128,8 +128,8 @@ cross_emulate_windows() {
   ./run reg add 'HKCU\Software\Wine\Drivers' /v Graphics /d null /f
   WINEPREFIX=$PWD/prefix wineserver --wait
   local library=prefix/drive_c/windows/system32/bcryptprimitives.dll
-  [ -e "$library" ] || "$CC" -shared -o "$library" "$cross_scripts/wine/random.c" -ladvapi32
+  [ -e "$library" ] || "$CC" -shared -o "$library" "$cross_scripts/shims/wine_random.c" -ladvapi32
   # This file is added to Go's package testing, so it is in no program that we ship.
-  cp "$cross_scripts/wine/testing.go.txt" .
+  cp "$cross_scripts/shims/wine_testing.go.txt" testing.go.txt
   printf '{"Replace": {"%s": "%s"}}' "$(go env GOROOT)/src/testing/wine_windows.go" "$PWD/testing.go.txt" >overlay.json
 }

@@ -53,10 +53,11 @@ write_linker() {
   [ -d "$folder/ziglang" ] || python3 -m pip install --quiet --disable-pip-version-check --target "$folder" "ziglang==$zig" >&2
   compiler=$(go env CC)
   jpeg=${JPEG_LIBRARY:-$($compiler -print-file-name=libjpeg.a)} # Zig does not know -l:libjpeg.a
+  $compiler -c -O2 -fPIC -o "$work/old_glibc.o" scripts/shims/old_glibc.c
   cat >"$1" <<END
 #!/bin/bash
 exec "$folder/ziglang/zig" cc -target $($compiler -dumpmachine | cut -d- -f1)-linux-gnu.$glibc \\
-  "\${@/#-l:libjpeg.a/$jpeg}" "$($compiler -print-libgcc-file-name)"
+  "\${@/#-l:libjpeg.a/$jpeg}" "$work/old_glibc.o" -lresolv "$($compiler -print-libgcc-file-name)"
 END
   chmod +x "$1"
 }
