@@ -70,6 +70,11 @@ var Catalogue = []Entry{
 		SHA256: "830f5e2eeaada8c8c8281779dcc8ab12833972eb8514ed0a35be6c1d4420ad81", Size: 166_587_896,
 	},
 	{
+		Name: "owlvit_base", Task: "detect", Description: "whatever --prompt describes; 768 px", Licence: apache,
+		URL:    checkpoint("google/owlvit-base-patch32", "cbc355fb364588351c5d51c7f74465e8e7ec6f72"),
+		SHA256: "4dbe0399f0b7d7c8dddf1535a98769cc30743bebc877aea681998c8d984ce52b", Size: 612_983_940,
+	},
+	{
 		Name: "yolo26n-seg", Task: "segment", Description: "masks of the 80 COCO classes; 640 px", Licence: agpl,
 		URL:    ultralytics + "assets/releases/download/v8.4.0/yolo26n-seg.onnx",
 		SHA256: "711e0ef837c677ae4006f65fe503a62a6b0529979f4828ed50b674a7482b7d2e", Size: 11_218_582,

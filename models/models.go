@@ -10,6 +10,8 @@ const (
 	Fallback = "detr_resnet50"
 	// Search names the model that embeds both pictures and words.
 	Search = "siglip_base"
+	// Finder names the detector that finds what words describe.
+	Finder = "owlvit_base"
 )
 
 // Demo is the ONNX file of the entry named "demo". demo/train.py makes it.

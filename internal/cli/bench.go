@@ -65,10 +65,11 @@ missed, the exit code is 1.`,
 	flags.DurationVar(&o.maxStart, "max-start", 0, "exit 1 if the cold start is over this `time`")
 	flags.Float64Var(&o.maxMemory, "max-memory", 0, "exit 1 if the peak memory is over `n` MiB")
 	o.model.addSettings(flags)
+	o.model.spec.prompts.add(flags)
 	a.addBackground(flags)
 	limits := flagGroup{"Limits", []string{"max-p50", "max-p99", "max-start", "max-memory", "min-share"}}
 	groupFlags(cmd, everyday("duration", "device", "workers", "profile", "json", "min-throughput", "max-p95"),
-		limits, readingGroup, speedGroup)
+		limits, promptGroup, readingGroup, speedGroup)
 	return cmd
 }
 

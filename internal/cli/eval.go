@@ -34,6 +34,7 @@ type validationFlags struct {
 
 func (f *validationFlags) add(flags *pflag.FlagSet) {
 	f.model.add(flags)
+	f.model.spec.prompts.add(flags)
 	flags.Float64Var(&f.conf, "conf", eval.Confidence, "score what the model finds above this confidence `threshold`")
 	flags.Float64Var(&f.iou, "iou", eval.IoU, "drop a box that overlaps a better one by more than this `IoU`")
 	flags.IntVar(&f.maxDet, "max-det", postprocess.Defaults().MaxDet, "keep at most `n` objects in an image")
@@ -164,7 +165,7 @@ var evalGroups = []flagGroup{
 	{"Limits (a number, or a list such as 0.3,person=0.5)", []string{"max-drop", "min-map", "min-mask-map", "min-keypoint-map", "min-top1", "min-miou"}},
 	{"Choosing a threshold", []string{"precision", "at-conf"}},
 	{"Reports", []string{"json", "report", "markdown", "junit", "per-image", "mistakes"}},
-	thresholdGroup, readingGroup, speedGroup,
+	thresholdGroup, promptGroup, readingGroup, speedGroup,
 }
 
 func (o *evalOptions) checkUsage() error {

@@ -129,16 +129,17 @@ func (o *exportOptions) readNames(ctx context.Context, a *app) error {
 		return err
 	}
 	o.spec.overrides.AllowUnknown = true // only the names are needed
+	o.spec.prompts.prompts.Later = true
 	m, err := a.readModel(ctx, o.model, &o.spec)
 	if err != nil {
 		return err
 	}
-	names := m.spec.Names()
-	if len(names) > 0 {
+	names := m.Spec.Names()
+	if len(names) > 0 && !m.NeedsPrompts() {
 		o.Names = names
 	}
-	if len(m.spec.Labels) > 0 { // a gap among these is no class at all
-		copy(o.Names, m.spec.Labels)
+	if len(m.Spec.Labels) > 0 { // a gap among these is no class at all
+		copy(o.Names, m.Spec.Labels)
 	}
 	return nil
 }

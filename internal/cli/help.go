@@ -11,7 +11,7 @@ type flagGroup struct {
 // The groups of the flags that several commands share.
 var (
 	thresholdGroup = flagGroup{"Which answers are reported", []string{"conf", "classes", "iou", "agnostic-nms", "max-det", "top"}}
-	thenGroup      = flagGroup{"A second model on each box", []string{"then", "then-labels", "then-classes", "then-margin", "then-conf", "then-no-align"}}
+	thenGroup      = flagGroup{"A second model on each box", []string{"then", "then-labels", "then-prompt", "then-classes", "then-margin", "then-conf", "then-no-align"}}
 	readingGroup   = flagGroup{"How the model is read (by default, from its file)", []string{"task", "family", "labels", "pixels", "imgsz", "resize", "scale", "mean", "std", "bgr"}}
 	speedGroup     = flagGroup{"Speed and devices", []string{
 		"precision", "fast", "device", "workers", "threads", "batch", "fixed-shape", "provider-option", "no-kernels", "whole-graph", "no-cache",

@@ -62,6 +62,7 @@ The exit code is 1 if an --expect rule is broken, 2 if the command line is wrong
 	flags := cmd.Flags()
 	flags.SortFlags, o.given = false, flags.Changed
 	o.model.add(flags)
+	o.model.spec.prompts.add(flags)
 	o.thresholds.add(flags)
 	o.model.then.add(flags)
 	o.inputs.add(flags)
@@ -79,13 +80,13 @@ The exit code is 1 if an --expect rule is broken, 2 if the command line is wrong
 }
 
 var inferGroups = []flagGroup{
-	everyday("model", "conf", "classes", "output", "format", "save", "blur", "track", "resume"),
+	everyday("model", "prompt", "conf", "classes", "output", "format", "save", "blur", "track", "resume"),
 	thresholdGroup,
 	{"Inputs", []string{"watch", "from", "null", "shard", "background", "max-pixels", "max-errors", "tile", "overlap"}},
 	{"Video", []string{"track", "stride", "reconnect", "reconnect-timeout", "drop-frames", "insecure"}},
 	{"Results", []string{"format", "json", "coco-ids", "resume", "retry-failed", "prune", "expect", "junit"}},
 	{"Pictures and other files", []string{"blur", "save-txt", "save-crop", "save-map", "cutout", "sort-into", "link", "skip-empty", "save-tensors"}},
-	thenGroup, readingGroup, speedGroup,
+	thenGroup, promptGroup, readingGroup, speedGroup,
 }
 
 // check finds the bad usage that needs no model to tell.

@@ -43,21 +43,22 @@ which you can describe its head.`,
 	cmd.Flags().BoolVar(&o.json, "json", false, "print the report as JSON")
 	cmd.Flags().BoolVar(&o.write, "write", false, "also write the settings to a new MODEL.ortrun.json beside the model")
 	o.spec.add(cmd.Flags())
-	groupFlags(cmd, everyday("json", "write", "task", "labels", "imgsz"), readingGroup)
+	o.spec.prompts.add(cmd.Flags())
+	groupFlags(cmd, everyday("json", "write", "task", "labels", "imgsz"), promptGroup, readingGroup)
 	return cmd
 }
 
 func (o *inspectOptions) run(ctx context.Context, a *app, ref string) error {
 	m, unusable := a.readModel(ctx, ref, &o.spec)
-	if m.file == nil {
+	if m.File == nil {
 		return unusable
 	}
 	if o.write {
-		if err := writeSettings(a, m.file, m.spec); err != nil {
+		if err := writeSettings(a, m.File, m.Spec); err != nil {
 			return err
 		}
 	}
-	report, err := inspect.Describe(m.file, m.spec, unusable)
+	report, err := inspect.Describe(m.File, m.Spec, unusable)
 	if err != nil {
 		return err
 	}

@@ -7,30 +7,35 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"ortrun/internal/model/family"
-	"ortrun/internal/onnx"
 	"ortrun/internal/postprocess"
 	"ortrun/internal/predict"
 )
 
-// model is a model's file, without its weights, and how to use it.
-type model struct {
-	file      *onnx.Model
-	spec      *family.Spec
-	overrides family.Overrides
-}
-
 // readModel finds a model and works out its Spec. If only that fails, the file
 // is returned with the error.
-func (a *app) readModel(ctx context.Context, ref string, f *specFlags) (model, error) {
-	overrides, err := f.read()
+func (a *app) readModel(ctx context.Context, ref string, f *specFlags) (predict.Model, error) {
+	opts, err := f.options(a, ref)
 	if err != nil {
-		return model{}, err
+		return predict.Model{}, err
 	}
-	m, err := predict.ReadModel(ctx, ref, a.hubClient(), overrides)
+	m, err := opts.ReadModel(ctx)
 	a.protectModel(m)
+	return m, err
+}
+
+// options returns those with which a model is read.
+func (f *specFlags) options(a *app, ref string) (opts predict.Options, err error) {
+	opts = predict.Options{
+		Model: ref, Hub: *a.hubClient(), Library: a.libraryOptions(""), Log: a.ortLog,
+		Warn: func(warning postprocess.Warning) { a.notef("warning: %s", warning) },
+	}
+	opts.Session.CacheDir = graphCache()
 	a.guard.Protect(f.labels)
-	return model{m.File, m.Spec, m.Overrides}, err
+	opts.Overrides, err = f.read()
+	if err == nil {
+		opts.Prompts, err = f.prompts.read(a)
+	}
+	return opts, err
 }
 
 // modelFlags are the flags of every command that runs a model on images.
@@ -76,23 +81,16 @@ func (f *modelFlags) options(a *app) (predict.Options, error) {
 	case f.batch < 0 || f.batch > maxBatch:
 		err = usagef("--batch is %d; expected 1 to %d, or 0 to choose for you", f.batch, maxBatch)
 	}
-	opts := predict.Options{
-		Model: f.ref,
-		Hub:   *a.hubClient(), Library: a.libraryOptions(f.session.device), Log: a.ortLog,
-		Session: running, Workers: f.workers, Batch: f.batch, WholeGraph: f.wholeGraph, FixedShape: f.fixedShape,
-		Reader: predict.NewReader(a.stdin, 0, 1),
-		Warn:   func(warning postprocess.Warning) { a.notef("warning: %s", warning) },
-	}
+	opts, specErr := f.spec.options(a, f.ref)
+	opts.Library, opts.Session = a.libraryOptions(f.session.device), running
+	opts.Workers, opts.Batch, opts.WholeGraph, opts.FixedShape = f.workers, f.batch, f.wholeGraph, f.fixedShape
+	opts.Reader = predict.NewReader(a.stdin, 0, 1)
 	opts.Reader.Background = a.background
-	if err := cmp.Or(err, f.kernels.apply(&opts), f.then.check(f.ref)); err != nil {
+	if err := cmp.Or(err, f.kernels.apply(&opts), f.then.check(f.ref), specErr); err != nil {
 		return opts, err
 	}
 	opts.Then, err = f.then.options(a)
-	if err != nil {
-		return opts, err
-	}
-	a.guard.Protect(f.spec.labels)
-	opts.Overrides, err = f.spec.read()
+	opts.Then.Prompts.Template = opts.Prompts.Template
 	return opts, err
 }
 

@@ -15,7 +15,6 @@ import (
 	"ortrun/internal/media/source"
 	"ortrun/internal/model/family"
 	"ortrun/internal/optimize"
-	"ortrun/internal/predict"
 	"ortrun/internal/result"
 )
 
@@ -81,8 +80,9 @@ uses ONNX Runtime will run it.`,
 	flags.IntVar(&o.Threads, "threads", 0, "give each run of the model `n` threads, also when it is timed (default: share out the cores)")
 	flags.BoolVar(&o.json, "json", false, "print the report as JSON")
 	o.spec.add(flags)
+	o.spec.prompts.add(flags)
 	a.addBackground(flags)
-	groupFlags(cmd, everyday("output", "int8", "calibrate", "annotations", "keep-shape", "json"), readingGroup)
+	groupFlags(cmd, everyday("output", "int8", "calibrate", "annotations", "keep-shape", "json"), promptGroup, readingGroup)
 	return cmd
 }
 
@@ -119,7 +119,7 @@ func (o *optimizeOptions) run(ctx context.Context, a *app, ref string) error {
 		return err
 	}
 	images := &stills{a: a}
-	if err := o.chooseImages(ctx, m.spec.Task, images); err != nil {
+	if err := o.chooseImages(ctx, m.Spec.Task, images); err != nil {
 		return err
 	}
 	o.Output, err = o.target(a)
@@ -129,7 +129,7 @@ func (o *optimizeOptions) run(ctx context.Context, a *app, ref string) error {
 	if err := a.startRuntime(ctx); err != nil {
 		return err
 	}
-	for _, note := range m.spec.Notes {
+	for _, note := range m.Spec.Notes {
 		a.notef("warning: %s", note)
 	}
 	bar := &stageBar{a: a}
@@ -139,7 +139,7 @@ func (o *optimizeOptions) run(ctx context.Context, a *app, ref string) error {
 		images.fail(name, reason)
 	}
 	o.Background = a.background
-	report, err := optimize.Run(ctx, predict.Model{File: m.file, Spec: m.spec, Overrides: m.overrides}, o.Options)
+	report, err := optimize.Run(ctx, m, o.Options)
 	bar.Clear()
 	if err != nil {
 		return err

@@ -4,19 +4,21 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
 	"ortrun/internal/base/text"
 	"ortrun/internal/model/hub"
-	"ortrun/internal/predict"
+	"ortrun/internal/model/prompt"
 	"ortrun/models"
 )
 
 type pullOptions struct {
 	force, json bool
 	output      string
+	spec        specFlags // only its prompts are declared
 }
 
 func newPull(a *app) *cobra.Command {
@@ -35,7 +37,7 @@ Every command downloads its model when it first needs it, so you need pull only
 to prepare for working offline, or for -o.
 
 With -o, write MODEL as one standard ONNX file that holds its labels and its
-preprocessing. MODEL may then also be a folder that save_pretrained wrote.`,
+preprocessing, and any prompts. MODEL may then also be a folder that save_pretrained wrote.`,
 		Example: `  ortrun pull
   ortrun pull yolox_nano
   ortrun pull hf:google/vit-base-patch16-224
@@ -53,6 +55,8 @@ preprocessing. MODEL may then also be a folder that save_pretrained wrote.`,
 				return usagef("-o needs one MODEL, and the name of a file")
 			case exports:
 				return o.export(cmd.Context(), a, refs[0])
+			case slices.ContainsFunc(promptGroup.flags, cmd.Flags().Changed):
+				return usagef("prompts go into the file that -o writes, and there is no -o")
 			case len(refs) == 0:
 				return o.list(a)
 			}
@@ -63,6 +67,7 @@ preprocessing. MODEL may then also be a folder that save_pretrained wrote.`,
 	flags.StringVarP(&o.output, "output", "o", "", "write the model to this ONNX `file`")
 	flags.BoolVar(&o.force, "force", false, "download the model again, for example after its branch has changed")
 	flags.BoolVar(&o.json, "json", false, "print JSON")
+	o.spec.prompts.add(flags)
 	return cmd
 }
 
@@ -116,6 +121,9 @@ func (o *pullOptions) fetch(ctx context.Context, a *app, refs []string) error {
 			if err != nil {
 				return err
 			}
+			if err := prompt.Fetch(ctx, model, o.client(a)); err != nil {
+				a.notef("warning: %s cannot take prompts: %v", ref, err)
+			}
 			rows = append(rows, pulled{ref, model.Path})
 			ref, more = model.Then, model.Then != ""
 		}
@@ -127,7 +135,12 @@ func (o *pullOptions) fetch(ctx context.Context, a *app, refs []string) error {
 }
 
 func (o *pullOptions) export(ctx context.Context, a *app, ref string) error {
-	m, err := predict.ReadForExport(ctx, ref, o.client(a))
+	opts, err := o.spec.options(a, ref)
+	if err != nil {
+		return err
+	}
+	opts.Hub.Force = o.force
+	m, err := opts.ReadForExport(ctx)
 	if err != nil {
 		return err
 	}

@@ -19,6 +19,7 @@ import (
 	"ortrun/internal/base/hint"
 	"ortrun/internal/base/text"
 	"ortrun/internal/media/imageio"
+	"ortrun/internal/predict"
 	"ortrun/internal/serve"
 	catalogue "ortrun/models"
 )
@@ -78,11 +79,12 @@ server answers the requests that it has accepted, and exits 0.`,
 	flags.DurationVar(&o.Timeout, "timeout", o.Timeout, "give a client this much `time` to send its request, and as much again to read the answer")
 	o.thresholds.add(flags)
 	o.model.addSettings(flags)
+	o.model.spec.prompts.add(flags)
 	o.model.then.add(flags)
 	server := flagGroup{"The server", []string{"model", "listen", "token-file", "no-token", "allow-host", "max-body", "background", "max-pixels", "queue", "timeout"}}
 	a.addBackground(flags)
 	groupFlags(cmd, everyday("model", "listen", "token-file", "no-token", "conf", "classes", "device"),
-		server, thresholdGroup, thenGroup, readingGroup, speedGroup)
+		server, thresholdGroup, thenGroup, promptGroup, readingGroup, speedGroup)
 	return cmd
 }
 
@@ -114,6 +116,10 @@ func (o *serveOptions) run(ctx context.Context, a *app) error {
 			return err
 		}
 		models = append(models, loaded)
+	}
+	takesPrompts := func(m serve.Model) bool { return m.Predictor.Towers != nil }
+	if len(models[0].Predictor.Options().Prompts.Prompts) > 0 && !slices.ContainsFunc(models, takesPrompts) {
+		return predict.ErrReadsNoText
 	}
 	o.Log = a.stderr
 	server, err := serve.New(ctx, models, o.Options)
@@ -221,6 +227,7 @@ func (o *serveOptions) load(ctx context.Context, a *app, m namedModel, first boo
 		return loaded, err
 	}
 	opts.Thresholds = o.thresholds.thresholds()
+	opts.Prompts.Later, opts.Prompts.Optional = true, len(o.models) > 1
 	loaded.Predictor, err = a.load(ctx, opts)
 	if err != nil && len(o.models) > 1 {
 		err = fmt.Errorf("%s: %w", m.name, err)

@@ -37,7 +37,7 @@ func (f *sessionFlags) add(flags *pflag.FlagSet) {
 	flags.IntVar(&f.threads, "threads", 0, "give each run of the model `n` threads (default: the cores are divided among the workers)")
 	flags.StringVar(&f.device, "device", "cpu", "run on this `device`: "+strings.Join(session.DeviceNames(), ", ")+"; cuda:1 is the second card")
 	flags.StringArrayVar(&f.providerOptions, "provider-option", nil, "pass `key=value` to the device's execution provider (repeatable)")
-	flags.BoolVar(&f.noCache, "no-cache", false, "neither read nor write the cache of optimised graphs")
+	flags.BoolVar(&f.noCache, "no-cache", false, "neither read nor write the cache of optimised graphs and of prompts")
 }
 
 // options checks the flags. It also checks that a GPU has its driver, so that
@@ -57,9 +57,17 @@ func (f *sessionFlags) options() (session.Options, error) {
 	if _, err := session.ParseDevice(opts.Device, opts.ProviderOptions); err != nil {
 		return opts, usageError{err}
 	}
-	// With nowhere to keep a cache, the model just loads more slowly.
-	if dir, err := cachedir.Path(); err == nil && !f.noCache {
-		opts.CacheDir = filepath.Join(dir, "graphs")
+	if !f.noCache {
+		opts.CacheDir = graphCache()
 	}
 	return opts, ortlib.Options{GPU: needsGPUBuild(f.device)}.CheckDriver()
+}
+
+// graphCache returns the folder of optimised graphs, or "". With nowhere to keep a cache, a model just loads more slowly.
+func graphCache() string {
+	dir, err := cachedir.Path()
+	if err != nil {
+		return ""
+	}
+	return filepath.Join(dir, "graphs")
 }

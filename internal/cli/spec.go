@@ -17,6 +17,7 @@ import (
 type specFlags struct {
 	overrides family.Overrides
 	labels    string
+	prompts   promptFlags // are declared by the commands that take them
 }
 
 func (f *specFlags) add(flags *pflag.FlagSet) {

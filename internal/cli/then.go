@@ -16,6 +16,7 @@ import (
 type thenFlags struct {
 	ref     string
 	labels  string
+	prompts []string
 	classes []string
 	margin  float64
 	conf    float64
@@ -29,6 +30,7 @@ func (f *thenFlags) add(flags *pflag.FlagSet) {
 	f.given = flags.Changed
 	flags.StringVar(&f.ref, "then", "", "run this second `model` on the crop of each detection")
 	flags.StringVar(&f.labels, "then-labels", "", "take the second model's class names or alphabet from this `file`")
+	flags.StringArrayVar(&f.prompts, "then-prompt", nil, "make a class of this `text` for the second model, as --prompt does (repeatable)")
 	flags.StringArrayVar(&f.classes, "then-classes", nil, "run the second model only on detections of these `classes`")
 	flags.Float64Var(&f.margin, "then-margin", 0, "add this `fraction` of a box's width and height to each side of its crop")
 	flags.Float64Var(&f.conf, "then-conf", postprocess.Defaults().Conf, "if the second model is a detector, report its detections that score above this `threshold`")
@@ -58,6 +60,10 @@ func (f *thenFlags) check(first string) error {
 // options returns the flags as the loader takes them.
 func (f *thenFlags) options(a *app) (predict.Then, error) {
 	then := predict.Then{Model: f.ref, Classes: f.classes, Margin: f.margin, NoAlign: f.noAlign}
+	then.Prompts.Prompts = f.prompts
+	if err := then.Prompts.Check(); err != nil {
+		return then, usagef("--then-prompt: %w", err)
+	}
 	if f.ref != "" && f.given("then-conf") {
 		then.Thresholds.Conf = &f.conf
 	}

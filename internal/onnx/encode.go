@@ -10,15 +10,24 @@ import (
 
 // Marshal returns the bytes of an ONNX file. External tensors stay references,
 // relative to the folder that the file is put in.
-func (m *Model) Marshal() ([]byte, error) {
+func (m *Model) Marshal() ([]byte, error) { return m.marshal(false) }
+
+// Outline returns bytes that tell m from any other edit of the same file. They are no model: a weight
+// that [LoadLazily] stepped over is given only by its place in that file.
+func (m *Model) Outline() ([]byte, error) { return m.marshal(true) }
+
+func (m *Model) marshal(outline bool) ([]byte, error) {
 	if m.partial {
 		return nil, errors.New("a model that was opened without its weights cannot be written")
 	}
 	size := 0
 	for t := range m.Tensors() {
-		size += len(t.raw) + len(t.rest) + t.unread.end - t.unread.start
+		size += len(t.raw) + len(t.rest)
+		if !outline {
+			size += t.unread.end - t.unread.start
+		}
 	}
-	e := &encoder{out: make([]byte, 0, size+size/16)}
+	e := &encoder{out: make([]byte, 0, size+size/16), outline: outline}
 	e.body(m.rest, func() { e.model(m) })
 	if e.err != nil {
 		return nil, e.err
@@ -126,7 +135,9 @@ func (e *encoder) attribute(a *Attribute) {
 
 func (e *encoder) tensors(num protowire.Number, tensors ...*Tensor) {
 	for _, t := range tensors {
-		if t != nil && t.unread.end != 0 {
+		if t != nil && t.unread.end != 0 && e.outline {
+			t = NewExternalTensor(t.Name, t.Elem, t.Dims, t.path, t.unread.start)
+		} else if t != nil && t.unread.end != 0 {
 			whole, err := t.reread()
 			if err != nil {
 				e.err = t.wrap(err)

@@ -202,6 +202,8 @@ type encoder struct {
 	out  []byte
 	rest rest  // what is left of it, for the message being written
 	err  error // of reading a weight that was stepped over
+
+	outline bool // see [Model.Outline]
 }
 
 // before writes the part of the rest that precedes field num, and drops the

@@ -186,7 +186,7 @@ func (p *Predictor) maskPadding(inputs []*tensor.Tensor, index int, transform ge
 // the shapes may change. An error here comes again in the first run.
 func (p *Predictor) fixedInputShapes() (shapes [][]int) {
 	b := newBatch(p)
-	if !p.opts.FixedShape || !p.Spec.Recipe.HasOneSize() || b.reset(p.Spec.Recipe.Size) != nil {
+	if !p.opts.FixedShape || p.opts.Prompts.Later || !p.Spec.Recipe.HasOneSize() || b.reset(p.Spec.Recipe.Size) != nil {
 		return nil
 	}
 	defer b.cancel()

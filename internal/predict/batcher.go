@@ -75,6 +75,14 @@ func newBatcher(p *Predictor, device session.Device) *batcher {
 	return b
 }
 
+// forOther returns a batcher for a predictor that shares this one's session, and so its limits.
+func (b *batcher) forOther(p *Predictor) *batcher {
+	return &batcher{
+		p: p, onCPU: b.onCPU, places: b.places, device: b.device, weight: b.weight,
+		open: map[image.Point]*batch{}, usage: Usage{shapes: map[runShape]bool{}},
+	}
+}
+
 // Usage returns the counts so far.
 func (p *Predictor) Usage() Usage {
 	p.batcher.mu.Lock()

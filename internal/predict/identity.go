@@ -3,6 +3,7 @@ package predict
 import (
 	"crypto/sha256"
 	"fmt"
+	"strings"
 
 	"ortrun/internal/base/filehash"
 )
@@ -20,6 +21,10 @@ func (m Model) Identity() (map[string]string, error) {
 		if s.Key == "labels" {
 			identity[s.Key] = fmt.Sprintf("sha256:%x", sha256.Sum256(fmt.Appendf(nil, "%q", s.Value)))
 		}
+	}
+	if len(m.Texts) > 0 { // the hash comes first, since a message shows only the start
+		quoted := fmt.Sprintf("%q", m.Texts)
+		identity["--prompt"] = fmt.Sprintf("%.8x %.200s", sha256.Sum256([]byte(quoted)), strings.Join(m.Texts, "; "))
 	}
 	return identity, nil
 }

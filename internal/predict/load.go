@@ -36,7 +36,7 @@ func Load(ctx context.Context, opts Options) (*Predictor, error) {
 	started := make(chan error, 1)
 	go func() { started <- StartRuntime(ctx, installed, opts.Log) }()
 
-	p := &Predictor{opts: opts}
+	p := newPredictor(opts)
 	lap := stopwatch()
 	err := p.read(ctx)
 	p.Startup.Model = lap()
@@ -89,7 +89,7 @@ func stopwatch() func() time.Duration {
 
 // read reads the model, and checks the options that depend on it.
 func (p *Predictor) read(ctx context.Context) (err error) {
-	p.Model, err = ReadModel(ctx, p.opts.Model, &p.opts.Hub, p.opts.Overrides)
+	p.Model, err = p.opts.ReadModel(ctx)
 	if err != nil {
 		return err
 	}

@@ -12,6 +12,7 @@ import (
 	"ortrun/internal/model/checkpoint"
 	"ortrun/internal/model/family"
 	"ortrun/internal/model/hub"
+	"ortrun/internal/model/prompt"
 	"ortrun/internal/onnx"
 	"ortrun/internal/preprocess"
 )
@@ -24,6 +25,14 @@ type Model struct {
 	Overrides family.Overrides
 	// PairedWith names the second model, if this is the first of a pair in the catalogue.
 	PairedWith string
+
+	// Towers is set if the model reads text. Texts are then its prompts, each in its template.
+	Towers *prompt.Model
+	Texts  []string
+
+	textFiles      []string
+	scoringWarning string
+	noScores       error // why File is not the graph that takes prompts
 }
 
 // Files lists the model's own file, and then any others that its outputs depend on.
@@ -32,20 +41,45 @@ func (m Model) Files() []string {
 	if checkpoint.Is(m.File.Path) {
 		others = append(others, checkpoint.ConfigPath(m.File.Path))
 	}
-	return append([]string{m.File.Path}, others...)
+	files := append([]string{m.File.Path}, others...)
+	for _, file := range m.textFiles {
+		if !slices.Contains(files, file) {
+			files = append(files, file)
+		}
+	}
+	return files
 }
 
 // ReadModel finds a model and works out its Spec. If only the Spec fails, the
 // file is returned with the error.
-func ReadModel(ctx context.Context, name string, client *hub.Client, overrides family.Overrides) (Model, error) {
-	found, err := client.Resolve(ctx, name)
+func (o Options) ReadModel(ctx context.Context) (Model, error) {
+	if o.Model == "" && o.Prompts.isAskedFor() { // there is no need to download the default
+		return Model{}, ErrReadsNoText
+	}
+	found, err := o.Hub.Resolve(ctx, o.Model)
 	if err != nil {
 		return Model{}, err
 	}
-	m := Model{Overrides: overrides, PairedWith: found.Then}
+	m := Model{Overrides: o.Overrides, PairedWith: found.Then}
 	if found.Spec != nil {
 		m.Overrides.Catalogue = found.Spec
 	}
+	m.Towers, err = prompt.Open(found, &o.Hub)
+	switch {
+	case err != nil:
+	case m.Towers != nil:
+		err = m.readTowers(ctx, &o)
+	default:
+		err = m.read(found)
+		if m.File != nil && o.Prompts.isAskedFor() {
+			return Model{}, ErrReadsNoText
+		}
+	}
+	return m, err
+}
+
+// read reads a model that takes no prompts.
+func (m *Model) read(found hub.Model) error {
 	read := func(opts checkpoint.Options) (err error) {
 		m.File, err = found.Open(opts)
 		if err == nil {
@@ -53,9 +87,9 @@ func ReadModel(ctx context.Context, name string, client *hub.Client, overrides f
 		}
 		return err
 	}
-	err = read(checkpoint.Options{})
+	err := read(checkpoint.Options{})
 	if err != nil || !checkpoint.Is(found.Path) {
-		return m, err
+		return err
 	}
 	// Now that its pictures are known, a checkpoint's graph is built again for just those.
 	recipe := m.Spec.Recipe
@@ -67,13 +101,14 @@ func ReadModel(ctx context.Context, name string, client *hub.Client, overrides f
 	if opts != (checkpoint.Options{}) {
 		err = read(opts)
 	}
-	return m, err
+	return err
 }
 
-// ReadForExport is [ReadModel] for [Model.WriteONNX]. An ONNX file can be copied even if it has no Spec,
+// ReadForExport is [Options.ReadModel] for [Model.WriteONNX]. An ONNX file can be copied even if it has no Spec,
 // as a model for text has none.
-func ReadForExport(ctx context.Context, name string, client *hub.Client) (Model, error) {
-	m, err := ReadModel(ctx, name, client, family.Overrides{AllowUnknown: true})
+func (o Options) ReadForExport(ctx context.Context) (Model, error) {
+	o.Overrides.AllowUnknown = true
+	m, err := o.ReadModel(ctx)
 	if m.File != nil && m.File.OnDisk() && family.Sidecar(m.File.Path) == "" {
 		return m, nil
 	}
@@ -95,6 +130,9 @@ func (m Model) WriteONNX(w io.Writer) (err error) {
 		return err
 	}
 	file := new(*m.File)
+	if len(m.Texts) > 0 {
+		file = m.withPromptsInside()
+	}
 	switch {
 	case file.OnDisk():
 		file, err = file.Whole()

@@ -17,6 +17,7 @@ import (
 type Options struct {
 	Model     string           // as [hub.Client.Resolve] takes it
 	Overrides family.Overrides // these win over what the model says of itself
+	Prompts   Prompts
 	Hub       hub.Client
 	Library   ortlib.Options
 	Log       bool // let ONNX Runtime write its log to stderr

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"ortrun/internal/base/text"
+	"ortrun/internal/model/family"
 	"ortrun/internal/onnx/fuse"
 	"ortrun/internal/onnx/ops"
 	"ortrun/internal/onnx/simplify"
@@ -110,6 +111,9 @@ func (p *Predictor) promisedShapes() [][]int {
 		return nil
 	}
 	for i, shape := range shapes {
+		if p.Spec.Inputs[i].Role == family.Prompts { // so that one cached graph serves any number
+			shape[0] = -1
+		}
 		for axis := range shape {
 			if shape[axis] != others[i][axis] {
 				shape[axis] = -1
@@ -135,6 +139,9 @@ func (p *Predictor) inputShapes(run runShape) (shapes [][]int) {
 
 // unreadOutputs returns the places of the outputs that postprocessing does not read.
 func (p *Predictor) unreadOutputs() (unread []int) {
+	if p.Towers != nil { // other prompts may have the other output read
+		return nil
+	}
 	head := &p.Spec.Head
 	for i := range p.File.Graph.Outputs {
 		holdsRows := i < len(head.Layout) && len(head.Layout[i]) > 0

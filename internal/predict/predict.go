@@ -37,9 +37,11 @@ type Predictor struct {
 	sparse      bool // the graph has a last input for the confidence threshold
 	outputs     []outputPlan
 	batcher     *batcher
-	warned      sync.Map
+	warned      *sync.Map
 	embedder    func() (string, error) // [Model.Embedder], worked out once
 }
+
+func newPredictor(opts Options) *Predictor { return &Predictor{opts: opts, warned: new(sync.Map)} }
 
 // A Request is one picture to answer for.
 type Request struct {

@@ -21,6 +21,7 @@ import (
 type Then struct {
 	Model      string // "" for none
 	Overrides  family.Overrides
+	Prompts    Prompts
 	Thresholds Thresholds
 
 	Classes []string // if not empty, it runs only on detections of these classes
@@ -56,11 +57,12 @@ func (p *Predictor) loadSecond(ctx context.Context) error {
 	}
 	opts := p.opts
 	opts.Model, opts.Overrides, opts.Thresholds = then.Model, then.Overrides, then.Thresholds
+	opts.Prompts = then.Prompts
 	opts.Then, opts.Tracked, opts.Tile, opts.Images = Then{}, false, 0, 0
 	opts.Warn = func(warning postprocess.Warning) {
 		p.warn("--then: " + postprocess.Warning(aboutSecondModel(string(warning))))
 	}
-	second := &Predictor{opts: opts}
+	second := newPredictor(opts)
 	if err := second.read(ctx); err != nil {
 		return secondModelError(err)
 	}
@@ -93,7 +95,7 @@ func secondModelError(err error) error {
 }
 
 func withThenFlags(message string) string {
-	return strings.ReplaceAll(message, "--labels", "--then-labels")
+	return strings.NewReplacer("--labels", "--then-labels", "--prompt ", "--then-prompt ").Replace(message)
 }
 
 // aboutSecondModel corrects advice that names a flag, as the flags that describe a

@@ -11,7 +11,6 @@ import (
 
 	"ortrun/internal/base/testenv"
 	"ortrun/internal/model/family"
-	"ortrun/internal/model/hub"
 	"ortrun/internal/model/labels"
 	"ortrun/internal/onnx"
 	"ortrun/internal/onnx/onnxtest"
@@ -175,7 +174,7 @@ func TestADescriptionIsHeldAgainstTheGraph(t *testing.T) {
 	}
 	for mistake, warning := range map[string]string{`, "order": "by-cell"`: "by-anchor", `, "activation": "sigmoid"`: "already"} {
 		beside(t, path, filepath.Base(path)+".ortrun.json", fmt.Sprintf(head, mistake))
-		m, err := ReadModel(t.Context(), path, &hub.Client{}, family.Overrides{})
+		m, err := Options{Model: path, Overrides: family.Overrides{}}.ReadModel(t.Context())
 		if err != nil || !strings.Contains(strings.Join(m.Spec.Notes, "\n"), warning) {
 			t.Errorf("with%s: %v, and no warning that says %q", mistake, err, warning)
 		}

@@ -34,6 +34,10 @@ func (s *Server) infer(x *exchange) (reply, error) {
 	if err != nil {
 		return reply{}, err
 	}
+	m, err = x.withPrompts(m, parameters)
+	if err != nil {
+		return reply{}, err
+	}
 	req, err := m.readRequest(parameters, body)
 	if err != nil {
 		return reply{}, err
@@ -83,7 +87,8 @@ func recordReply(rec *result.Record, warnings []string) (reply, error) {
 var (
 	// thresholdParameters have the meanings of infer's flags.
 	thresholdParameters = []string{"conf", "iou", "classes", "max_det", "agnostic_nms", "top"}
-	otherParameters     = []string{"model", "source", "picture", "format", "background"}
+	otherParameters     = []string{"model", "source", "picture", "format", "background", "prompt", "prompt_template"}
+	repeatable          = []string{"classes", "conf", "prompt"}
 )
 
 // maxListed bounds the classes that one request names, since each is searched for.
@@ -100,7 +105,7 @@ func (m *served) readThresholds(parameters url.Values) (given predict.Thresholds
 		case !isThreshold && !slices.Contains(otherParameters, name):
 			return given, refuse(http.StatusBadRequest, "there is no parameter %.80q; expected %s",
 				name, text.Choices(slices.Concat(otherParameters, thresholdParameters)))
-		case name != "classes" && name != "conf" && len(slices.Compact(slices.Clone(values))) > 1:
+		case !slices.Contains(repeatable, name) && len(slices.Compact(slices.Clone(values))) > 1:
 			return given, refuse(http.StatusBadRequest, "%s is given more than once", name)
 		case !isThreshold:
 			continue
@@ -132,6 +137,9 @@ func (x *exchange) predict(m *served, req request) (*result.Record, error) {
 	x.model = m.Name
 	if len(req.file) == 0 {
 		return nil, errNoImage
+	}
+	if m.Predictor.NeedsPrompts() {
+		return nil, errNoPrompts
 	}
 	return m.answer(x.Context(), req, &x.outcome)
 }

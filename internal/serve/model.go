@@ -105,14 +105,23 @@ func (s *served) newRequest(body *upload) request {
 	return request{file: body.file, source: cmp.Or(body.name, "-"), background: s.Predictor.Options().Reader.Background}
 }
 
-// answer returns the record for a request, and fills in o. The work is dropped when ctx ends.
-func (s *served) answer(ctx context.Context, req request, o *outcome) (*result.Record, error) {
+// enter takes a place in the queue.
+func (s *served) enter() (leave func(), err error) {
 	select {
 	case s.places <- struct{}{}:
-		defer func() { <-s.places }()
+		return func() { <-s.places }, nil
 	default:
 		return nil, refuse(http.StatusServiceUnavailable, "the queue of %s is full", s.Name)
 	}
+}
+
+// answer returns the record for a request, and fills in o. The work is dropped when ctx ends.
+func (s *served) answer(ctx context.Context, req request, o *outcome) (*result.Record, error) {
+	leave, err := s.enter()
+	if err != nil {
+		return nil, err
+	}
+	defer leave()
 
 	start := time.Now()
 	var decoder *imageio.Decoder

@@ -24,6 +24,8 @@ paths:
         - {name: max_det, in: query, schema: {type: integer, minimum: 1}, example: 20, description: "Report at most so many objects: up to 300, or the server's --max-det if that is higher."}
         - {name: agnostic_nms, in: query, schema: {type: boolean}, example: true, description: "Let a box drop the overlapping boxes of other classes too."}
         - {name: top, in: query, schema: {type: integer, minimum: 1}, example: 3, description: "How many classes a classifier reports."}
+        - {name: prompt, in: query, schema: {type: array, items: {type: string}, maxItems: 100}, description: "For CLIP, SigLIP or OWL: the classes of this request, in place of the server's. Give the parameter once for each."}
+        - {name: prompt_template, in: query, schema: {type: string}, description: "A sentence in which {} stands for each prompt."}
         - {name: source, in: query, schema: {type: string}, example: gate-camera, description: "A label for the record's source. It is never opened. The default is the file's name in a form, or else a dash."}
         - {name: picture, in: query, schema: {type: string, enum: [annotated, blurred, map, cutout]}, example: annotated, description: "Answer with the picture that --save, --blur, --save-map or --cutout would write. /v1/models lists each model's kinds."}
         - {name: format, in: query, schema: {type: string, enum: [jpg, png]}, example: png, description: "The default is png for a PNG, and otherwise jpg. A map, a cutout or a transparent picture is always a PNG."}

@@ -147,6 +147,8 @@ func TestOpenAPIHasEveryRouteAndParameter(t *testing.T) {
 				t.Error(diff)
 			}
 		}
+		query.Del("prompt") // the demo reads no text
+		query.Del("prompt_template")
 		line := route.method + " " + path + "?" + query.Encode()
 		want := http.StatusUnauthorized
 		if _, isOpen := operation["security"]; isOpen {

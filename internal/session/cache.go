@@ -82,7 +82,7 @@ func (s *Session) loadCached(m *onnx.Model, files []string, opts Options) (*memo
 // will be loaded and the model's file.
 func describeEdits(m *onnx.Model, rewrite *Rewrite) (edits []byte, err error) {
 	if !m.OnDisk() {
-		edits, err = m.Marshal()
+		edits, err = m.Outline()
 	}
 	if err != nil || rewrite == nil {
 		return edits, err

@@ -19,7 +19,7 @@ import (
 // if it is predictions. A flag that describes a model applies to the baseline too, unless
 // the baseline has a setting of its own. Each such flag gets a warning.
 func readBaseline(ctx context.Context, opts predict.Options, current predict.Model) (predict.Model, []string, error) {
-	m, err := predict.ReadModel(ctx, opts.Model, &opts.Hub, opts.Overrides)
+	m, err := opts.ReadModel(ctx)
 	keys := givenKeys(opts.Overrides)
 	if m.File == nil || current.File == nil || len(keys) == 0 {
 		return m, nil, err

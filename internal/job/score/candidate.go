@@ -34,21 +34,20 @@ func (j *Job) candidates() []*candidate {
 	return []*candidate{j.current, j.baseline}
 }
 
-// findCandidates works out what each side is, as far as that is known before anything is run.
+// findCandidates reads the annotations, and works out what each side is, as far as that is known before anything is run.
 func (j *Job) findCandidates(ctx context.Context) (err error) {
-	opts := j.opts.Model
 	var current predict.Model
 	if j.opts.Predictions != "" {
 		j.current = ofPredictions(j.opts.Predictions)
-	} else {
-		current, err = predict.ReadModel(ctx, opts.Model, &opts.Hub, opts.Overrides)
-		if err != nil {
-			return err
-		}
-		j.current = ofModel(opts, current)
+		err = j.openSet(j.current.task)
+	} else if current, err = j.readCurrent(ctx); err == nil {
+		j.current = ofModel(j.opts.Model, current)
+	}
+	if err != nil {
+		return err
 	}
 
-	switch {
+	switch opts := j.opts.Model; {
 	case j.opts.Baseline == "":
 		return nil
 	case eval.IsPredictions(j.opts.Baseline):

@@ -67,12 +67,10 @@ func New(ctx context.Context, opts Options) (*Job, error) {
 		return nil, err
 	}
 	j := &Job{opts: opts, told: map[string]bool{}}
-	err := j.findCandidates(ctx)
-	if err != nil {
+	if err := j.findCandidates(ctx); err != nil {
 		return nil, err
 	}
-	j.set, err = Open(j.current.task, opts.Data)
-	return j, err
+	return j, nil
 }
 
 // Inputs gives the files that the job reads, which no report may replace.

@@ -57,7 +57,7 @@ func TestWhichFlagsReachTheBaseline(t *testing.T) {
 	} {
 		path := func(name string) string { return testenv.Shared(t, "data", "models", name+".onnx") }
 		opts := predict.Options{Model: path(c.baseline), Overrides: c.flags}
-		current, err := predict.ReadModel(t.Context(), path(c.model), &opts.Hub, c.flags)
+		current, err := predict.Options{Model: path(c.model), Overrides: c.flags}.ReadModel(t.Context())
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -178,12 +178,12 @@ func locate(item source.Item, folders map[string]string) (f file, target string,
 
 // readModels reads the model and any second one, without loading them.
 func (s *search) readModels(ctx context.Context) (first predict.Model, second *predict.Model, err error) {
-	first, err = predict.ReadModel(ctx, s.Model.Model, &s.Model.Hub, s.Model.Overrides)
+	first, err = s.Model.ReadModel(ctx)
 	name := cmp.Or(s.Model.Then.Model, first.PairedWith)
 	if err != nil || name == "" {
 		return first, nil, err
 	}
-	then, err := predict.ReadModel(ctx, name, &s.Model.Hub, s.Model.Then.Overrides)
+	then, err := predict.Options{Model: name, Hub: s.Model.Hub, Overrides: s.Model.Then.Overrides}.ReadModel(ctx)
 	if err != nil {
 		return first, nil, fmt.Errorf("--then: %w", err)
 	}

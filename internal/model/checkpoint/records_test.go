@@ -117,7 +117,7 @@ func TestRecordsEqualTheirLibrary(t *testing.T) {
 	startRuntime(t)
 	photos := testenv.Root("testdata", "photos")
 	eachSmallModel(t, func(t *testing.T, dir string) {
-		m, err := predict.ReadForExport(t.Context(), dir, new(hub.Client))
+		m, err := predict.Options{Model: dir}.ReadForExport(t.Context())
 		if isUnknownName(err) {
 			t.Log(err)
 			return

@@ -84,7 +84,7 @@ func (r *resolver) addConfigs() error {
 	var o Overrides
 	if timm.Config != nil { // transformers too takes it before any processor's file
 		o = r.timmOverrides(timm.Config)
-	} else if err := r.addProcessor(); err != nil {
+	} else if err := cmp.Or(r.addProcessor(), r.addOpenCLIP()); err != nil {
 		return err
 	}
 	o.Labels, err = configLabels(&r.config, &timm)
@@ -174,6 +174,30 @@ func (r *resolver) timmOverrides(c *timmConfig) Overrides {
 		r.notef("config.json asks for the crop_mode %q, which ortrun does not know; it crops the middle", c.CropMode)
 	}
 	return o
+}
+
+// addOpenCLIP adds the source that is a preprocess_cfg.json, which immich keeps with its exports of OpenCLIP.
+func (r *resolver) addOpenCLIP() error {
+	file, err := r.readConfig("preprocess_cfg.json")
+	if err != nil || file.path == "" {
+		return err
+	}
+	c := struct {
+		Size   Size              `json:"size"`
+		Mean   Triple            `json:"mean"`
+		Std    Triple            `json:"std"`
+		Filter preprocess.Filter `json:"interpolation"`
+		Mode   string            `json:"resize_mode"`
+	}{Mean: clipMean, Std: clipStd, Filter: preprocess.Bicubic, Mode: "shortest"}
+	if err := file.decode(&c); err != nil {
+		return err
+	}
+	resize := map[string]preprocess.Resize{"shortest": preprocess.Crop, "squash": preprocess.Stretch}[c.Mode]
+	if resize == "" {
+		return file.wrap(fmt.Errorf("resize_mode is %.40q, expected shortest or squash", c.Mode))
+	}
+	o := Overrides{Size: c.Size, Resize: resize, Keep: 1, Filter: c.Filter, Scale: 255, Mean: &c.Mean, Std: &c.Std, BGR: new(false)}
+	return r.addConfigSource(o, file)
 }
 
 // unlessImplied returns a crop's ResizeTo, or nothing if its Keep gives that size anyway.

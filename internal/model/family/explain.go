@@ -34,6 +34,7 @@ func (s *Spec) Settings() []Setting {
 	add("labels", s.Labels, len(s.Labels) > 0)
 	add("inputs", s.constants(), s.has("inputs"))
 	add("head", s.headOverrides(), s.has("head"))
+	add("conf", s.Conf, s.Conf > 0)
 	add("iou", s.IoU, s.IoU > 0)
 	add("kpt_shape", []int{h.Extra / max(h.KeypointSize, 1), h.KeypointSize}, s.Task == result.Pose)
 

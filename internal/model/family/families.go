@@ -51,6 +51,8 @@ func all(clues ...clue) []clue { return clues }
 var (
 	imageNetMean = Triple{0.485, 0.456, 0.406}
 	imageNetStd  = Triple{0.229, 0.224, 0.225}
+	clipMean     = Triple{0.48145466, 0.4578275, 0.40821073}
+	clipStd      = Triple{0.26862954, 0.26130258, 0.27577711}
 	bgrMean      = Triple{0.406, 0.456, 0.485} // ImageNet's
 	bgrStd       = Triple{0.225, 0.224, 0.229}
 	half         = Triple{0.5, 0.5, 0.5} // as mean and std, it gives pixels in -1..1
@@ -196,6 +198,10 @@ var decodedFamilies = []family{
 		head: post.Decoding{Coding: post.Corners}, fullInput: true, various: true,
 	},
 	{name: "custom", covers: `the head that the key "head" describes`, fullInput: true, various: true},
+	{
+		name: "owl", covers: "OWL-ViT and OWLv2, whose prompts describe their head", head: queryHead,
+		settings: Overrides{Resize: pre.Stretch, Size: Size{768, 768}, Filter: pre.Bicubic, Mean: &clipMean, Std: &clipStd, Conf: 0.1},
+	},
 }
 
 // The slots of which undecoded heads are made.

@@ -16,7 +16,7 @@ import (
 // labels. What is unknown or only assumed is left out, so that writing it down does not confirm it.
 func (s *Spec) Overrides() Overrides {
 	r, h := &s.Recipe, &s.Head
-	o := Overrides{Stride: s.Stride, IoU: s.IoU, Head: s.headOverrides(), TaskOverrides: s.taskOverrides()}
+	o := Overrides{Stride: s.Stride, Conf: s.Conf, IoU: s.IoU, Head: s.headOverrides(), TaskOverrides: s.taskOverrides()}
 	if s.IsKnown("task") {
 		o.Family, o.Task = s.Family, s.Task
 	} else {

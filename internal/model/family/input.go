@@ -27,6 +27,7 @@ const (
 	ImageShape       // [batch, 2]: the input's height and width
 	ScaleFactor      // [batch, 2]: what boxes are divided by, which is 1 to leave them in the input's pixels
 	Fixed            // the same tensor in every run
+	Prompts          // as Fixed, but it stands for the prompts, and has a row for each
 )
 
 // Input is one of a model's inputs.
@@ -35,7 +36,7 @@ type Input struct {
 	Role  Role
 	DType tensor.DType
 	Shape []int          // -1 where free
-	Value *tensor.Tensor // of a Fixed one; read-only
+	Value *tensor.Tensor // of a Fixed one, or of Prompts; read-only
 }
 
 // Tensor returns the content of an input that is not the pixels, in a run of so many
@@ -43,7 +44,7 @@ type Input struct {
 func (in Input) Tensor(images int, size image.Point) (*tensor.Tensor, error) {
 	shape, row := []int{images, 2}, []int64{1}
 	switch in.Role {
-	case Fixed:
+	case Fixed, Prompts:
 		return in.Value, nil
 	case ImageShape:
 		row = []int64{int64(size.Y), int64(size.X)}
@@ -146,6 +147,8 @@ func (r *resolver) findInputs() error {
 		lone, isLoneImage := asLoneImage(info)
 		isPair := numeric && len(shape) == 2 && shape[1] == 2
 		switch constant, isGiven := constants[info.Name]; {
+		case r.sources[0].Prompts[info.Name] != nil:
+			input.Role, input.Value = Prompts, r.sources[0].Prompts[info.Name].Cast(dtype)
 		case isGiven:
 			if err := r.fix(&input, info, constant); err != nil {
 				return err

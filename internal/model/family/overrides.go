@@ -15,6 +15,7 @@ import (
 	"ortrun/internal/postprocess"
 	"ortrun/internal/preprocess"
 	"ortrun/internal/result"
+	"ortrun/internal/tensor"
 )
 
 // Overrides is what flags or a MODEL.ortrun.json say of a model. A zero field
@@ -43,12 +44,15 @@ type Overrides struct {
 	// Inputs gives constant values to inputs that are not the picture, by their names.
 	Inputs map[string]Constant `json:"inputs,omitzero"`
 
-	IoU  float64        `json:"iou,omitzero"` // the default of --iou
+	Conf float64        `json:"conf,omitzero"` // the default of --conf
+	IoU  float64        `json:"iou,omitzero"`  // the default of --iou
 	Head *HeadOverrides `json:"head,omitzero"`
 	TaskOverrides
 
 	// Catalogue is the catalogue's overrides for the model, as JSON.
 	Catalogue []byte `json:"-"`
+	// Prompts has the values of the inputs that stand for the prompts, by their names.
+	Prompts map[string]*tensor.Tensor `json:"-"`
 	// AllowUnknown is for a caller that reports no answers. An unknown setting then takes its usual value.
 	AllowUnknown bool `json:"-"`
 }
@@ -126,6 +130,8 @@ func (o *Overrides) Check() error {
 		return fmt.Errorf("stride is %d, expected 1 to 1024", o.Stride)
 	case o.Keep != 0 && !(o.Keep >= 0.1 && o.Keep <= maxKeep):
 		return fmt.Errorf("crop is %g, expected 0.1 to %g", o.Keep, maxKeep)
+	case !(o.Conf >= 0 && o.Conf <= 1):
+		return fmt.Errorf("conf is %g, expected 0 to 1", o.Conf)
 	case !(o.IoU >= 0 && o.IoU <= 1):
 		return fmt.Errorf("iou is %g, expected 0 to 1", o.IoU)
 	case o.Std != nil && slices.Contains(o.Std[:], 0):

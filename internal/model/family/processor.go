@@ -54,6 +54,7 @@ type processorConfig struct {
 	// These are set by a translate function.
 	bgr         bool
 	aliased     bool // the resize does not antialias
+	blurred     bool // it is scikit-image's, and do_pad makes the photo square before it
 	closest     bool // see [preprocess.Closest]
 	multiple    int  // of which each side must be
 	unsupported []string
@@ -237,6 +238,12 @@ func (c *processorConfig) overrides(fixed bool) Overrides {
 	}
 	if c.aliased && o.Filter == preprocess.Bilinear {
 		o.Filter = preprocess.Linear
+	}
+	if c.blurred {
+		o.Filter = preprocess.Gaussian
+	}
+	if c.blurred && c.Pad && o.Resize == preprocess.Stretch {
+		o.Resize, o.Pad = preprocess.TopLeft, preprocess.PadBlack
 	}
 	return o
 }

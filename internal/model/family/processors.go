@@ -43,6 +43,11 @@ var processorTypes = []processorType{
 		defaults: `{"size": 224, "crop_size": 224, ` + cropKeys + `, ` + clipKeys + `}`,
 	},
 	{names: []string{"Siglip"}, models: []string{"siglip"}, defaults: `{"size": [224, 224], "default_to_square": false}`},
+	{names: []string{"OwlViT"}, models: []string{"owlvit"}, defaults: `{"size": 768, "crop_size": 768, ` + clipKeys + `}`},
+	{
+		names: []string{"Owlv2"}, models: []string{"owlv2"}, defaults: `{"size": 960, "do_pad": true, ` + clipKeys + `}`,
+		ignores: noCrop, translate: func(c *processorConfig) { c.blurred = true },
+	},
 	{names: []string{"Blip"}, models: []string{"blip"}, defaults: `{"size": 384, ` + clipKeys + `}`},
 	{names: []string{"Pvt"}, models: []string{"pvt", "pvt_v2"}, defaults: `{"size": 224, ` + imageNetKeys + `}`},
 	{names: []string{"Beit"}, models: []string{"beit", "data2vec-vision"}, defaults: `{"size": 224, "crop_size": 224}`, ignores: noPad},

@@ -72,6 +72,7 @@ func scalingOf(sources []source) (o Overrides) {
 func (r *resolver) chooseRecipe() error {
 	weights := r.addLowerSources()
 	r.Stride = choose(r, "stride", func(o *Overrides) int { return o.Stride })
+	r.Conf = choose(r, "conf", func(o *Overrides) float64 { return o.Conf })
 	r.IoU = choose(r, "iou", func(o *Overrides) float64 { return o.IoU })
 	r.Recipe = preprocess.Recipe{
 		Channels:     r.image.channels,

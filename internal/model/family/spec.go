@@ -37,6 +37,8 @@ type Spec struct {
 	Recipe   preprocess.Recipe
 	Head     postprocess.Head
 
+	// Conf is the score above which the model's makers report a box, or 0 if it is the usual one.
+	Conf float64
 	// IoU is the overlap above which the model's makers suppress a box, or 0 if it is the usual one.
 	IoU float64
 	// Floor is the confidence below which the graph itself drops detections, or 0.
@@ -66,6 +68,7 @@ func (s *Spec) Names() []string {
 // Thresholds returns the default thresholds for this model.
 func (s *Spec) Thresholds() postprocess.Options {
 	opts := postprocess.Defaults()
+	opts.Conf = cmp.Or(s.Conf, opts.Conf)
 	opts.IoU = cmp.Or(s.IoU, opts.IoU)
 	return opts
 }

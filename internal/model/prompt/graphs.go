@@ -8,6 +8,7 @@ import (
 	"ortrun/internal/model/family"
 	"ortrun/internal/onnx"
 	"ortrun/internal/onnx/graph"
+	post "ortrun/internal/postprocess"
 	"ortrun/internal/result"
 	"ortrun/internal/tensor"
 )
@@ -91,26 +92,30 @@ func (k kind) reading() string {
 	return fmt.Sprintf(`{"task": "classify", "output": %q, "logits": true, "independent": %t}`, imageLogits, k.isSigLIP)
 }
 
-// Inputs returns the values, by name, of the inputs of a graph from [Model.Scoring] that stand for the
-// prompts. With no vectors it gives one of zeros, for a run whose scores are not read.
-func Inputs(scoring *onnx.Model, vectors [][]float32) (map[string]*tensor.Tensor, error) {
+// Describe returns settings with what is needed to read and feed a graph from [Model.Scoring], for prompts
+// that have these vectors. With none it takes one of zeros, for runs whose scores are not read.
+func (m *Model) Describe(scoring *onnx.Model, vectors [][]float32, settings family.Overrides) (family.Overrides, error) {
+	const maxWidth = 1 << 16
 	width := find(scoring.Graph.Inputs, textVectors).Type.Shape[1].Size
 	if width < 1 || width > maxWidth {
-		return nil, fmt.Errorf("config.json gives vectors of %d values, expected 1 to %d", width, maxWidth)
+		return settings, fmt.Errorf("config.json gives vectors of %d values, expected 1 to %d", width, maxWidth)
 	}
 	if len(vectors) == 0 {
 		vectors = [][]float32{make([]float32, width)}
 	}
 	if len(vectors[0]) != width {
-		return nil, fmt.Errorf("the text tower gives vectors of %d values, and the image tower those of %d", len(vectors[0]), width)
+		return settings, fmt.Errorf("the text tower gives vectors of %d values, and config.json calls for %d", len(vectors[0]), width)
 	}
-	values := map[string]*tensor.Tensor{}
-	values[textVectors], _ = tensor.From(slices.Concat(vectors...), len(vectors), width) // the shape fits
+	count, values := len(vectors), map[string]*tensor.Tensor{}
+	values[textVectors], _ = tensor.From(slices.Concat(vectors...), count, width) // the shape fits
 	// An export of OWL still reads the ids, but only to count the prompts and to see that each starts with a token.
 	if find(scoring.Graph.Inputs, tokenIDs) != nil {
-		values[tokenIDs], _ = tensor.From(slices.Repeat([]int64{1}, len(vectors)), len(vectors), 1)
+		values[tokenIDs], _ = tensor.From(slices.Repeat([]int64{1}, count), count, 1)
 	}
-	return values, nil
+	settings.Prompts = values
+	if m.kind.task == result.Detect {
+		rows := post.Layout{{{Part: post.PartClasses, Width: count}}, {{Part: post.PartBox, Width: 4}}}
+		settings.Head = &family.HeadOverrides{Decoding: post.Decoding{Layout: rows}, Activation: "sigmoid"}
+	}
+	return settings, nil
 }
-
-const maxWidth = 1 << 16

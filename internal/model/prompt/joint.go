@@ -35,7 +35,7 @@ func openJoint(found hub.Model, c config) (towers, error) {
 	if cast != nil {
 		elem = onnx.Float16
 	}
-	m, err = onnx.LoadInPlace(found.Path)
+	m, err = onnx.LoadLazily(found.Path)
 	return &joint{whole: m, config: c, cut: declare(name, elem, -1, -1)}, err
 }
 

@@ -78,16 +78,36 @@ func Open(found hub.Model, client *hub.Client) (*Model, error) {
 	return m, err
 }
 
+// Fetch downloads the text tower of a model that has it in a second file.
+func Fetch(ctx context.Context, found hub.Model, client *hub.Client) error {
+	if _, readsText := readConfig(found.Path); !readsText || found.Text == "" {
+		return nil
+	}
+	_, err := client.Resolve(ctx, found.Text)
+	return err
+}
+
 // Task returns the task that the model has with prompts.
 func (m *Model) Task() result.Task { return m.kind.task }
 
 // Embedding returns the graph that embeds pictures. A detector has none.
 func (m *Model) Embedding() (*onnx.Model, error) { return m.towers.embedding() }
 
-// Scoring returns the graph that scores pictures against prompts, and any warning about it. Its metadata
-// says how it is read. [Inputs] gives the values of its inputs other than the pixels. A classifier's has
+// Scoring returns the graph that scores pictures against prompts, and any warning about it. [Model.Describe]
+// says how it is read and fed. A classifier's has
 // the picture's embedding as a further output, [ImageVectors].
 func (m *Model) Scoring() (*onnx.Model, string, error) { return m.towers.scoring() }
+
+// Warnings returns what the user should hear about the scores for so many prompts. ofGraph is that of [Model.Scoring].
+func (m *Model) Warnings(ofGraph string, prompts int) []string {
+	switch {
+	case prompts == 1 && m.kind.task == result.Classify && !m.kind.isSigLIP:
+		return []string{"CLIP shares a score of 1 among its prompts, so a single prompt always gets all of it; add what else a picture may show"}
+	case ofGraph != "":
+		return []string{ofGraph}
+	}
+	return nil
+}
 
 // config is what we read of a config.json, from transformers or from OpenCLIP.
 type config struct {

@@ -40,7 +40,7 @@ func (s *split) scoring() (m *onnx.Model, warning string, err error) {
 	if c.LogitBias != nil {
 		bias = *c.LogitBias
 	}
-	m, err = onnx.LoadInPlace(s.found.Path)
+	m, err = onnx.LoadLazily(s.found.Path)
 	if err == nil {
 		m, err = addScores(m, c, scale, bias)
 	}
@@ -56,7 +56,7 @@ func (s *split) textPath(ctx context.Context) (string, error) {
 }
 
 func (s *split) text(path string) (*onnx.Model, error) {
-	m, err := onnx.LoadInPlace(path)
+	m, err := onnx.LoadLazily(path)
 	if err != nil {
 		return nil, err
 	}
