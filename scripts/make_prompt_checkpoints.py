@@ -192,9 +192,9 @@ def write_small() -> None:
     make("siglip", "SiglipModel", unigram_tokenizer(), t.SiglipImageProcessorPil(size=square), {})
     narrow = {"hidden_size": 6, "projection_size": 8}
     make("siglip2", "SiglipModel", gemma_tokenizer(), t.SiglipImageProcessorPil(size=square, resample=2), narrow, torch.bfloat16)
-    owl = {"max_position_embeddings": 16}
-    make("owlvit", "OwlViTForObjectDetection", clip_tokenizer(pad_token="!"), t.OwlViTImageProcessorPil(size=square), owl)
-    make("owlv2", "Owlv2ForObjectDetection", clip_tokenizer(pad_token="!"), t.Owlv2ImageProcessorPil(size=square), owl, torch.float16)
+    make("owlvit", "OwlViTForObjectDetection", clip_tokenizer(pad_token="!"), t.OwlViTImageProcessorPil(size=square), {})
+    short = {"max_position_embeddings": 16}
+    make("owlv2", "Owlv2ForObjectDetection", clip_tokenizer(pad_token="!"), t.Owlv2ImageProcessorPil(size=square), short, torch.float16)
 
 
 def write_served() -> None:
