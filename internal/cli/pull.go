@@ -96,7 +96,7 @@ func (o *pullOptions) list(a *app) error {
 		if r.Default {
 			r.Description += " (the default)"
 		}
-		fmt.Fprintf(table, "%s\t%s\t%6s\t%s\t%s\t%s\n", r.Name, r.Task, hub.Megabytes(r.Size), r.Licence, here, r.Description)
+		fmt.Fprintf(table, "%s\t%s\t%7s\t%s\t%s\t%s\n", r.Name, r.Task, hub.Megabytes(r.Size), r.Licence, here, r.Description)
 	}
 	return table.Flush()
 }
