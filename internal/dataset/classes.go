@@ -150,17 +150,8 @@ func Some(names []string) string {
 	return strings.Join(names, ", ")
 }
 
-// CategoryIDs returns the id that an annotation file gives to each class of a
-// model. ok is false for a class that the file lacks.
-func CategoryIDs(annotations string, modelNames []string) (func(class int) (id int, ok bool), error) {
-	d, err := Open(annotations, "")
-	if err != nil {
-		return nil, err
-	}
-	return d.CategoryIDs(modelNames)
-}
-
-// CategoryIDs is the function of that name, for a dataset that is already open.
+// CategoryIDs returns the id that the dataset gives to each class of a model.
+// ok is false for a class that it lacks.
 func (d *Dataset) CategoryIDs(modelNames []string) (func(class int) (id int, ok bool), error) {
 	pairing, err := NewPairing(d, modelNames)
 	if err != nil {

@@ -171,7 +171,11 @@ func FuzzVOC(f *testing.F) {
 }
 
 func TestCategoryIDs(t *testing.T) {
-	id, err := CategoryIDs(filepath.Join(lay(t, "a.json", dogCOCO("a.jpg")), "a.json"), []string{"cat", "Dog"})
+	d, err := Open(filepath.Join(lay(t, "a.json", dogCOCO("a.jpg")), "a.json"), "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	id, err := d.CategoryIDs([]string{"cat", "Dog"})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -2,12 +2,8 @@ package job
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"errors"
 	"fmt"
-	"io"
 	"maps"
-	"os"
 	"slices"
 
 	"ortrun/internal/predict"
@@ -81,28 +77,4 @@ func (r Results) Precision(asked predict.Precision) predict.Precision {
 		return asked // the job reports any error itself
 	}
 	return predict.Float32
-}
-
-// modelSettings gives the hash of a model's files, and how the model is read.
-func modelSettings(m predict.Model) (map[string]string, error) {
-	hash := sha256.New()
-	for _, path := range m.Files() {
-		file, err := os.Open(path)
-		if err != nil {
-			return nil, err
-		}
-		_, err = io.Copy(hash, file)
-		err = errors.Join(err, file.Close())
-		if err != nil {
-			return nil, err
-		}
-	}
-	settings := map[string]string{"model": fmt.Sprintf("sha256:%x", hash.Sum(nil))}
-	for _, s := range m.Spec.Settings() {
-		settings[s.Key] = fmt.Sprint(s.Value)
-		if s.Key == "labels" {
-			settings[s.Key] = fmt.Sprintf("sha256:%x", sha256.Sum256(fmt.Appendf(nil, "%q", s.Value)))
-		}
-	}
-	return settings, nil
 }

@@ -206,9 +206,6 @@ func commonFolder(records []*result.Record) (folder string) {
 	return folder
 }
 
-// Count returns the number of differences of one kind.
-func (r *Report) Count(kind Kind) int { return r.counts[kind] }
-
 // AllFailed says whether every record in both runs is an error, so that the
 // comparison proves nothing.
 func (r *Report) AllFailed() bool {

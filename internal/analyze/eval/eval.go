@@ -46,20 +46,6 @@ type Options struct {
 	Numbered bool
 }
 
-// Score scores records, which it leaves unchanged, against d.
-func Score(ctx context.Context, d *dataset.Dataset, records []*result.Record, o Options) (*Report, error) {
-	s, err := NewScorer(d, o)
-	if err != nil {
-		return nil, err
-	}
-	for _, rec := range records {
-		if err := s.Add(rec); err != nil {
-			return nil, err
-		}
-	}
-	return s.Report(ctx)
-}
-
 // Scorer gathers the predictions of one run. It serves one goroutine.
 type Scorer struct {
 	data    *dataset.Dataset

@@ -2,6 +2,7 @@ package eval
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"math"
@@ -70,7 +71,7 @@ func TestYOLOLabels(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		report, err := Score(t.Context(), d, []*result.Record{record("a.jpg", c.found)}, Options{})
+		report, err := scoreRecords(t.Context(), d, []*result.Record{record("a.jpg", c.found)}, Options{})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -99,8 +100,8 @@ func TestOrderAndBestF1(t *testing.T) {
 				rec.Detections = append(rec.Detections, detection("traffic light", 9, float64(rapid.IntRange(1, 4).Draw(rt, "score"))/4, box))
 			}
 		}
-		report, err := Score(t.Context(), d, records, Options{})
-		again, errAgain := Score(t.Context(), d, rapid.Permutation(records).Draw(rt, "order"), Options{})
+		report, err := scoreRecords(t.Context(), d, records, Options{})
+		again, errAgain := scoreRecords(t.Context(), d, rapid.Permutation(records).Draw(rt, "order"), Options{})
 		if err != nil || errAgain != nil {
 			rt.Fatal(err, errAgain)
 		}
@@ -172,4 +173,17 @@ func FuzzCOCO(f *testing.F) {
 
 func coco(images, annotations string) string {
 	return `{"images":[` + images + `],"categories":[{"id":7,"name":"Traffic_Light"}],"annotations":[` + annotations + `]}`
+}
+
+func scoreRecords(ctx context.Context, d *dataset.Dataset, records []*result.Record, o Options) (*Report, error) {
+	s, err := NewScorer(d, o)
+	if err != nil {
+		return nil, err
+	}
+	for _, rec := range records {
+		if err := s.Add(rec); err != nil {
+			return nil, err
+		}
+	}
+	return s.Report(ctx)
 }
