@@ -38,7 +38,7 @@ var ErrNone = errors.New("there are none for this processor and system")
 // Supported returns the sets that this processor can run, with the fastest last.
 func Supported() []ops.Instructions {
 	x := &cpu.X86
-	if runtime.GOARCH != "amd64" || runtime.GOOS == "windows" || !x.HasAVX2 || !x.HasFMA { // layer.h says why not Windows
+	if runtime.GOARCH != "amd64" || !x.HasAVX2 || !x.HasFMA {
 		return nil
 	}
 	sets := []ops.Instructions{ops.AVX2}

@@ -7,9 +7,20 @@
 
 #include "kernels.h"
 
-// GCC for Windows does not align the stack for the vectors that it spills.
-#if defined(__x86_64__) && !defined(_WIN32)
+#ifdef __x86_64__
 #define KERNELS_X86 1
+#endif
+
+// GCC for Windows spills vectors with instructions that need an aligned stack, but does not
+// align it (its bug 54412). These macros make the assembler write the unaligned ones. It
+// has a flag for that, -muse-unaligned-vector-move, which cgo does not allow.
+#if defined(KERNELS_X86) && defined(_WIN32) && !defined(__clang__)
+#define ASSEMBLE_AS(aligned, unaligned) __asm__(".macro " #aligned " operands:vararg\n" #unaligned " \\operands\n.endm")
+ASSEMBLE_AS(vmovaps, vmovups);
+ASSEMBLE_AS(vmovapd, vmovupd);
+ASSEMBLE_AS(vmovdqa, vmovdqu);
+ASSEMBLE_AS(vmovdqa32, vmovdqu32);
+ASSEMBLE_AS(vmovdqa64, vmovdqu64);
 #endif
 
 #define MIN(a, b) ((a) < (b) ? (a) : (b))

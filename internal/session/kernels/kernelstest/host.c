@@ -1,13 +1,10 @@
-//go:build unix
-
 #include "host.h"
 
-#include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <unistd.h>
+
+#include "system.h"
 
 #ifdef __SANITIZE_ADDRESS__
 
@@ -23,9 +20,9 @@ void test_release(void *memory) { free(memory); }
 // AddressSanitizer does not see masked loads and stores. So an ordinary build ends each
 // block at a page that cannot be touched. The first page holds the size of the mapping.
 void *test_allocate(size_t size) {
-	size_t page = getpagesize(), mapped = (size + page - 1) / page * page + 2 * page;
-	char *start = mmap(NULL, mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0);
-	if (start == MAP_FAILED || mprotect(start + mapped - page, page, PROT_NONE)) {
+	size_t page = page_size(), mapped = (size + page - 1) / page * page + 2 * page;
+	char *start = map_with_guard(mapped);
+	if (!start) {
 		abort();
 	}
 	memcpy(start, &mapped, sizeof mapped);
@@ -33,9 +30,9 @@ void *test_allocate(size_t size) {
 }
 
 void test_release(void *memory) {
-	size_t page = getpagesize();
+	size_t page = page_size();
 	size_t *start = (size_t *)((uintptr_t)memory / page * page - page);
-	munmap(start, *start);
+	unmap(start, *start);
 }
 
 #endif
@@ -53,26 +50,26 @@ typedef struct {
 	atomic_size_t next;
 } tasks;
 
-static void *take_tasks(void *argument) {
+static thread_result take_tasks(void *argument) {
 	tasks *t = argument;
 	for (size_t i = t->next++; i < t->count; i = t->next++) {
 		t->task(t->argument, i);
 	}
-	return NULL;
+	return 0;
 }
 
 static void parallel(const kernels_host *host, void (*task)(void *, size_t), void *argument, size_t count) {
 	int helper_count = host->threads - 1;
-	pthread_t helpers[helper_count + 1];
+	thread helpers[helper_count + 1];
 	tasks t = {task, argument, count, 0};
 	for (int i = 0; i < helper_count; i++) {
-		if (pthread_create(&helpers[i], NULL, take_tasks, &t)) {
+		if (!start_thread(&helpers[i], take_tasks, &t)) {
 			abort();
 		}
 	}
 	take_tasks(&t);
 	for (int i = 0; i < helper_count; i++) {
-		pthread_join(helpers[i], NULL);
+		join_thread(helpers[i]);
 	}
 }
 

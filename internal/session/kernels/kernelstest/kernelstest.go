@@ -1,5 +1,3 @@
-//go:build unix
-
 // Package kernelstest runs one layer of package kernels with no ONNX Runtime around it,
 // in memory where a step past the end of a tensor is fatal.
 package kernelstest
