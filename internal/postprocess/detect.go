@@ -2,8 +2,10 @@ package postprocess
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 
+	"ortrun/internal/base/hint"
 	"ortrun/internal/result"
 	"ortrun/internal/result/geom"
 )
@@ -44,6 +46,10 @@ func (d *Decoder) findCandidates(in batch) (err error) {
 		}
 	}
 	if len(d.candidates) == 0 && !d.head.Suppressed && d.allZero() {
+		if d.head.Quantised { // the graph shows the cause, so no picture can give a score
+			return hint.With(errors.New("every score is exactly zero, because the model's boxes and scores were quantised with one scale"),
+				"quantise the float model again with 'ortrun optimize --int8', which leaves the head in floats")
+		}
 		d.warn(ZeroScores)
 	}
 	return nil

@@ -11,7 +11,7 @@ import (
 
 // The warnings of the tasks that give a value or a colour for each pixel.
 const (
-	MatteRange   Warning = `the matte has values far outside 0..1, which were clipped; if they are logits, put {"logits": true} in MODEL.ortrun.json, and if they are depths, pass --task depth`
+	MatteRange   Warning = `the matte has values far outside 0..1; if they are logits, put {"logits": true} in MODEL.ortrun.json, and if they are depths, pass --task depth`
 	PictureRange Warning = `the picture's values do not fit the range that was assumed for them, so it is nearly all black or white; give the range in MODEL.ortrun.json, as in {"output_range": [0, 255]}`
 )
 
@@ -63,8 +63,9 @@ func (d *Decoder) lonePlane(in batch) (planes, error) {
 		}
 	}
 	activate(matte.data, d.head.Scoring)
-	if slices.Min(matte.data) < -0.5 || slices.Max(matte.data) > 1.5 {
-		d.warn(MatteRange)
+	isFarOutside := slices.Min(matte.data) < -0.5 || slices.Max(matte.data) > 1.5
+	if err := d.judgeRange(!isFarOutside, MatteRange); err != nil {
+		return matte, err
 	}
 	for i, v := range matte.data {
 		matte.data[i] = min(max(v, 0), 1)
@@ -87,8 +88,10 @@ func (d *Decoder) picture(rec *result.Record, in batch, t geom.Transform) error 
 
 	black, gain := float32(d.head.Range[0]), float32(255/(d.head.Range[1]-d.head.Range[0]))
 	darkest, brightest := (slices.Min(p.data)-black)*gain, (slices.Max(p.data)-black)*gain
-	if brightest > 8*255 || darkest < -8*255 || gain <= 1 && brightest < 2 && brightest-darkest > 0.5 {
-		d.warn(PictureRange)
+	isFarOutside := brightest > 8*255 || darkest < -8*255
+	isUnitRange := gain <= 1 && brightest < 2 && brightest-darkest > 0.5
+	if err := d.judgeRange(!isFarOutside && !isUnitRange, PictureRange); err != nil {
+		return err
 	}
 	pixels, values := make([]uint8, 3*size.X*size.Y), make([]float32, size.X)
 	for y := range size.Y {

@@ -149,6 +149,25 @@ func TestValueMaps(t *testing.T) {
 	}
 }
 
+func TestValuesFarOutsideTheirRangeFailATrial(t *testing.T) {
+	frame := stretched(image.Pt(1, 1), image.Pt(1, 1))
+	for _, task := range []result.Task{result.Matte, result.Image} {
+		head := Head{Task: task, Form: Planes, Trial: new(Trial), TaskHead: TaskHead{Range: [2]float64{0, 1}}}
+		var warnings []Warning
+		decoder := NewDecoder(head, nil, Defaults(), func(w Warning) { warnings = append(warnings, w) })
+		decode := func(value float32) error {
+			output, _ := tensor.From([]float32{value}, 1, 1, 1, 1)
+			return decoder.Decode(new(result.Record), []*tensor.Tensor{output}, 0, frame)
+		}
+		if err := decode(200); err == nil {
+			t.Errorf("%s: a senseless first answer was accepted", task)
+		}
+		if err := errors.Join(decode(0.5), decode(200)); err != nil || len(warnings) != 1 {
+			t.Errorf("%s: after a sensible answer, got %v and the warnings %q", task, err, warnings)
+		}
+	}
+}
+
 func TestPictureHasItsRangeAndOrderOfColours(t *testing.T) {
 	head := Head{Task: result.Image, Form: Planes, TaskHead: TaskHead{Range: [2]float64{-1, 1}, BGR: true}}
 	r := reading{head, nil, []int{1, 3, 1, 2}, []float32{-1, -2, 0, 0, 1, 2}, stretched(image.Pt(1, 1), image.Pt(1, 1))}

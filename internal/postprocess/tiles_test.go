@@ -102,7 +102,7 @@ func TestMergeKeepsTheWholeSkeletonAndLeavesFaintPartsOut(t *testing.T) {
 			Box:   geom.Box{X2: 10, Y2: bottom}, Keypoints: []result.Keypoint{{Point: geom.Point{Y: bottom}}},
 		}}
 	}
-	got := merged(NewDecoder(Head{}, nil, Defaults().AtMost(0.1), nil), view(0.9, 20), view(0.5, 30), view(0.2, 90))
+	got := merged(NewDecoder(Head{}, nil, Defaults().AtMost(0.1), nil), view(0.9, 20), view(0.5, 30), view(0.2, 60))
 	if len(got) != 1 || got[0].Confidence != 0.9 || got[0].Box.Y2 != 30 || got[0].Keypoints[0].Y != 30 {
 		t.Errorf("merged into %+v", got)
 	}

@@ -10,7 +10,7 @@ import (
 )
 
 // A Trial holds a reading that nobody has confirmed against its first answers.
-// Until one image has given sensible boxes, senseless ones are an error. After
+// Until one image has given a sensible answer, senseless ones are an error. After
 // that they get only a warning, so one odd picture does not stop a long job.
 // All the Decoders of a model share its Trial.
 type Trial struct{ passed atomic.Bool }
@@ -54,11 +54,24 @@ func (d *Decoder) judge(kept []candidate, highRows int) error {
 	if highRows >= pile {
 		sign = PiledBoxes
 	}
+	return hint.With(d.try(sign, sensible),
+		"'ortrun inspect' shows how the model was read. If that is right, confirm it with --family; if not, describe the head in a MODEL.ortrun.json, which 'ortrun inspect --write' starts")
+}
+
+// judgeRange is [Decoder.judge] for values that must lie in a range. sign says what it means if they do not.
+func (d *Decoder) judgeRange(fits bool, sign Warning) error {
+	if fits {
+		sign = ""
+	}
+	return d.try(sign, fits)
+}
+
+// try puts one answer to the trial. sign is "" if it shows none.
+func (d *Decoder) try(sign Warning, sensible bool) error {
 	trial := d.head.Trial
 	switch {
 	case sign != "" && trial != nil && !trial.passed.Load():
-		return hint.With(fmt.Errorf("the first answers make no sense: %s", sign),
-			"'ortrun inspect' shows how the model was read. If that is right, confirm it with --family; if not, describe the head in a MODEL.ortrun.json, which 'ortrun inspect --write' starts")
+		return fmt.Errorf("the first answers make no sense: %s", sign)
 	case sign != "":
 		d.warn(sign)
 	case sensible && trial != nil:

@@ -128,10 +128,7 @@ func (d *Decoder) coordinates(in batch, input image.Point) ([]result.Keypoint, e
 		}
 		points = append(points, result.Keypoint{Point: p, Visible: 1})
 	}
-	if 2*outside > len(points) {
-		d.warn(LandmarkRange)
-	}
-	return points, nil
+	return points, d.judgeRange(2*outside <= len(points), LandmarkRange)
 }
 
 // heatmapPeaks finds each landmark at the peak of its plane, moved a quarter of a

@@ -139,11 +139,11 @@ func TestLabelsAndNotes(t *testing.T) {
 	}{
 		"80 unnamed":   {yolo(84), nil, "bicycle", ""},
 		"only numbers": {yolo(6).Meta("names", "{0: '0', 1: '1'}"), nil, "1", ""},
-		"too few":      {yolo(84), []string{"a"}, "1", "1 labels (flag) for the model's 80 classes"},
+		"with gaps":    {yolo(84), []string{"", "a"}, "a", "2 labels (flag) for the model's 80 classes"},
+		"background":   {yolo(6), []string{"__background__", "a", "b"}, "b", ""},
 		"broken":       {yolo(7).Meta("names", "{0: "), nil, "1", "names is ignored"},
 		"91 unnamed":   {detr("labels", "dets", 91), nil, "person", "91 category ids"},
 		"80 for 91":    {detr("labels", "dets", 91), labels.COCO(), "person", "91 category ids"},
-		"91 for 80":    {yolo(84), labels.COCO91(), "person", "most names will be wrong"},
 		"1000 unnamed": {giving(1, 1000), nil, "goldfish", ""},
 	} {
 		spec, err := resolve(t, c.model, Overrides{Labels: c.labels, Pixels: "unit"})
@@ -152,6 +152,15 @@ func TestLabelsAndNotes(t *testing.T) {
 		}
 		if notes := strings.Join(spec.Notes, "\n"); spec.Names()[1] != c.second || !strings.Contains(notes, c.note) || (notes == "") != (c.note == "") {
 			t.Errorf("%s: class 1 is %q, with notes %q", name, spec.Names()[1], notes)
+		}
+	}
+}
+
+func TestLabelsThatMayBeShiftedAreRefused(t *testing.T) {
+	for _, names := range [][]string{{"a"}, labels.COCO91(), labels.COCO()[1:]} {
+		_, err := resolve(t, yolo(84), Overrides{Labels: names, Pixels: "unit"})
+		if err == nil || !strings.Contains(err.Error(), "which of its 80 classes") {
+			t.Errorf("%d labels: got %v", len(names), err)
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package family
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -51,11 +52,28 @@ func (r *resolver) chooseLabels() {
 	case names == 2 && classes == 1 && h.Layout.Width(post.PartBackground) > 0: // the list starts with the background
 		r.Labels = r.Labels[1:]
 	case classes == 0 || names == classes:
-	case min(names, classes) == 80 && max(names, classes) >= 90 && max(names, classes) <= 92:
-		r.notef("there are %d labels for the model's %d classes: COCO has 91 category ids with gaps for its 80 classes, so most names will be wrong", names, classes)
+	case names == classes+1 && strings.EqualFold(strings.Trim(r.Labels[0], "_"), "background"):
+		r.Labels = r.Labels[1:]
 	default:
-		r.notef("there are %d labels (%s) for the model's %d classes, so names may be wrong", names, r.origins["labels"].Source, classes)
+		r.doubtLabels(names, classes)
 	}
+}
+
+// doubtLabels deals with a list of another length than the classes, whose names may all be
+// one place off. It is taken only if the user has stored it, or if its gaps show that it has ids.
+func (r *resolver) doubtLabels(names, classes int) {
+	origin := r.origins["labels"]
+	isStored := origin.byUser && origin != fromFlag
+	hasIDs := names < classes && slices.Contains(r.Labels, "")
+	if isStored || hasIDs {
+		r.notef("there are %d labels (%s) for the model's %d classes, so names may be wrong", names, origin.Source, classes)
+		return
+	}
+	how := fmt.Sprintf(`give --labels one name for each class, or put the list in %s as "labels" to use it as it is`, r.sidecarName())
+	if min(names, classes) == 80 && max(names, classes) >= 90 && max(names, classes) <= 92 {
+		how = "COCO has 91 category ids with gaps for its 80 classes; " + how
+	}
+	r.ask(fmt.Sprintf("which of its %d classes the %d labels (%s) name", classes, names, origin.Source), how)
 }
 
 // usualLabels returns the names of the dataset that has as many classes as the model, or nil.

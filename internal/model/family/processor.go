@@ -125,17 +125,15 @@ func (r *resolver) addProcessor() error {
 	}
 	o := config.overrides(min(r.image.size[0], r.image.size[1]) > 0)
 
-	const check = "so the model's input may differ from that of transformers; 'ortrun inspect' shows what is done"
 	base := filepath.Base(file.path)
 	switch {
+	case len(config.unsupported) > 0:
+		r.configDoubt = fmt.Sprintf("%s sets %.200s, which ortrun does not apply", base, strings.Join(config.unsupported, ", "))
 	case kind != &unknownProcessor:
 	case name == "":
-		r.notef("%s does not name its processor, %s", base, check)
+		r.notef("%s does not name its processor, so its keys get their usual meanings; 'ortrun inspect' shows what is done", base)
 	default:
-		r.notef("%s names the processor %.60q, which ortrun does not know, %s", base, name, check)
-	}
-	if len(config.unsupported) > 0 {
-		r.notef("%s sets %.200s, which ortrun does not apply, %s", base, strings.Join(config.unsupported, ", "), check)
+		r.configDoubt = fmt.Sprintf("%s names the processor %.60q, which ortrun does not know", base, name)
 	}
 	return r.addConfigSource(o, file)
 }

@@ -128,6 +128,18 @@ func (r *resolver) checkSize() {
 	}
 }
 
+// checkProcessor has the user confirm a recipe that ortrun took from config files that it does not wholly understand.
+func (r *resolver) checkProcessor() {
+	switch {
+	case r.configDoubt == "" || r.origins["resize"].byUser:
+	case r.userGivesScaling():
+		r.notef("%s, so the model's input may differ from that of transformers; 'ortrun inspect' shows what is done", r.configDoubt)
+	default:
+		how := fmt.Sprintf("if the steps that 'ortrun inspect' shows are those of the model's own code, confirm them with --resize %s", r.Recipe.Resize)
+		r.ask("whether its pixels are prepared as in transformers ("+r.configDoubt+")", how)
+	}
+}
+
 // checkPixels asks for what is unknown of the recipe, and says what is assumed.
 func (r *resolver) checkPixels(weights measurement) {
 	recipe := &r.Recipe
@@ -138,6 +150,7 @@ func (r *resolver) checkPixels(weights measurement) {
 		r.origins["resize"] = fromFamily // their sizes follow from the picture's
 	}
 	r.checkSize()
+	r.checkProcessor()
 
 	var unknown, assumed []string
 	for _, s := range []struct{ key, what, value string }{

@@ -92,11 +92,20 @@ type resolver struct {
 	output *layout.Reading // of any other model
 	shown  layout.Evidence // for the task of such a model
 
-	open []openPoint // what is not known
+	open        []openPoint // what is not known
+	configDoubt string      // why the pixels may differ from those of the processor in the config files
 }
 
 func newResolver(m *onnx.Model) *resolver {
 	return &resolver{Spec: &Spec{origins: map[string]Origin{}}, file: m, graph: layout.NewGraph(m.Graph)}
+}
+
+// tryRange holds the range of a matte, a picture or landmarks against the first answers, unless the user gave it.
+func (r *resolver) tryRange() {
+	hasRange := r.Task == result.Matte || r.Task == result.Image || r.Task == result.Landmarks
+	if hasRange && !r.origins["output_range"].byUser && !r.origins["logits"].byUser {
+		r.Head.Trial = new(postprocess.Trial)
+	}
 }
 
 // Resolve works out m's Spec. If the outputs can be read but a setting is unknown, the
@@ -112,6 +121,7 @@ func Resolve(m *onnx.Model, flags Overrides) (*Spec, error) {
 		}
 	}
 	r.finishTask()
+	r.tryRange()
 	r.chooseLabels()
 	r.noteUnread()
 	switch {
