@@ -20,7 +20,7 @@ import (
 
 // These tests take a checkpoint the whole way, from its name and a photo to a record.
 
-// How near an answer must be to its library's.
+// How near an answer in float32 must be to its library's.
 const (
 	probabilityTolerance = 0.0002
 	leastCosine          = 0.999999
@@ -35,7 +35,7 @@ const (
 func checkRecords(t *testing.T, model, records, photos string) {
 	t.Helper()
 	p, err := predict.Load(t.Context(), predict.Options{
-		Model: model, Workers: 1,
+		Model: model, Workers: 1, Precision: predict.Float32,
 		Warn: func(warning postprocess.Warning) { t.Errorf("it warns: %s", warning) },
 	})
 	if err != nil {

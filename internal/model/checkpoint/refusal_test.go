@@ -38,7 +38,8 @@ func smallNames(t testing.TB) (names []string) {
 	for _, entry := range entries {
 		names = append(names, entry.Name())
 	}
-	return names
+	const withTokenizers = "../../../prompt/testdata/small/" // OWL has no answers without prompts
+	return append(names, withTokenizers+"owlvit", withTokenizers+"owlv2")
 }
 
 // withKey returns the checkpoint with one key of its config set. Dots lead into nested objects.
