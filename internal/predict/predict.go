@@ -149,7 +149,9 @@ func (p *Predictor) streamThresholds() postprocess.Options {
 	if !p.opts.Tracked {
 		return p.thresholds
 	}
-	return p.thresholds.AtMost(max(track.LowConfidence, p.Spec.Floor))
+	// Where a model's makers report lower scores than is usual, a faint object's are lower too.
+	faint := track.LowConfidence * min(p.Spec.Thresholds().Conf/postprocess.Defaults().Conf, 1)
+	return p.thresholds.AtMost(max(faint, p.Spec.Floor))
 }
 
 // Plan returns the choices that were made when the model was loaded.

@@ -172,14 +172,19 @@ func TestEachUseOfUnknownCharactersIsWarnedOf(t *testing.T) {
 	}
 }
 
+// skipIfRefused skips a test where the hub is out of reach, or is a mirror that lacks the model.
+func skipIfRefused(t *testing.T, name string) {
+	if _, err := new(hub.Client).Resolve(t.Context(), name); err != nil {
+		testenv.NotApplicable(t, err.Error())
+	}
+}
+
 // eachServedModel runs a test on each trained model that the hub gives us. The first run downloads 2.9 GB.
 func eachServedModel(t *testing.T, test func(t *testing.T, name, dir string)) {
 	for _, dir := range must(filepath.Glob("testdata/served/*/*")) {
 		name := "hf:" + strings.TrimPrefix(filepath.ToSlash(dir), "testdata/served/")
 		t.Run(filepath.Base(dir), func(t *testing.T) {
-			if _, err := new(hub.Client).Resolve(t.Context(), name); err != nil {
-				testenv.NotApplicable(t, err.Error())
-			}
+			skipIfRefused(t, name)
 			test(t, name, dir)
 		})
 	}

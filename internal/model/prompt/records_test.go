@@ -2,6 +2,7 @@ package prompt_test
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -15,6 +16,7 @@ import (
 	"ortrun/internal/base/atomicfile"
 	"ortrun/internal/base/testenv"
 	"ortrun/internal/media/imageio"
+	"ortrun/internal/media/source"
 	"ortrun/internal/model/checkpoint"
 	"ortrun/internal/model/prompt"
 	"ortrun/internal/postprocess"
@@ -22,6 +24,7 @@ import (
 	"ortrun/internal/result"
 	"ortrun/internal/session"
 	"ortrun/internal/session/ortlib/ortlibtest"
+	"ortrun/models"
 )
 
 // These tests take a model the whole way, from its name, some prompts and a photo to a record.
@@ -42,7 +45,7 @@ func load(t *testing.T, opts predict.Options) (*predict.Predictor, *[]string) {
 	t.Helper()
 	must(0, session.Start(ortlibtest.Library(t), false))
 	warnings := new([]string)
-	opts.Precision = predict.Float32
+	opts.Precision = cmp.Or(opts.Precision, predict.Float32)
 	opts.Warn = func(warning postprocess.Warning) { *warnings = append(*warnings, string(warning)) }
 	p, err := predict.Load(t.Context(), opts)
 	if err != nil {
@@ -131,6 +134,37 @@ func TestTrainedModelsEqualTransformers(t *testing.T) {
 	})
 }
 
+// These logits are from transformers' default processor, which resizes a little otherwise than Pillow.
+func TestSigLIPsLogitsHoldAtTheDefaultPrecision(t *testing.T) {
+	opts := withPrompts(models.Search, "an astronaut", "a cat", "a cup of coffee", "a bicycle")
+	opts.Precision = predict.Auto
+	skipIfRefused(t, opts.Model)
+	p, _ := load(t, opts)
+	for name, want := range map[string][]float64{
+		"astronaut.jpg": {0.745, -15.369, -16.725, -14.407},
+		"chelsea.jpg":   {-13.451, -1.704, -13.116, -13.678},
+		"coffee.jpg":    {-17.377, -15.769, -1.693, -12.647},
+	} {
+		classes := must(p.Predict(t.Context(), photo(t, name))).Classes
+		worst := 0.0
+		for _, class := range classes {
+			worst = max(worst, math.Abs(math.Log(class.Confidence/(1-class.Confidence))-want[class.Class]))
+		}
+		if t.Logf("%s: the logits are within %.4f", name, worst); len(classes) != len(want) || !(worst < 0.02) {
+			t.Errorf("%s gives %v, want the logits %v", name, classes, want)
+		}
+	}
+}
+
+func TestOWLsBoxesHoldAtTheDefaultPrecision(t *testing.T) {
+	dir := "testdata/served/google/owlvit-base-patch32"
+	opts := withPrompts(models.Finder, readAnswers(t, dir).Prompts...)
+	opts.Precision = predict.Auto
+	skipIfRefused(t, opts.Model)
+	p, _ := load(t, opts)
+	checkRecords(t, p, dir)
+}
+
 func TestSigLIPInTwoFilesNeedsItsTwoNumbers(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "model")
 	must(0, os.CopyFS(dir, os.DirFS(small("siglip"))))
@@ -206,4 +240,23 @@ func unit(vector []float32) []float32 {
 		vector[i] /= float32(math.Sqrt(squares))
 	}
 	return vector
+}
+
+// OWL's makers report boxes from 0.1, which for other models is the score of a faint object.
+func TestATrackerGetsOWLsFaintBoxes(t *testing.T) {
+	opts := withPrompts(models.Finder, "nasa badge", "rocket")
+	opts.Tracked = true
+	skipIfRefused(t, opts.Model)
+	p, _ := load(t, opts)
+	weakest := 1.0
+	photos := source.Walk(source.Options{Args: []string{testenv.Root("testdata", "photos", "astronaut.jpg")}})
+	must(0, p.Stream(t.Context(), photos, func(o *predict.Output) error {
+		for _, found := range o.Record.Detections {
+			weakest = min(weakest, found.Confidence)
+		}
+		return nil
+	}))
+	if weakest < 0.04 || weakest >= 0.1 {
+		t.Errorf("the weakest box scores %v, want from 0.04 to 0.1", weakest)
+	}
 }
