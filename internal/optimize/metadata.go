@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"ortrun/internal/model/family"
-	"ortrun/internal/onnx"
 )
 
 // storeSpec writes into the new model's metadata how it is to be fed and read.
@@ -27,10 +26,10 @@ func storeSpec(x *exact, old *family.Spec) error {
 			m.SetMeta("args", strings.Replace(args, "'dynamic': False", "'dynamic': True", 1))
 		}
 	}
-	spec, err := storeSettings(m, settings)
+	spec, err := family.Store(m, settings)
 	if err == nil && !slices.Equal(spec.Labels, old.Labels) {
 		settings.Labels = old.Labels
-		spec, err = storeSettings(m, settings)
+		spec, err = family.Store(m, settings)
 	}
 	if err != nil {
 		return fmt.Errorf("the rewritten model cannot be read as the original is: %v", err) //nolint:errorlint // its hint is about flags that cannot help
@@ -47,14 +46,4 @@ func storeSpec(x *exact, old *family.Spec) error {
 		return errors.New("the rewritten model's outputs would not be decoded as the original's are")
 	}
 	return nil
-}
-
-// storeSettings returns the Spec that m has once the settings are in its metadata.
-func storeSettings(m *onnx.Model, settings family.Overrides) (*family.Spec, error) {
-	data, err := settings.JSON()
-	if err != nil {
-		return nil, err
-	}
-	m.SetMeta(family.MetadataKey, string(data))
-	return family.Resolve(m, family.Overrides{AllowUnknown: true})
 }

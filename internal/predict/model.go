@@ -154,15 +154,7 @@ func storeSpec(file *onnx.Model, spec *family.Spec) error {
 	if err != nil {
 		return err
 	}
-	data, err := settings.JSON()
-	if err != nil {
-		return err
-	}
-	file.Metadata = slices.Clone(file.Metadata)
-	file.SetMeta(family.MetadataKey, string(data))
-	alone := *file
-	alone.Path = "" // so that no file beside it is read
-	stored, err := family.Resolve(&alone, family.Overrides{AllowUnknown: true})
+	stored, err := family.Store(file, settings)
 	if err != nil {
 		return fmt.Errorf("the model's settings cannot be stored in its file: %v", err) //nolint:errorlint // its hint is about flags
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"regexp"
+	"slices"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -77,6 +78,20 @@ func (s *Spec) blank() string {
 		return "first"
 	}
 	return "last"
+}
+
+// Store puts settings into a model's metadata. It returns the Spec that the model then gives
+// by itself, with none of the files that lie beside it now.
+func Store(m *onnx.Model, settings Overrides) (*Spec, error) {
+	data, err := settings.JSON()
+	if err != nil {
+		return nil, err
+	}
+	m.Metadata = slices.Clone(m.Metadata)
+	m.SetMeta(MetadataKey, string(data))
+	alone := *m
+	alone.Path = ""
+	return Resolve(&alone, Overrides{AllowUnknown: true})
 }
 
 // Draft returns a MODEL.ortrun.json for the user to edit. For a model whose outputs are
