@@ -42,7 +42,7 @@ func TestEachPrecisionHasItsOwnCachedGraph(t *testing.T) {
 	needKernels(t)
 	model, cache := wideClassifier(t), t.TempDir()
 	for _, state := range []string{"miss", "hit"} {
-		for _, precision := range []Precision{Float32, Int16} {
+		for _, precision := range []Precision{Float32, Int16, Int8} {
 			opts := Options{Precision: precision}
 			opts.Session.CacheDir = cache
 			if plan := open(t, model, family.Overrides{}, opts).Plan(); plan.Precision != precision || plan.Cache != state {

@@ -17,6 +17,7 @@ type layer struct {
 	groups          int
 	pixels          int // or tokens, of one image's output, by estimate
 	quantised       bool
+	ragged          bool // some range of its input channels is no multiple of ops.Int8Group
 }
 
 func (l layer) isDepthwise() bool { return l.inputs == l.groups && l.outputs == l.groups }
@@ -107,6 +108,7 @@ func (f *fuser) conv(n *onnx.Node) bool {
 	t.absorb()
 	l, in = f.sumUpsampledFirst(l, f.decoded(in), t)
 	f.define(t.value, f.convolve(l, in, t))
+	l.ragged = in.isRagged()
 	f.summary.Convolutions++
 	f.summary.count(f.arithmetic(l))
 	return true
@@ -159,9 +161,10 @@ func (f *fuser) eachGroup(l layer, in view, emit func(group) string) view {
 	inputs, outputs := l.inputs/groups, l.outputs/groups
 	for i := range groups {
 		g := group{Layer: newLayer(f.method(l), outputs), weights: l.weights, first: i * outputs}
+		source := in.slice(i*inputs, inputs)
+		l.ragged = source.isRagged()
 		g.Arithmetic = f.arithmetic(l)
 		setWindow(g.Layer, l.window)
-		source := in.slice(i*inputs, inputs)
 		// A model's first layer reads the picture's planes as they are, and the change of layout is then pruned.
 		planes := f.planes[source.parts[0].tensor]
 		rounds := g.Arithmetic == ops.Int16 || g.Arithmetic == ops.Int8

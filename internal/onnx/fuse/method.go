@@ -9,6 +9,7 @@ import (
 // answer depends on the images before it or beside it. The limits were found by measuring.
 const (
 	leastUses          = 32 // products for each value that is rounded
+	leastGroupedUses   = 64
 	leastRounded       = 16 // input channels
 	leastInt8Filter    = 64 // weights
 	leastInt16Winograd = 32 // channels
@@ -41,10 +42,15 @@ func (f *fuser) directArithmetic(l layer) ops.Arithmetic {
 		return ops.Bytes
 	case f.opts.Narrowest == ops.Float32 || l.isDepthwise() || uses < leastUses || inputs < leastRounded:
 		return ops.Float32
-	case f.opts.Narrowest == ops.Int8 && f.opts.Instructions.HasVNNI() && !f.isDelicate(l):
+	case f.opts.Narrowest == ops.Int8 && !f.isDelicate(l) && (f.opts.Instructions.HasVNNI() || l.suitsGroups(uses)):
 		return ops.Int8
 	}
 	return ops.Int16
+}
+
+// suitsGroups says whether a processor without VNNI gains from int8, for which it must rotate whole groups of channels.
+func (l layer) suitsGroups(uses int) bool {
+	return !l.ragged && l.inputs/l.groups%ops.Int8Group == 0 && uses >= leastGroupedUses
 }
 
 // isDelicate says whether a layer needs more than 8 bits. The first layer reads the picture itself, and

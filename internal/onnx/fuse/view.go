@@ -194,3 +194,7 @@ func (f *fuser) enter(name string, channels int, elem onnx.ElemType) view {
 
 // channelsLast returns the shape [N, H, W, C] for one that is [N, C, H, W].
 func channelsLast(s graph.Shape) graph.Shape { return graph.Shape{s[0], s[2], s[3], s[1]} }
+
+func (v view) isRagged() bool {
+	return slices.ContainsFunc(v.parts, func(p part) bool { return p.count%ops.Int8Group != 0 })
+}

@@ -32,8 +32,10 @@ func (f *fuser) winogradSaving(l layer) int {
 // leastWinogradChannels is the width from which the transforms cost less than they save over a direct product.
 func (f *fuser) leastWinogradChannels(direct ops.Arithmetic) int {
 	switch {
-	case direct == ops.Int8:
+	case direct == ops.Int8 && f.opts.Instructions.HasVNNI():
 		return 128
+	case direct == ops.Int8:
+		return 64
 	case direct == ops.Bytes && f.opts.Instructions.HasVNNI():
 		return 64
 	case direct == ops.Bytes:

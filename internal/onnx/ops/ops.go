@@ -73,9 +73,12 @@ type Arithmetic int64
 const (
 	Float32 Arithmetic = iota
 	Int16              // its tensors are floats, which it rounds during the run
-	Int8               // the same; it needs VNNI
+	Int8               // the same; without VNNI, each source must be a multiple of Int8Group channels
 	Bytes              // its tensors are uint8 and its weights int8, as in a quantised file
 )
+
+// Int8Group is how many channels a processor without VNNI adds up in 16 bits.
+const Int8Group = 32
 
 var arithmeticPrefixes = [...]string{"", "Int16", "Int8", "Q"}
 

@@ -106,9 +106,7 @@ INLINE floats scale_by_power(floats v, floats whole) { return (floats)((ints)v +
 
 INLINE ints dot_int16(ints a, ints b, ints sum) { return sum + (ints)_mm256_madd_epi16((__m256i)a, (__m256i)b); }
 
-INLINE ints dot_int8(ints a, ints b, ints sum) {
-	return sum + (ints)_mm256_madd_epi16(_mm256_maddubs_epi16((__m256i)a, (__m256i)b), _mm256_set1_epi16(1));
-}
+INLINE shorts dot_pairs(ints a, ints b) { return (shorts)_mm256_maddubs_epi16((__m256i)a, (__m256i)b); }
 
 // These two are assembly so that the compiler is not allowed VNNI anywhere else.
 INLINE ints dot_int16_vnni(ints a, ints b, ints sum) {

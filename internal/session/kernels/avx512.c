@@ -92,9 +92,7 @@ INLINE floats scale_by_power(floats v, floats whole) { return _mm512_scalef_ps(v
 
 INLINE ints dot_int16(ints a, ints b, ints sum) { return sum + (ints)_mm512_madd_epi16((__m512i)a, (__m512i)b); }
 
-INLINE ints dot_int8(ints a, ints b, ints sum) {
-	return sum + (ints)_mm512_madd_epi16(_mm512_maddubs_epi16((__m512i)a, (__m512i)b), _mm512_set1_epi16(1));
-}
+INLINE shorts dot_pairs(ints a, ints b) { return (shorts)_mm512_maddubs_epi16((__m512i)a, (__m512i)b); }
 
 // These two are assembly so that the compiler is not allowed VNNI anywhere else.
 INLINE ints dot_int16_vnni(ints a, ints b, ints sum) {

@@ -35,9 +35,7 @@ func eachKind(t *testing.T, test func(*testing.T, kind, ops.Instructions)) {
 	t.Helper()
 	eachSet(t, func(t *testing.T, set ops.Instructions) {
 		for _, k := range kinds {
-			if k.arithmetic != ops.Int8 || set.HasVNNI() {
-				t.Run(k.String(), func(t *testing.T) { test(t, k, set) })
-			}
+			t.Run(k.String(), func(t *testing.T) { test(t, k, set) })
 		}
 	})
 }
@@ -231,6 +229,23 @@ func TestInt16SumsCannotOverflow(t *testing.T) {
 				filters := slices.Concat(slices.Repeat([]float32{3}, channels), make([]float32, channels))
 				// Here every rounding errs the same way, by up to half a step in each value.
 				pointwise(ops.Int16, channels, patches, filters).check(t, set, 1e-4+math.Sqrt(float64(channels))/32767)
+			}
+		}
+	})
+}
+
+// The same holds for int8, in which a processor without VNNI keeps sums of 16 bits.
+func TestInt8SumsCannotOverflow(t *testing.T) {
+	eachSet(t, func(t *testing.T, set ops.Instructions) {
+		g := generator{Rand: rand.New(rand.NewPCG(1, 1))}
+		for _, channels := range []int{32, 64, 96, 256} {
+			for range 50 {
+				filter := fill(channels, func() float32 { return float32(g.oneOf(-1, 1)) }) // which gets equal gains
+				patches := slices.Clone(filter)
+				for _, weight := range filter {
+					patches = append(patches, -weight)
+				}
+				pointwise(ops.Int8, channels, patches, filter).check(t, set, 2e-2)
 			}
 		}
 	})

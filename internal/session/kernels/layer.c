@@ -36,6 +36,17 @@ static bool has_whole_pairs(const kernels_spec *spec) {
 	return true;
 }
 
+static bool has_whole_groups(const kernels_spec *spec) {
+	for (int64_t i = 0; i < spec->source_count; i++) {
+		if (spec->sources[i].count % GROUP_VALUES != 0) {
+			return false;
+		}
+	}
+	return true;
+}
+
+static bool has_vnni(const kernels_spec *spec) { return spec->instructions == KERNELS_AVX2_VNNI || spec->instructions == KERNELS_AVX512_VNNI; }
+
 static int64_t count_inputs(const kernels_spec *spec) {
 	int64_t inputs = 0;
 	for (int64_t i = 0; i < spec->source_count; i++) {
@@ -95,8 +106,8 @@ const char *kernels_check(const kernels_spec *spec) {
 	}
 	bool valid = is_valid(spec->y) && is_valid(spec->x) && is_within(spec->outputs, 1, MAX_CHANNELS) &&
 	             is_within(spec->arithmetic, KERNELS_FLOAT32, KERNELS_BYTES) && is_within(spec->residual_first, 0, MAX_CHANNELS);
-	bool vnni = spec->instructions == KERNELS_AVX2_VNNI || spec->instructions == KERNELS_AVX512_VNNI;
-	bool conflicts = (spec->arithmetic == KERNELS_BYTES && spec->residual) || (spec->arithmetic == KERNELS_INT8 && !vnni);
+	bool grouped = spec->arithmetic == KERNELS_INT8 && !has_vnni(spec);
+	bool conflicts = (spec->arithmetic == KERNELS_BYTES && spec->residual) || (grouped && !has_whole_groups(spec));
 	if (!find_set(spec->instructions) || !valid || conflicts || !is_supported(spec)) {
 		return "there is no kernel for the layer";
 	}
@@ -133,7 +144,7 @@ static int64_t filter_words(const layer *layer) {
 	switch (spec->method) {
 	case KERNELS_CONV:
 	case KERNELS_LINEAR:
-		return divide_up(taps * layer->values, in_word);
+		return divide_up(taps * layer->values, in_word) + (layer->grouped ? taps * layer->values / GROUP_VALUES : 0);
 	case KERNELS_WINOGRAD_CONV: // whose points are int16 even for bytes
 		return divide_up(layer->values, MIN(in_word, 2));
 	case KERNELS_PLANAR_CONV:
@@ -144,7 +155,8 @@ static int64_t filter_words(const layer *layer) {
 
 int64_t kernels_set_up(layer *l, const kernels_spec *spec, const void *packed) {
 	*l = (layer){.spec = spec, .set = find_set(spec->instructions), .inputs = count_inputs(spec)};
-	l->vnni = spec->instructions == KERNELS_AVX2_VNNI || spec->instructions == KERNELS_AVX512_VNNI;
+	l->vnni = has_vnni(spec);
+	l->grouped = spec->arithmetic == KERNELS_INT8 && !l->vnni;
 	l->bytes = spec->arithmetic == KERNELS_BYTES;
 	l->rounds = spec->arithmetic == KERNELS_INT16 || spec->arithmetic == KERNELS_INT8;
 	l->element = l->bytes ? 1 : sizeof(float);

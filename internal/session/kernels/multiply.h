@@ -15,11 +15,15 @@
 //
 // The last two terms are each summed once, for a whole patch or a whole filter. Of each four words
 // the first two are paired, which leaves three multiplications. The sums are exactly the same.
+//
+// Without VNNI, widening the products of bytes to 32 bits takes a second multiplication. The grouped
+// product adds up GROUP_WORDS words in 16 bits, and widens only then. Rounding keeps those sums in range.
+// A word before each group of a filter starts them, and takes back the 128 that stands for zero in a patch.
 
 enum { TILE_ROWS = 5 };   // a product's rows are a multiple of this
 enum { PAIRED_WORDS = 4 }; // and a paired product's pieces a multiple of this
 
-typedef enum { FLOAT32, PLANAR_FLOAT32, INT16, INT16_VNNI, INT16_PAIRED, INT8, INT8_VNNI } arithmetic;
+typedef enum { FLOAT32, PLANAR_FLOAT32, INT16, INT16_VNNI, INT16_PAIRED, INT8, INT8_VNNI, INT8_GROUPED } arithmetic;
 
 // A product has a row for each patch. A patch need not lie in one place: it is a list of
 // pieces, such as the pixels of a window, and each is read where it is.
@@ -77,6 +81,8 @@ INLINE floats accumulate(arithmetic type, floats a, floats b, floats sum) {
 		return (floats)dot_int8((ints)a, (ints)b, (ints)sum);
 	case INT8_VNNI:
 		return (floats)dot_int8_vnni((ints)a, (ints)b, (ints)sum);
+	case INT8_GROUPED:
+		return (floats)((shorts)sum + dot_pairs((ints)a, (ints)b));
 	default:
 		return multiply_add(a, b, sum);
 	}
@@ -107,7 +113,7 @@ INLINE void multiply_word(arithmetic type, int rows, int width, const char *cons
 		floats word = splat_word(starts[r] + at);
 		UNROLLED for (int v = 0; v < width; v++) {
 			sums[r][v] = accumulate(type, word, weights[v], sums[r][v]);
-			sums[r][v] = type == INT16_PAIRED ? in_order(sums[r][v]) : sums[r][v];
+			sums[r][v] = type == INT16_PAIRED || type == INT8_GROUPED ? in_order(sums[r][v]) : sums[r][v];
 		}
 	}
 }
@@ -127,6 +133,24 @@ INLINE void multiply_pair(int rows, int width, const char *const *starts, int64_
 	}
 }
 
+// multiply_group takes the steps of one group. Its own sums fill the registers, so the tile's are in memory.
+INLINE void multiply_group(int rows, int width, const char *const *starts, int64_t at, const float *filters, volatile tile_sums sums) {
+	tile_sums halves;
+	UNROLLED for (int r = 0; r < rows; r++) {
+		UNROLLED for (int v = 0; v < width; v++) {
+			halves[r][v] = load(filters + v * LANES);
+		}
+	}
+	UNROLLED for (int word = 0; word < GROUP_WORDS; word++) {
+		multiply_word(INT8_GROUPED, rows, width, starts, at + 4 * word, filters + (1 + word) * width * LANES, halves);
+	}
+	UNROLLED for (int r = 0; r < rows; r++) {
+		UNROLLED for (int v = 0; v < width; v++) {
+			sums[r][v] = (floats)dot_int16((ints)halves[r][v], (ints){0} + 0x10001, (ints)sums[r][v]);
+		}
+	}
+}
+
 INLINE void store_tile(arithmetic type, int rows, int width, const product *p, int64_t row, tile_sums sums) {
 	float *to = p->sums + row * p->channels;
 	int64_t channels = p->channels;
@@ -136,7 +160,7 @@ INLINE void store_tile(arithmetic type, int rows, int width, const product *p, i
 			floats scale = splat(p->row_scales[row + r]);
 			UNROLLED for (int v = 0; v < width; v++) {
 				floats sum = to_floats((ints)sums[r][v]);
-				if (type == INT8 || type == INT8_VNNI) {
+				if (type == INT8_VNNI) {
 					sum = multiply_add(splat(p->row_terms[row + r]), load(filter_terms + v * LANES), sum);
 				}
 				sums[r][v] = in_order(sum * scale * load(filter_scales + v * LANES));
@@ -172,6 +196,16 @@ INLINE void multiply_tile(arithmetic type, int rows, int width, const product *p
 		}
 		int64_t at = 0, end = planar ? 4 : p->lengths[piece];
 		int step_words = type == INT16_PAIRED ? PAIRED_WORDS : 1;
+		for (; type == INT8_GROUPED && at != end; at += GROUP_VALUES, filters += (1 + GROUP_WORDS) * width * LANES) {
+			multiply_group(rows, width, starts, at, filters, sums);
+			EACH(3) {
+				__builtin_prefetch(ahead, 0, 2);
+				ahead += (1 + GROUP_WORDS) / 3 * step;
+			}
+		}
+		if (type == INT8_GROUPED) {
+			continue;
+		}
 		do {
 			UNROLLED for (int word = 0; word < step_words; word++) {
 				if (type != INT16_PAIRED || word >= 2) {
@@ -250,12 +284,13 @@ SEPARATE void multiply_int16_vnni(const product *p) { multiply_as(INT16_VNNI, *p
 SEPARATE void multiply_int16_paired(const product *p) { multiply_as(LANES == 16 ? INT16_PAIRED : INT16_VNNI, *p); }
 SEPARATE void multiply_int8(const product *p) { multiply_as(INT8, *p); }
 SEPARATE void multiply_int8_vnni(const product *p) { multiply_as(INT8_VNNI, *p); }
+SEPARATE void multiply_int8_grouped(const product *p) { multiply_as(INT8_GROUPED, *p); }
 
 static void multiply(const product *p) {
 	static void (*const functions[])(const product *) = {
 		[FLOAT32] = multiply_floats,        [PLANAR_FLOAT32] = multiply_planar,     [INT16] = multiply_int16,
 		[INT16_VNNI] = multiply_int16_vnni, [INT16_PAIRED] = multiply_int16_paired, [INT8] = multiply_int8,
-		[INT8_VNNI] = multiply_int8_vnni,
+		[INT8_VNNI] = multiply_int8_vnni,   [INT8_GROUPED] = multiply_int8_grouped,
 	};
 	functions[p->type](p);
 }
@@ -278,7 +313,7 @@ static arithmetic type_of(const layer *layer) {
 	if (spec->arithmetic == KERNELS_INT16 || spec->method == KERNELS_WINOGRAD_CONV) {
 		return int16_type(layer, layer->values);
 	}
-	return layer->vnni ? INT8_VNNI : INT8;
+	return layer->vnni ? INT8_VNNI : layer->grouped ? INT8_GROUPED : INT8;
 }
 
 // product_of starts the product with one of a layer's matrices, for so many channels from first on.

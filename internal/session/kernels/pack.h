@@ -65,13 +65,39 @@ static void choose_gains(filters *f) {
 			}
 		}
 	}
-	int rotated = rotated_vectors(layer->spec);
+	int rotated = rotated_vectors(layer);
 	uint32_t noise = 1;
 	for (int64_t c = 0; c < f->values; c++) {
 		noise = noise * 1664525 + 1013904223;
 		float gain = sqrtf(layer->gains[c]);
 		layer->gains[c] = rotated && noise >> 31 ? -gain : gain;
 		f->gains[c] = gain == 0 ? 0 : 1 / (layer->gains[c] * (rotated ? rotated * LANES : 1));
+	}
+}
+
+// largest_pairs returns, for each staged filter, the largest sum of two neighbours, without its sign.
+static floats largest_pairs(const filters *f, int64_t taps) {
+	floats most[LANES] = {0};
+	for (int64_t row = 0; row < taps * LANES; row++) {
+		for (int64_t c = 0; c < f->values; c += LANES) {
+			floats v = load(f->staged + row * f->values + c);
+			most[row % LANES] = larger(most[row % LANES], absolute(v + exchange(v, 1)));
+		}
+	}
+	return reduce_rows(LARGEST, most);
+}
+
+// start_groups copies the rounded filters, and puts before each group the word that starts its sums.
+static void start_groups(const filters *f, int64_t length, char *to) {
+	for (const int8_t *group = (int8_t *)f->rounded; group < (int8_t *)f->rounded + LANES * length; group += GROUP_VALUES) {
+		uint16_t starts[2] = {0};
+		for (int i = 0; i < GROUP_VALUES; i += 4) {
+			starts[0] -= 128 * (group[i] + group[i + 1]);
+			starts[1] -= 128 * (group[i + 2] + group[i + 3]);
+		}
+		memcpy(to, starts, sizeof starts);
+		memcpy(to + sizeof starts, group, GROUP_VALUES);
+		to += sizeof starts + GROUP_VALUES;
 	}
 }
 
@@ -89,7 +115,9 @@ static void round_filters(const filters *f, const float *rows, int64_t taps, int
 		all = (measures){combine(is_int8(r.type) ? LARGEST_BITS : SUM, all.high, m.high), combine(LARGEST_BITS, all.low, m.low)};
 	}
 	floats scale = int16_coding(all, length).scale;
-	if (is_int8(r.type)) {
+	if (r.type == INT8_GROUPED) {
+		scale = grouped_coding((measures){all.high, larger(all.low, largest_pairs(f, taps))}, LONGEST_FILTER_GROUP).scale;
+	} else if (is_int8(r.type)) {
 		floats peak = combine(LARGEST_BITS, all.high, all.low);
 		scale = int8_coding((measures){peak, peak}).scale;
 	}
@@ -135,6 +163,10 @@ static void pack_matrix(const filters *f, const float *rows, int64_t taps, int64
 		narrow_filters(f, rows, taps * f->values, sizeof(int8_t));
 	} else {
 		from = (const char *)rows;
+	}
+	if (layer->grouped) {
+		start_groups(f, taps * f->values, (char *)f->staged);
+		from = (const char *)f->staged;
 	}
 	column to = find_column(layer->weights + number * layer->words * layer->padded, layer->padded, layer->words, f->first);
 	if (layer->spec->method == KERNELS_DEPTHWISE_CONV) { // as [tap][channel]

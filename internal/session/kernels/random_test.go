@@ -120,6 +120,9 @@ func (g generator) layer() (l *kt.Layer, in [4]int) {
 	for range sources {
 		l.Sources = append(l.Sources, kt.Source{First: g.oneOf(0, 0, g.IntN(20)), Count: g.channels(), Upsample: g.oneOf(1, factor)})
 	}
+	for i := 0; i < sources && g.arithmetic == ops.Int8 && !g.set.HasVNNI(); i++ {
+		l.Sources[i].Count = ops.Int8Group * g.oneOf(1, 1, 2, 3, 4)
+	}
 	if g.method == ops.PlanarConv {
 		l.Sources[0].Count = 1 + g.IntN(4)
 	}

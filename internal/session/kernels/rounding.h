@@ -10,10 +10,15 @@
 // would use up that range, so each block of channels is first rotated by a Hadamard matrix, which
 // spreads every value over its block. Filters are rotated too, so the product is unchanged.
 //
+// For a grouped product, 128 stands for zero. The 16 values that go into one sum of 16 bits are scaled to a
+// length of at most LONGEST_GROUP in a row, and LONGEST_FILTER_GROUP in a filter. Rounding adds at most 2 to
+// each, and 202 times 162 is below 2^15.
+//
 // A row with NaN or infinity gets the scale NaN, since its integers mean nothing, and even their
 // sign could pass for an answer after a ReLU.
 
 enum { LEAST_ROTATED = 128 }; // filters
+enum { LONGEST_GROUP = 200, LONGEST_FILTER_GROUP = 160 };
 enum { LONGEST_ROW = 46340, LARGEST_VALUE = 16382, MOST_ROTATED = 8 }; // the last is in vectors
 
 typedef struct {
@@ -23,28 +28,29 @@ typedef struct {
 	const float *gains; // [values], or NULL
 } rounding;
 
-INLINE bool is_int8(arithmetic type) { return type == INT8 || type == INT8_VNNI; }
+INLINE bool is_int8(arithmetic type) { return type == INT8_VNNI || type == INT8_GROUPED; }
 
 // rotated_vectors is the largest block that divides each source. A layer with few filters would
 // spend more time on rotating than on its product.
-static int rotated_vectors(const kernels_spec *spec) {
+static int rotated_vectors(const layer *layer) {
+	const kernels_spec *spec = layer->spec;
 	int64_t counts = MOST_ROTATED * LANES;
 	for (int64_t i = 0; i < spec->source_count; i++) {
 		counts |= spec->sources[i].count;
 	}
-	bool repays = spec->outputs * spec->y.kernel * spec->x.kernel >= LEAST_ROTATED * spec->y.stride * spec->x.stride;
-	return spec->arithmetic == KERNELS_INT8 && (repays || (is_pointwise(spec) && spec->outputs >= LEAST_ROTATED)) ? (counts & -counts) / LANES : 0;
+	int64_t reuse = MAX(spec->y.kernel * spec->x.kernel / (spec->y.stride * spec->x.stride), 1);
+	bool repays = layer->grouped || spec->outputs * reuse >= LEAST_ROTATED;
+	return spec->arithmetic == KERNELS_INT8 && repays ? (counts & -counts) / LANES : 0;
 }
 
-static rounding rounding_of(const layer *layer) {
-	return (rounding){type_of(layer), rotated_vectors(layer->spec), layer->values, layer->gains};
-}
+static rounding rounding_of(const layer *layer) { return (rounding){type_of(layer), rotated_vectors(layer), layer->values, layer->gains}; }
 
 // rounded_bytes is the size of a row of integers.
 INLINE int64_t rounded_bytes(rounding r) { return is_int8(r.type) ? r.values : 2 * r.values; }
 
 // Measures are gathered lane by lane. For int16 both are sums of squares. For int8 they are the bits
 // of the largest value, and of the smallest without its sign. As integers, NaN is the largest of all.
+// For a grouped product they are the largest sum of squares in a group, and the largest value without its sign.
 typedef struct {
 	floats high, low;
 } measures;
@@ -54,6 +60,19 @@ INLINE measures measure(bool int8, measures m, floats v) {
 		return (measures){(floats)larger_ints((ints)m.high, (ints)v), (floats)larger_words((words)m.low, (words)v)};
 	}
 	return (measures){multiply_add(v, v, m.low), m.high}; // two sums take turns, so that neither waits
+}
+
+// measure_group measures GROUP_VALUES values. The first two bytes of each word go into one sum, and the last two into another.
+INLINE measures measure_group(measures m, const floats v[]) {
+	floats squares = splat(0);
+	EACH(GROUP_VALUES / LANES) {
+		squares = multiply_add(v[i], v[i], squares);
+		m.low = larger(m.low, absolute(v[i]));
+	}
+	UNROLLED for (int bit = 1; bit < LANES; bit *= 2) {
+		squares = bit == 2 ? squares : squares + exchange(squares, bit);
+	}
+	return (measures){(floats)larger_words((words)m.high, (words)squares), m.low};
 }
 
 // rotate multiplies so many vectors by a Hadamard matrix, whose entries are 1 and -1.
@@ -75,7 +94,8 @@ INLINE void rotate(int count, floats v[]) {
 }
 
 // stage_row stages one row of a product, and may write a vector past its end.
-INLINE measures stage_row(bool int8, int rotated, const product *p, int64_t row, const float *gains, float *to) {
+INLINE measures stage_row(arithmetic type, int rotated, const product *p, int64_t row, const float *gains, float *to) {
+	bool int8 = type == INT8_VNNI, grouped = type == INT8_GROUPED;
 	measures m = {splat(0), splat(int8 ? -0.0f : 0)};
 	int count = rotated ? rotated : 2;
 	for (int64_t piece = 0; piece < p->piece_count; piece++) {
@@ -89,7 +109,7 @@ INLINE measures stage_row(bool int8, int rotated, const product *p, int64_t row,
 			}
 			EACH(count) {
 				store(to + at + i * LANES, v[i]);
-				m = measure(int8, m, v[i]);
+				m = !grouped ? measure(int8, m, v[i]) : i * LANES % GROUP_VALUES == 0 ? measure_group(m, v + i) : m;
 			}
 		}
 		for (; !rotated && at < length; at += LANES) {
@@ -103,6 +123,9 @@ INLINE measures stage_row(bool int8, int rotated, const product *p, int64_t row,
 	}
 	if (!rotated) {
 		store(to, splat(0));
+	}
+	if (grouped) {
+		return (measures){absolute(m.high), absolute(m.low)};
 	}
 	return int8 ? (measures){m.high, absolute(m.low)} : (measures){m.high + m.low, m.high + m.low};
 }
@@ -135,30 +158,35 @@ INLINE floats reduce_rows(reduction how, const floats rows[LANES]) {
 	return v[0];
 }
 
-INLINE measures stage_as(bool int8, int rotated, rounding r, const product *p, int64_t first, int64_t count, float *to) {
+INLINE measures stage_as(arithmetic type, int rotated, rounding r, const product *p, int64_t first, int64_t count, float *to) {
 	floats highs[LANES], lows[LANES];
 	for (int64_t i = 0; i < LANES; i++) {
-		measures m = i < count ? stage_row(int8, rotated, p, first + i, r.gains, to + i * r.values) : (measures){0};
+		measures m = i < count ? stage_row(type, rotated, p, first + i, r.gains, to + i * r.values) : (measures){0};
 		highs[i] = m.high;
 		lows[i] = m.low;
 	}
-	return (measures){reduce_rows(int8 ? LARGEST_BITS : SUM, highs), reduce_rows(LARGEST_BITS, lows)};
+	return (measures){reduce_rows(is_int8(type) ? LARGEST_BITS : SUM, highs), reduce_rows(LARGEST_BITS, lows)};
 }
 
 // stage stages up to LANES rows of a product, one after the other, and returns the measures of each in
 // a lane. For int16 those are the square of its length, and a bound on the square of its largest value.
 SEPARATE measures stage(rounding r, const product *p, int64_t first, int64_t count, float *to) {
+	if (r.type == INT8_GROUPED) {
+		return r.rotated == 8   ? stage_as(INT8_GROUPED, 8, r, p, first, count, to)
+		       : r.rotated == 4 ? stage_as(INT8_GROUPED, 4, r, p, first, count, to)
+		                        : stage_as(INT8_GROUPED, GROUP_VALUES / LANES, r, p, first, count, to);
+	}
 	switch (r.rotated) {
 	case 1:
-		return stage_as(true, 1, r, p, first, count, to);
+		return stage_as(INT8_VNNI, 1, r, p, first, count, to);
 	case 2:
-		return stage_as(true, 2, r, p, first, count, to);
+		return stage_as(INT8_VNNI, 2, r, p, first, count, to);
 	case 4:
-		return stage_as(true, 4, r, p, first, count, to);
+		return stage_as(INT8_VNNI, 4, r, p, first, count, to);
 	case 8:
-		return stage_as(true, 8, r, p, first, count, to);
+		return stage_as(INT8_VNNI, 8, r, p, first, count, to);
 	}
-	return is_int8(r.type) ? stage_as(true, 0, r, p, first, count, to) : stage_as(false, 0, r, p, first, count, to);
+	return is_int8(r.type) ? stage_as(INT8_VNNI, 0, r, p, first, count, to) : stage_as(INT16, 0, r, p, first, count, to);
 }
 
 // A coding says what an integer stands for: (integer - zero) * scale.
@@ -178,7 +206,14 @@ INLINE coding int8_coding(measures m) {
 	return (coding){choose(scale < INFINITY, scale, splat(NAN)), to_floats(nearest(m.low / scale))};
 }
 
-INLINE coding coding_of(rounding r, measures m, int64_t values) { return is_int8(r.type) ? int8_coding(m) : int16_coding(m, values); }
+INLINE coding grouped_coding(measures m, float longest) {
+	floats scale = larger(larger(splat(1e-37f), m.low * (1.0f / 127)), square_root(m.high) * (1 / longest));
+	return (coding){choose(scale < INFINITY, scale, splat(NAN)), splat(128)};
+}
+
+INLINE coding coding_of(rounding r, measures m, int64_t values) {
+	return r.type == INT8_GROUPED ? grouped_coding(m, LONGEST_GROUP) : is_int8(r.type) ? int8_coding(m) : int16_coding(m, values);
+}
 
 enum { ROUNDING_OVERRUN = 4 * VECTOR }; // bytes that round_values may read past its floats
 

@@ -85,10 +85,12 @@ INLINE floats split_power(floats exponent, floats *whole);
 INLINE floats scale_by_power(floats v, floats whole);
 
 // Each lane of sum gains the dot product of that lane of a and of b: two int16 with
-// two int16, or four uint8 with four int8. dot_int8 adds pairs of products in 16
-// bits, so two neighbouring weights must not sum to more than 128 either way.
+// two int16, or four uint8 with four int8. dot_pairs gives only the sum of each pair of
+// bytes' products, in 16 bits. So for it and for dot_int8, two neighbouring weights must
+// not sum to more than 128 either way.
+INLINE shorts dot_pairs(ints a, ints b);
 INLINE ints dot_int16(ints a, ints b, ints sum);
-INLINE ints dot_int8(ints a, ints b, ints sum);
+INLINE ints dot_int8(ints a, ints b, ints sum) { return dot_int16((ints)dot_pairs(a, b), (ints){0} + 0x10001, sum); }
 INLINE ints dot_int16_vnni(ints a, ints b, ints sum);
 INLINE ints dot_int8_vnni(ints a, ints b, ints sum);
 
