@@ -32,6 +32,9 @@ type statistics struct {
 // itself, so no image's activations ever leave the runtime.
 func calibrate(ctx context.Context, m *onnx.Model, p *plan, images iter.Seq2[feed, error], threads int) (*statistics, error) {
 	e, s := graph.Edit(m), &statistics{typical: map[string]interval{}, extreme: map[string]interval{}, means: map[string][]float64{}}
+	if len(p.values) == 0 {
+		return s, nil
+	}
 	flat, first := e.Ints(-1), e.Ints(0)
 	var vectors, averaged []string
 	for _, name := range p.values {

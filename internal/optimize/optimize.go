@@ -243,11 +243,11 @@ func (j *job) quantise(ctx context.Context, float *candidate) (best *candidate, 
 			"export it again with a later opset")
 	}
 	full, cautious := planInt8(m, false), planInt8(m, true)
-	if len(full.convs) == 0 {
-		return nil, errors.New("the model has no 2-D convolution that feeds another layer, and only those are quantised")
+	if len(full.convs)+len(full.linear) == 0 {
+		return nil, errors.New("the model has no 2-D convolution or linear layer that feeds another layer, and only those are quantised")
 	}
 	for i, p := range []*plan{full, cautious} {
-		if i > 0 && (j.refusal(best) == "" || len(p.convs) == 0 || j.report.Detections == 0) {
+		if i > 0 && (j.refusal(best) == "" || len(p.convs)+len(p.linear) == 0 || j.report.Detections == 0) {
 			break
 		}
 		stats, err := calibrate(ctx, m, p, j.calibrationInputs(ctx, float), j.Threads)
@@ -258,7 +258,7 @@ func (j *job) quantise(ctx context.Context, float *candidate) (best *candidate, 
 		if err != nil {
 			return nil, err
 		}
-		j.report.Int8 = &Int8{Convolutions: len(p.convs), Cautious: i > 0, Images: stats.images}
+		j.report.Int8 = &Int8{Convolutions: len(p.convs), Linear: len(p.linear), Cautious: i > 0, Images: stats.images}
 		best, err = j.try(ctx, []string{"int8", "cautious int8"}[i], rounded)
 		if err != nil {
 			return nil, err

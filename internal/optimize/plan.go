@@ -5,18 +5,21 @@ import (
 
 	"ortrun/internal/onnx"
 	"ortrun/internal/onnx/graph"
+	"ortrun/internal/tensor"
 )
 
 // A plan says which parts of a graph run in 8 bits.
 //
 // Those are the convolutions that feed another learned layer, and the operators
-// between them for which ONNX Runtime has 8-bit kernels. The last convolutions
+// between them for which ONNX Runtime has 8-bit kernels. Such linear layers multiply
+// in 8 bits too, but take and give floats. The last layers
 // and the decoding after them stay in float: there pixels and probabilities
 // share a tensor, and one scale for both rounds every score to zero.
 type plan struct {
-	convs  map[string]bool // by the name of their output
-	values []string        // the values held in 8 bits, in the graph's order
-	held   map[string]bool // the same, as a set
+	convs  map[string]bool           // by the name of their output
+	linear map[string]*tensor.Tensor // the same, with the weights that linearWeights gives
+	values []string                  // the values held in 8 bits, in the graph's order
+	held   map[string]bool           // the same, as a set
 	// sameScale links each value towards the one whose scale it takes. Operators
 	// that only move values about then copy bytes and round nothing.
 	sameScale map[string]string
@@ -27,6 +30,7 @@ type plan struct {
 // convolution and the depthwise ones, where 8 bits do the most harm.
 func planInt8(m *onnx.Model, cautious bool) *plan {
 	p := &plan{convs: map[string]bool{}, held: map[string]bool{}, sameScale: map[string]string{}, index: graph.NewIndex(m.Graph)}
+	p.linear = map[string]*tensor.Tensor{}
 	// The body is the values that some layer with learned weights depends on.
 	body := p.index.Upstream(
 		func(n *onnx.Node) bool { return p.index.Weights(n) != "" },
@@ -49,6 +53,10 @@ func planInt8(m *onnx.Model, cautious bool) *plan {
 			fused[out] = p.readOnlyBy(out, "Relu") || p.readOnlyBy(out, "Clip")
 			if !fused[out] {
 				p.hold(out)
+			}
+		case "MatMul", "Gemm":
+			if weights := linearWeights(p.index, n); weights != nil {
+				p.linear[out] = weights
 			}
 		case "Relu", "Clip":
 			if fused[n.Inputs[0]] || p.held[n.Inputs[0]] {

@@ -52,6 +52,9 @@ func quantise(m *onnx.Model, p *plan, stats *statistics) (*onnx.Model, error) {
 				n.Inputs[i] = q.bytes[name]
 			}
 		}
+		if weights := p.linear[n.Outputs[0]]; weights != nil {
+			return q.linear(n, weights)
+		}
 		return nil
 	})
 	rounded := q.Done()

@@ -134,3 +134,30 @@ func TestRoundingKeepsTheMeanOutput(t *testing.T) {
 		}
 	})
 }
+
+// The second token is a thousand times as large as the first, which must not cost the first its precision.
+func TestLinearLayersGiveEachTokenItsOwnScale(t *testing.T) {
+	check(t, session.Start(ortlibtest.Library(t), false))
+	const width = leastLinear
+	b := onnxtest.New().Input("x", onnx.Float32, 2, width).Output("y", onnx.Float32, 2, width).
+		Const("first", noise(1, width, width)).Const("second", noise(2, width, width)).Const("bias", noise(3, width)).
+		Const("sizes", []float32{1, 1000}, 2, 1).Node("Mul", "x sizes", "a").
+		Node("MatMul", "a first", "b").Node("Gemm", "b second bias", "c", "transB", 1).Node("MatMul", "c first", "y")
+	p := planInt8(b.Model, false)
+	stats, err := calibrate(t.Context(), b.Model, p, feeds(), 0)
+	check(t, err)
+	m, err := quantise(b.Model, p, stats)
+	check(t, err)
+	if len(p.linear) != 2 || p.linear["y"] != nil {
+		t.Errorf("%d layers were quantised, want all but the last", len(p.linear))
+	}
+	want, err := tensor.Data[float32](runOn(t, b.Model, noise(4, 2, width)))
+	check(t, err)
+	got, err := tensor.Data[float32](runOn(t, m, noise(4, 2, width)))
+	check(t, err)
+	for i := range want {
+		if ratio := float64(got[i] / want[i]); !(math.Abs(ratio-1) < 0.01) {
+			t.Fatalf("output %d is %v, want %v", i, got[i], want[i])
+		}
+	}
+}

@@ -39,6 +39,7 @@ type Report struct {
 // Int8 describes a quantisation.
 type Int8 struct {
 	Convolutions int  `json:"convolutions"`
+	Linear       int  `json:"linear"`
 	Cautious     bool `json:"cautious"`
 	Images       int  `json:"images"`
 }
@@ -70,7 +71,7 @@ func (r *Report) describe(x *exact) {
 func (r *Report) conclude(best *Result, refusal string) {
 	const fewImages = 8
 	r.Faster, r.Refusal = best.Speed >= leastGain, refusal
-	if r.Int8 != nil && r.Int8.Images < fewImages {
+	if r.Int8 != nil && r.Int8.Convolutions > 0 && r.Int8.Images < fewImages {
 		r.Notes = append(r.Notes, fmt.Sprintf("the model was calibrated on only %s, so other images may give values outside the calibrated ranges", text.Count(r.Int8.Images, "image")))
 	}
 	float := r.Results[1]
@@ -105,7 +106,10 @@ func (r *Report) changes() (lines []string) {
 		add("At the original input size, the float outputs are within %.1g of the original's.", r.Difference)
 	}
 	q := r.Int8
-	if q != nil {
+	if q != nil && q.Linear > 0 {
+		add("Quantised %s to int8 dynamically: each token gets its scale during the run.", text.Count(q.Linear, "linear layer"))
+	}
+	if q != nil && q.Convolutions > 0 {
 		add("Quantised %s to int8, calibrated on %s.", text.Count(q.Convolutions, "convolution"), text.Count(q.Images, "image"))
 	}
 	if r.Images > 0 {
