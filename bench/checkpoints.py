@@ -46,8 +46,6 @@ class Outputs(torch.nn.Module):
 
 
 def export(name: str, folder: Path) -> Path:
-    # transformers would take this folder's kernels.py for its own package of that name.
-    sys.path = [entry for entry in sys.path if Path(entry) != Path(__file__).resolve().parent]
     import timm
     import transformers
 
