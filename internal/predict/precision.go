@@ -5,6 +5,7 @@ import (
 
 	"ortrun/internal/onnx/ops"
 	"ortrun/internal/postprocess"
+	"ortrun/internal/result"
 )
 
 // Precision is a type in which our kernels multiply. The values between layers are always float32.
@@ -29,18 +30,18 @@ func (p *Predictor) narrowest() ops.Arithmetic {
 	switch asked := p.opts.Precision; {
 	case asked == Int8:
 		return ops.Int8
-	case asked == Int16 || asked != Float32 && !p.choosesBoxes():
+	case asked == Int16 || asked != Float32 && !p.choosesNarrowly():
 		return ops.Int16
 	}
 	return ops.Float32
 }
 
-// choosesBoxes says whether the model is a detector whose boxes compete, by NMS or for the top places.
-// A change of 0.001 in a score can then change which box is kept.
-func (p *Predictor) choosesBoxes() bool {
+// choosesNarrowly says whether a change of 0.001 in a score can change the answer. That is so where boxes
+// compete, by NMS or for the top places, where they are traced around a map of text, and where characters compete.
+func (p *Predictor) choosesNarrowly() bool {
 	head := &p.Spec.Head
 	if !head.HasRows() {
-		return false
+		return head.Task == result.Text || head.Task == result.OBB
 	}
 	for n := range p.File.Graph.Walk() {
 		if n.Op == "TopK" || n.Op == "NonMaxSuppression" {

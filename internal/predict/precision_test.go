@@ -32,8 +32,8 @@ func wideClassifier(t *testing.T) string {
 	}
 	return onnxtest.New().Input("x", onnx.Float32, 1, 3, 32, 32).Output("y", onnx.Float32, 1, 10).
 		Const("first", weights(channels*3), channels, 3, 1, 1).Node("Conv", "x first", "a").Node("Relu", "a", "b").
-		Const("middle", weights(channels*channels), channels, channels, 1, 1).Node("Conv", "b middle", "c").
-		Node("GlobalAveragePool", "c", "d").Node("Flatten", "d", "e").
+		Node("GlobalAveragePool", "b", "c").Node("Flatten", "c", "d").
+		Const("middle", weights(channels*channels), channels, channels).Node("MatMul", "d middle", "e").
 		Const("last", weights(channels*10), channels, 10).Node("MatMul", "e last", "f").Node("Softmax", "f", "y").
 		Meta("task", "classify").Meta("author", "Ultralytics").Save(t)
 }
@@ -56,6 +56,8 @@ func TestAutoKeepsFloat32WhereBoxesCompete(t *testing.T) {
 	needKernels(t)
 	for model, want := range map[string]Precision{
 		wideClassifier(t): Int16,
+		testenv.Shared(t, "data", "zoo", "ppocrv4_rec.onnx"):         Float32,
+		testenv.Shared(t, "data", "zoo", "ppocrv4_det.onnx"):         Float32,
 		testenv.Shared(t, "data", "models", "yolox_person_192.onnx"): Float32,
 		testenv.Shared(t, "data", "zoo", "deimv2_atto.onnx"):         Float32,
 	} {

@@ -89,7 +89,7 @@ type fuser struct {
 	summary      Summary
 
 	fromPixels map[string]bool // all other values are computed only once
-	learned    map[string]bool // the values that some learned layer has had a part in
+	depths     map[string]int  // see depthsOf
 	body       map[string]bool // the values that some learned layer needs
 	winograd   map[*onnx.Node]bool
 
@@ -116,7 +116,7 @@ func rewrite(m *onnx.Model, opts Options, convolutions bool) *fuser {
 	}
 	isLearned := func(n *onnx.Node) bool { return x.Weights(n) != "" }
 	f.fromPixels = x.FromPixels()
-	f.learned = x.Downstream(isLearned, nil)
+	f.depths = depthsOf(x)
 	f.body = x.Upstream(isLearned, func(n *onnx.Node) bool { return n.Op != "Shape" })
 	f.chooseWinograd()
 	f.Graph.Nodes, f.Graph.ValueInfo = nil, nil

@@ -10,6 +10,7 @@ import (
 const (
 	leastUses          = 32 // products for each value that is rounded
 	leastGroupedUses   = 64
+	earlyLayers        = 4  // on any path
 	leastRounded       = 16 // input channels
 	leastInt8Filter    = 64 // weights
 	leastInt16Winograd = 32 // channels
@@ -37,15 +38,47 @@ func (f *fuser) arithmetic(l layer) ops.Arithmetic {
 func (f *fuser) directArithmetic(l layer) ops.Arithmetic {
 	inputs, outputs := l.inputs/l.groups, l.outputs/l.groups
 	uses := outputs * max(l.taps()/(l.window.Strides[0]*l.window.Strides[1]), 1) // of each value that is rounded
-	switch {
+	switch narrowest := f.narrowestFor(l); {
 	case l.quantised:
 		return ops.Bytes
-	case f.opts.Narrowest == ops.Float32 || l.isDepthwise() || uses < leastUses || inputs < leastRounded:
+	case narrowest == ops.Float32 || l.isDepthwise() || uses < leastUses || inputs < leastRounded:
 		return ops.Float32
-	case f.opts.Narrowest == ops.Int8 && !f.isDelicate(l) && (f.opts.Instructions.HasVNNI() || l.suitsGroups(uses)):
+	case narrowest == ops.Int8 && inputs*l.taps() >= leastInt8Filter && (f.opts.Instructions.HasVNNI() || l.suitsGroups(uses)):
 		return ops.Int8
 	}
 	return ops.Int16
+}
+
+// narrowestFor is wider than the user allows for the layers whose errors count most. A network can magnify
+// those of its first convolutions ten times as much as any others, and those of its last layers go straight into the answer.
+func (f *fuser) narrowestFor(l layer) ops.Arithmetic {
+	isEarly := l.node.Op == "Conv" && f.depths[l.source] < earlyLayers
+	switch asked := f.opts.Narrowest; {
+	case asked == ops.Int16 && isEarly:
+		return ops.Float32
+	case asked == ops.Int8 && (isEarly || !f.body[l.node.Outputs[0]]):
+		return ops.Int16
+	default:
+		return asked
+	}
+}
+
+// depthsOf returns the most learned layers that lie on any path to each value.
+func depthsOf(x *graph.Index) map[string]int {
+	depths := map[string]int{}
+	for _, n := range x.Nodes {
+		depth := 0
+		for _, name := range n.Inputs {
+			depth = max(depth, depths[name])
+		}
+		if x.Weights(n) != "" {
+			depth++
+		}
+		for _, name := range n.Outputs {
+			depths[name] = depth
+		}
+	}
+	return depths
 }
 
 // suitsGroups says whether a processor without VNNI gains from int8, for which it must rotate whole groups of channels.
@@ -53,17 +86,12 @@ func (l layer) suitsGroups(uses int) bool {
 	return !l.ragged && l.inputs/l.groups%ops.Int8Group == 0 && uses >= leastGroupedUses
 }
 
-// isDelicate says whether a layer needs more than 8 bits. The first layer reads the picture itself, and
-// the errors of the last ones go straight into the answer.
-func (f *fuser) isDelicate(l layer) bool {
-	return !f.learned[l.source] || !f.body[l.node.Outputs[0]] || l.inputs/l.groups*l.taps() < leastInt8Filter
-}
-
+// winogradArithmetic is int16 only beside int8, because the transforms magnify its errors five times.
 func (f *fuser) winogradArithmetic(l layer) ops.Arithmetic {
 	switch {
 	case l.quantised:
 		return ops.Bytes
-	case f.opts.Narrowest == ops.Float32 || min(l.inputs, l.outputs)/l.groups < leastInt16Winograd:
+	case f.narrowestFor(l) != ops.Int8 || min(l.inputs, l.outputs)/l.groups < leastInt16Winograd:
 		return ops.Float32
 	}
 	return ops.Int16

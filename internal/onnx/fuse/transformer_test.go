@@ -57,7 +57,11 @@ func (s *transformer) mean(x string) string {
 	if s.opset >= 18 {
 		return s.op("ReduceMean", x+s.ints(-1))
 	}
-	return s.op("ReduceMean", x, "axes", []int{s.oneOf(-1, 2, 2, 2, 1)})
+	axis := s.oneOf(-1, 2, 2, 2, 1)
+	if axis == 1 && s.tokens == 1 { // a norm of one value is a step, which magnifies any rounding
+		axis = 2
+	}
+	return s.op("ReduceMean", x, "axes", []int{axis})
 }
 
 func (s *transformer) norm(x string) string {

@@ -18,8 +18,8 @@ typedef struct {
 	float *scales, *terms, *sums; // [run]
 } band;
 
-// band_pieces is how many pieces a patch has. A row of a window is one, unless it has gaps.
-static int64_t band_pieces(const job *j) { return j->y.kernel * (j->x.dilation == 1 ? 1 : j->x.kernel); }
+// band_pieces is how many pieces a patch has. A row of a window is one, unless it has gaps or chunks.
+static int64_t band_pieces(const job *j) { return j->y.kernel * (j->x.dilation == 1 && !j->layer->chunked ? 1 : j->x.kernel); }
 
 // lay_out_band divides the scratch memory for a band of so many rows, and returns its size.
 static int64_t lay_out_band(const job *j, band *b, int64_t rows, char *scratch) {
@@ -84,7 +84,7 @@ INLINE floats sum_windows(reduction how, const job *j, const band *b, const floa
 static coding round_band(const job *j, const band *b, rounding r) {
 	measures most = stage_band(j, b, r);
 	int64_t count = b->height * b->width, starts = b->width - extent(j->x) + 1;
-	for (int64_t y = 0; y < b->rows && !is_int8(r.type); y++) {
+	for (int64_t y = 0; y < b->rows && joining(r.type) == SUM; y++) {
 		const float *row = b->squares + y * j->y.stride * b->width;
 		for (int64_t x = 0; x < starts; x += LANES) {
 			most.high = combine(LARGEST_BITS, most.high, absolute(sum_windows(SUM, j, b, row + x, starts - x)));

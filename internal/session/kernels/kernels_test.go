@@ -228,7 +228,10 @@ func TestInt16SumsCannotOverflow(t *testing.T) {
 				patches := slices.Concat(slices.Repeat([]float32{size}, channels), slices.Repeat([]float32{-size}, channels), make([]float32, channels))
 				filters := slices.Concat(slices.Repeat([]float32{3}, channels), make([]float32, channels))
 				// Here every rounding errs the same way, by up to half a step in each value.
-				pointwise(ops.Int16, channels, patches, filters).check(t, set, 1e-4+math.Sqrt(float64(channels))/32767)
+				e := pointwise(ops.Int16, channels, patches, filters)
+				for _, e.Method = range []ops.Method{ops.Conv, ops.Linear} {
+					e.check(t, set, 1e-4+math.Sqrt(float64(channels))/32767)
+				}
 			}
 		}
 	})

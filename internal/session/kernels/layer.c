@@ -162,6 +162,7 @@ int64_t kernels_set_up(layer *l, const kernels_spec *spec, const void *packed) {
 	l->element = l->bytes ? 1 : sizeof(float);
 	l->values = l->rounds ? round_up(l->inputs, l->inputs > 4 ? 8 : 4) : l->inputs;
 	l->paired = spec->instructions == KERNELS_AVX512_VNNI && spec->arithmetic == KERNELS_INT16 && kernels_on_amd();
+	l->chunked = spec->arithmetic == KERNELS_INT16 && spec->method == KERNELS_CONV && l->values >= CHUNK_VALUES;
 	l->padded = round_up(spec->outputs, l->set->lanes);
 	l->matrices = spec->method == KERNELS_WINOGRAD_CONV ? WINOGRAD_POINTS : 1;
 	l->words = filter_words(l);

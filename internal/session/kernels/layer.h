@@ -28,6 +28,7 @@ ASSEMBLE_AS(vmovdqa64, vmovdqu64);
 
 enum { CACHE_LINE = 64, PLANAR_STRIDE = 2, WINOGRAD_POINTS = 36, TABLE_SIZE = 256 };
 enum { GROUP_WORDS = 8, GROUP_VALUES = 4 * GROUP_WORDS }; // of a grouped product
+enum { CHUNK_VALUES = 128 };                              // of a chunked one
 
 static inline int64_t divide_up(int64_t n, int64_t by) { return (n + by - 1) / by; }
 static inline int64_t round_up(int64_t n, int64_t to) { return divide_up(n, to) * to; }
@@ -66,6 +67,7 @@ struct layer {
 	const instruction_set *set;
 	bool vnni;
 	bool paired; // int16 is multiplied in the way that multiply.h describes under that name
+	bool chunked; // the same
 	bool grouped; // int8 is multiplied in the way that multiply.h describes under that name
 	bool bytes;  // the tensors hold uint8, and not floats
 	bool rounds; // the tensors hold floats, which are rounded to integers for the product

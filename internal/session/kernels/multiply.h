@@ -16,6 +16,9 @@
 // The last two terms are each summed once, for a whole patch or a whole filter. Of each four words
 // the first two are paired, which leaves three multiplications. The sums are exactly the same.
 //
+// The longer a sum of int16 is, the coarser its terms must be to stay within 32 bits, and some convolutional
+// networks magnify that error. The chunked product starts a new sum after CHUNK_VALUES of a piece, and adds those up as floats.
+//
 // Without VNNI, widening the products of bytes to 32 bits takes a second multiplication. The grouped
 // product adds up GROUP_WORDS words in 16 bits, and widens only then. Rounding keeps those sums in range.
 // A word before each group of a filter starts them, and takes back the 128 that stands for zero in a patch.
@@ -23,7 +26,20 @@
 enum { TILE_ROWS = 5 };   // a product's rows are a multiple of this
 enum { PAIRED_WORDS = 4 }; // and a paired product's pieces a multiple of this
 
-typedef enum { FLOAT32, PLANAR_FLOAT32, INT16, INT16_VNNI, INT16_PAIRED, INT8, INT8_VNNI, INT8_GROUPED } arithmetic;
+typedef enum {
+	FLOAT32,
+	PLANAR_FLOAT32,
+	INT16,
+	INT16_VNNI,
+	INT16_PAIRED,
+	INT16_CHUNKED,
+	INT16_CHUNKED_VNNI,
+	INT8,
+	INT8_VNNI,
+	INT8_GROUPED,
+} arithmetic;
+
+INLINE bool is_chunked(arithmetic type) { return type == INT16_CHUNKED || type == INT16_CHUNKED_VNNI; }
 
 // A product has a row for each patch. A patch need not lie in one place: it is a list of
 // pieces, such as the pixels of a window, and each is read where it is.
@@ -73,9 +89,11 @@ static column find_column(float *matrix, int64_t channels, int64_t words, int64_
 INLINE floats accumulate(arithmetic type, floats a, floats b, floats sum) {
 	switch (type) {
 	case INT16:
+	case INT16_CHUNKED:
 		return (floats)dot_int16((ints)a, (ints)b, (ints)sum);
 	case INT16_VNNI:
 	case INT16_PAIRED:
+	case INT16_CHUNKED_VNNI:
 		return (floats)dot_int16_vnni((ints)a, (ints)b, (ints)sum);
 	case INT8:
 		return (floats)dot_int8((ints)a, (ints)b, (ints)sum);
@@ -151,6 +169,16 @@ INLINE void multiply_group(int rows, int width, const char *const *starts, int64
 	}
 }
 
+// end_chunk moves the sums of a chunk into the tile's totals, which are in memory.
+INLINE void end_chunk(int rows, int width, tile_sums sums, volatile tile_sums totals) {
+	UNROLLED for (int r = 0; r < rows; r++) {
+		UNROLLED for (int v = 0; v < width; v++) {
+			totals[r][v] += to_floats((ints)sums[r][v]);
+			sums[r][v] = splat(0);
+		}
+	}
+}
+
 INLINE void store_tile(arithmetic type, int rows, int width, const product *p, int64_t row, tile_sums sums) {
 	float *to = p->sums + row * p->channels;
 	int64_t channels = p->channels;
@@ -159,7 +187,7 @@ INLINE void store_tile(arithmetic type, int rows, int width, const product *p, i
 		UNROLLED for (int r = 0; r < rows; r++) {
 			floats scale = splat(p->row_scales[row + r]);
 			UNROLLED for (int v = 0; v < width; v++) {
-				floats sum = to_floats((ints)sums[r][v]);
+				floats sum = is_chunked(type) ? sums[r][v] : to_floats((ints)sums[r][v]);
 				if (type == INT8_VNNI) {
 					sum = multiply_add(splat(p->row_terms[row + r]), load(filter_terms + v * LANES), sum);
 				}
@@ -174,53 +202,74 @@ INLINE void store_tile(arithmetic type, int rows, int width, const product *p, i
 	}
 }
 
+// A walk is how far a tile has come through its piece and its filters. At each word it asks
+// for the memory at ahead, which it then moves on by step.
+typedef struct {
+	int64_t at;
+	const float *filters;
+	const char *ahead;
+	int64_t step;
+} walk;
+
+INLINE void multiply_words(arithmetic type, int rows, int width, const char *const *starts, walk *w, int64_t end, tile_sums sums) {
+	int together = type == INT16_PAIRED ? PAIRED_WORDS : 1;
+	do {
+		UNROLLED for (int word = 0; word < together; word++) {
+			if (type != INT16_PAIRED || word >= 2) {
+				multiply_word(type, rows, width, starts, w->at, w->filters, sums);
+			} else if (word == 0) {
+				multiply_pair(rows, width, starts, w->at, w->filters, sums);
+			}
+			__builtin_prefetch(w->ahead, 0, 2);
+			w->ahead += w->step;
+			w->filters += width * LANES;
+			w->at += 4;
+		}
+	} while (w->at != end);
+}
+
+INLINE void multiply_groups(int rows, int width, const char *const *starts, walk *w, int64_t end, tile_sums totals) {
+	for (; w->at != end; w->at += GROUP_VALUES, w->filters += (1 + GROUP_WORDS) * width * LANES) {
+		multiply_group(rows, width, starts, w->at, w->filters, totals);
+		EACH(3) {
+			__builtin_prefetch(w->ahead, 0, 2);
+			w->ahead += (1 + GROUP_WORDS) / 3 * w->step;
+		}
+	}
+}
+
 // multiply_tile multiplies a few rows by one panel, with all their sums in registers.
-// At each word it asks for the memory at ahead, which it then moves on by step.
 INLINE void multiply_tile(arithmetic type, int rows, int width, const product *p, int64_t row, const char *ahead, int64_t step) {
-	tile_sums sums;
+	bool planar = type == PLANAR_FLOAT32, in_parts = is_chunked(type) || type == INT8_GROUPED;
+	tile_sums sums, totals;
 	UNROLLED for (int r = 0; r < rows; r++) {
 		UNROLLED for (int v = 0; v < width; v++) {
-			sums[r][v] = splat(0);
+			sums[r][v] = totals[r][v] = splat(0);
 			if (type == INT16_PAIRED) {
 				sums[r][v] = (floats)((words)splat_word(p->row_terms + row + r) + (words)load(p->filter_terms + v * LANES));
 			}
 		}
 	}
-	const float *filters = p->filters;
+	walk w = {0, p->filters, ahead, step};
 	for (int64_t piece = 0; piece < p->piece_count; piece++) {
-		bool planar = type == PLANAR_FLOAT32;
 		const char *starts[2 * TILE_ROWS];
 		const char *first = planar ? opaque(p->pieces[piece] + row * PLANAR_STRIDE * sizeof(float)) : NULL;
 		UNROLLED for (int r = 0; r < rows; r++) {
 			starts[r] = planar ? first + r * PLANAR_STRIDE * sizeof(float) : p->pieces[piece * p->piece_stride + row + r];
 		}
-		int64_t at = 0, end = planar ? 4 : p->lengths[piece];
-		int step_words = type == INT16_PAIRED ? PAIRED_WORDS : 1;
-		for (; type == INT8_GROUPED && at != end; at += GROUP_VALUES, filters += (1 + GROUP_WORDS) * width * LANES) {
-			multiply_group(rows, width, starts, at, filters, sums);
-			EACH(3) {
-				__builtin_prefetch(ahead, 0, 2);
-				ahead += (1 + GROUP_WORDS) / 3 * step;
-			}
-		}
+		int64_t end = planar ? 4 : p->lengths[piece];
+		w.at = 0;
 		if (type == INT8_GROUPED) {
-			continue;
+			multiply_groups(rows, width, starts, &w, end, totals);
+		} else if (!in_parts) {
+			multiply_words(type, rows, width, starts, &w, end, sums);
 		}
-		do {
-			UNROLLED for (int word = 0; word < step_words; word++) {
-				if (type != INT16_PAIRED || word >= 2) {
-					multiply_word(type, rows, width, starts, at, filters, sums);
-				} else if (word == 0) {
-					multiply_pair(rows, width, starts, at, filters, sums);
-				}
-				__builtin_prefetch(ahead, 0, 2);
-				ahead += step;
-				filters += width * LANES;
-				at += 4;
-			}
-		} while (at != end);
+		while (is_chunked(type) && w.at != end) {
+			multiply_words(type, rows, width, starts, &w, MIN(w.at + 2 * CHUNK_VALUES, end), sums);
+			end_chunk(rows, width, sums, totals);
+		}
 	}
-	store_tile(type, rows, width, p, row, sums);
+	store_tile(type, rows, width, p, row, in_parts ? totals : sums);
 }
 
 // multiply_panel multiplies every row by one panel, and meanwhile fetches so many bytes
@@ -282,15 +331,24 @@ SEPARATE void multiply_planar(const product *p) { multiply_as(PLANAR_FLOAT32, *p
 SEPARATE void multiply_int16(const product *p) { multiply_as(INT16, *p); }
 SEPARATE void multiply_int16_vnni(const product *p) { multiply_as(INT16_VNNI, *p); }
 SEPARATE void multiply_int16_paired(const product *p) { multiply_as(LANES == 16 ? INT16_PAIRED : INT16_VNNI, *p); }
+SEPARATE void multiply_int16_chunked(const product *p) { multiply_as(INT16_CHUNKED, *p); }
+SEPARATE void multiply_int16_chunked_vnni(const product *p) { multiply_as(INT16_CHUNKED_VNNI, *p); }
 SEPARATE void multiply_int8(const product *p) { multiply_as(INT8, *p); }
 SEPARATE void multiply_int8_vnni(const product *p) { multiply_as(INT8_VNNI, *p); }
 SEPARATE void multiply_int8_grouped(const product *p) { multiply_as(INT8_GROUPED, *p); }
 
 static void multiply(const product *p) {
 	static void (*const functions[])(const product *) = {
-		[FLOAT32] = multiply_floats,        [PLANAR_FLOAT32] = multiply_planar,     [INT16] = multiply_int16,
-		[INT16_VNNI] = multiply_int16_vnni, [INT16_PAIRED] = multiply_int16_paired, [INT8] = multiply_int8,
-		[INT8_VNNI] = multiply_int8_vnni,   [INT8_GROUPED] = multiply_int8_grouped,
+		[FLOAT32] = multiply_floats,
+		[PLANAR_FLOAT32] = multiply_planar,
+		[INT16] = multiply_int16,
+		[INT16_VNNI] = multiply_int16_vnni,
+		[INT16_PAIRED] = multiply_int16_paired,
+		[INT16_CHUNKED] = multiply_int16_chunked,
+		[INT16_CHUNKED_VNNI] = multiply_int16_chunked_vnni,
+		[INT8] = multiply_int8,
+		[INT8_VNNI] = multiply_int8_vnni,
+		[INT8_GROUPED] = multiply_int8_grouped,
 	};
 	functions[p->type](p);
 }
@@ -309,6 +367,9 @@ static arithmetic type_of(const layer *layer) {
 	}
 	if (spec->arithmetic == KERNELS_FLOAT32) {
 		return FLOAT32;
+	}
+	if (layer->chunked) {
+		return layer->vnni ? INT16_CHUNKED_VNNI : INT16_CHUNKED;
 	}
 	if (spec->arithmetic == KERNELS_INT16 || spec->method == KERNELS_WINOGRAD_CONV) {
 		return int16_type(layer, layer->values);

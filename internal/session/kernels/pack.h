@@ -75,13 +75,14 @@ static void choose_gains(filters *f) {
 	}
 }
 
-// largest_pairs returns, for each staged filter, the largest sum of two neighbours, without its sign.
-static floats largest_pairs(const filters *f, int64_t taps) {
+// largest_weights returns, for each staged filter, the largest weight without its sign. With pairs,
+// the sum of two neighbours counts too.
+static floats largest_weights(const filters *f, int64_t taps, bool pairs) {
 	floats most[LANES] = {0};
 	for (int64_t row = 0; row < taps * LANES; row++) {
 		for (int64_t c = 0; c < f->values; c += LANES) {
-			floats v = load(f->staged + row * f->values + c);
-			most[row % LANES] = larger(most[row % LANES], absolute(v + exchange(v, 1)));
+			floats v = load_lanes(f->staged + row * f->values + c, f->values - c);
+			most[row % LANES] = larger(most[row % LANES], larger(absolute(v), absolute(pairs ? v + exchange(v, 1) : v)));
 		}
 	}
 	return reduce_rows(LARGEST, most);
@@ -112,11 +113,13 @@ static void round_filters(const filters *f, const float *rows, int64_t taps, int
 	for (int64_t tap = 0; tap < taps; tap++) {
 		list_evenly(list, (const char *)(rows + tap * f->values), length * sizeof(float), LANES);
 		measures m = stage(r, &p, 0, LANES, f->staged + tap * LANES * f->values);
-		all = (measures){combine(is_int8(r.type) ? LARGEST_BITS : SUM, all.high, m.high), combine(LARGEST_BITS, all.low, m.low)};
+		all = (measures){combine(joining(r.type), all.high, m.high), combine(LARGEST_BITS, all.low, m.low)};
 	}
 	floats scale = int16_coding(all, length).scale;
 	if (r.type == INT8_GROUPED) {
-		scale = grouped_coding((measures){all.high, larger(all.low, largest_pairs(f, taps))}, LONGEST_FILTER_GROUP).scale;
+		scale = part_coding((measures){all.high, largest_weights(f, taps, true)}, LONGEST_FILTER_GROUP, 127, 0).scale;
+	} else if (is_chunked(r.type)) {
+		scale = part_coding((measures){all.high, largest_weights(f, taps, false)}, 2 * LONGEST_CHUNK, LONGEST_CHUNK, 0).scale;
 	} else if (is_int8(r.type)) {
 		floats peak = combine(LARGEST_BITS, all.high, all.low);
 		scale = int8_coding((measures){peak, peak}).scale;

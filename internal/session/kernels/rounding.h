@@ -5,6 +5,7 @@
 // Int16. A row and a filter are each scaled to a Euclidean length of at most LONGEST_ROW. Their dot
 // product is at most the product of their lengths (the Cauchy-Schwarz inequality), which is below
 // 2^31, so no sum can overflow. No value exceeds LARGEST_VALUE, so a paired product can add two.
+// In a chunked product the same holds for each chunk, with LONGEST_CHUNK and twice that for a filter.
 //
 // Int8. A row's range is spread over the bytes, and a filter's over -127 to 127. A few large values
 // would use up that range, so each block of channels is first rotated by a Hadamard matrix, which
@@ -18,7 +19,7 @@
 // sign could pass for an answer after a ReLU.
 
 enum { LEAST_ROTATED = 128 }; // filters
-enum { LONGEST_GROUP = 200, LONGEST_FILTER_GROUP = 160 };
+enum { LONGEST_CHUNK = 32760, LONGEST_GROUP = 200, LONGEST_FILTER_GROUP = 160 };
 enum { LONGEST_ROW = 46340, LARGEST_VALUE = 16382, MOST_ROTATED = 8 }; // the last is in vectors
 
 typedef struct {
@@ -50,7 +51,8 @@ INLINE int64_t rounded_bytes(rounding r) { return is_int8(r.type) ? r.values : 2
 
 // Measures are gathered lane by lane. For int16 both are sums of squares. For int8 they are the bits
 // of the largest value, and of the smallest without its sign. As integers, NaN is the largest of all.
-// For a grouped product they are the largest sum of squares in a group, and the largest value without its sign.
+// For a chunked or a grouped product they are the largest sum of squares in one part, and for the latter
+// the largest value without its sign.
 typedef struct {
 	floats high, low;
 } measures;
@@ -93,11 +95,32 @@ INLINE void rotate(int count, floats v[]) {
 	}
 }
 
+// measure_chunks measures a row that has been staged, and which a vector of zeros follows.
+INLINE measures measure_chunks(const float *row, int64_t values) {
+	words most = {0};
+	for (const float *end = row + values; row < end; row += CHUNK_VALUES) {
+		floats squares[4] = {0};
+		if (end - row >= CHUNK_VALUES) {
+			EACH(CHUNK_VALUES / LANES) { squares[i % 4] = multiply_add(load(row + i * LANES), load(row + i * LANES), squares[i % 4]); }
+		}
+		for (const float *rest = row; end - row < CHUNK_VALUES && rest < end; rest += LANES) {
+			squares[0] = multiply_add(load(rest), load(rest), squares[0]);
+		}
+		floats sum = (squares[0] + squares[1]) + (squares[2] + squares[3]);
+		UNROLLED for (int bit = 1; bit < LANES; bit *= 2) {
+			sum += exchange(sum, bit);
+		}
+		most = larger_words(most, (words)sum);
+	}
+	return (measures){absolute((floats)most), splat(0)};
+}
+
 // stage_row stages one row of a product, and may write a vector past its end.
 INLINE measures stage_row(arithmetic type, int rotated, const product *p, int64_t row, const float *gains, float *to) {
 	bool int8 = type == INT8_VNNI, grouped = type == INT8_GROUPED;
 	measures m = {splat(0), splat(int8 ? -0.0f : 0)};
 	int count = rotated ? rotated : 2;
+	const float *start = to;
 	for (int64_t piece = 0; piece < p->piece_count; piece++) {
 		const float *from = (const float *)p->pieces[piece * p->piece_stride + row];
 		int64_t length = p->lengths[piece] / sizeof(float), at = 0;
@@ -124,6 +147,9 @@ INLINE measures stage_row(arithmetic type, int rotated, const product *p, int64_
 	if (!rotated) {
 		store(to, splat(0));
 	}
+	if (is_chunked(type)) {
+		return measure_chunks(start, to - start);
+	}
 	if (grouped) {
 		return (measures){absolute(m.high), absolute(m.low)};
 	}
@@ -131,6 +157,9 @@ INLINE measures stage_row(arithmetic type, int rotated, const product *p, int64_
 }
 
 typedef enum { SUM, INTEGER_SUM, LARGEST, LARGEST_BITS } reduction;
+
+// joining is how the high measures of several parts give that of the whole.
+INLINE reduction joining(arithmetic type) { return is_int8(type) || is_chunked(type) ? LARGEST_BITS : SUM; }
 
 INLINE floats combine(reduction how, floats a, floats b) {
 	switch (how) {
@@ -165,12 +194,15 @@ INLINE measures stage_as(arithmetic type, int rotated, rounding r, const product
 		highs[i] = m.high;
 		lows[i] = m.low;
 	}
-	return (measures){reduce_rows(is_int8(type) ? LARGEST_BITS : SUM, highs), reduce_rows(LARGEST_BITS, lows)};
+	return (measures){reduce_rows(joining(type), highs), reduce_rows(LARGEST_BITS, lows)};
 }
 
 // stage stages up to LANES rows of a product, one after the other, and returns the measures of each in
 // a lane. For int16 those are the square of its length, and a bound on the square of its largest value.
 SEPARATE measures stage(rounding r, const product *p, int64_t first, int64_t count, float *to) {
+	if (is_chunked(r.type)) {
+		return stage_as(INT16_CHUNKED, 0, r, p, first, count, to);
+	}
 	if (r.type == INT8_GROUPED) {
 		return r.rotated == 8   ? stage_as(INT8_GROUPED, 8, r, p, first, count, to)
 		       : r.rotated == 4 ? stage_as(INT8_GROUPED, 4, r, p, first, count, to)
@@ -206,13 +238,17 @@ INLINE coding int8_coding(measures m) {
 	return (coding){choose(scale < INFINITY, scale, splat(NAN)), to_floats(nearest(m.low / scale))};
 }
 
-INLINE coding grouped_coding(measures m, float longest) {
-	floats scale = larger(larger(splat(1e-37f), m.low * (1.0f / 127)), square_root(m.high) * (1 / longest));
-	return (coding){choose(scale < INFINITY, scale, splat(NAN)), splat(128)};
+// part_coding is for a chunked or a grouped product.
+INLINE coding part_coding(measures m, float longest, float largest, float zero) {
+	floats scale = larger(larger(splat(1e-37f), m.low * (1 / largest)), square_root(m.high) * (1 / longest));
+	return (coding){choose(scale < INFINITY, scale, splat(NAN)), splat(zero)};
 }
 
 INLINE coding coding_of(rounding r, measures m, int64_t values) {
-	return r.type == INT8_GROUPED ? grouped_coding(m, LONGEST_GROUP) : is_int8(r.type) ? int8_coding(m) : int16_coding(m, values);
+	if (is_chunked(r.type)) {
+		return part_coding(m, LONGEST_CHUNK, LONGEST_CHUNK, 0);
+	}
+	return r.type == INT8_GROUPED ? part_coding(m, LONGEST_GROUP, 127, 128) : is_int8(r.type) ? int8_coding(m) : int16_coding(m, values);
 }
 
 enum { ROUNDING_OVERRUN = 4 * VECTOR }; // bytes that round_values may read past its floats
