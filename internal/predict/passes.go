@@ -11,6 +11,7 @@ import (
 	"ortrun/internal/base/text"
 	"ortrun/internal/model/family"
 	"ortrun/internal/onnx/fuse"
+	"ortrun/internal/onnx/graph"
 	"ortrun/internal/onnx/ops"
 	"ortrun/internal/onnx/simplify"
 	"ortrun/internal/onnx/sparse"
@@ -40,13 +41,14 @@ func (p *Predictor) passes(set ops.Instructions, noSet error) []pass {
 	if p.opts.NoKernels {
 		off = errors.New("they were turned off")
 	}
+	asWritten := cmp.Or(off, graph.CheckRewritable(p.File))
 	noKernels := cmp.Or(off, noSet, fuse.Check(p.File))
 	return []pass{
 		p.sparsePass(noKernels == nil),
-		p.simplifyPass(cmp.Or(off, simplify.Check(p.File))),
+		p.simplifyPass(asWritten),
 		kernelPass(noKernels, fuse.Options{Instructions: set, Narrowest: p.narrowest()}),
 		{name: unsignedWeights, skip: off, quiet: true, apply: makeUnsigned},
-		{name: oncePerSize, skip: cmp.Or(off, simplify.Check(p.File)), quiet: true, apply: splitBySize},
+		{name: oncePerSize, skip: asWritten, quiet: true, apply: splitBySize},
 	}
 }
 

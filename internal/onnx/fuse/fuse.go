@@ -45,12 +45,10 @@ type Summary struct {
 	Bytes int `json:"quantised"`
 }
 
-const leastOpset = 7 // before it, Add and Mul broadcast by other rules
-
 // Check says why m is not worth rewriting, or returns nil. It reads no weights.
 func Check(m *onnx.Model) error {
-	if m.Opset() < leastOpset {
-		return fmt.Errorf("the model's opset is below %d", leastOpset)
+	if err := graph.CheckRewritable(m); err != nil {
+		return err
 	}
 	if slices.ContainsFunc(m.Opsets, func(o onnx.Opset) bool { return o.Domain == ops.Domain }) {
 		return fmt.Errorf("the model has operators of its own in the domain %q", ops.Domain)

@@ -43,10 +43,12 @@ func instructionSets(t testing.TB) []ops.Instructions {
 func optionsFor(set ops.Instructions) Options { return Options{Instructions: set} }
 
 // rewritten makes all the rewrites that a model gets when it is loaded, but for the sparse head.
-func rewritten(m *onnx.Model, opts Options) (r session.Rewritten, summary Summary) {
-	if simple, done, err := simplify.Graph(m, simplify.Options{}); err == nil {
-		m, opts.Widened = simple, done.Widened
+func rewritten(original *onnx.Model, opts Options) (r session.Rewritten, summary Summary) {
+	m, done, err := simplify.Graph(original, simplify.Options{})
+	if err != nil {
+		return session.Rewritten{Model: original}, summary
 	}
+	opts.Widened = done.Widened
 	fused, summary, _ := Kernels(m, opts)
 	r.Model, r.BySize = simplify.SplitBySize(cmp.Or(fused, m))
 	return r, summary

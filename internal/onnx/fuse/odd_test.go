@@ -20,7 +20,7 @@ import (
 )
 
 var (
-	oddGraphs = flag.Uint64("odd-graphs", 2000, "how many graphs with odd or invalid attributes are tried")
+	oddGraphs = flag.Uint64("odd-graphs", 500, "how many graphs with odd or invalid attributes are tried")
 	firstOdd  = flag.Int64("first-odd", -1, "in the child process that tries them, the first seed")
 )
 

@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -115,14 +116,31 @@ func Checked(n *onnx.Node) bool {
 	}
 	op, known := operators[n.Op]
 	names := strings.Fields(op.attributes)
-	return known && !slices.ContainsFunc(n.Attributes, func(a *onnx.Attribute) bool {
-		return !slices.Contains(names, a.Name) || slices.Contains(flags, a.Name) && a.Int != 0 && a.Int != 1
-	})
+	return known && !slices.ContainsFunc(n.Attributes, func(a *onnx.Attribute) bool { return !slices.Contains(names, a.Name) || isOddFlag(a) })
 }
 
-// flags are the attributes that are 0 or 1. ONNX Runtime reads other values in more than one way.
+// CheckRewritable says why m must run as it is written, or returns nil.
+func CheckRewritable(m *onnx.Model) error {
+	const leastOpset = 7 // before it, Add and Mul broadcast by other rules
+	if m.Opset() < leastOpset {
+		return fmt.Errorf("the model's opset is below %d", leastOpset)
+	}
+	for _, n := range m.Graph.Nodes {
+		if i := slices.IndexFunc(n.Attributes, isOddFlag); i >= 0 {
+			return fmt.Errorf("a %s node has %s=%d, where 0 or 1 is expected", n.Op, n.Attributes[i].Name, n.Attributes[i].Int)
+		}
+	}
+	return nil
+}
+
+// flags are the attributes that are 0 or 1. ONNX Runtime reads other values in more than one way,
+// and which way it takes depends on the nodes around them.
 var flags = strings.Fields(`allowzero antialias ceil_mode count_include_pad exclude_outside is_causal keepdims
 	noop_with_empty_axes storage_order training_mode transA transB`)
+
+func isOddFlag(a *onnx.Attribute) bool {
+	return a.Int != 0 && a.Int != 1 && slices.Contains(flags, a.Name)
+}
 
 // IsElementwise says whether each element of n's output is computed from the elements at the
 // same place in its inputs, which are broadcast.

@@ -6,14 +6,11 @@
 package simplify
 
 import (
-	"fmt"
 	"slices"
 
 	"ortrun/internal/onnx"
 	"ortrun/internal/onnx/graph"
 )
-
-const leastOpset = 7 // before it, Add and Mul broadcast by other rules
 
 // Options says how a model will be used.
 type Options struct {
@@ -31,17 +28,9 @@ type Summary struct {
 	Removed  int  // nodes
 }
 
-// Check says why [Graph] would not try m, or returns nil.
-func Check(m *onnx.Model) error {
-	if m.Opset() < leastOpset {
-		return fmt.Errorf("the model's opset is below %d", leastOpset)
-	}
-	return nil
-}
-
 // Graph returns a copy of m with the same inputs and outputs, and less to do.
 func Graph(m *onnx.Model, opts Options) (*onnx.Model, Summary, error) {
-	if err := Check(m); err != nil {
+	if err := graph.CheckRewritable(m); err != nil {
 		return nil, Summary{}, err
 	}
 	var s Summary
