@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
@@ -13,6 +15,7 @@ import (
 	"ortrun/internal/base/testenv"
 	"ortrun/internal/session/kernels"
 	"ortrun/internal/session/ortlib/ortlibtest"
+	"ortrun/models"
 )
 
 func TestMain(m *testing.M) {
@@ -25,6 +28,7 @@ func TestMain(m *testing.M) {
 //
 //	$TESTDATA            the checkout's testdata folder
 //	exits N PROGRAM ...  exec, asserting the exit code
+//	cached NAME PATH     let a file, or a checkpoint's folder, stand for a model of the catalogue
 //	needs PROGRAM        skip the rest without that program, or "symlinks"; fail in strict mode
 //	[kernels]            a condition: ortrun has kernels of its own for this machine
 //
@@ -35,7 +39,7 @@ func runScripts(t *testing.T, dir string, setup func(*testscript.Env) error) {
 		Dir:                 testenv.Root("testdata", "scripts", dir),
 		RequireExplicitExec: true,
 		UpdateScripts:       os.Getenv("UPDATE_SCRIPTS") != "",
-		Cmds:                map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "needs": needs},
+		Cmds:                map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "needs": needs, "cached": cached},
 		Condition: func(name string) (bool, error) {
 			if name != "kernels" {
 				return false, fmt.Errorf("there is no condition %q", name)
@@ -58,6 +62,23 @@ func runScripts(t *testing.T, dir string, setup func(*testscript.Env) error) {
 
 // testKey finds a script's own test.
 type testKey struct{}
+
+// cached spells out the cache's layout, which is a released format.
+func cached(ts *testscript.TestScript, _ bool, args []string) {
+	entry, ok := models.Find(args[0])
+	if !ok {
+		ts.Fatalf("the catalogue has no %s", args[0])
+	}
+	folder, from := filepath.Join(ts.Getenv("ORTRUN_CACHE"), "models"), ts.MkAbs(args[1])
+	if strings.HasSuffix(entry.URL, ".safetensors") {
+		place := strings.NewReplacer("https://huggingface.co", "hf", "/resolve", "").Replace(entry.URL)
+		ts.Check(os.CopyFS(filepath.Join(folder, place+".d"), os.DirFS(from)))
+		return
+	}
+	folder = filepath.Join(folder, entry.SHA256[:12])
+	ts.Check(os.MkdirAll(folder, 0o777))
+	ts.Check(os.WriteFile(filepath.Join(folder, entry.Name+".onnx"), []byte(ts.ReadFile(from)), 0o666))
+}
 
 func needs(ts *testscript.TestScript, _ bool, args []string) {
 	t := ts.Value(testKey{}).(testing.TB)
