@@ -97,7 +97,8 @@ type resolver struct {
 }
 
 func newResolver(m *onnx.Model) *resolver {
-	return &resolver{Spec: &Spec{origins: map[string]Origin{}}, file: m, graph: layout.NewGraph(m.Graph)}
+	noFlags := []source{{origin: fromFlag}}
+	return &resolver{Spec: &Spec{origins: map[string]Origin{}}, file: m, graph: layout.NewGraph(m.Graph), sources: noFlags}
 }
 
 // tryRange holds the range of a matte, a picture or landmarks against the first answers, unless the user gave it.
