@@ -49,6 +49,9 @@ func NamedRecipe(name string, task result.Task) Overrides {
 	if o.Resize == pre.Crop && !seesMiddle(task) {
 		o.Resize, o.Keep = "", 0
 	}
+	if name == "imagenet" && seesMiddle(task) { // such models are trained with torchvision's Resize
+		o.Filter = pre.Bilinear
+	}
 	o.Filter, o.Keep, o.BGR = cmp.Or(o.Filter, defaults.Filter), cmp.Or(o.Keep, defaults.Keep), cmp.Or(o.BGR, defaults.BGR)
 	o.Scale, o.Mean, o.Std = cmp.Or(o.Scale, defaults.Scale), cmp.Or(o.Mean, defaults.Mean), cmp.Or(o.Std, defaults.Std)
 	if task != result.Image && task != result.Text { // their sizes follow from the picture's
@@ -79,7 +82,7 @@ func (r *resolver) likelyRecipes(weights measurement) (choices []string) {
 	}
 	slices.SortStableFunc(likely, func(a, b namedRecipe) int { return cmp.Compare(cost(a), cost(b)) })
 	for _, recipe := range likely[:4] {
-		if len(choices) > 0 && !weights.allowsRange(NamedRecipe(recipe.name, r.Task)) {
+		if len(choices) > 0 && weights.overrules(NamedRecipe(recipe.name, r.Task)) {
 			break
 		}
 		flags := "--pixels " + recipe.name

@@ -3,6 +3,7 @@ package family
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -24,7 +25,9 @@ func (r *resolver) readTask() (err error) {
 		r.origins["task"] = r.origins["family"]
 	}
 	if r.Task == result.Text {
-		r.model.Labels = len(r.alphabet())
+		characters, blank := r.alphabet()
+		r.model.Labels = len(characters)
+		r.sources = append(r.sources, source{Overrides{TaskOverrides: TaskOverrides{Blank: blank}}, r.origins["labels"]})
 	}
 	r.output, err = r.model.ForTask(r.Task)
 	if err != nil {
@@ -94,21 +97,31 @@ func (r *resolver) chooseScoring() {
 	}
 }
 
-// alphabet returns a recogniser's characters as the labels or the metadata give them.
-func (r *resolver) alphabet() (characters []string) {
-	if named := r.named(); named != nil {
-		return named
+// blankWord matches the entry with which some alphabets mark the place of CTC's blank.
+var blankWord = regexp.MustCompile(`(?i)^[<\[_]*(ctc_?)?blank[>\]_]*$`)
+
+// alphabet returns a recogniser's characters as the labels or the metadata give them,
+// and the place of the blank if they list that too.
+func (r *resolver) alphabet() (characters []string, blank string) {
+	characters = r.named()
+	if characters == nil {
+		listed, _ := r.file.Meta(layout.AlphabetKey)
+		for line := range strings.Lines(listed) {
+			characters = append(characters, strings.TrimRight(line, "\r\n"))
+		}
+		r.origins["labels"] = fromMetadata
 	}
-	listed, _ := r.file.Meta(layout.AlphabetKey)
-	for line := range strings.Lines(listed) {
-		characters = append(characters, strings.TrimRight(line, "\r\n"))
+	switch last := len(characters) - 1; {
+	case last > 0 && blankWord.MatchString(characters[0]):
+		return characters[1:], "first"
+	case last > 0 && blankWord.MatchString(characters[last]):
+		return characters[:last], "last"
 	}
-	r.origins["labels"] = fromMetadata
-	return characters
+	return characters, ""
 }
 
 func (r *resolver) checkAlphabet() error {
-	h, characters := &r.Head, len(r.alphabet())
+	h, characters := &r.Head, r.model.Labels
 	h.Classes = cmp.Or(h.Classes, characters+2) // as in a PaddleOCR model
 	switch {
 	case characters == 0:
@@ -160,7 +173,8 @@ func (r *resolver) finishRecogniser() {
 		r.origins["blank"] = fromNowhere
 		r.ask("which class is CTC's blank", how)
 	}
-	r.Labels = slices.Clone(r.alphabet())
+	characters, _ := r.alphabet()
+	r.Labels = slices.Clone(characters)
 	if len(r.Labels) == h.Classes-2 {
 		r.Labels = append(r.Labels, " ")
 	}

@@ -79,22 +79,38 @@ func (s *sheet) inCell(term trace.Term, p position) float64 {
 	return term.Offset*s.pixels(term, p)/s.cell(term, p.axis) - float64([]int{cell.X, cell.Y}[p.axis])
 }
 
+// startsAt says whether a term's offset is a certain point of the cell from which it comes. Where
+// the stride does not divide the input, cells either share it evenly or are a stride apart.
+func (s *sheet) startsAt(term trace.Term, p position, point float64) bool {
+	if term.Source().Layer == nil {
+		return false
+	}
+	inCell, cell := s.inCell(term, p), term.Source().Cell
+	own := float64([]int{cell.X, cell.Y}[p.axis])
+	// A grid and its strides may each have been rounded to 256 levels.
+	slack := 0.1 + float64(max(s.Trace.Size.X, s.Trace.Size.Y))/8/500 + own/200
+	inStride := (inCell+own)*s.cell(term, p.axis)/float64(s.stride(term.Source().Layer.Grid)) - own
+	return math.Abs(inCell-point) <= slack || math.Abs(inStride-point) <= slack
+}
+
 // positionOf returns the one axis and unit in which a column's offset is, in every row,
-// near the cell from which the row comes.
+// the same point of the cell from which the row comes.
 func (s *sheet) positionOf(c *column) (found position, ok bool) {
-	const reach = 1.3 // cells from the centre; YOLOv5 starts a whole cell before it
-	fits := func(term trace.Term, p position) bool {
-		if atom, isQuery := queryAtom(term); isQuery {
+	fits := func(p position, point float64) bool {
+		return !slices.ContainsFunc(c.all(), func(term trace.Term) bool {
+			atom, isQuery := queryAtom(term)
+			if !isQuery {
+				return !s.startsAt(term, p, point)
+			}
 			side := s.pixels(term, position{p.axis, post.Relative})
-			return p.unit != post.InStrides && atom.Channel == p.axis && term.Offset == 0 && near(atom.Factor*s.pixels(term, p), side)
-		}
-		return math.Abs(s.inCell(term, p)-0.5) <= reach
+			return p.unit == post.InStrides || atom.Channel != p.axis || term.Offset != 0 || !near(atom.Factor*s.pixels(term, p), side)
+		})
 	}
 	count := 0
 	for _, axis := range []int{x, y} {
 		for _, unit := range []post.Unit{post.InPixels, post.Relative, post.InStrides} {
-			p := position{axis, unit}
-			if !slices.ContainsFunc(c.all(), func(t trace.Term) bool { return !fits(t, p) }) {
+			// A box starts from its cell's centre or corner, or in YOLOv5 from half a cell before that.
+			if p := (position{axis, unit}); fits(p, 0.5) || fits(p, 0) || fits(p, -0.5) {
 				found = p
 				count++
 			}
@@ -181,7 +197,7 @@ func (s *sheet) pair(place, other *column, p position, otherIsPlace bool) (found
 		found.coding = post.Corners
 		return found, ok
 	}
-	return found, place.first.Factor(found.size.Parts[0].Atom) != 0 || s.isSizeOf(place, other, p)
+	return found, shareAtoms(place, other) || s.isSizeOf(place, other, p)
 }
 
 // findSides returns the sides that the columns make along each axis.
@@ -207,7 +223,7 @@ func (s *sheet) findSides() (sides [2][]side, err error) {
 			case other == place, positions[other].unit != "" && !otherIsPlace:
 			case angle != nil:
 				found, ok = s.rotatedSide(place, other, p)
-			case otherIsPlace || mayBeSize(place, other):
+			case otherIsPlace || shareAtoms(place, other) || other.source().Channel == place.source().Channel+2:
 				found, ok = s.pair(place, other, p, otherIsPlace)
 				if !ok && otherIsPlace && areOffsets(place, other) {
 					found, ok = side{p, place, other, post.Corners, other.first}, true
@@ -221,9 +237,8 @@ func (s *sheet) findSides() (sides [2][]side, err error) {
 	return sides, nil
 }
 
-// mayBeSize spares the many class scores a look at all their rows.
-func mayBeSize(place, other *column) bool {
-	return place.first.Factor(other.first.Parts[0].Atom) != 0 || other.source().Channel == place.source().Channel+2
+func shareAtoms(a, b *column) bool {
+	return slices.ContainsFunc(b.first.Parts, func(p trace.Part) bool { return a.first.Factor(p.Atom) != 0 })
 }
 
 // areOffsets says whether two places are a grid plus channels 0 and 2, or 1 and 3, of a layer with four.

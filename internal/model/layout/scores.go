@@ -268,7 +268,7 @@ func (s *sheet) countClasses(score, class *column) (classes int, ok bool) {
 			fits = fits && term.Source().Channel%period-int(class.all()[row].Offset) == first
 		}
 		// TensorFlow counts from 1, a softmax has a background, and a box may come first in the layer.
-		if fits && (first == -1 || first == 0 || first == 1 && s.Softmax || first > 0 && layer == s.box[0].source().Layer) {
+		if fits && (first == -1 && s.Style == Exponential && !s.Objectness || first == 0 || first == 1 && s.Softmax || first > 0 && layer == s.box[0].source().Layer) {
 			if best := bestOf(score); best > 0 && first > 1 {
 				return best, first == 4 || first == 5 || s.KeypointSize > 0
 			}

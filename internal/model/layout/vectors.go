@@ -117,6 +117,8 @@ func (m *Model) sequenceEvidence(o *Output) Evidence {
 		return evidence("it gives a normalised vector for each token, as a transformer's backbone does", result.Embed)
 	case hasAlphabet:
 		return evidence("its metadata has an alphabet", result.Text)
+	case isScores && m.Labels >= 10 && sides[1] >= m.Labels && sides[1] <= m.Labels+2 && len(m.Outputs) == 1:
+		return evidence("it gives a score for each character and a blank", result.Text)
 	case isScores && m.Has("LSTM", "GRU"):
 		return evidence("it has a recurrent layer, and gives scores at each step along a line", result.Text)
 	case isScores && size.Y <= 64 && size.X >= 2*size.Y:

@@ -31,7 +31,11 @@ func gcd(a, b int) int {
 // by the cell alone, so that an ArgMax and a ReduceMax agree, before a sigmoid or after it.
 func winner(first Term, n int) int {
 	cell := first.Source().Cell
-	return Scatter(7*cell.X+13*cell.Y, n)
+	seed := 7*cell.X + 13*cell.Y
+	if !first.IsNumber() && first.Parts[0].Factor < 0 { // then another is the largest
+		seed++
+	}
+	return Scatter(seed, n)
 }
 
 func (x *Tensor) asChosen() *Tensor {

@@ -218,7 +218,7 @@ func (t Term) IsScore() bool {
 	}
 	switch a := t.Lone(); a.Op {
 	case "Sigmoid", "HardSigmoid", "Softmax":
-		return true
+		return !a.Args[0].IsScore() // a second one squeezes them all into a narrow range
 	case Best, "Sqrt", "Pow":
 		return a.Args[0].IsScore()
 	case "Mul":
