@@ -22,6 +22,7 @@ type evalOptions struct {
 	score.Options
 	validation validationFlags
 	outputs    evalOutputs
+	fit        fitFlags
 }
 
 // validationFlags are the flags with which eval runs a model.
@@ -130,7 +131,7 @@ stands for every class that has no limit of its own.`,
 					o.validation.given = append(o.validation.given, f.Name)
 				}
 			})
-			if err := o.checkUsage(); err != nil {
+			if err := cmp.Or(o.checkFit(cmd.Flags().Changed), o.checkUsage()); err != nil {
 				return err
 			}
 			return o.run(cmd.Context(), a)
@@ -152,6 +153,8 @@ stands for every class that has no limit of its own.`,
 	flags.Var(precisionValue{&o.Precision, modelOnly}, "precision", "find, for each class, the confidence threshold that reaches this "+
 		"`precision`, such as 0.95; or run the model in this type: auto, float32, int16 or int8")
 	flags.Var((*limitsValue)(&o.Thresholds), "at-conf", "count right and wrong predictions for --per-image and --report at this `threshold` (default: the one with the best F1)")
+	flags.BoolVar(&o.fit.on, "fit-pixels", false, "try the usual ways to prepare pixels, and list them by score")
+	flags.BoolVar(&o.fit.write, "write", false, "with --fit-pixels, store the best in a new MODEL.ortrun.json beside the model")
 	o.outputs.add(flags)
 	flags.AddFlagSet(modelOnly)
 	a.addBackground(flags)
@@ -164,6 +167,7 @@ var evalGroups = []flagGroup{
 	{"What is scored", []string{"annotations", "split", "model", "predictions", "baseline", "subset", "masks-from", "max-per-class", "background"}},
 	{"Limits (a number, or a list such as 0.3,person=0.5)", []string{"max-drop", "min-map", "min-mask-map", "min-keypoint-map", "min-top1", "min-miou"}},
 	{"Choosing a threshold", []string{"precision", "at-conf"}},
+	{"Finding a model's recipe", []string{"fit-pixels", "write"}},
 	{"Reports", []string{"json", "report", "markdown", "junit", "per-image", "mistakes"}},
 	thresholdGroup, promptGroup, readingGroup, speedGroup,
 }
@@ -201,6 +205,9 @@ func (o *evalOptions) run(ctx context.Context, a *app) (err error) {
 		return err
 	}
 	o.Stdin, o.Note, o.Started = a.stdin, a.note, a.scoringStarted
+	if o.fit.on {
+		return o.runFit(ctx, a)
+	}
 	job, err := score.New(ctx, o.Options)
 	if err != nil {
 		return err

@@ -71,8 +71,8 @@ func (o *inspectOptions) run(ctx context.Context, a *app, ref string) error {
 
 // writeSettings writes a MODEL.ortrun.json. spec is nil if the model is not understood.
 func writeSettings(a *app, file *onnx.Model, spec *family.Spec) error {
-	if existing := family.Sidecar(file.Path); existing != "" {
-		return hint.With(fmt.Errorf("%s exists already", existing), "edit that file, or remove it to start again")
+	if err := checkNoSettings(file); err != nil {
+		return err
 	}
 	draft, err := family.Draft(file, spec)
 	if err != nil {
@@ -90,6 +90,13 @@ func writeSettings(a *app, file *onnx.Model, spec *family.Spec) error {
 		a.notef(`wrote %s; replace each "?", and each "skip" that holds a part of the answer`, path)
 	} else {
 		a.notef("wrote %s", path)
+	}
+	return nil
+}
+
+func checkNoSettings(file *onnx.Model) error {
+	if existing := family.Sidecar(file.Path); existing != "" {
+		return hint.With(fmt.Errorf("%s exists already", existing), "edit that file, or remove it to start again")
 	}
 	return nil
 }

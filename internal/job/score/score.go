@@ -18,6 +18,7 @@ import (
 	"ortrun/internal/base/usage"
 	"ortrun/internal/dataset"
 	"ortrun/internal/media/source"
+	"ortrun/internal/onnx"
 	"ortrun/internal/predict"
 )
 
@@ -40,6 +41,9 @@ type Options struct {
 	// Started, if set, is called before a model runs on so many images. It returns what
 	// is to be called after each image, and at the end.
 	Started func(p *predict.Predictor, isBaseline bool, images int) (advance, end func())
+
+	// Check, if set, lets [FitPixels] refuse a model before any work.
+	Check func(*onnx.Model) error
 }
 
 // A Job is a run whose inputs have been checked as far as that is quick.

@@ -29,7 +29,7 @@ func TestOneSetScoresAModelWithSeveralRecipes(t *testing.T) {
 			t.Fatal(err)
 		}
 		defer p.Close()
-		_, report, err := set.Score(t.Context(), p)
+		_, report, err := set.Score(t.Context(), p, func() {})
 		if err != nil || report.Images != 6 {
 			t.Fatal(report, err)
 		}

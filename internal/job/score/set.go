@@ -72,8 +72,8 @@ func describeThresholds(t predict.Thresholds) string {
 	return fmt.Sprintf("--conf %g --iou %g --max-det %d, and a box may have several labels", *t.Conf, *t.IoU, t.MaxDet)
 }
 
-// Score runs a model on the set's images. The scorer can then compare itself with another.
-func (s *Set) Score(ctx context.Context, p *predict.Predictor) (*eval.Scorer, *eval.Report, error) {
+// Score runs a model on the set's images, and calls advance after each. The scorer can then compare itself with another.
+func (s *Set) Score(ctx context.Context, p *predict.Predictor, advance func()) (*eval.Scorer, *eval.Report, error) {
 	if len(s.Items) == 0 {
 		return nil, nil, ErrNoImages
 	}
@@ -81,7 +81,7 @@ func (s *Set) Score(ctx context.Context, p *predict.Predictor) (*eval.Scorer, *e
 	if err != nil {
 		return nil, nil, err
 	}
-	if err := feed(ctx, scorer, p, s.annotated(scorer), func() {}); err != nil {
+	if err := feed(ctx, scorer, p, s.annotated(scorer), advance); err != nil {
 		return nil, nil, err
 	}
 	report, err := scorer.Report(ctx)
