@@ -42,12 +42,12 @@ preprocessing or postprocessing, to show how much time the rest adds.
 
 Without IMAGES, a generated 640x480 JPEG is used. If a --min or --max limit is
 missed, the exit code is 1.`,
-		Example: `  ortrun bench yolo11n.onnx photos/
-  ortrun bench yolo11n.onnx --workers 1 --profile
-  ortrun bench yolo11n.onnx photos/ --json --min-throughput 20 --max-p95 120ms`,
+		Example: `  ortrun bench yolo11n photos/
+  ortrun bench yolo11n --workers 1 --profile
+  ortrun bench yolo11n photos/ --json --min-throughput 20 --max-p95 120ms`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 0 || args[0] == "" {
-				return usagef("found no model, expected a file, a name from 'ortrun pull', or hf:OWNER/REPO/PATH.onnx")
+				return usagef("found no model, expected a file, a name from 'ortrun pull', or hf:OWNER/REPO")
 			}
 			o.model.ref = args[0]
 			return o.run(cmd.Context(), a, args[1:])

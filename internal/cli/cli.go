@@ -74,8 +74,8 @@ func newRoot(a *app) *cobra.Command {
 		Use:   "ortrun COMMAND",
 		Short: "Run ONNX models from the shell, with Python's answers and no Python to install",
 		Example: `  ortrun infer photo.jpg --save out/
-  ortrun infer -m yolo11n.onnx photos/ -o found.csv
-  ortrun inspect yolo11n.onnx`,
+  ortrun infer -m yolo11n photos/ -o found.csv
+  ortrun inspect best.onnx`,
 		DisableSuggestions: true, // they would not be on a line of their own
 		SilenceErrors:      true,
 		SilenceUsage:       true,

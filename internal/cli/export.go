@@ -37,8 +37,8 @@ correct the model's labels. RESULTS is a JSON Lines file, or - for stdin.
 Boxes, masks, keypoints and rotated boxes are exported, and images with no objects
 are kept. The frames of a video are saved as JPEG files. Results name only the
 classes that were found, so give -m or --labels to list them all.`,
-		Example: `  ortrun infer -m yolo11n.onnx photos -o found.jsonl
-  ortrun export found.jsonl --to yolo -o dataset -m yolo11n.onnx
+		Example: `  ortrun infer -m yolo11n photos -o found.jsonl
+  ortrun export found.jsonl --to yolo -o dataset -m yolo11n
   ortrun export found.jsonl --to coco -o instances.json
   ortrun export found.jsonl --to label-studio -o tasks.json --conf 0.5`,
 		Args: resultArguments("export makes a dataset from the file of 'ortrun infer photos/ -o found.jsonl'", "RESULTS"),

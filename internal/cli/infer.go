@@ -52,9 +52,9 @@ gets a table. A pipe gets a line of JSON for each picture, frame or page.
 The exit code is 1 if an --expect rule is broken, 2 if the command line is wrong,
 3 if some inputs could not be read, and 4 if the model could not run.`,
 		Example: `  ortrun infer photo.jpg
-  ortrun infer -m yolo11n.onnx photos/ --save out/ -o found.csv
-  ortrun infer -m yolo11n.onnx street.mp4 --track --classes car,bus
-  ortrun infer -m yolo11n.onnx gate.jpg --expect 'person>=2'
+  ortrun infer -m yolo11n photos/ --save out/ -o found.csv
+  ortrun infer -m yolo11n street.mp4 --track --classes car,bus
+  ortrun infer -m best.onnx gate.jpg --expect 'person>=2'
   ortrun infer -m yunet photos/ --blur --save out/
   ortrun infer -m ocr scan.pdf --format text`,
 		RunE: func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), a, args) },

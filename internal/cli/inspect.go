@@ -34,8 +34,8 @@ so that you can see their effect.
 With --write, the settings go into a MODEL.ortrun.json beside the model, which you
 can then edit. For a detector that ortrun does not know, that file is a start from
 which you can describe its head.`,
-		Example: `  ortrun inspect yolo11n.onnx
-  ortrun inspect yolo11n.onnx --json | jq .inputs
+		Example: `  ortrun inspect best.onnx
+  ortrun inspect best.onnx --json | jq .inputs
   ortrun inspect unknown.onnx --write`,
 		Args: arguments("MODEL"),
 		RunE: func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), a, args[0]) },

@@ -58,7 +58,7 @@ const (
 // add declares all the flags. A command that takes the model as an argument
 // calls addSettings instead, and sets ref.
 func (f *modelFlags) add(flags *pflag.FlagSet) {
-	flags.StringVarP(&f.ref, "model", "m", os.Getenv("ORTRUN_MODEL"), "run this `model`: a file, a name from 'ortrun pull', or hf:OWNER/REPO/PATH.onnx ($ORTRUN_MODEL)")
+	flags.StringVarP(&f.ref, "model", "m", os.Getenv("ORTRUN_MODEL"), "run this `model`: a file, a folder, a name from 'ortrun pull', or hf:OWNER/REPO ($ORTRUN_MODEL)")
 	f.addSettings(flags)
 }
 

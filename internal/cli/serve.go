@@ -55,7 +55,7 @@ token, from --token-file or $ORTRUN_TOKEN, or else --no-token.
 The flags below apply to every model, except that --then follows only the first.
 The thresholds are defaults, which a request may change. On SIGTERM or Ctrl+C the
 server answers the requests that it has accepted, and exits 0.`,
-		Example: `  ortrun serve -m yolo11n.onnx
+		Example: `  ortrun serve -m yolo11n
   curl --data-binary @photo.jpg 'http://127.0.0.1:8080/v1/infer?conf=0.5'
   ortrun serve -m yolo11n -m faces=yunet --listen :8080 --token-file token.txt`,
 		Args: func(_ *cobra.Command, args []string) error {

@@ -40,7 +40,7 @@ forward is to the right. An object that lingers on the line counts once.
 --zone counts the objects that enter a polygon, the time that they spend in it,
 and the most that are in it at once. Coordinates are pixels of the video, from its
 top-left corner.`,
-		Example: `  ortrun infer -m yolo11n.onnx street.mp4 --track -o street.jsonl
+		Example: `  ortrun infer -m yolo11n street.mp4 --track -o street.jsonl
   ortrun tracks street.jsonl --line gate=0,200,768,200 --save annotated/
   ortrun tracks street.jsonl --zone bay=80,90,300,90,300,400 --interval 1m
   ortrun infer rtsp://camera/live --track |
