@@ -4,11 +4,13 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"ortrun/internal/base/hint"
 	"ortrun/internal/job/search"
+	"ortrun/internal/media/imageio"
 	"ortrun/internal/media/source"
 )
 
@@ -57,6 +59,8 @@ func (o *similarOptions) run(ctx context.Context, a *app, args []string) error {
 	switch {
 	case len(args) == 0:
 		return usagef("found no INPUT; expected a folder of pictures, a file that 'ortrun infer' wrote, or - for stdin")
+	case len(args) == 1 && len(o.opts.Queries) == 0 && imageio.IsImageName(args[0]) && !strings.ContainsAny(args[0], "*?[{"):
+		return hint.With(usagef("%s is one picture, so there is nothing to compare it with", args[0]), "try 'ortrun search %s FOLDER'", args[0])
 	case pictures >= 0 && results >= 0:
 		err := usagef("found both results (%s) and pictures (%s), expected one kind", args[results], args[pictures])
 		return hint.With(err, "to search the results for a picture, write --query %s", args[pictures])

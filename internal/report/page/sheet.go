@@ -45,6 +45,7 @@ type Tile struct {
 	Size            image.Point
 	Bytes           int64
 	Date, Problem   string
+	LinksTo         string // if the file is a symbolic link
 }
 
 // FileSize is in the units that file managers use.
@@ -63,11 +64,13 @@ func (s Sheet) Largest() *Tile {
 	bySize := func(a, b *Tile) int {
 		return slices.Compare([]int64{int64(a.Size.X * a.Size.Y), a.Bytes}, []int64{int64(b.Size.X * b.Size.Y), b.Bytes})
 	}
-	if !s.Copies || len(s.Tiles) == 0 {
+	// A frame, a page or a link is no copy that could be kept by itself.
+	copies := slices.DeleteFunc(slices.Clone(s.Tiles), func(t *Tile) bool { return t.Frame != nil || t.LinksTo != "" })
+	if !s.Copies || len(copies) == 0 {
 		return nil
 	}
-	largest := slices.MaxFunc(s.Tiles, bySize)
-	if bySize(largest, slices.MinFunc(s.Tiles, bySize)) == 0 {
+	largest := slices.MaxFunc(copies, bySize)
+	if bySize(largest, slices.MinFunc(copies, bySize)) == 0 {
 		return nil
 	}
 	return largest
@@ -110,6 +113,7 @@ func fillPicture(ctx context.Context, decoder *imageio.Decoder, tiles []*Tile, f
 	img, err := readPart(ctx, decoder, path, tiles[0].Frame)
 	for _, t := range tiles {
 		t.Bytes, t.Date, t.Link = info.Size(), info.ModTime().Format("2006-01-02 15:04"), linkTo(path, folder)
+		t.LinksTo, _ = os.Readlink(path) // most files are none
 		if err != nil {
 			t.Problem = err.Error()
 			continue
