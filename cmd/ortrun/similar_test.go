@@ -26,11 +26,37 @@ func TestSimilar(t *testing.T) { runScripts(t, "similar", addColours) }
 // addColours writes colours.onnx, whose embedding is a picture's mean colour in each of its
 // quarters, and plain pictures such as red1.png. Those of one colour differ a little.
 func addColours(env *testscript.Env) error {
-	model := onnxtest.New().Input("images", onnx.Float32, 1, 3, 32, 32).
-		Node("AveragePool", "images", "quarters", "kernel_shape", []int{16, 16}, "strides", []int{16, 16}).
-		Node("Flatten", "quarters", "embedding").Output("embedding", onnx.Float32, 1, 12)
-	model.Model.SetMeta(family.MetadataKey, `{"task": "embed", "resize": "stretch", "scale": 255, "mean": 0, "std": 1}`)
-	errs := []error{model.WriteFile(filepath.Join(env.WorkDir, "colours.onnx"))}
+	var errs []error
+	write := func(name, settings string, finish func(*onnxtest.Builder)) {
+		b := onnxtest.New().Input("images", onnx.Float32, "batch", 3, 32, 32).
+			Node("AveragePool", "images", "quarters", "kernel_shape", []int{16, 16}, "strides", []int{16, 16}).
+			Node("Flatten", "quarters", "embedding")
+		finish(b)
+		b.Model.SetMeta(family.MetadataKey, `{"task": "embed", "resize": "stretch", "bgr": false, "scale": 255, "mean": 0, "std": 1`+settings+"}")
+		errs = append(errs, b.WriteFile(filepath.Join(env.WorkDir, name+".onnx")))
+	}
+	write("colours", "", func(b *onnxtest.Builder) { b.Output("embedding", onnx.Float32, "batch", 12) })
+
+	// These give several vectors, which become that embedding only if they are pooled as their settings say.
+	identity := make([]float32, 12*12)
+	for i := range 12 {
+		identity[i*13] = 1
+	}
+	tokens := func(offsets ...float32) func(*onnxtest.Builder) {
+		return func(b *onnxtest.Builder) {
+			b.Const("shape", []int64{0, 1, 12}).Const("offsets", offsets, 2, 1).Const("identity", identity, 12, 12).
+				Node("Reshape", "embedding shape", "one").Node("Add", "one offsets", "two").
+				Node("MatMul", "two identity", "features").Output("features", onnx.Float32, "batch", 2, 12)
+		}
+	}
+	write("first", `, "pooling": "first"`, tokens(0, 1))
+	write("mean", `, "pooling": "mean"`, tokens(-1, 1))
+	write("planes", "", func(b *onnxtest.Builder) {
+		b.Const("shape", []int64{0, 12, 1, 1}).Const("offsets", []float32{-1, 1, -2, 2}, 2, 2).Const("identity", identity, 12, 12, 1, 1).
+			Node("Reshape", "embedding shape", "one").Node("Add", "one offsets", "four").
+			Node("Conv", "four identity", "features").Output("features", onnx.Float32, "batch", 12, 2, 2)
+	})
+
 	for channel, name := range []string{"red", "green", "blue"} {
 		for i := 1; i <= 5; i++ {
 			var rgb [3]uint8

@@ -36,6 +36,7 @@ type validationFlags struct {
 func (f *validationFlags) add(flags *pflag.FlagSet) {
 	f.model.add(flags)
 	f.model.spec.prompts.add(flags)
+	f.model.spec.examples.add(flags)
 	flags.Float64Var(&f.conf, "conf", eval.Confidence, "score what the model finds above this confidence `threshold`")
 	flags.Float64Var(&f.iou, "iou", eval.IoU, "drop a box that overlaps a better one by more than this `IoU`")
 	flags.IntVar(&f.maxDet, "max-det", postprocess.Defaults().MaxDet, "keep at most `n` objects in an image")
@@ -169,7 +170,7 @@ var evalGroups = []flagGroup{
 	{"Choosing a threshold", []string{"precision", "at-conf"}},
 	{"Finding a model's recipe", []string{"fit-pixels", "write"}},
 	{"Reports", []string{"json", "report", "markdown", "junit", "per-image", "mistakes"}},
-	thresholdGroup, promptGroup, readingGroup, speedGroup,
+	thresholdGroup, promptGroup, exampleGroup, readingGroup, speedGroup,
 }
 
 func (o *evalOptions) checkUsage() error {
@@ -237,6 +238,7 @@ func (o *evalOptions) run(ctx context.Context, a *app) (err error) {
 // scoringStarted shows the progress of one model.
 func (a *app) scoringStarted(p *predict.Predictor, isBaseline bool, images int) (advance, end func()) {
 	a.showModel(p)
+	a.showExamples(p.Model)
 	label := ""
 	if isBaseline {
 		label = "baseline"

@@ -63,6 +63,7 @@ The exit code is 1 if an --expect rule is broken, 2 if the command line is wrong
 	flags.SortFlags, o.given = false, flags.Changed
 	o.model.add(flags)
 	o.model.spec.prompts.add(flags)
+	o.model.spec.examples.add(flags)
 	o.thresholds.add(flags)
 	o.model.then.add(flags)
 	o.inputs.add(flags)
@@ -86,7 +87,7 @@ var inferGroups = []flagGroup{
 	{"Video", []string{"track", "stride", "reconnect", "reconnect-timeout", "drop-frames", "insecure"}},
 	{"Results", []string{"format", "json", "coco-ids", "resume", "retry-failed", "prune", "expect", "junit"}},
 	{"Pictures and other files", []string{"blur", "save-txt", "save-crop", "save-map", "cutout", "sort-into", "link", "skip-empty", "save-tensors"}},
-	thenGroup, promptGroup, readingGroup, speedGroup,
+	thenGroup, promptGroup, exampleGroup, readingGroup, speedGroup,
 }
 
 // check finds the bad usage that needs no model to tell.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"os"
+	"slices"
 
 	"github.com/spf13/pflag"
 
@@ -34,6 +35,9 @@ func (f *specFlags) options(a *app, ref string) (opts predict.Options, err error
 	opts.Overrides, err = f.read()
 	if err == nil {
 		opts.Prompts, err = f.prompts.read(a)
+	}
+	if err == nil {
+		opts.Examples, err = f.examples.read()
 	}
 	return opts, err
 }
@@ -102,6 +106,7 @@ func (a *app) load(ctx context.Context, opts predict.Options) (*predict.Predicto
 	}
 	for p := predictor; p != nil; p = p.Second {
 		a.protectModel(p.Model)
+		a.showExamples(p.Model)
 	}
 	a.showModel(predictor)
 	return predictor, nil
@@ -114,5 +119,8 @@ func (a *app) protectModel(m predict.Model) {
 	}
 	if m.Spec != nil {
 		a.guard.Protect(m.Spec.Files...)
+	}
+	if m.Examples != nil {
+		a.guard.ProtectAll(slices.Values(m.Examples.Files))
 	}
 }

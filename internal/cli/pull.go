@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -18,7 +19,8 @@ import (
 type pullOptions struct {
 	force, json bool
 	output      string
-	spec        specFlags // only its prompts are declared
+	spec        specFlags // only its prompts and examples are declared
+	then        thenFlags
 }
 
 func newPull(a *app) *cobra.Command {
@@ -53,10 +55,12 @@ preprocessing, and any prompts. MODEL may then also be a folder that save_pretra
 			switch {
 			case exports && (len(refs) != 1 || o.output == "" || o.output == "-"):
 				return usagef("-o needs one MODEL, and the name of a file")
+			case cmd.Flags().Changed("then") && o.spec.examples.dir == "":
+				return usagef("--then names the model that learns from examples, so it needs --examples")
 			case exports:
 				return o.export(cmd.Context(), a, refs[0])
-			case slices.ContainsFunc(promptGroup.flags, cmd.Flags().Changed):
-				return usagef("prompts go into the file that -o writes, and there is no -o")
+			case slices.ContainsFunc(slices.Concat(promptGroup.flags, exampleGroup.flags, thenGroup.flags), cmd.Flags().Changed):
+				return usagef("prompts and examples go into the file that -o writes, and there is no -o")
 			case len(refs) == 0:
 				return o.list(a)
 			}
@@ -68,6 +72,10 @@ preprocessing, and any prompts. MODEL may then also be a folder that save_pretra
 	flags.BoolVar(&o.force, "force", false, "download the model again, for example after its branch has changed")
 	flags.BoolVar(&o.json, "json", false, "print JSON")
 	o.spec.prompts.add(flags)
+	o.spec.examples.add(flags)
+	o.then.add(flags)
+	flags.Lookup("then").Usage = "with --examples, write this embedding `model`, and let MODEL find the object in each example"
+	groupFlags(cmd, everyday("output", "force", "json", "prompt", "examples"), promptGroup, exampleGroup, thenGroup)
 	return cmd
 }
 
@@ -136,6 +144,10 @@ func (o *pullOptions) fetch(ctx context.Context, a *app, refs []string) error {
 
 func (o *pullOptions) export(ctx context.Context, a *app, ref string) error {
 	opts, err := o.spec.options(a, ref)
+	if err := cmp.Or(err, o.then.check(ref)); err != nil {
+		return err
+	}
+	opts.Then, err = o.then.options(a)
 	if err != nil {
 		return err
 	}
@@ -145,6 +157,8 @@ func (o *pullOptions) export(ctx context.Context, a *app, ref string) error {
 		return err
 	}
 	a.protectModel(m)
+	a.guard.Protect(ref)
+	a.showExamples(m)
 	if err := a.guard.Write(o.output, m.WriteONNX); err != nil {
 		return err
 	}

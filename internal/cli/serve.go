@@ -80,11 +80,12 @@ server answers the requests that it has accepted, and exits 0.`,
 	o.thresholds.add(flags)
 	o.model.addSettings(flags)
 	o.model.spec.prompts.add(flags)
+	o.model.spec.examples.add(flags)
 	o.model.then.add(flags)
 	server := flagGroup{"The server", []string{"model", "listen", "token-file", "no-token", "allow-host", "max-body", "background", "max-pixels", "queue", "timeout"}}
 	a.addBackground(flags)
 	groupFlags(cmd, everyday("model", "listen", "token-file", "no-token", "conf", "classes", "device"),
-		server, thresholdGroup, thenGroup, promptGroup, readingGroup, speedGroup)
+		server, thresholdGroup, thenGroup, promptGroup, exampleGroup, readingGroup, speedGroup)
 	return cmd
 }
 

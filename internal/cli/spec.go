@@ -17,7 +17,8 @@ import (
 type specFlags struct {
 	overrides family.Overrides
 	labels    string
-	prompts   promptFlags // are declared by the commands that take them
+	prompts   promptFlags  // are declared by the commands that take them
+	examples  exampleFlags // likewise
 }
 
 func (f *specFlags) add(flags *pflag.FlagSet) {

@@ -26,6 +26,9 @@ func (m Model) Identity() (map[string]string, error) {
 		quoted := fmt.Sprintf("%q", m.Texts)
 		identity["--prompt"] = fmt.Sprintf("%.8x %.200s", sha256.Sum256([]byte(quoted)), strings.Join(m.Texts, "; "))
 	}
+	if m.Examples != nil {
+		identity["examples"] = m.Examples.Sum()
+	}
 	return identity, nil
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"ortrun/internal/base/hint"
 	"ortrun/internal/model/checkpoint"
+	"ortrun/internal/model/examples"
 	"ortrun/internal/model/family"
 	"ortrun/internal/model/hub"
 	"ortrun/internal/model/prompt"
@@ -29,6 +30,9 @@ type Model struct {
 	// Towers is set if the model reads text. Texts are then its prompts, each in its template.
 	Towers *prompt.Model
 	Texts  []string
+
+	// Examples is set if the model is a classifier that was made of them. Overrides are then the embedding model's.
+	Examples *examples.Classifier
 
 	textFiles      []string
 	scoringWarning string
@@ -53,6 +57,9 @@ func (m Model) Files() []string {
 // ReadModel finds a model and works out its Spec. If only the Spec fails, the
 // file is returned with the error.
 func (o Options) ReadModel(ctx context.Context) (Model, error) {
+	if o.Examples.Dir != "" && o.Then.Model == "" {
+		return o.readWithExamples(ctx)
+	}
 	if o.Model == "" && o.Prompts.isAskedFor() { // there is no need to download the default
 		return Model{}, ErrReadsNoText
 	}
@@ -105,9 +112,12 @@ func (m *Model) read(found hub.Model) error {
 }
 
 // ReadForExport is [Options.ReadModel] for [Model.WriteONNX]. An ONNX file can be copied even if it has no Spec,
-// as a model for text has none.
+// as a model for text has none. With [Options.Then], it reads the second model.
 func (o Options) ReadForExport(ctx context.Context) (Model, error) {
-	o.Overrides.AllowUnknown = true
+	if o.Then.Model != "" {
+		o = o.Second()
+	}
+	o.Overrides.AllowUnknown = o.Examples.Dir == ""
 	m, err := o.ReadModel(ctx)
 	if m.File != nil && m.File.OnDisk() && family.Sidecar(m.File.Path) == "" {
 		return m, nil

@@ -18,6 +18,7 @@ type Options struct {
 	Model     string           // as [hub.Client.Resolve] takes it
 	Overrides family.Overrides // these win over what the model says of itself
 	Prompts   Prompts
+	Examples  Examples
 	Hub       hub.Client
 	Library   ortlib.Options
 	Log       bool // let ONNX Runtime write its log to stderr

@@ -49,16 +49,21 @@ func (p *Predictor) checkThen() error {
 // ThenClasses returns the ids of [Then.Classes], in order.
 func (p *Predictor) ThenClasses() []int { return p.thenClasses }
 
+// Second returns the options of the model that [Options.Then] names.
+func (o Options) Second() Options {
+	opts, then := o, o.Then
+	opts.Model, opts.Overrides, opts.Thresholds = then.Model, then.Overrides, then.Thresholds
+	opts.Prompts, opts.Examples.first = then.Prompts, &o
+	opts.Then, opts.Tracked, opts.Tile, opts.Images = Then{}, false, 0, 0
+	return opts
+}
+
 // loadSecond loads the model of [Options.Then], if there is one.
 func (p *Predictor) loadSecond(ctx context.Context) error {
-	then := p.opts.Then
-	if then.Model == "" {
+	if p.opts.Then.Model == "" {
 		return nil
 	}
-	opts := p.opts
-	opts.Model, opts.Overrides, opts.Thresholds = then.Model, then.Overrides, then.Thresholds
-	opts.Prompts = then.Prompts
-	opts.Then, opts.Tracked, opts.Tile, opts.Images = Then{}, false, 0, 0
+	opts := p.opts.Second()
 	opts.Warn = func(warning postprocess.Warning) {
 		p.warn("--then: " + postprocess.Warning(aboutSecondModel(string(warning))))
 	}
@@ -125,7 +130,7 @@ func (p *Predictor) runSecond(ctx context.Context, photo *imageio.Image, rec *re
 		}
 		steps := &trace{joined: second.batcher.announce()}
 		defer steps.joined()
-		part := p.opts.Then.crop(second.Spec, photo, d)
+		part := p.opts.Then.crop(&second.Model, photo, d)
 		answer, err := second.predict(ctx, part.Image, thresholds, steps)
 		if err != nil {
 			return fmt.Errorf("the second model: %w", err)
@@ -138,10 +143,10 @@ func (p *Predictor) runSecond(ctx context.Context, photo *imageio.Image, rec *re
 }
 
 // crop cuts a detection out in the way that the second model was trained on.
-func (t *Then) crop(spec *family.Spec, photo *imageio.Image, d *result.Detection) crop.Crop {
+func (t *Then) crop(second *Model, photo *imageio.Image, d *result.Detection) crop.Crop {
 	// Face embedders are square, or a little taller. Those of people are twice as tall.
-	size := spec.Recipe.Size
-	if spec.Task == result.Embed && !t.NoAlign && size.X <= size.Y && 4*size.X > 3*size.Y {
+	size := second.Spec.Recipe.Size
+	if second.embeds() && !t.NoAlign && size.X <= size.Y && 4*size.X > 3*size.Y {
 		if face, ok := crop.Face(photo, d.Keypoints, size, t.Margin); ok {
 			return face
 		}

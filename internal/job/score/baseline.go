@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 
+	"ortrun/internal/base/hint"
+	"ortrun/internal/base/usage"
 	"ortrun/internal/model/family"
 	"ortrun/internal/predict"
 )
@@ -23,6 +25,10 @@ func readBaseline(ctx context.Context, opts predict.Options, current predict.Mod
 	keys := givenKeys(opts.Overrides)
 	if m.File == nil || current.File == nil || len(keys) == 0 {
 		return m, nil, err
+	}
+	if m.Examples != nil {
+		err := usage.Errorf("with --examples, --%s would apply to both models, and may suit only one", keys[0])
+		return m, nil, hint.With(err, "put each model's settings in its MODEL.ortrun.json")
 	}
 	own, currentOwn := specWithout(m, keys...), specWithout(current, keys...)
 	if sameSettings(own, currentOwn) && slices.EqualFunc(m.Files(), current.Files(), sameContent) {

@@ -179,11 +179,12 @@ func locate(item source.Item, folders map[string]string) (f file, target string,
 // readModels reads the model and any second one, without loading them.
 func (s *search) readModels(ctx context.Context) (first predict.Model, second *predict.Model, err error) {
 	first, err = s.Model.ReadModel(ctx)
-	name := cmp.Or(s.Model.Then.Model, first.PairedWith)
-	if err != nil || name == "" {
+	opts := s.Model.Second()
+	opts.Model = cmp.Or(opts.Model, first.PairedWith)
+	if err != nil || opts.Model == "" {
 		return first, nil, err
 	}
-	then, err := predict.Options{Model: name, Hub: s.Model.Hub, Overrides: s.Model.Then.Overrides}.ReadModel(ctx)
+	then, err := opts.ReadModel(ctx)
 	if err != nil {
 		return first, nil, fmt.Errorf("--then: %w", err)
 	}
