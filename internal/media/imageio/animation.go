@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// An Animation reads the frames of a GIF, WebP or PNG file, as a browser shows them.
+// An Animation reads the frames of a GIF, WebP, PNG or AVIF file, as a browser shows them.
 // Only one frame is decoded at a time.
 type Animation struct {
 	Plays int // how often it is shown; 0 means for ever
@@ -33,6 +33,7 @@ type layer struct {
 	blends   bool // it is laid over what is there, and does not replace it
 	disposal disposal
 	file     func() []byte // returns a file with only this layer's pixels
+	control  []byte        // of a GIF, the extension that describes it
 }
 
 // disposal is what becomes of a layer's area before the next frame. The values are PNG's.
@@ -58,8 +59,16 @@ func hasSeveralFrames(split func([]byte) *Animation, file io.ReaderAt) bool {
 	return len(a.layers) > 1 || len(a.layers) == 1 && a.damage != nil
 }
 
+// An animator opens the animations of one format.
+type animator func(ctx context.Context, data []byte, maxPixels int) (*Animation, error)
+
+// splitting returns the animator of a format whose frames can be decoded one by one.
+func splitting(split func([]byte) *Animation) animator {
+	return func(_ context.Context, data []byte, _ int) (*Animation, error) { return split(data), nil }
+}
+
 // Animation opens a file that is [Animated]. maxPixels is as in [Decoder].
-func (f File) Animation(maxPixels int) (*Animation, error) {
+func (f File) Animation(ctx context.Context, maxPixels int) (*Animation, error) {
 	data, err := f.read()
 	if err != nil {
 		return nil, err
@@ -68,16 +77,19 @@ func (f File) Animation(maxPixels int) (*Animation, error) {
 	if err != nil {
 		return nil, err
 	}
-	if format.split == nil {
+	if format.animate == nil {
 		return nil, errors.New("it is not an animation")
 	}
-	a := format.split(data)
+	a, err := format.animate(ctx, data, maxPixels)
+	if err != nil {
+		return nil, format.explain(ctx, err)
+	}
 	a.format = format
 	a.decoder = Decoder{MaxPixels: maxPixels, keepsAlpha: true}
 	return a, CheckSize(a.size, maxPixels)
 }
 
-// Format returns "GIF", "PNG" or "WebP".
+// Format returns a name such as "GIF".
 func (a *Animation) Format() string { return a.format.name }
 
 // Frames returns the number of frames.

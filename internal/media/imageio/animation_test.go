@@ -11,6 +11,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"ortrun/internal/base/testenv"
 )
 
 var animations = []string{"moving.gif", "moving.webp", "moving.png", "moving-cleared.png"}
@@ -32,7 +34,7 @@ func TestAnimations(t *testing.T) {
 	for _, name := range animations {
 		t.Run(name, func(t *testing.T) {
 			file := File{Data: byPillow(t, name)}
-			a, err := file.Animation(0)
+			a, err := file.Animation(t.Context(), 0)
 			check(t, err)
 			if file.Content() != Animated || a.Plays != 3 || a.LastDuration() != 300*time.Millisecond {
 				t.Errorf("content %d, %d plays, the last frame for %s", file.Content(), a.Plays, a.LastDuration())
@@ -57,12 +59,29 @@ func TestAnimations(t *testing.T) {
 	}
 }
 
-func TestAnAnimatedAVIFSaysThatOnlyItsFirstFrameIsRead(t *testing.T) {
-	for name, want := range map[string]Warning{"moving.avif": OnlyFirst, "alpha.avif": ""} {
-		if got := decode(t, byPillow(t, name)).Warning; got != want {
-			t.Errorf("%s has the warning %q, want %q", name, got, want)
-		}
+func TestAnAnimatedAVIF(t *testing.T) {
+	testenv.Program(t, "ffmpeg")
+	file := File{Data: byPillow(t, "moving.avif")}
+	a, err := file.Animation(t.Context(), 0)
+	check(t, err)
+	if file.Content() != Animated || a.Frames() != 4 || a.LastDuration() != 300*time.Millisecond {
+		t.Errorf("content %d, %d frames, the last for %s", file.Content(), a.Frames(), a.LastDuration())
 	}
+	var img Image
+	for i, want := range []int64{0, 100, 300, 350} {
+		shownAt, err := a.Next(t.Context(), &img)
+		check(t, err)
+		if shownAt.Milliseconds() != want {
+			t.Errorf("frame %d is shown at %s", i, shownAt)
+		}
+		Background{}.Apply(&img)
+		wantSquare(t, &img, i, White, 20)
+	}
+	if first := decode(t, file.Data); first.Warning != OnlyFirst {
+		t.Errorf("its first frame alone has the warning %q", first.Warning)
+	}
+	_, end := playAll(t, file.Data[:len(file.Data)-20])
+	wantError(t, end, "truncated")
 }
 
 func TestAFrameThatIsTakenBack(t *testing.T) {
@@ -74,7 +93,7 @@ func TestAFrameThatIsTakenBack(t *testing.T) {
 		Image: []*image.Paletted{dot(0, 2, color.White), dot(0, 1, color.Black), dot(1, 1, color.Black)},
 		Delay: []int{0, 0, 0}, Disposal: []byte{gif.DisposalNone, gif.DisposalPrevious, gif.DisposalNone},
 	}))
-	a, err := File{Data: file.Bytes()}.Animation(0)
+	a, err := File{Data: file.Bytes()}.Animation(t.Context(), 0)
 	check(t, err)
 	var img Image
 	for _, want := range [][2]RGB{{White, White}, {Black, White}, {White, Black}} {
@@ -95,7 +114,7 @@ func TestStillPicturesAreSingle(t *testing.T) {
 
 // playAll returns how an animation ends.
 func playAll(t *testing.T, data []byte) (frames int, end error) {
-	a, err := File{Data: data}.Animation(1 << 16)
+	a, err := File{Data: data}.Animation(t.Context(), 1<<16)
 	for ; err == nil; frames++ {
 		_, err = a.Next(t.Context(), new(Image))
 	}
@@ -117,6 +136,7 @@ func FuzzAnimation(f *testing.F) {
 		f.Add(byPillow(f, name))
 	}
 	f.Add(byPillow(f, "pages.tif"))
+	f.Add(byPillow(f, "moving.avif"))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if (File{Data: data}).Content() != Animated {
 			return

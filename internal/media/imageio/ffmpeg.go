@@ -13,9 +13,14 @@ import (
 	"ortrun/internal/media/ffmpeg"
 )
 
-// decodeByFFmpeg returns the first picture of a file in this container. size is what
-// its header claims, options are for ffmpeg's input, and pixels is rgb24 or rgba.
-func decodeByFFmpeg(ctx context.Context, data []byte, size image.Point, options []string, container, pixels string) (*Image, error) {
+// exactScaling makes ffmpeg convert colours without its shortcuts.
+const exactScaling = "bilinear+accurate_rnd+full_chroma_int"
+
+// convertByFFmpeg returns what ffmpeg prints for a file in this container. size is what
+// its header claims, and options are for ffmpeg's input.
+func convertByFFmpeg(ctx context.Context, data []byte, size image.Point, options []string, container string,
+	output func(ffmpeg.Program) []string,
+) ([]byte, error) {
 	program, err := ffmpeg.Find(ctx, "it")
 	if err != nil {
 		return nil, err
@@ -33,14 +38,30 @@ func decodeByFFmpeg(ctx context.Context, data []byte, size image.Point, options 
 	// The codec's own header may claim more than the container's, which was checked.
 	const padding = 256
 	limit := fmt.Sprint(min(int64(size.X+padding)*int64(size.Y+padding), 1<<31-1))
-	cmd := program.Command(ctx, []string{"-xerror", "-noautorotate", "-max_pixels", limit}, options, ffmpeg.Input(file.Name(), container),
-		[]string{"-frames:v", "1", "-pix_fmt", pixels, "-sws_flags", "bilinear+accurate_rnd+full_chroma_int"}, ffmpeg.ToStdout())
+	checks := []string{"-xerror", "-noautorotate", "-max_pixels", limit}
+	cmd := program.Command(ctx, checks, options, ffmpeg.Input(file.Name(), container), output(program))
 	var log strings.Builder
 	cmd.Stderr = &log
 	out, err := cmd.Output()
-	header, short := ffmpeg.ReadHeader(bufio.NewReader(bytes.NewReader(out)))
-	if err != nil || short != nil || len(out) < header.PixelBytes() {
-		return nil, ffmpeg.Failure(log.String(), errors.New("it gave no picture"))
+	if err != nil || len(out) == 0 {
+		return nil, ffmpeg.Failure(log.String(), errNoPicture)
+	}
+	return out, nil
+}
+
+var errNoPicture = errors.New("it gave no picture")
+
+// decodeByFFmpeg is [convertByFFmpeg] for the first picture. pixels is rgb24 or rgba.
+func decodeByFFmpeg(ctx context.Context, data []byte, size image.Point, options []string, container, pixels string) (*Image, error) {
+	out, err := convertByFFmpeg(ctx, data, size, options, container, func(ffmpeg.Program) []string {
+		return append([]string{"-frames:v", "1", "-pix_fmt", pixels, "-sws_flags", exactScaling}, ffmpeg.ToStdout()...)
+	})
+	if err != nil {
+		return nil, err
+	}
+	header, err := ffmpeg.ReadHeader(bufio.NewReader(bytes.NewReader(out)))
+	if err != nil || len(out) < header.PixelBytes() {
+		return nil, ffmpeg.Failure("", errNoPicture)
 	}
 	pix := out[len(out)-header.PixelBytes():]
 	img := &Image{Pix: pix, Stride: 3 * header.Size.X, Width: header.Size.X, Height: header.Size.Y}

@@ -48,7 +48,7 @@ func (f File) Content() Content {
 	_ = f.with(func(format format, file io.ReaderAt) { // the error comes again when it is decoded
 		switch {
 		case format.hasMore == nil || !format.hasMore(file):
-		case format.split != nil:
+		case format.animate != nil:
 			content = Animated
 		default:
 			content = Paged

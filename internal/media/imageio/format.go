@@ -36,7 +36,7 @@ type format struct {
 	open func(data []byte) (*picture, error)
 	// hasMore says whether a file is more than one picture. It is nil if none can be.
 	hasMore func(io.ReaderAt) bool
-	split   func(data []byte) *Animation // nil if the format has no animations
+	animate animator // nil if the format has no animations
 }
 
 var extensions = strings.Fields(`.jpg .jpeg .jpe .jfif .mpo .png .apng .webp .tif .tiff .btf .tf8 .bmp .gif
@@ -76,19 +76,19 @@ func sniff(data []byte) (format, error) {
 	case h.has(0, "\xff\xd8\xff"):
 		return format{name: "JPEG", open: openJPEG}, nil
 	case h.has(0, "\x89PNG"):
-		return format{"PNG", goDecoder{png.DecodeConfig, png.Decode, pngHeader}.open, isAnimatedPNG, splitPNG}, nil
+		return format{"PNG", goDecoder{png.DecodeConfig, png.Decode, pngHeader}.open, isAnimatedPNG, splitting(splitPNG)}, nil
 	case h.has(0, "RIFF") && h.has(8, "WEBP"):
-		return format{"WebP", openWebP, isAnimatedWebP, splitWebP}, nil
+		return format{"WebP", openWebP, isAnimatedWebP, splitting(splitWebP)}, nil
 	case h.has(0, "II*\x00", "MM\x00*", "II+\x00", "MM\x00+"):
 		return format{name: "TIFF", open: openTIFF, hasMore: hasSeveralPages}, nil
 	case h.has(0, "BM") && h.has(15, "\x00\x00\x00"): // the top of the header's small length
 		return format{name: "BMP", open: goDecoder{bmp.DecodeConfig, bmp.Decode, nil}.open}, nil
 	case h.has(0, "GIF87a", "GIF89a"):
-		return format{"GIF", goDecoder{gif.DecodeConfig, gif.Decode, nil}.open, isAnimatedGIF, splitGIF}, nil
+		return format{"GIF", goDecoder{gif.DecodeConfig, gif.Decode, nil}.open, isAnimatedGIF, splitting(splitGIF)}, nil
 	case h.has(0, jp2Signature, codestreamStart):
 		return format{name: "JPEG 2000", open: openJPEG2000}, nil
 	case h.hasBrand("avif", "avis"):
-		return format{name: "AVIF", open: openHEIF}, nil
+		return format{"AVIF", openHEIF, isAnimatedAVIF, animateAVIF}, nil
 	case h.hasBrand("heic", "heix", "mif1"):
 		return format{name: "HEIC", open: openHEIF}, nil
 	case strings.Contains(string(h), "%PDF-"): // viewers allow other bytes before it

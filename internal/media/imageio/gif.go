@@ -58,7 +58,7 @@ func splitGIF(data []byte) *Animation {
 // gifLayer reads a frame's extension, which may be nil, and the block with its pixels.
 func gifLayer(screen, palette, control, block []byte) layer {
 	origin, size := gifPoint(block[1:]), gifPoint(block[5:])
-	l := layer{area: image.Rectangle{origin, origin.Add(size)}, blends: true}
+	l := layer{area: image.Rectangle{origin, origin.Add(size)}, blends: true, control: control}
 	if control != nil {
 		l.duration = time.Duration(littleEndian(control[4:6])) * 10 * time.Millisecond
 		l.disposal = disposal(control[3]>>2&7) - 1
@@ -68,6 +68,16 @@ func gifLayer(screen, palette, control, block []byte) layer {
 		return slices.Concat(screen[:6], block[5:9], screen[10:], palette, control, atOrigin, block[5:], []byte{0x3b})
 	}
 	return l
+}
+
+// SeparateGIFFrames changes a GIF so that each frame is cleared away before the next.
+func SeparateGIFFrames(data []byte) {
+	const disposalBits, toBackground = 7 << 2, 2 << 2
+	for _, l := range splitGIF(data).layers {
+		if l.control != nil {
+			l.control[3] = l.control[3]&^disposalBits | toBackground
+		}
+	}
 }
 
 func gifPoint(b []byte) image.Point { return image.Pt(littleEndian(b[:2]), littleEndian(b[2:4])) }

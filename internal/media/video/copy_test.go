@@ -3,7 +3,10 @@ package video
 import (
 	"bytes"
 	"image"
+	"image/color"
+	"image/gif"
 	"math"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -130,11 +133,39 @@ func TestAnAnimationStaysOne(t *testing.T) {
 	}
 }
 
+func TestNoFrameOfAGIFShowsInTheNext(t *testing.T) {
+	colours := color.Palette{color.Transparent, color.Black, color.White, color.RGBA{R: 255, A: 255}}
+	var animation gif.GIF
+	for _, halves := range [][2]uint8{{1, 3}, {2, 2}, {3, 2}, {0, 1}, {2, 0}} {
+		frame := image.NewPaletted(image.Rect(0, 0, 96, 64), colours)
+		for i := range frame.Pix {
+			frame.Pix[i] = halves[i%96/48]
+		}
+		animation.Image = append(animation.Image, frame)
+		animation.Delay = append(animation.Delay, 20)
+		animation.Disposal = append(animation.Disposal, gif.DisposalBackground)
+	}
+	var file bytes.Buffer
+	check(t, gif.EncodeAll(&file, &animation))
+	from := filepath.Join(t.TempDir(), "a.gif")
+	check(t, os.WriteFile(from, file.Bytes(), 0o666))
+
+	original := readAll(open(t.Context(), from, 1))
+	for i, img := range copied(t, from, WriterOptions{}).pictures {
+		if !slices.Equal(img.NRGBA().Pix, original.pictures[i].NRGBA().Pix) {
+			t.Errorf("frame %d differs", i)
+		}
+	}
+}
+
 func TestWhatAVideosAlphaHidesStaysHidden(t *testing.T) {
 	for name, codec := range map[string]string{"a.mov": "-c:v qtrle", "a.webm": "-pix_fmt yuva420p -c:v libvpx-vp9"} {
 		got := copied(t, generate(t, erased+codec, name), WriterOptions{})
 		if row := got.pictures[4].Row(30); row[3*10+2] > 20 || row[3*80+2] < 235 {
 			t.Errorf("%s: the halves are %v and %v, want orange and white", name, row[3*10:][:3], row[3*80:][:3])
+		}
+		if got.leftOut != "its transparency" {
+			t.Errorf("%s: the copy is said to lack %q", name, got.leftOut)
 		}
 	}
 }

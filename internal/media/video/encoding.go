@@ -46,6 +46,7 @@ var (
 )
 
 // gifOptions gives each frame a palette of its own, so that no frame waits for the last.
+// Frames are written whole, as ffmpeg finds what has changed by the places in those palettes.
 func gifOptions(a *animation) []string {
 	repeats := a.plays - 1
 	if a.plays <= 1 { // 0 is for ever here too, and -1 is once
@@ -53,7 +54,7 @@ func gifOptions(a *animation) []string {
 	}
 	return []string{
 		"-vf", "split[a][b];[a]palettegen=stats_mode=single[p];[b][p]paletteuse=new=1:dither=none",
-		"-enc_time_base:v", "1/100", "-f", "gif",
+		"-enc_time_base:v", "1/100", "-gifflags", "0", "-f", "gif",
 		"-loop", fmt.Sprint(min(repeats, 65535)), "-final_delay", fmt.Sprint(a.lastDuration.Milliseconds() / 10),
 	}
 }

@@ -107,9 +107,8 @@ func (o Options) Open(ctx context.Context, path string) (*Reader, error) {
 }
 
 // OpenAnimation is [Options.Open] for a file that is known to be [imageio.Animated].
-// It needs no ffmpeg.
 func (o Options) OpenAnimation(ctx context.Context, file imageio.File) (*Reader, error) {
-	a, err := file.Animation(o.MaxPixels)
+	a, err := file.Animation(ctx, o.MaxPixels)
 	if err != nil {
 		return nil, err
 	}

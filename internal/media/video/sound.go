@@ -69,6 +69,9 @@ func (w *Writer) LeftOut() []string {
 	if len(w.Original.sound) > 0 && !w.hasSound() {
 		parts = append(parts, "the sound, which can be copied only from a file")
 	}
+	if w.flattened {
+		parts = append(parts, "its transparency")
+	}
 	if n := w.Original.subtitles; n > 0 {
 		parts = append(parts, text.Count(n, "subtitle track"))
 	}

@@ -9,6 +9,7 @@ import (
 	"image"
 	"io"
 	"math"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -56,6 +57,8 @@ type Writer struct {
 	size   image.Point  // zero before the first frame
 	last   int64        // the last frame's time in ticks
 	lost   []string     // the sound tracks that could not be copied
+
+	flattened bool // a frame had an alpha, which an MP4 cannot hold
 }
 
 // firstFrame is what ffmpeg's options depend on.
@@ -117,7 +120,20 @@ func (w *Writer) encode(ctx context.Context, file string, first firstFrame) erro
 	}
 	cmd := w.program.Command(ctx, input, format, w.program.EveryFrame(), w.metadata(), []string{"-y", ffmpeg.File(file)})
 	cmd.Stdin = w.frames
-	return run(cmd, "[error]")
+	if err := run(cmd, "[error]"); err != nil || !w.isAnimation() || !w.Original.animation.isGIF {
+		return err
+	}
+	return separateFrames(file)
+}
+
+// separateFrames mends a GIF, in which ffmpeg leaves an opaque frame to show through the next.
+func separateFrames(file string) error {
+	data, err := os.ReadFile(file)
+	if err != nil {
+		return err
+	}
+	imageio.SeparateGIFFrames(data)
+	return os.WriteFile(file, data, 0o666)
 }
 
 // metadata returns the options that drop all of it but the time of capture.
@@ -168,6 +184,7 @@ func (w *Writer) Write(img *imageio.Image, frame result.Frame) error {
 	prefix = binary.LittleEndian.AppendUint64(prefix, uint64(w.last))
 	_, _ = w.out.Write(append(prefix, header.String()...))
 	w.writePixels(img, header.Alpha)
+	w.flattened = w.flattened || !header.Alpha && img.Alpha != nil
 	if w.out.Flush() != nil { // it keeps the first error of the writes
 		return w.wait() // which knows the cause
 	}
