@@ -5,7 +5,7 @@ It trains a small tokenizer of each kind, and --hub adds real ones. The first co
 rewrites the committed fixtures. The other two check real files on many more texts.
 
     scripts/make_tokenizers.py internal/model/tokenizer/testdata
-    scripts/make_tokenizers.py /tmp/cases --count 10000 --hub google/siglip-base-patch16-224 google/owlvit-base-patch32
+    scripts/make_tokenizers.py /tmp/cases --count 10000 --hub google/{siglip-base-patch16-224,siglip2-base-patch16-224,owlvit-base-patch32}
     go test -v -run Python ./internal/model/tokenizer -cases /tmp/cases
 
 It needs tokenizers, transformers, sentencepiece and protobuf.
@@ -33,7 +33,7 @@ from tokenizers import (
     processors,
     trainers,
 )
-from transformers import CLIPTokenizer
+from transformers import AutoTokenizer, CLIPTokenizer, SiglipTokenizer
 
 WORDS = [
     "a photo of the cat dog Bicycle ASTRONAUT beach running star-spangled it's we'll they've I'M don't aaaa banana",
@@ -100,8 +100,10 @@ def train_gemma(corpus: list[str]) -> Tokenizer:
     return tokenizer
 
 
-def train_siglip(corpus: list[str]) -> Tokenizer:
+def train_siglip(corpus: list[str], folder: Path) -> Tokenizer:
+    """Also writes the same vocabulary as spiece.model."""
     rules = {"ﬁ": "fi", "e\u0301": "é", "\xa0": " ", "\u200b": " ", "\xad": "", "½": "1/2", "ｶ": "カ", "ｶﾞ": "ガ", "™": "TM"}
+    rules["▁"] = " "  # transformers relies on this one
     written = io.BytesIO()
     with tempfile.NamedTemporaryFile("w", suffix=".tsv") as table:
         for pair in rules.items():
@@ -117,6 +119,10 @@ def train_siglip(corpus: list[str]) -> Tokenizer:
             minloglevel=2,
         )
     proto = sentencepiece_model_pb2.ModelProto.FromString(written.getvalue())
+    proto.normalizer_spec.ClearField("normalization_rule_tsv")  # a temporary file's name
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "spiece.model").write_bytes(proto.SerializeToString())
+    SiglipTokenizer(str(folder / "spiece.model")).save_pretrained(folder)
     tokenizer = Tokenizer(models.Unigram([(p.piece, round(p.score, 3)) for p in proto.pieces], 0, byte_fallback=True))
     tokenizer.normalizer = normalizers.Sequence(
         [
@@ -147,17 +153,23 @@ def download(repository: str, folder: Path) -> None:
         paths = [hf_hub_download(repository, name) for name in ["vocab.json", "merges.txt", "tokenizer_config.json"]]
     for path in paths:
         shutil.copyfile(path, folder / Path(path).name)
+    tokenizer = AutoTokenizer.from_pretrained(repository)
+    if isinstance(tokenizer, SiglipTokenizer):
+        tokenizer.save_pretrained(f"{folder}-pieces")
 
 
-def write_ids(folder: Path, texts: list[str]) -> None:
+def encode(folder: Path, texts: list[str]) -> list[list[int] | None]:
+    """None stands for a text that is not compared."""
+    if (folder / "spiece.model").exists():
+        slow = SiglipTokenizer.from_pretrained(folder)
+        return [None if "</s>" in text or "<unk>" in text else slow.encode(text) for text in texts]
     if (folder / "tokenizer.json").exists():
         tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
     else:
         tokenizer = CLIPTokenizer.from_pretrained(folder).backend_tokenizer
     tokenizer.no_padding()
     tokenizer.no_truncation()
-    ids = [tokenizer.encode(text).ids for text in texts]
-    (folder / "ids.json").write_text(json.dumps(ids, separators=(",", ":")))
+    return [tokenizer.encode(text).ids for text in texts]
 
 
 def main() -> None:
@@ -171,7 +183,7 @@ def main() -> None:
     train_clip(corpus, args.out / "clip-files")
     save(CLIPTokenizer.from_pretrained(args.out / "clip-files").backend_tokenizer, args.out / "clip")
     save(train_gemma(corpus), args.out / "gemma")
-    save(train_siglip(corpus), args.out / "siglip")
+    save(train_siglip(corpus, args.out / "siglip-pieces"), args.out / "siglip")
     for repository in args.hub:
         download(repository, args.out / repository.replace("/", "--"))
 
@@ -179,7 +191,7 @@ def main() -> None:
     (args.out / "texts.json").write_text(json.dumps(texts, indent=0))
     for folder in args.out.glob("*/"):
         if folder.is_dir():
-            write_ids(folder, texts)
+            (folder / "ids.json").write_text(json.dumps(encode(folder, texts), separators=(",", ":")))
 
 
 if __name__ == "__main__":

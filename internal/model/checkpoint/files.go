@@ -136,12 +136,12 @@ func IsComplete(path string) bool {
 }
 
 // TokenizerFiles are the names of those that a tokenizer may have.
-var TokenizerFiles = []string{"tokenizer.json", "vocab.json", "merges.txt", "tokenizer_config.json"}
+var TokenizerFiles = []string{"tokenizer.json", "vocab.json", "merges.txt", "spiece.model", "tokenizer_config.json"}
 
 // HasTokenizer says whether a folder has the files of a tokenizer.
 func HasTokenizer(dir string) bool {
 	has := func(name string) bool { return !isMissing(filepath.Join(dir, name)) }
-	return has("tokenizer.json") || has("vocab.json") && has("merges.txt")
+	return has("tokenizer.json") || has("spiece.model") || has("vocab.json") && has("merges.txt")
 }
 
 func isMissing(path string) bool {

@@ -5,7 +5,9 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
+
+	"golang.org/x/text/cases"
+	"golang.org/x/text/language"
 
 	"ortrun/internal/base/hint"
 	"ortrun/internal/model/checkpoint"
@@ -16,12 +18,12 @@ import (
 
 // tokenizerDir returns the folder with the tokenizer of the text tower at path.
 func tokenizerDir(path string) (string, error) {
-	for _, name := range []string{"tokenizer.json", "vocab.json"} {
+	for _, name := range []string{"tokenizer.json", "vocab.json", "spiece.model"} {
 		if dir := filepath.Dir(beside(path, name)); checkpoint.HasTokenizer(dir) {
 			return dir, nil
 		}
 	}
-	err := fmt.Errorf("%s has no tokenizer beside it: no tokenizer.json, and no vocab.json with merges.txt", path)
+	err := fmt.Errorf("%s has no tokenizer beside it: no tokenizer.json, no spiece.model, and no vocab.json with merges.txt", path)
 	return "", hint.With(err, "save the processor with your model; for a model in the cache, run 'ortrun pull --force MODEL'")
 }
 
@@ -57,7 +59,7 @@ func (k kind) tokenize(dir string, texts []string) (t tokenized, err error) {
 	for _, text := range texts {
 		read := text
 		if k.isSigLIP { // SigLIP 2's tokenizer.json leaves this to its caller
-			read = strings.ToLower(text)
+			read = cases.Lower(language.Und).String(text)
 		}
 		ids := encoder.Encode(read)
 		if len(ids) > k.length {

@@ -3,6 +3,7 @@ package tokenizer
 import (
 	"encoding/binary"
 	"errors"
+	"iter"
 	"strings"
 	"unicode/utf8"
 
@@ -45,27 +46,53 @@ func (c charsmap) unit(index uint32) unit {
 	return unit(binary.LittleEndian.Uint32(c.trie[4*index:]))
 }
 
+// matches yields the length of each start of key that has a replacement, and that replacement, shortest first.
+func (c charsmap) matches(key string) iter.Seq2[int, string] {
+	return func(yield func(int, string) bool) {
+		index := c.unit(0).offset()
+		for i := range len(key) {
+			index ^= uint32(key[i])
+			node := c.unit(index)
+			if key[i] == 0 || node.label() != uint32(key[i]) {
+				return
+			}
+			index ^= node.offset()
+			if !node.hasValue() {
+				continue
+			}
+			start := c.unit(index).value()
+			if start >= len(c.replacements) || !utf8.RuneStart(c.replacements[start]) {
+				return
+			}
+			replacement, _, _ := strings.Cut(c.replacements[start:], "\x00")
+			if !yield(i+1, replacement) {
+				return
+			}
+		}
+	}
+}
+
 // lookup returns the replacement for the shortest start of key that has one.
 func (c charsmap) lookup(key string) (string, bool) {
-	index := c.unit(0).offset()
-	for _, b := range []byte(key) {
-		index ^= uint32(b)
-		node := c.unit(index)
-		if b == 0 || node.label() != uint32(b) {
-			break
-		}
-		index ^= node.offset()
-		if !node.hasValue() {
-			continue
-		}
-		start := c.unit(index).value()
-		if start >= len(c.replacements) || !utf8.RuneStart(c.replacements[start]) {
-			break
-		}
-		replacement, _, _ := strings.Cut(c.replacements[start:], "\x00")
+	for _, replacement := range c.matches(key) {
 		return replacement, true
 	}
 	return "", false
+}
+
+// replaceLongest normalises as SentencePiece itself does, by the longest match at each place.
+func (c charsmap) replaceLongest(text string) string {
+	var out strings.Builder
+	for text != "" {
+		character, length := utf8.DecodeRuneInString(text)
+		next := string(character)
+		for matched, replacement := range c.matches(text) {
+			length, next = matched, replacement
+		}
+		out.WriteString(next)
+		text = text[length:]
+	}
+	return out.String()
 }
 
 // normalize follows Python's tokenizers, not SentencePiece: a grapheme of under six

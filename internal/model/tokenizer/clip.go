@@ -20,7 +20,7 @@ func readCLIP(dir string) (description, error) {
 	var d description
 	err := readJSON(filepath.Join(dir, "vocab.json"), &d.Model.Vocabulary)
 	if errors.Is(err, fs.ErrNotExist) {
-		return d, fmt.Errorf("%s has neither tokenizer.json nor vocab.json: %w", dir, fs.ErrNotExist)
+		return d, fmt.Errorf("%s has no tokenizer.json, vocab.json or spiece.model of SigLIP: %w", dir, fs.ErrNotExist)
 	}
 	if err != nil {
 		return d, err

@@ -13,10 +13,13 @@ import (
 // maxFileSize is several times the 33 MiB of Gemma's tokenizer.json.
 const maxFileSize = 256 << 20
 
-// Load reads tokenizer.json in dir. Without that file it reads vocab.json and
-// merges.txt as CLIP's tokenizer, with the special tokens of any tokenizer_config.json.
-// If dir has neither, the error is an [fs.ErrNotExist].
+// Load reads the tokenizer in dir from the files that transformers would: SigLIP's spiece.model,
+// or else tokenizer.json, or else CLIP's vocab.json and merges.txt.
+// If dir has none of them, the error is an [fs.ErrNotExist].
 func Load(dir string) (*Tokenizer, error) {
+	if t, err := loadSigLIP(dir); !errors.Is(err, fs.ErrNotExist) {
+		return t, err
+	}
 	var d description
 	path := filepath.Join(dir, "tokenizer.json")
 	err := readJSON(path, &d)

@@ -9,6 +9,9 @@
 //  4. A model turns each word into ids (bpe.go, unigram.go).
 //  5. The special tokens are put around those ids (frame.go).
 //
+// SigLIP's spiece.model is read as transformers reads it (siglip.go), but for the spaces
+// around a special token that a text spells out.
+//
 // Letters and digits are those of [unicode.Version], so a character that is newer
 // may be split differently than in Python.
 package tokenizer

@@ -14,13 +14,13 @@ import (
 	"ortrun/internal/base/jsonread"
 )
 
-var cases = flag.String("cases", "testdata", "a folder that scripts/make_tokenizers.py wrote")
+var casesDir = flag.String("cases", "testdata", "a folder that scripts/make_tokenizers.py wrote")
 
 func folders(t testing.TB) []string {
 	t.Helper()
-	answers, _ := filepath.Glob(filepath.Join(*cases, "*", "ids.json"))
+	answers, _ := filepath.Glob(filepath.Join(*casesDir, "*", "ids.json"))
 	if len(answers) == 0 {
-		t.Fatalf("%s has no tokenizers", *cases)
+		t.Fatalf("%s has no tokenizers", *casesDir)
 	}
 	for i, path := range answers {
 		answers[i] = filepath.Dir(path)
@@ -42,14 +42,18 @@ func agrees(t *testing.T, dir, answers string) {
 	t.Helper()
 	var texts []string
 	var want [][]int64
-	err := errors.Join(readJSON(filepath.Join(*cases, "texts.json"), &texts), readJSON(filepath.Join(answers, "ids.json"), &want))
+	err := errors.Join(readJSON(filepath.Join(*casesDir, "texts.json"), &texts), readJSON(filepath.Join(answers, "ids.json"), &want))
 	if err != nil || len(texts) == 0 || len(texts) != len(want) {
 		t.Fatalf("%d texts and %d answers: %v", len(texts), len(want), err)
 	}
 	tokenizer := load(t, dir)
-	wrong := 0
+	wrong, compared := 0, 0
 	for i, text := range texts {
 		got := tokenizer.Encode(text)
+		if want[i] == nil {
+			continue
+		}
+		compared++
 		if slices.Equal(got, want[i]) {
 			continue
 		}
@@ -58,7 +62,7 @@ func agrees(t *testing.T, dir, answers string) {
 			t.Errorf("%+q\n got %v\nwant %v", text, got, want[i])
 		}
 	}
-	t.Logf("%d of %d texts differ", wrong, len(texts))
+	t.Logf("%d of %d texts differ", wrong, compared)
 }
 
 func TestIDsEqualPythons(t *testing.T) {
@@ -79,7 +83,7 @@ func write(t *testing.T, files map[string]string) string {
 }
 
 func TestFilesAsWindowsSavesThem(t *testing.T) {
-	original := filepath.Join(*cases, "clip-files")
+	original := filepath.Join(*casesDir, "clip-files")
 	files := map[string]string{}
 	for _, name := range []string{"vocab.json", "merges.txt", "tokenizer_config.json"} {
 		data, err := os.ReadFile(filepath.Join(original, name))
@@ -187,6 +191,40 @@ func FuzzCharsmap(f *testing.F) {
 		rules, err := parseCharsmap(data)
 		if err == nil && utf8.ValidString(text) && !utf8.ValidString(rules.normalize(text)) {
 			t.Error("the result is not UTF-8")
+		}
+	})
+}
+
+func pieces(t testing.TB) []byte {
+	data, err := os.ReadFile("testdata/siglip-pieces/spiece.model")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return data
+}
+
+func TestPiecesThatAreCutOffAreRefused(t *testing.T) {
+	whole := string(pieces(t))
+	for _, content := range []string{"", whole[:len(whole)/2], whole[:len(whole)-1], "version https://git-lfs.github.com/spec/v1\n"} {
+		dir := write(t, map[string]string{"spiece.model": content, "tokenizer_config.json": `{"tokenizer_class": "SiglipTokenizer"}`})
+		if _, err := Load(dir); err == nil || !strings.Contains(err.Error(), "spiece.model: it is damaged") {
+			t.Errorf("%d bytes: got %v", len(content), err)
+		}
+	}
+}
+
+func TestOtherModelsPiecesAreNotReadAsSigLIPs(t *testing.T) {
+	dir := write(t, map[string]string{"spiece.model": string(pieces(t)), "tokenizer_config.json": `{"tokenizer_class": "T5Tokenizer"}`})
+	if _, err := Load(dir); !errors.Is(err, fs.ErrNotExist) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func FuzzPieces(f *testing.F) {
+	f.Add(pieces(f), "A ﬁsh, ｶﾞ")
+	f.Fuzz(func(t *testing.T, data []byte, text string) {
+		if tokenizer, err := newSigLIP(data, nil); err == nil && len(tokenizer.Encode(text)) == 0 {
+			t.Error("the ids lack </s>")
 		}
 	})
 }
