@@ -215,7 +215,7 @@ func (l *library) findIndex(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	fmt.Fprintln(key, l.embedder, l.Model.Reader.Background.String(), VideoInterval)
+	fmt.Fprintln(key, l.embedder, cmp.Or(l.Model.Precision, predict.Auto), l.Model.Reader.Background.String(), VideoInterval)
 	cache, err := cachedir.Path()
 	l.path = filepath.Join(cache, "search", fmt.Sprintf("%.8x", key.Sum(nil)), "index")
 	return err
