@@ -41,8 +41,7 @@ them needs -m with the model that made them.`,
 	o.add(a, flags)
 	flags.StringArrayVarP(&o.opts.Queries, "query", "q", nil, "list the nearest matches of this `query`: a picture, words, or a file of records (repeatable)")
 	flags.BoolVar(&o.opts.Mixed, "mix-models", false, "compare embeddings although different model files or settings made them")
-	flags.Lookup("threshold").Usage += fmt.Sprintf(" (default for groups: %g in a folder, %g in results, %g for faces)",
-		search.LibrarySimilarity, search.DefaultSimilarity, search.FaceSimilarity)
+	flags.Lookup("threshold").Usage += fmt.Sprintf(" (default for groups: %g, or %g for faces)", search.DefaultSimilarity, search.FaceSimilarity)
 	flags.Lookup("conf").Usage += fmt.Sprintf(" (default %g for groups of faces)", search.FaceConfidence)
 	groupFlags(cmd, searchGroups...)
 	return cmd

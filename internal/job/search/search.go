@@ -25,9 +25,6 @@ const (
 	DefaultSimilarity = 0.9
 	DefaultMatches    = 10
 
-	// LibrarySimilarity is higher since the default model gives two photos of one kind of scene up to about 0.9.
-	LibrarySimilarity = 0.95
-
 	// A face embedder puts pictures of one person further apart than copies of one
 	// picture. It also makes all doubtful detections alike, and those would chain
 	// different people into one group.
@@ -108,11 +105,8 @@ func (s *search) groups(ctx context.Context, c collection) (similar.Groups, erro
 		return similar.Groups{}, err
 	}
 	threshold, conf := DefaultSimilarity, 0.0
-	switch {
-	case set.Faces():
+	if set.Faces() {
 		threshold, conf = FaceSimilarity, FaceConfidence
-	case s.IsLibrary:
-		threshold = LibrarySimilarity
 	}
 	confident := set.Confident(valueOr(s.Conf, conf))
 	if doubtful := set.Len() - confident.Len(); doubtful > 0 && s.Conf == nil {
