@@ -67,8 +67,12 @@ func (d *Decoder) lonePlane(in batch) (planes, error) {
 	if err := d.judgeRange(!isFarOutside, MatteRange); err != nil {
 		return matte, err
 	}
+	const negligible = 1e-20 // blending smaller values gives denormal floats, which are slow
 	for i, v := range matte.data {
-		matte.data[i] = min(max(v, 0), 1)
+		matte.data[i] = min(v, 1)
+		if v < negligible {
+			matte.data[i] = 0
+		}
 	}
 	return matte, nil
 }

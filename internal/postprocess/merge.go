@@ -129,7 +129,8 @@ func (o *object) confident() bool {
 // follow joins the objects of the two sightings, unless they are known to be two.
 func (l link) follow() {
 	a, b := l.a.object, l.b.object
-	if !(l.a.confident && l.b.confident) && a.confident() && b.confident() {
+	isSure := l.a.confident && l.b.confident
+	if !isSure && a.confident() && b.confident() {
 		return
 	}
 	for _, s := range a.sightings {

@@ -3,8 +3,6 @@ package imageio
 import (
 	"bytes"
 	"fmt"
-	"image"
-	"image/png"
 	"io"
 	"strings"
 
@@ -28,7 +26,7 @@ var (
 	jpegEncoder = encoder{encodeJPEG, (*Metadata).addToJPEG, func(m *Image) bool {
 		return m.IsOpaque() && max(m.Width, m.Height) <= maxJPEGSide
 	}}
-	pngEncoder  = encoder{func(w io.Writer, m *Image) error { return EncodePNG(w, m.NRGBA()) }, (*Metadata).addToPNG, nil}
+	pngEncoder  = encoder{func(w io.Writer, m *Image) error { return EncodePNG(w, m) }, (*Metadata).addToPNG, nil}
 	bmpEncoder  = encoder{func(w io.Writer, m *Image) error { return bmp.Encode(w, m.RGBA()) }, nil, (*Image).IsOpaque}
 	tiffEncoder = encoder{func(w io.Writer, m *Image) error {
 		return tiff.Encode(w, m.NRGBA(), &tiff.Options{Compression: tiff.Deflate})
@@ -61,11 +59,6 @@ func Encode(w io.Writer, img *Image, ext string) error {
 	}
 	_, err := w.Write(e.addMetadata(&img.Metadata, file.Bytes()))
 	return err
-}
-
-// EncodePNG writes any picture, such as a grey one, as a PNG.
-func EncodePNG(w io.Writer, img image.Image) error {
-	return (&png.Encoder{CompressionLevel: png.BestSpeed}).Encode(w, img)
 }
 
 // CanEncode reports whether [Encode] knows an extension.

@@ -8,7 +8,6 @@ import (
 	"image"
 	"image/color"
 	"image/gif"
-	"image/png"
 	"io"
 	"path/filepath"
 	"slices"
@@ -76,7 +75,7 @@ func sniff(data []byte) (format, error) {
 	case h.has(0, "\xff\xd8\xff"):
 		return format{name: "JPEG", open: openJPEG}, nil
 	case h.has(0, "\x89PNG"):
-		return format{"PNG", goDecoder{png.DecodeConfig, png.Decode, pngHeader}.open, isAnimatedPNG, splitting(splitPNG)}, nil
+		return format{"PNG", openPNG, isAnimatedPNG, splitting(splitPNG)}, nil
 	case h.has(0, "RIFF") && h.has(8, "WEBP"):
 		return format{"WebP", openWebP, isAnimatedWebP, splitting(splitWebP)}, nil
 	case h.has(0, "II*\x00", "MM\x00*", "II+\x00", "MM\x00+"):
