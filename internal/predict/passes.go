@@ -11,7 +11,7 @@ import (
 	"ortrun/internal/base/text"
 	"ortrun/internal/model/family"
 	"ortrun/internal/onnx/fuse"
-	"ortrun/internal/onnx/graph"
+	onnxgraph "ortrun/internal/onnx/graph"
 	"ortrun/internal/onnx/ops"
 	"ortrun/internal/onnx/simplify"
 	"ortrun/internal/onnx/sparse"
@@ -41,7 +41,7 @@ func (p *Predictor) passes(set ops.Instructions, noSet error) []pass {
 	if p.opts.NoKernels {
 		off = errors.New("they were turned off")
 	}
-	asWritten := cmp.Or(off, graph.CheckRewritable(p.File))
+	asWritten := cmp.Or(off, onnxgraph.CheckRewritable(p.File))
 	noKernels := cmp.Or(off, noSet, fuse.Check(p.File))
 	return []pass{
 		p.sparsePass(noKernels == nil),
