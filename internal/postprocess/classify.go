@@ -25,7 +25,7 @@ func (d *Decoder) classify(rec *result.Record, in batch, _ geom.Transform) error
 		d.warn(ZeroScores)
 	}
 	scores := slices.Clone(output)
-	activate(scores, d.head.Scoring)
+	d.head.toConfidences(scores)
 	d.candidates = d.candidates[:0]
 	for class, score := range scores {
 		if !finite(score) {

@@ -66,6 +66,8 @@ type Head struct {
 type Outputs struct {
 	Main       int // the boxes, or a classifier's scores
 	Prototypes int // from which masks are mixed, or the planes that are masks already
+	// Joined has, for the task values, all the outputs whose numbers are reported, if they are several.
+	Joined []int
 }
 
 // HasRows says whether the outputs are rows of boxes.

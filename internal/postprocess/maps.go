@@ -62,7 +62,7 @@ func (d *Decoder) lonePlane(in batch) (planes, error) {
 			matte.data = append(matte.data, v)
 		}
 	}
-	activate(matte.data, d.head.Scoring)
+	d.head.toConfidences(matte.data)
 	isFarOutside := slices.Min(matte.data) < -0.5 || slices.Max(matte.data) > 1.5
 	if err := d.judgeRange(!isFarOutside, MatteRange); err != nil {
 		return matte, err

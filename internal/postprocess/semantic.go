@@ -28,7 +28,7 @@ func (d *Decoder) semantic(rec *result.Record, in batch, t geom.Transform) error
 	case p.channels == 1 || d.head.Independent:
 		threshold := float32(0) // of a logit
 		if d.head.Scoring == Direct {
-			threshold = 0.5
+			threshold = float32(d.head.Range[0]+cmp.Or(d.head.Range[1], 1)) / 2
 		}
 		rec.Areas = d.areasOf(d.resampler.classesAbove(classes, &p, threshold), len(classes))
 		return nil

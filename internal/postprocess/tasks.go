@@ -61,8 +61,8 @@ type TaskHead struct {
 	// as PyTorch's align_corners has it, and not at the centres of equal cells.
 	AlignCorners bool
 
-	// Range is the values that stand for black and white in a picture, or for the
-	// input's two edges in the landmarks' coordinates. For landmarks, a zero Range
+	// Range is the values that stand for black and white in a picture, for 0 and 1 in scores, or for
+	// the input's two edges in the landmarks' coordinates. For landmarks, a zero Range
 	// means 0..1, or pixels where the values are too large for that.
 	Range [2]float64
 	BGR   bool // the order of a picture's channels

@@ -69,16 +69,24 @@ func (d *Decoder) embed(rec *result.Record, in batch, _ geom.Transform) error {
 	return nil
 }
 
-// values reports all of the output's numbers as they are.
+// values reports all of the outputs' numbers as they are.
 func (d *Decoder) values(rec *result.Record, in batch, _ geom.Transform) error {
-	output, err := in.vectors()
-	if err != nil {
-		return err
+	outputs := d.head.Outputs.Joined
+	if outputs == nil {
+		outputs = []int{d.head.Outputs.Main}
 	}
-	if !allFinite(output.data) {
+	var values []float32
+	for _, output := range outputs {
+		numbers, err := in.list(output)
+		if err != nil {
+			return err
+		}
+		values = append(values, numbers...)
+	}
+	if !allFinite(values) {
 		return ErrNotFinite
 	}
-	rec.Values = slices.Clone(output.data)
+	rec.Values = values
 	return nil
 }
 

@@ -147,7 +147,8 @@ func (p *Predictor) unreadOutputs() (unread []int) {
 	head := &p.Spec.Head
 	for i := range p.File.Graph.Outputs {
 		holdsRows := i < len(head.Layout) && len(head.Layout[i]) > 0
-		if i != head.Outputs.Main && !(head.HasRows() && (holdsRows || i == head.Outputs.Prototypes)) {
+		isListed := i == head.Outputs.Main || slices.Contains(head.Outputs.Joined, i)
+		if !isListed && !(head.HasRows() && (holdsRows || i == head.Outputs.Prototypes)) {
 			unread = append(unread, i)
 		}
 	}

@@ -45,6 +45,7 @@ var (
 	takesScaleFactor = clue{"takes a scale factor", func(r *resolver) bool { return r.takes(ScaleFactor) }}
 	takesFace        = clue{"takes an aligned face", func(r *resolver) bool { return r.image.size == Size{112, 112} || r.image.size == Size{112, 96} }}
 	takesLine        = clue{"takes a line of text", func(r *resolver) bool { return r.image.size == Size{-1, -1} || r.image.size == Size{48, 192} }}
+	takesBytes       = clue{"takes bytes", func(r *resolver) bool { return r.image.dtype == tensor.Uint8 }}
 	fixedWidth       = clue{"", func(r *resolver) bool { return r.image.size[1] > 0 }}
 	inColour         = clue{"", func(r *resolver) bool { return r.image.channels == 3 }}
 	threePlanes      = clue{"", func(r *resolver) bool { return r.image.channels == 3 && !r.image.channelsLast }}
@@ -62,6 +63,9 @@ var (
 	}}
 	shuffleNet = clue{"shuffles its channels as torchvision's ShuffleNet does", func(r *resolver) bool {
 		return r.stemShape(0) == 24 && r.count(func(n *onnx.Node) bool { return slices.Equal(n.Ints("perm"), []int64{0, 2, 1, 3, 4}) }) == 16
+	}}
+	shiftsByteMean = clue{"first subtracts a mean in 0..255, as EDSR does", func(r *resolver) bool {
+		return r.stemShape(0) == 3 && r.stemShape(2) == 1 && r.stem().Bias(0) < -50*r.stem().Weights.Number(0)
 	}}
 	poolsToShrink = clue{"shrinks its maps by pooling, as YOLOv7 does", func(r *resolver) bool {
 		return r.count(func(n *onnx.Node) bool { return n.Op == "MaxPool" && slices.Contains(n.Ints("strides"), 2) }) >= 3
@@ -141,7 +145,7 @@ var (
 	picoDetOutputs = clue{"gives its boxes and scores as PicoDet does", func(r *resolver) bool { return r.boxes.Bins == 8 && r.scoresComeFirst() }}
 	yoloNASOutputs = clue{"gives its boxes as YOLO-NAS does", func(r *resolver) bool {
 		apart := r.boxes.Layout.Holder(post.PartClasses) > r.boxOutput() && !r.scoresComeFirst()
-		return apart || r.image.dtype == tensor.Uint8 || columns(post.PartImage, post.PartBox, post.PartScore).holds(r) ||
+		return apart || takesBytes.holds(r) || columns(post.PartImage, post.PartBox, post.PartScore).holds(r) ||
 			r.model.Outputs[0].IsNamed("graph2_")
 	}}
 	tensorFlowLists = clue{"takes its channels last and gives a count", func(r *resolver) bool {
@@ -215,13 +219,16 @@ func outputs(count int) clue {
 
 // Clues in the output of a model with no boxes.
 var (
-	heatmaps   = clue{"gives heatmaps, as MMPose and HRNet do", func(r *resolver) bool { return r.output.Form == post.Planes }}
+	bodyHeatmaps = clue{"gives heatmaps of a person's crop, as MMPose and HRNet do", func(r *resolver) bool {
+		return r.output.Form == post.Planes && threePlanes.holds(r) && 3*r.image.size[0] == 4*r.image.size[1]
+	}}
 	endsInTanh = clue{"ends in a tanh, as a GAN does", func(r *resolver) bool { return r.output.Range == [2]float64{-1, 1} }}
 	restores   = clue{"enlarges or corrects the picture", func(r *resolver) bool { return r.output.Enlarges || r.model.KeepsPixels(r.output.Output) }}
 
 	transfersStyle    = clue{"transfers a style", func(r *resolver) bool { return r.model.TransfersStyle(r.output.Output) }}
 	tensorFlowDeepLab = clue{"is TensorFlow's DeepLab for Pascal VOC", func(r *resolver) bool {
-		return r.image.channelsLast && r.output.Classes == len(vocLabels) && r.ending().Has("Resize", "Upsample")
+		isOdd := r.image.size[0]%16 == 1 // so that the corners of its maps align
+		return isOdd && r.image.channelsLast && r.output.Classes == len(vocLabels) && r.ending().Has("Resize", "Upsample")
 	}}
 	mediaPipeMatte = clue{"ends as MediaPipe's selfie segmenter does", func(r *resolver) bool {
 		return r.image.channelsLast && r.ending().From("ConvTranspose") && r.ending().Has("Sigmoid") && r.stemShape(0) == 16

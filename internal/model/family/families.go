@@ -131,7 +131,7 @@ var decodedFamilies = []family{
 	{
 		name: "tensorflow", covers: "TensorFlow's Object Detection API", signature: all(either(named("detection_boxes"), tensorFlowLists)),
 		head:     post.Decoding{Coding: post.CornersYX, Unit: post.Relative, Selection: post.EachRow},
-		settings: Overrides{Resize: pre.Native, Stride: 1, Mean: &half, Std: &half}, various: true,
+		settings: Overrides{Resize: pre.Native, Stride: 1, Mean: &half, Std: &half}, various: true, variants: []variant{{signature: all(takesBytes)}},
 	},
 	{
 		name: "torchvision", covers: "torchvision's Faster R-CNN, RetinaNet, FCOS and SSD",
@@ -372,7 +372,8 @@ var taskFamilies = []family{
 	{
 		name: "image", covers: "super-resolution, denoising, enhancement and style transfer", task: result.Image, various: true,
 		settings: Overrides{Resize: pre.Native, Stride: 8}, variants: []variant{
-			{signature: all(endsInTanh), settings: signedPixels},
+			{signature: all(endsInTanh), settings: signedPixels, various: true},
+			{signature: all(shiftsByteMean), settings: Overrides{Scale: 1}},
 			{signature: all(transfersStyle), settings: Overrides{Scale: 1}},
 			{signature: all(restores)},
 		},
@@ -383,7 +384,7 @@ var taskFamilies = []family{
 	},
 	{
 		name: "landmarks", covers: "PFLD and others that place a fixed set of points", task: result.Landmarks, various: true,
-		settings: cropPixels, variants: []variant{{signature: all(takesFace, pfldEnd)}, {signature: all(heatmaps, threePlanes), settings: imageNetPixels}},
+		settings: cropPixels, variants: []variant{{signature: all(takesFace, pfldEnd)}, {signature: all(bodyHeatmaps), settings: imageNetPixels}, torchHabit},
 	},
 	{name: "values", covers: "regressors", task: result.Values, settings: cropPixels, various: true},
 	{

@@ -23,6 +23,9 @@ func (s *Spec) Overrides() Overrides {
 	} else {
 		o.TaskOverrides = TaskOverrides{}
 	}
+	if !s.IsKnown("output") {
+		o.Output = ""
+	}
 	if s.IsKnown("imgsz") {
 		o.Size = sizeOf(r.Size)
 	}

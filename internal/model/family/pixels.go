@@ -94,6 +94,22 @@ func (r *resolver) likelyRecipes(weights measurement) (choices []string) {
 	return choices
 }
 
+// likelyResizes returns the flags for the usual recipes of a model whose graph scales the pixels.
+func (r *resolver) likelyResizes() []string {
+	flags := "--pixels unit"
+	if r.Recipe.Scale == 1 {
+		flags = "--pixels bytes"
+	}
+	if r.Recipe.BGR && r.IsKnown("bgr") {
+		flags += " --bgr"
+	}
+	other := pre.Letterbox
+	if seesMiddle(r.Task) {
+		other = pre.Crop
+	}
+	return []string{flags + " --resize stretch", flags + " --resize " + string(other)}
+}
+
 // Flags returns the flags that give the resize, the scaling and the colour order, where those are set.
 func (o Overrides) Flags() string {
 	var flags []string

@@ -38,8 +38,12 @@ func (r *resolver) addLowerSources() (weights measurement) {
 	if v.various && !r.ultralytics() {
 		origin = fromNowhere
 	}
-	if slices.ContainsFunc(r.sources, source.givesScaling) && origin == fromNowhere {
-		origin = fromHabit
+	if at := slices.IndexFunc(r.sources, source.givesScaling); at >= 0 && origin == fromNowhere {
+		// That the graph scales the pixels says little of the rest, which matters least to a depth.
+		hasOneResize := r.family.task != "" && r.Task != result.Classify
+		if s := r.sources[at]; s.origin != fromGraph || r.Task == result.Depth || hasOneResize && s.BGR != nil {
+			origin = fromHabit
+		}
 	}
 	if !isStated {
 		weights = r.measure()
@@ -167,7 +171,10 @@ func (r *resolver) checkPixels(weights measurement) {
 	}
 	if unknown != nil {
 		how := "add the recipe that it was trained with, such as " + oneOrOther(r.likelyRecipes(weights))
-		if recipe.Channels == 3 {
+		if r.origins["scale"] == fromGraph {
+			how = "its graph scales the pixels itself, so add " + oneOrOther(r.likelyResizes())
+		}
+		if !r.IsKnown("bgr") {
 			how += ", with --bgr if OpenCV read its images"
 		}
 		if r.Task == result.Classify || r.Task == result.Semantic || r.Head.HasRows() {

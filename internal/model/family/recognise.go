@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"ortrun/internal/base/hint"
 	"ortrun/internal/model/layout"
 	post "ortrun/internal/postprocess"
 	"ortrun/internal/result"
@@ -218,6 +219,9 @@ func (r *resolver) recogniseTask() error {
 		r.shown = layout.Evidence{Tasks: []result.Task{result.Values}, Why: "its config.json says that it is a regressor"}
 	}
 	tasks := r.shown.Tasks
+	if tasks == nil && r.shown.Why != "" {
+		return hint.With(r.cannotRead("%s", r.shown.Why), "export it without that last step, or add --task values to get its numbers as they are")
+	}
 	if tasks == nil || r.askedTask() != "" && r.askedTask() != tasks[0] {
 		return r.unknownHead("that is no head that ortrun knows")
 	}
@@ -241,9 +245,10 @@ func (r *resolver) recogniseTask() error {
 	for _, task := range tasks {
 		flags = append(flags, "--task "+string(task))
 	}
-	if r.shown.Linear && r.userGivesScaling() {
-		r.take(familyOf(result.Classify), fromHabit, r.shown.Why)
-		r.notef("%s, so they are taken for classes; say what they are with %s", r.shown.Why, oneOrOther(flags))
+	if (r.shown.Linear || r.shown.Mixed) && r.userGivesScaling() {
+		task := tasks[max(slices.Index(tasks, result.Classify), 0)]
+		r.take(familyOf(task), fromHabit, r.shown.Why)
+		r.notef("%s, so the task %s is assumed; say which it is with %s", r.shown.Why, task, oneOrOther(flags))
 		return r.readTask()
 	}
 	r.origins["family"] = fromNowhere

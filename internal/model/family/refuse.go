@@ -48,14 +48,15 @@ func (r *resolver) question() error {
 // usualFlags returns the flags that take the usual value of each setting that is unknown.
 func (r *resolver) usualFlags() string {
 	isVector := (r.shown.Linear || r.shown.Arithmetic) && len(r.model.Outputs) == 1
-	if r.IsKnown("scale") && r.IsKnown("task") || !r.IsKnown("task") && !isVector {
+	isKnown := r.IsKnown("scale") && r.IsKnown("bgr") && r.IsKnown("resize")
+	if isKnown && r.IsKnown("task") || !r.IsKnown("task") && !isVector {
 		return ""
 	}
 	var flags []string
 	if isVector {
 		flags = append(flags, "--task classify")
 	}
-	if !r.IsKnown("scale") {
+	if !isKnown {
 		recipe := &r.Recipe
 		flags = append(flags, Overrides{Scale: Scale(recipe.Scale), Mean: new(Triple(recipe.Mean)), Std: new(Triple(recipe.Std))}.Flags())
 	}

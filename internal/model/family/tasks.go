@@ -45,6 +45,7 @@ func (r *resolver) readTask() (err error) {
 	if h.Form != post.Features {
 		h.Pooling = ""
 	}
+	r.checkRivals()
 	r.chooseScoring()
 	switch r.Task {
 	case result.OBB:
@@ -61,6 +62,21 @@ func (r *resolver) readTask() (err error) {
 		}
 	}
 	return nil
+}
+
+// checkRivals asks which output is meant, if several would do.
+func (r *resolver) checkRivals() {
+	if r.output.Rivals == nil || r.origins["family"].Basis == Unknown {
+		return
+	}
+	how := fmt.Sprintf(`put {"output": %q} in %s, or %s in its place`, r.Head.OutputName, r.sidecarName(), oneOrOther(r.output.Rivals))
+	if r.userGivesScaling() {
+		r.origins["output"] = fromHabit
+		r.notef("several of the model's outputs fit its task, and one is read; %s", how)
+		return
+	}
+	r.origins["output"] = fromNowhere
+	r.ask("which of its outputs to read", how)
 }
 
 // overrule replaces what the graph shows with a source's setting, if there is one.

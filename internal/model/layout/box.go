@@ -76,7 +76,8 @@ func (s *sheet) pixels(term trace.Term, p position) float64 {
 // inCell returns where a term's offset lies, in cells from the corner of its own.
 func (s *sheet) inCell(term trace.Term, p position) float64 {
 	cell := term.Source().Cell
-	return term.Offset*s.pixels(term, p)/s.cell(term, p.axis) - float64([]int{cell.X, cell.Y}[p.axis])
+	place := term.Offset*s.pixels(term, p) + s.Trace.Shift[p.axis]
+	return place/s.cell(term, p.axis) - float64([]int{cell.X, cell.Y}[p.axis])
 }
 
 // startsAt says whether a term's offset is a certain point of the cell from which it comes. Where

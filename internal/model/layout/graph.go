@@ -114,11 +114,6 @@ func (g *Graph) tailHas(value string, operators ...string) bool {
 	return slices.ContainsFunc(g.tail(value), func(n *onnx.Node) bool { return is(n, operators...) })
 }
 
-// isProbability says whether the graph has already turned a value into probabilities.
-func (g *Graph) isProbability(value string) bool {
-	return is(g.LastStep(value), "Sigmoid", "Softmax", "HardSigmoid")
-}
-
 var (
 	// Activations are the operators that follow a hidden layer, and never logits.
 	Activations = []string{"Relu", "PRelu", "LeakyRelu", "Clip", "HardSwish", "Tanh", "Gelu"}

@@ -3,6 +3,7 @@ package layout
 import (
 	"fmt"
 	"image"
+	"math"
 	"slices"
 
 	"ortrun/internal/model/trace"
@@ -38,7 +39,7 @@ func (m *Model) asMap(o *Output) (plane, bool) {
 		}
 	}
 	for _, p := range readings {
-		if m.hasInputShape(p) && p.isUpright() {
+		if m.hasInputShape(p) && p.isUpright() && !m.losesBorder(p) {
 			return p, true
 		}
 	}
@@ -55,6 +56,21 @@ func (m *Model) hasInputShape(p plane) bool {
 	}
 	across, down := float64(p.width)/float64(m.Trace.Size.X), float64(p.height)/float64(m.Trace.Size.Y)
 	return min(p.height, p.width) >= 4 && across < 1.15*down && down < 1.15*across
+}
+
+// losesBorder says whether a map covers only the middle of the input, as that of the first U-Net does.
+// Its convolutions have no padding, so its size is no whole multiple or share of the input's.
+func (m *Model) losesBorder(p plane) bool {
+	if p.width < 0 || m.Has("Pad") {
+		return false
+	}
+	long, short := float64(max(p.width, m.Trace.Size.X)), float64(min(p.width, m.Trace.Size.X))
+	ratio := math.Round(long / short)
+	shrinks := func(l *trace.Layer) bool {
+		isDense := is(l.Node, "Conv") && !slices.ContainsFunc(l.Node.Ints("strides"), func(stride int64) bool { return stride > 1 })
+		return isDense && len(l.Input.Shape) == 4 && l.Grid.X < l.Input.Shape[3]
+	}
+	return math.Abs(long-ratio*short) > max(ratio, long/16) && slices.ContainsFunc(m.Trace.Layers, shrinks)
 }
 
 // isUpright says whether nothing shows that the map's rows are the picture's columns, or run backwards.
@@ -209,7 +225,7 @@ func (m *Model) readSemantic(r *Reading) error {
 	switch {
 	case p.channels <= 1 && is(last, "Greater"):
 		r.Form, r.Classes, r.Independent = post.ClassIDs, 1, true
-	case p.channels <= 1 && (!p.Float || is(last, "ArgMax")):
+	case p.channels <= 1 && (!p.Float && m.span(p.Output) == [2]float64{} || m.Ending(p.Name).Has("ArgMax") && p.centre().IsNumber()):
 		r.Form = post.ClassIDs
 		scores := m.Ending(p.Name).Layer
 		if at := slices.IndexFunc(m.Trace.Layers, func(l *trace.Layer) bool { return l.Node == scores }); at >= 0 && is(last, "ArgMax") {
@@ -220,20 +236,20 @@ func (m *Model) readSemantic(r *Reading) error {
 	default:
 		r.Classes = max(p.channels, 0)
 		r.Independent = p.channels == 1 || is(last, "Sigmoid", "HardSigmoid")
-		r.activate(post.Sigmoid, !m.isProbability(p.Name))
+		m.readScores(r, post.Sigmoid, true)
 	}
 	return nil
 }
 
 func (m *Model) readMatte(r *Reading) error {
 	ending := m.Ending(r.Output.Name)
-	r.activate(post.Sigmoid, r.Output.Float && ending.Layer != nil && ending.isLinear())
+	m.readScores(r, post.Sigmoid, r.Output.Float && ending.Layer != nil && ending.isLinear())
 	return nil
 }
 
 func (m *Model) readTextMap(r *Reading) error {
 	r.Form, r.Classes = post.TextMap, 1
-	r.activate(post.Sigmoid, !m.tailHas(r.Output.Name, "Sigmoid"))
+	m.readScores(r, post.Sigmoid, !m.tailHas(r.Output.Name, "Sigmoid"))
 	return nil
 }
 
@@ -243,12 +259,12 @@ func (m *Model) readPicture(r *Reading) error {
 	r.Luma = m.Trace.Channels == 1 && p.channels != 3
 	r.Enlarges = m.enlarges(p)
 	scalesTo255 := slices.ContainsFunc(p.centre().Parts, func(part trace.Part) bool { return part.Factor > 100 })
-	switch last := m.LastStep(p.Name); {
+	switch span := m.span(p.Output); {
 	case !p.Float || scalesTo255 || m.clipsTo255(p.Output) || m.TransfersStyle(p.Output):
 		r.Range = [2]float64{0, 255}
-	case is(last, "Tanh"):
+	case span[0] < -0.5 && span[1] < 2:
 		r.Range = [2]float64{-1, 1}
-	case is(last, "Sigmoid"):
+	case span[1] > 0 && span[1] < 2:
 		r.Range = [2]float64{0, 1}
 	}
 	return nil

@@ -14,9 +14,10 @@ import (
 
 // Evidence is the tasks that an output may be for.
 type Evidence struct {
-	Tasks  []result.Task // the likeliest first; none if the output is of no known form
-	Why    string
-	Output *Output
+	Tasks []result.Task // the likeliest first; none if the output is of no known form
+	Why   string
+	// Mixed says that the tasks are those of several outputs.
+	Mixed bool
 	// Linear says that the output is one vector, which comes straight from a layer.
 	Linear bool
 	// Arithmetic says that it is one vector, which the graph computes with more than a layer.
@@ -25,69 +26,47 @@ type Evidence struct {
 
 func evidence(why string, tasks ...result.Task) Evidence { return Evidence{Tasks: tasks, Why: why} }
 
-// Tasks returns what the model may be for. Of several outputs the largest map counts,
-// unless a name or a softmax marks another.
+// Tasks returns what the model may be for.
 func (m *Model) Tasks() Evidence {
 	mayBeBoxes := func(o *Output) bool { return o.IsNamed("box") || len(o.sides()) == 2 && o.sides()[1] == 4 }
 	if m.Has("NonMaxSuppression") || len(m.Outputs) > 1 && slices.ContainsFunc(m.Outputs, mayBeBoxes) {
 		return Evidence{}
 	}
-	var best Evidence
-	bestRank := -1
-	for _, o := range m.candidates(func(*Output) bool { return true }) {
-		var e Evidence
-		rank := 0
-		if plane, ok := m.asMap(o); ok {
-			e = m.mapEvidence(plane)
-			rank = 2
-		} else if len(o.sides()) <= 1 {
-			e = m.vectorEvidence(o)
-		} else {
-			e = m.sequenceEvidence(o)
+	all := m.candidates(func(*Output) bool { return true })
+	all = prefer(all, func(c candidate) bool { return c.Why != "" })
+	all = prefer(all, func(c candidate) bool { return c.Tasks != nil })
+	// Features keep their name beside the answer that is made from them.
+	all = prefer(all, func(c candidate) bool { return c.isSure() && c.Tasks[0] != result.Embed && c.isNamedFor(c.Tasks[0]) })
+	all = prefer(finished(all), func(c candidate) bool { return c.isSure() && c.isNamedFor(c.Tasks[0]) })
+	if len(all) == 0 {
+		return Evidence{}
+	}
+
+	// An output speaks for the model if every other may be for its task too, and is no vector of another length.
+	mixed := Evidence{Why: "its outputs are of several kinds", Mixed: true}
+	for _, c := range prefer(all, candidate.isSure) {
+		differs := func(other candidate) bool {
+			return !slices.Contains(other.Tasks, c.Tasks[0]) || other.height == 0 && !other.isSure() && other.count() != c.count()
 		}
-		if len(e.Tasks) == 1 && e.Tasks[0] != result.Values {
-			rank++
-			if o.IsNamed(slices.Concat(preferredNames[e.Tasks[0]], classNames)...) || e.Tasks[0] == result.Classify {
-				rank = 4
-			}
-			if e.Tasks[0] == result.Classify || e.Tasks[0] == result.Semantic && o.IsNamed(classNames...) {
-				rank++ // its features may be an output too
-			}
-		}
-		if e.Tasks != nil && rank > bestRank {
-			best, bestRank = e, rank
-			best.Output = o
+		if c.Tasks == nil || !slices.ContainsFunc(all, differs) {
+			return c.Evidence
 		}
 	}
-	return best
-}
-
-// candidates returns the outputs that fit and that the hints allow, the larger maps first.
-func (m *Model) candidates(fits func(*Output) bool) []*Output {
-	outputs := slices.DeleteFunc(slices.Clone(m.Outputs), func(o *Output) bool {
-		return o.Shape == nil || m.Output != "" && o.Name != m.Output || !fits(o)
-	})
-	height := func(o *Output) int {
-		plane, _ := m.asMap(o)
-		return plane.height
+	for _, c := range slices.Concat(prefer(all, candidate.isSure), all) {
+		for _, task := range c.Tasks {
+			if !slices.Contains(mixed.Tasks, task) {
+				mixed.Tasks = append(mixed.Tasks, task)
+			}
+		}
 	}
-	slices.SortStableFunc(outputs, func(a, b *Output) int { return height(b) - height(a) })
-	return outputs
-}
-
-// preferredNames has, in order, the words that mark a task's output among several.
-var preferredNames = map[result.Task][]string{
-	result.Classify:  classNames,
-	result.Depth:     {"depth", "disp"},
-	result.Matte:     {"alpha", "matte", "pha"},
-	result.Embed:     {"image_embeds", "embed", "pooler_output", "feature", "descriptor", "last_hidden_state"},
-	result.Landmarks: {"landmark", "keypoint", "heatmap"},
+	return mixed
 }
 
 // Reading is how the output of a model with no boxes is read.
 type Reading struct {
 	post.Head
 	Output *Output
+	Rivals []string // the names of other outputs that would do as well
 	// Activation is what the output needs if it is logits. It is Direct where that has no meaning.
 	Activation post.Scoring
 }
@@ -110,10 +89,16 @@ func floatsOf(least, most int) func(*Model, *Output) bool {
 	return func(_ *Model, o *Output) bool { return o.Float && len(o.sides()) >= least && len(o.sides()) <= most }
 }
 
+func isList(_ *Model, o *Output) bool { return len(o.sides()) <= 2 }
+
+func isScores(m *Model, o *Output) bool {
+	return len(o.sides()) <= 1 && (o.Float || m.span(o) != [2]float64{})
+}
+
 // readers has an entry for each task that has no rows of boxes.
 var readers = map[result.Task]reader{
-	result.Classify:  {"a list of scores for each image", floatsOf(0, 1), (*Model).readClasses},
-	result.Values:    {"a list of numbers", floatsOf(0, 2), (*Model).readValues},
+	result.Classify:  {"a list of scores for each image", isScores, (*Model).readClasses},
+	result.Values:    {"a list of numbers", isList, (*Model).readValues},
 	result.Embed:     {"a vector, or a vector for each token or position", floatsOf(1, 3), (*Model).readEmbedding},
 	result.Landmarks: {"a list of coordinates, or a heatmap for each landmark", floatsOf(1, 3), (*Model).readLandmarks},
 	result.Text:      {"a list of scores for each step along a line", floatsOf(2, 3), (*Model).readSteps},
@@ -124,8 +109,7 @@ var readers = map[result.Task]reader{
 	result.OBB:       {"a map with one channel", mapOf(1), (*Model).readTextMap},
 }
 
-// ForTask reads the model for a task. Of the outputs that fit, it takes the one with a
-// telling name, or else the one that shows the task, or else the largest map or the first.
+// ForTask reads the model for a task.
 func (m *Model) ForTask(task result.Task) (*Reading, error) {
 	rule := readers[task]
 	outputs := m.candidates(func(o *Output) bool { return rule.fits(m, o) })
@@ -135,17 +119,8 @@ func (m *Model) ForTask(task result.Task) (*Reading, error) {
 	case len(outputs) == 0:
 		return nil, errors.New("none of its outputs is " + rule.expected)
 	}
-	chosen := outputs[0]
-	if shown := m.Tasks(); slices.Contains(shown.Tasks, task) && slices.Contains(outputs, shown.Output) {
-		chosen = shown.Output
-	}
-	for _, word := range slices.Backward(preferredNames[task]) {
-		if at := slices.IndexFunc(outputs, func(o *Output) bool { return o.IsNamed(word) }); at >= 0 {
-			chosen = outputs[at]
-		}
-	}
-
-	r := &Reading{Output: chosen}
+	chosen, rivals := choose(outputs, task)
+	r := &Reading{Output: chosen, Rivals: rivals}
 	r.Task, r.Form = task, post.Vector
 	r.Outputs.Main = chosen.Index
 	r.Unbatched = !chosen.Batched
@@ -157,12 +132,4 @@ func (m *Model) ForTask(task result.Task) (*Reading, error) {
 		r.OutputName = chosen.Name
 	}
 	return r, rule.read(m, r)
-}
-
-// activate records what the output needs if it is logits, and whether the graph shows that it is.
-func (r *Reading) activate(activation post.Scoring, isLogits bool) {
-	r.Activation = activation
-	if isLogits {
-		r.Scoring = activation
-	}
 }

@@ -2,10 +2,10 @@ package layout
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 
-	"ortrun/internal/model/trace"
 	"ortrun/internal/onnx"
 	post "ortrun/internal/postprocess"
 	"ortrun/internal/result"
@@ -36,30 +36,36 @@ func pointSize(values int) int {
 
 func (m *Model) vectorEvidence(o *Output) Evidence {
 	width, last := o.count(), m.LastStep(o.Name)
-	isSide := len(m.Outputs) > 1 && width == 1 // such as the confidence that a face is there
+	ending, span := m.Ending(o.Name), m.span(o)
+	isLimited := span != [2]float64{}
+	isLarge := func(other *Output) bool { return other.count() >= narrowestEmbedding || len(other.sides()) > 1 }
+	isScores := !isLimited || m.isProbability(o) // and so a name may be believed
 	switch {
-	case !o.Float || isSide:
+	case m.choosesClasses(o):
+		return evidence(choosesClasses)
+	case width == 1 && slices.ContainsFunc(m.Outputs, isLarge): // such as the confidence that a face is there
 		return Evidence{}
-	case is(last, "Softmax", "LogSoftmax"):
+	case isLimited && o.Trace.At(0).Find("Softmax") != nil && (span[0] == 0 || !o.Float), o.Float && is(last, "Softmax", "LogSoftmax"):
 		return evidence("its graph ends in a softmax", result.Classify)
+	case !o.Float:
+		return Evidence{}
 	case o.IsNamed(preferredNames[result.Landmarks]...):
 		return evidence("its output is named "+o.Name, result.Landmarks)
 	case width > 0 && m.Labels == width:
 		return evidence("it gives one number for each label", result.Classify)
-	case o.IsNamed(classNames...):
+	case isScores && o.IsNamed(classNames...) && (width != 1 || isLimited || o.IsNamed("logit")):
 		return evidence("its output is named "+o.Name, result.Classify)
-	case slices.Contains(imageNetWidths, width):
+	case isScores && slices.Contains(imageNetWidths, width) && !m.hasUnitLength(o):
 		return evidence("it gives as many numbers as ImageNet has classes", result.Classify)
 	case o.IsNamed(preferredNames[result.Embed]...):
 		return evidence("its output is named "+o.Name, result.Embed)
 	}
-	ending := m.Ending(o.Name)
 	if sign := m.embeddingSign(o, ending); sign != "" && m.Labels == 0 {
 		return evidence(sign, result.Embed)
 	}
 
 	e := evidence(fmt.Sprintf("nothing shows what its %d numbers are", width), result.Classify)
-	e.Linear = ending.isLinear() || is(last, "Sigmoid") || endsAsSqueezeNet(ending)
+	e.Linear = ending.isLinear() || m.isProbability(o) || endsAsSqueezeNet(ending)
 	switch {
 	case pointSize(width) > 0:
 		e.Tasks = []result.Task{result.Landmarks, result.Classify}
@@ -73,6 +79,20 @@ func (m *Model) vectorEvidence(o *Output) Evidence {
 	return e
 }
 
+const choosesClasses = "its graph chooses the best classes itself, and so leaves out the scores of the others"
+
+// choosesClasses says whether a vector holds the best few scores or their classes, in place of a score for each class.
+func (m *Model) choosesClasses(o *Output) bool {
+	ending, layer := m.Ending(o.Name), o.Trace.At(0).Source().Layer
+	isBest := o.count() == 1 && is(m.LastStep(o.Name), "ReduceMax") && layer != nil && layer.Channels > 1
+	return isBest || ending.Has("ArgMax", "ArgMin", "TopK") && !ending.Pools()
+}
+
+func (m *Model) hasUnitLength(o *Output) bool {
+	ending := m.Ending(o.Name)
+	return ending.Has("LpNormalization") || ending.Has("Div", "Mul") && m.tailHas(o.Name, "ReduceL2")
+}
+
 // embeddingSign returns what in the graph's end shows that a vector is not logits,
 // or "". Logits come straight from a linear layer, or from pooling one.
 func (m *Model) embeddingSign(o *Output, ending Ending) string {
@@ -81,7 +101,7 @@ func (m *Model) embeddingSign(o *Output, ending Ending) string {
 	switch {
 	case ending.Layer == nil || width > 0 && width < narrowestEmbedding:
 		return ""
-	case ending.Has("LpNormalization") || scales && m.tailHas(o.Name, "ReduceL2"):
+	case m.hasUnitLength(o):
 		return "its graph ends by scaling the vector to length 1"
 	case width%16 != 0: // a designer chooses a round width, and a dataset seldom has so many classes
 		return ""
@@ -132,16 +152,29 @@ func (m *Model) sequenceEvidence(o *Output) Evidence {
 }
 
 func (m *Model) readClasses(r *Reading) error {
+	if m.choosesClasses(r.Output) {
+		return errors.New(choosesClasses)
+	}
 	r.Form, r.Classes = post.Classes, r.Output.count()
 	activation := post.Softmax
 	if r.Classes == 1 { // a softmax of one logit is always 1
 		activation = post.Sigmoid
 	}
-	r.activate(activation, !m.isProbability(r.Output.Name))
+	m.readScores(r, activation, true)
 	return nil
 }
 
-func (m *Model) readValues(*Reading) error { return nil }
+// readValues joins the outputs, as a regressor may have one for each of its numbers.
+func (m *Model) readValues(r *Reading) error {
+	outputs := finished(m.candidates(func(o *Output) bool { return isList(m, o) && o.Batched == r.Output.Batched }))
+	if len(outputs) > 1 {
+		r.OutputName, r.Rivals = "", nil
+		for _, o := range outputs {
+			r.Outputs.Joined = append(r.Outputs.Joined, o.Index)
+		}
+	}
+	return nil
+}
 
 func (m *Model) readEmbedding(r *Reading) error {
 	o := r.Output
@@ -213,7 +246,7 @@ func (m *Model) readSteps(r *Reading) error {
 	if r.ChannelsLast {
 		r.Classes = max(last, 0)
 	}
-	r.activate(post.Softmax, trace.Op(m.LastStep(o.Name)) != "Softmax")
+	m.readScores(r, post.Softmax, true)
 	return nil
 }
 

@@ -29,7 +29,7 @@ func truth(holds bool) float64 {
 
 func (c call) unary(op string, x *Tensor) *Tensor {
 	width := 0
-	if axis, ok := c.axis(-1); ok && op == "Softmax" {
+	if axis, ok := c.axis(-1); ok && strings.HasSuffix(op, "Softmax") {
 		width = x.Shape[axis]
 	}
 	rounds := slices.Contains([]string{"Floor", "Ceil", "Round", "Cast"}, op)
@@ -38,6 +38,8 @@ func (c call) unary(op string, x *Tensor) *Tensor {
 		switch {
 		case op == "Neg":
 			return v.Times(-1)
+		case op == "Exp" && v.Lone() != nil && v.Lone().Op == "LogSoftmax":
+			return apply("Softmax", v.Lone().Width, v.Lone().Args...)
 		case v.IsNumber() && functions[op] != nil:
 			v.Offset = functions[op](v.Offset)
 			return v

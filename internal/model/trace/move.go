@@ -223,6 +223,10 @@ func (c call) pad() *Tensor {
 	if x.Varies && !x.learned && !c.ChannelsLast && rank >= 3 && x.length > 0 {
 		c.Padded[0] *= float64(shape[rank-1]) / float64(x.Shape[rank-1])
 		c.Padded[1] *= float64(shape[rank-2]) / float64(x.Shape[rank-2])
+		const widestStem = 3 // a convolution's own padding moves nothing
+		if left, top := before[rank-1], before[rank-2]; max(left, top) > widestStem {
+			c.Shift = [2]float64{float64(left), float64(top)}
+		}
 	}
 	return x.mapped(shape, func(axis, at int) int { return at - before[axis] })
 }

@@ -6,6 +6,7 @@ import (
 	"iter"
 	"math"
 	"slices"
+	"strings"
 )
 
 // Term is one element of a tensor: an offset, plus a factor times each of some atoms.
@@ -225,4 +226,25 @@ func (t Term) IsScore() bool {
 		return a.Args[0].IsScore() && (a.Args[1].Same(a.Args[0]) || a.Args[1].IsScore())
 	}
 	return false
+}
+
+// Bounds returns the least and the greatest value that the term can have. They may be infinite.
+func (t Term) Bounds() (low, high float64) { return t.bounds(3) }
+
+func (t Term) bounds(depth int) (low, high float64) {
+	low, high = t.Offset, t.Offset
+	for _, p := range t.Parts {
+		least, most := math.Inf(-1), math.Inf(1)
+		switch {
+		case p.Op == "Sigmoid", p.Op == "HardSigmoid", p.Op == "Softmax", p.term().IsScore():
+			least, most = 0, 1
+		case p.Op == "Tanh":
+			least, most = -1, 1
+		case depth > 0 && (p.Op == "ReduceMean" || p.Op == Best || strings.HasSuffix(p.Op, "Pool")):
+			least, most = p.Args[0].bounds(depth - 1)
+		}
+		low += min(p.Factor*least, p.Factor*most)
+		high += max(p.Factor*least, p.Factor*most)
+	}
+	return low, high
 }

@@ -52,6 +52,8 @@ type Result struct {
 	// Padded is the size that the feature maps cover, in the input's pixels. It is
 	// larger than the input if the graph pads the picture.
 	Padded [2]float64
+	// Shift is how far that padding moves the picture to the right and down.
+	Shift [2]float64
 	// InnerSize is the fixed size to which the graph resizes the picture, or zero.
 	InnerSize image.Point
 	// Misfit is not zero if a stored grid or shape does not fit the input. The input's width and
