@@ -67,7 +67,7 @@ func TestAGPUBatchesOnlyInputsOfOneSize(t *testing.T) {
 // Ultralytics reads a file as grey, and then resizes it.
 func TestAOneChannelYOLOSeesOpenCVsGrey(t *testing.T) {
 	model := onnxtest.New().Input("x", onnx.Float32, 1, 1, 16, 24).Output("y", onnx.Float32, 1, 16*24).Node("Flatten", "x", "y").
-		Meta("task", "classify").Meta("names", "{0: 'a'}").Save(t)
+		Meta("task", "classify").Meta("names", "{0: '0'}").Save(t)
 	p := open(t, model, family.Overrides{Resize: preprocess.Stretch, Scale: 1, TaskOverrides: family.TaskOverrides{Logits: new(false)}}, Options{})
 	path := testenv.Root("internal", "media", "imageio", "testdata", "grey", "plain.png")
 	want, err := os.ReadFile(path + ".grey")

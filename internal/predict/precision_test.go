@@ -35,7 +35,7 @@ func wideClassifier(t *testing.T) string {
 		Node("GlobalAveragePool", "b", "c").Node("Flatten", "c", "d").
 		Const("middle", weights(channels*channels), channels, channels).Node("MatMul", "d middle", "e").
 		Const("last", weights(channels*10), channels, 10).Node("MatMul", "e last", "f").Node("Softmax", "f", "y").
-		Meta("task", "classify").Meta("author", "Ultralytics").Save(t)
+		Meta("task", "classify").Meta("names", "{0: '0'}").Save(t)
 }
 
 func TestEachPrecisionHasItsOwnCachedGraph(t *testing.T) {
