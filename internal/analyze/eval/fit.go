@@ -7,29 +7,35 @@ import (
 )
 
 // Fit returns the figure that best tells apart two ways to run one model. That is the mAP
-// or the mIoU. Accuracy is too coarse on a few images, so for a classifier it is the
-// mean probability of the true class. The run must have ended.
+// or the mIoU. Accuracy is too coarse on a few images, so for a classifier it is mostly
+// the mean probability of the true class. The run must have ended.
 func (s *Scorer) Fit() Figure {
 	if s.data.Kind != dataset.ImageClass {
 		return s.report.Scores[0].Figures[0]
 	}
-	return Figure{"probability", "probability", s.fitStatistic()(s.weights()).overall[0]}
+	return Figure{"fit", "fit", s.fitStatistic()(s.weights()).overall[0]}
 }
 
 func (s *Scorer) fitStatistic() statistic {
 	if s.data.Kind != dataset.ImageClass {
 		return s.report.Scores[0].statistic()
 	}
-	probabilities := make([]float64, len(s.runs))
+	// Probability alone favours a recipe that is sure of itself over one that is right more often.
+	const accuracyShare = 0.2
+	fits := make([]float64, len(s.runs))
 	for i, r := range s.runs {
-		if place := s.place(i); place >= 0 {
-			probabilities[i] = r.found[place].Score
+		place := s.place(i)
+		if place >= 0 {
+			fits[i] = (1 - accuracyShare) * r.found[place].Score
+		}
+		if place == 0 {
+			fits[i] += accuracyShare
 		}
 	}
 	return func(weights []int32) sample {
 		var sum, images float64
 		for i, weight := range weights {
-			sum += float64(weight) * probabilities[i]
+			sum += float64(weight) * fits[i]
 			images += float64(weight)
 		}
 		return sample{overall: []float64{sum / images}}

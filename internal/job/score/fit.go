@@ -115,6 +115,9 @@ func (f *fitter) open(ctx context.Context) (err error) {
 		}
 		model.Overrides.Task = f.task
 	}
+	if m.Spec.ScalesItself() {
+		model.Overrides.Scale = family.Scale(m.Spec.Recipe.Scale)
+	}
 	if f.opts.Check != nil {
 		if err := f.opts.Check(m.File); err != nil {
 			return err

@@ -39,14 +39,15 @@ type Trial struct {
 	report  *eval.Report
 }
 
-// Check reports a result in which the best recipe may be so only by chance.
+// Check reports a result in which hardly any recipe is surely worse than the best, as with the wrong labels.
 func (f *Fit) Check() error {
 	worse := slices.DeleteFunc(slices.Clone(f.Recipes), func(t *Trial) bool { return t.Tied })
 	const fewestToCompare = 7 // with fewer, the user has fixed the scaling, and the rest may well not matter
-	if len(f.Recipes) < fewestToCompare || 2*len(worse) >= len(f.Recipes) {
+	const fewestWorse = 3     // those for the other range of pixels, 0..255 or about 0..1, are more
+	if len(f.Recipes) < fewestToCompare || len(worse) >= fewestWorse {
 		return nil
 	}
-	return hint.With(errors.New("no recipe does clearly better than most others"),
+	return hint.With(errors.New("no recipe does clearly better than the others"),
 		"use more photos, and check that the model's labels are those of the annotations")
 }
 

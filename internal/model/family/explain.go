@@ -75,6 +75,9 @@ func (s *Spec) IsKnown(key string) bool {
 	return s.origins[key].Basis != Unknown && s.origins[key].Basis != Assumed
 }
 
+// ScalesItself says whether the graph shows the range of the pixels that it takes.
+func (s *Spec) ScalesItself() bool { return s.origins["scale"] == fromGraph }
+
 // Covers names the models that share the Spec's family.
 func (s *Spec) Covers() string { return s.covers }
 

@@ -171,7 +171,7 @@ func (r *resolver) checkPixels(weights measurement) {
 	}
 	if unknown != nil {
 		how := "add the recipe that it was trained with, such as " + oneOrOther(r.likelyRecipes(weights))
-		if r.origins["scale"] == fromGraph {
+		if r.ScalesItself() {
 			how = "its graph scales the pixels itself, so add " + oneOrOther(r.likelyResizes())
 		}
 		if !r.IsKnown("bgr") {
