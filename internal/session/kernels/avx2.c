@@ -104,7 +104,11 @@ INLINE floats split_power(floats exponent, floats *whole) {
 
 INLINE floats scale_by_power(floats v, floats whole) { return (floats)((ints)v + (ints)_mm256_slli_epi32((__m256i)whole, 23)); }
 
-INLINE ints dot_int16(ints a, ints b, ints sum) { return sum + (ints)_mm256_madd_epi16((__m256i)a, (__m256i)b); }
+// The addition is assembly so that the sum stays in its register.
+INLINE ints dot_int16(ints a, ints b, ints sum) {
+	__asm__("vpaddd %1, %0, %0" : "+x"(sum) : "x"(_mm256_madd_epi16((__m256i)a, (__m256i)b)));
+	return sum;
+}
 
 INLINE shorts dot_pairs(ints a, ints b) { return (shorts)_mm256_maddubs_epi16((__m256i)a, (__m256i)b); }
 

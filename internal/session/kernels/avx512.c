@@ -90,7 +90,11 @@ INLINE floats split_power(floats exponent, floats *whole) {
 
 INLINE floats scale_by_power(floats v, floats whole) { return _mm512_scalef_ps(v, whole); }
 
-INLINE ints dot_int16(ints a, ints b, ints sum) { return sum + (ints)_mm512_madd_epi16((__m512i)a, (__m512i)b); }
+// The addition is assembly so that the sum stays in its register.
+INLINE ints dot_int16(ints a, ints b, ints sum) {
+	__asm__("vpaddd %1, %0, %0" : "+v"(sum) : "v"(_mm512_madd_epi16((__m512i)a, (__m512i)b)));
+	return sum;
+}
 
 INLINE shorts dot_pairs(ints a, ints b) { return (shorts)_mm512_maddubs_epi16((__m512i)a, (__m512i)b); }
 

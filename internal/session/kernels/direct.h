@@ -21,15 +21,32 @@ static int64_t sums_room(const layer *layer, int64_t pixels) {
 	return pixels * (count_groups(layer) == 1 ? layer->padded : GROUP + LANES) * sizeof(float);
 }
 
+// want_memory has a product fetch what would otherwise cause the longest wait on a large map. That is
+// the input of the next pixels if it is the larger side of the layer, and else the residual or the output.
+static void want_memory(const job *j, product *p, pixels out) {
+	const kernels_spec *spec = j->layer->spec;
+	const source *in = j->sources, *residual = &j->residual;
+	int64_t pixel = spec->outputs * j->layer->element;
+	bool in_order = is_pointwise(spec) && j->x.stride == 1 && spec->source_count == 1 && in->upsample == 1;
+	if (in_order && in->bytes > pixel) {
+		pixel = in->pixel;
+		p->wanted = in->data + (out.first + out.count) * pixel;
+	} else if (spec->residual && residual->pixel == pixel) {
+		p->wanted = residual->data + out.first * pixel;
+	} else {
+		p->wanted = j->output + out.first * pixel;
+	}
+	p->wanted_bytes = out.count * pixel;
+}
+
 // product_for starts the product that gives some pixels.
 static product product_for(const job *j, pixels out) {
-	const layer *layer = j->layer;
-	int64_t pixel = layer->spec->outputs * layer->element;
-	product p = product_of(layer, 0, out.first_channel, out.channels);
+	product p = product_of(j->layer, 0, out.first_channel, out.channels);
 	p.rows = round_up(out.count, TILE_ROWS);
 	p.sums = out.sums;
-	p.wanted = filters_stay(layer) ? j->output + out.first * pixel : NULL;
-	p.wanted_bytes = out.count * pixel;
+	if (filters_stay(j->layer)) {
+		want_memory(j, &p, out);
+	}
 	return p;
 }
 

@@ -153,6 +153,13 @@ static int64_t filter_words(const layer *layer) {
 	return kernels_weight_count(spec) / spec->outputs;
 }
 
+// is_long_sum says whether int16 is added up in chunks. A transformer magnifies errors less
+// than a convolutional network does, so most of its layers keep the quicker paired product.
+static bool is_long_sum(const kernels_spec *spec, int64_t values) {
+	bool is_long = spec->method == KERNELS_CONV ? values >= CHUNK_VALUES : spec->method == KERNELS_LINEAR && values >= 16 * CHUNK_VALUES;
+	return spec->arithmetic == KERNELS_INT16 && is_long;
+}
+
 int64_t kernels_set_up(layer *l, const kernels_spec *spec, const void *packed) {
 	*l = (layer){.spec = spec, .set = find_set(spec->instructions), .inputs = count_inputs(spec)};
 	l->vnni = has_vnni(spec);
@@ -162,7 +169,7 @@ int64_t kernels_set_up(layer *l, const kernels_spec *spec, const void *packed) {
 	l->element = l->bytes ? 1 : sizeof(float);
 	l->values = l->rounds ? round_up(l->inputs, l->inputs > 4 ? 8 : 4) : l->inputs;
 	l->paired = spec->instructions == KERNELS_AVX512_VNNI && spec->arithmetic == KERNELS_INT16 && kernels_on_amd();
-	l->chunked = spec->arithmetic == KERNELS_INT16 && spec->method == KERNELS_CONV && l->values >= CHUNK_VALUES;
+	l->chunked = is_long_sum(spec, l->values);
 	l->padded = round_up(spec->outputs, l->set->lanes);
 	l->matrices = spec->method == KERNELS_WINOGRAD_CONV ? WINOGRAD_POINTS : 1;
 	l->words = filter_words(l);

@@ -16,8 +16,8 @@
 // The last two terms are each summed once, for a whole patch or a whole filter. Of each four words
 // the first two are paired, which leaves three multiplications. The sums are exactly the same.
 //
-// The longer a sum of int16 is, the coarser its terms must be to stay within 32 bits, and some convolutional
-// networks magnify that error. The chunked product starts a new sum after CHUNK_VALUES of a piece, and adds those up as floats.
+// The longer a sum of int16 is, the coarser its terms must be to stay within 32 bits. The chunked
+// product starts a new sum after each CHUNK_VALUES of a piece, and adds those up as floats.
 //
 // Without VNNI, widening the products of bytes to 32 bits takes a second multiplication. The grouped
 // product adds up GROUP_WORDS words in 16 bits, and widens only then. Rounding keeps those sums in range.
@@ -127,11 +127,12 @@ INLINE void multiply_word(arithmetic type, int rows, int width, const char *cons
 	UNROLLED for (int v = 0; v < width; v++) {
 		weights[v] = load(filters + v * LANES);
 	}
+	bool spills = type == INT16_PAIRED || type == INT8_GROUPED || is_chunked(type); // if GCC is left to order the steps
 	UNROLLED for (int r = 0; r < rows; r++) {
 		floats word = splat_word(starts[r] + at);
 		UNROLLED for (int v = 0; v < width; v++) {
 			sums[r][v] = accumulate(type, word, weights[v], sums[r][v]);
-			sums[r][v] = type == INT16_PAIRED || type == INT8_GROUPED ? in_order(sums[r][v]) : sums[r][v];
+			sums[r][v] = spills ? in_order(sums[r][v]) : sums[r][v];
 		}
 	}
 }
