@@ -30,18 +30,19 @@ func (p *Predictor) narrowest() ops.Arithmetic {
 	switch asked := p.opts.Precision; {
 	case asked == Int8:
 		return ops.Int8
-	case asked == Int16 || asked != Float32 && !p.choosesNarrowly():
+	case asked == Int16 || asked != Float32 && !p.needsFloat32():
 		return ops.Int16
 	}
 	return ops.Float32
 }
 
-// choosesNarrowly says whether a change of 0.001 in a score can change the answer. That is so where boxes
+// needsFloat32 says whether a change of 0.001 in a score can change the answer. That is so where boxes
 // compete, by NMS or for the top places, where they are traced around a map of text, and where characters compete.
-func (p *Predictor) choosesNarrowly() bool {
+// A regressor's numbers are the answer themselves, in units that only its user knows.
+func (p *Predictor) needsFloat32() bool {
 	head := &p.Spec.Head
 	if !head.HasRows() {
-		return head.Task == result.Text || head.Task == result.OBB
+		return head.Task == result.Text || head.Task == result.OBB || head.Task == result.Values
 	}
 	for n := range p.File.Graph.Walk() {
 		if n.Op == "TopK" || n.Op == "NonMaxSuppression" {

@@ -52,7 +52,7 @@ func TestEachPrecisionHasItsOwnCachedGraph(t *testing.T) {
 	}
 }
 
-func TestAutoKeepsFloat32WhereBoxesCompete(t *testing.T) {
+func TestAutoKeepsFloat32WhereRoundingChangesTheAnswer(t *testing.T) {
 	needKernels(t)
 	for model, want := range map[string]Precision{
 		wideClassifier(t): Int16,
@@ -64,5 +64,9 @@ func TestAutoKeepsFloat32WhereBoxesCompete(t *testing.T) {
 		if got := open(t, model, family.Overrides{}, Options{}).Plan().Precision; got != want {
 			t.Errorf("%s runs in %s, want %s", model, got, want)
 		}
+	}
+	values := open(t, wideClassifier(t), family.Overrides{Task: "values"}, Options{})
+	if got := values.Plan().Precision; got != Float32 {
+		t.Errorf("a regressor runs in %s", got)
 	}
 }
