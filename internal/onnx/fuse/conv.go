@@ -115,17 +115,21 @@ func (f *fuser) conv(n *onnx.Node) bool {
 }
 
 // scaleChannels replaces a node that scales or shifts each channel, such as a
-// BatchNormalization that follows no convolution. As a depthwise convolution of one
+// BatchNormalization or a PRelu that follows no convolution. As a depthwise convolution of one
 // pixel, it too can absorb the nodes after it.
 func (f *fuser) scaleChannels(n *onnx.Node) bool {
 	source := n.Inputs[slices.IndexFunc(n.Inputs, f.holds)]
 	in, _ := f.view(source)
 	channels := in.channels()
 	t := f.newTail(source, make([]float32, channels), true)
-	if _, _, coded := in.coded(); coded || in.elem == onnx.Uint8 || channels < leastOutputs || !t.foldAffine(n) {
+	if _, _, coded := in.coded(); coded || in.elem == onnx.Uint8 || channels < leastOutputs {
 		return false
 	}
-	t.absorb()
+	if t.foldAffine(n) {
+		t.absorb()
+	} else if !t.takePRelu(n) {
+		return false
+	}
 	l := layer{node: n, weights: f.ones(channels), window: graph.Pointwise, inputs: channels, outputs: channels, groups: channels}
 	f.define(t.value, f.convolve(l, in, t))
 	return true

@@ -19,6 +19,7 @@ type tail struct {
 
 	scale, shift []float32 // of each channel's sum
 	activation   activation
+	slopes       []float32 // of a LeakyReLU
 	residual     ops.Residual
 	operand      view // of the residual; without onMap, a whole tensor of any rank
 }
@@ -69,17 +70,22 @@ func other(n *onnx.Node, op, value string) string {
 	return ""
 }
 
-// foldAffine takes n if it scales and shifts each channel by constants.
-func (t *tail) foldAffine(n *onnx.Node) bool {
+// perChannel returns the other operand of n, if that is a constant for each channel, and otherwise nil.
+func (t *tail) perChannel(n *onnx.Node) []float32 {
 	rank, after := max(len(t.f.Index.Shape(t.value)), 1), 0
 	if t.onMap {
 		rank, after = 4, 2
 	}
+	return t.f.perChannel(other(n, n.Op, t.value), rank, after, len(t.scale))
+}
+
+// foldAffine takes n if it scales and shifts each channel by constants.
+func (t *tail) foldAffine(n *onnx.Node) bool {
 	var step func(channel int) (scale, shift float32)
-	if graph.Is(n, "BatchNormalization") && (t.onMap || rank == 2) {
+	if graph.Is(n, "BatchNormalization") && (t.onMap || len(t.f.Index.Shape(t.value)) == 2) {
 		step = t.batchNorm(n)
 	} else if graph.Is(n, "Add", "Sub", "Mul", "Div") {
-		step = arithmetic(n.Op, t.f.perChannel(other(n, n.Op, t.value), rank, after, len(t.scale)))
+		step = arithmetic(n.Op, t.perChannel(n))
 	}
 	if step == nil {
 		return false
@@ -153,6 +159,9 @@ func (t *tail) takeResidual(op string, kind ops.Residual) {
 
 // takeActivation takes the most nodes that amount to an activation.
 func (t *tail) takeActivation() {
+	if t.takePRelu(t.next()) {
+		return
+	}
 	var nodes []*onnx.Node
 	for fn := range t.f.functionsOf(t.value, samples) {
 		a, ok := t.f.activationOf(fn.nodes[0])
@@ -163,7 +172,21 @@ func (t *tail) takeActivation() {
 			t.activation, nodes = a, fn.nodes
 		}
 	}
+	t.slopes = slices.Repeat([]float32{float32(t.activation.alpha)}, len(t.scale))
 	t.take(nodes...)
+}
+
+func (t *tail) takePRelu(n *onnx.Node) bool {
+	if !graph.Is(n, "PRelu") {
+		return false
+	}
+	t.slopes = t.perChannel(n)
+	if t.slopes == nil {
+		return false
+	}
+	t.activation = activation{kind: ops.LeakyReLU}
+	t.take(n)
+	return true
 }
 
 // finish adds a layer with this tail, for so many of its channels from first on. The inputs
@@ -181,6 +204,10 @@ func (t *tail) finish(l *ops.Layer, inputs []string, weights string, first int) 
 
 // constants returns a layer's last inputs.
 func (t *tail) constants(weights string, first, count int) []string {
-	e := t.f.Editor
-	return []string{weights, graph.Constant(e, t.shift[first:first+count], count), graph.Constant(e, t.scale[first:first+count], count)}
+	constant := func(values []float32) string { return graph.Constant(t.f.Editor, values[first:][:count], count) }
+	constants := []string{weights, constant(t.shift), constant(t.scale)}
+	if t.activation.kind == ops.LeakyReLU {
+		constants = append(constants, constant(t.slopes))
+	}
+	return constants
 }

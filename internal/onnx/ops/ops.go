@@ -5,7 +5,7 @@
 //
 //   - a tensor for each source, and then the residual if there is one;
 //   - a list of int64, for an Attention (see [AttentionLayout]) and for a Bilinear to a size;
-//   - for a layer with weights: those, its bias, a scale for each filter, and for bytes a table.
+//   - for a layer with weights: those, its bias, a scale for each filter, and a table for bytes or slopes for a LeakyReLU.
 //
 // The last are constants. Package session packs them, and gives the node the packed form instead.
 package ops
@@ -90,7 +90,7 @@ const (
 	NoActivation Activation = iota
 	SiLU                    // x * sigmoid(Alpha * x), which with 1.702 is "quick GELU"
 	Clip                    // to the range from Alpha to Beta; ReLU is 0 to infinity
-	LeakyReLU               // Alpha is the slope below 0
+	LeakyReLU               // with a slope below 0 for each channel, so it is also PReLU
 	HardSwish               // x * clip(Alpha * x + Beta, 0, 1)
 	GELU
 	TanhGELU
@@ -211,7 +211,7 @@ func (l *Layer) Constants() int {
 	switch {
 	case l.Method >= Attention:
 		return 0
-	case l.Arithmetic == Bytes:
+	case l.Arithmetic == Bytes || l.Activation == LeakyReLU:
 		return 4
 	}
 	return 3

@@ -17,7 +17,7 @@ typedef struct {
 	kernels_activation activation;
 	kernels_residual residual;
 	floats alpha, beta;
-	const float *sums, *bias, *added;
+	const float *sums, *bias, *slopes, *added;
 	float *output;
 	int64_t sums_stride, added_stride, output_stride, channels;
 } ending;
@@ -26,6 +26,7 @@ INLINE ending ending_for(const job *j, pixels p) {
 	const kernels_spec *spec = j->layer->spec;
 	ending e = {spec->activation, spec->residual, splat(spec->alpha), splat(spec->beta), .sums = p.sums};
 	e.bias = j->layer->bias + p.first_channel;
+	e.slopes = j->layer->slopes + p.first_channel;
 	e.channels = MIN(p.channels, spec->outputs - p.first_channel);
 	e.sums_stride = p.channels;
 	e.added_stride = j->residual.pixel / sizeof(float);
@@ -42,7 +43,7 @@ INLINE void finish_lanes(ending e, int count, int64_t c, int64_t lanes) {
 	if (e.residual == KERNELS_ADD_BEFORE) {
 		EACH(count) { v[i] += load_lanes(e.added + i * e.added_stride + c, lanes); }
 	}
-	activate(e.activation, e.alpha, e.beta, count, v);
+	activate(e.activation, e.activation == KERNELS_LEAKY_RELU ? load(e.slopes + c) : e.alpha, e.beta, count, v);
 	if (e.residual == KERNELS_ADD_AFTER) {
 		EACH(count) { v[i] += load_lanes(e.added + i * e.added_stride + c, lanes); }
 	} else if (e.residual == KERNELS_MULTIPLY_AFTER) {

@@ -93,11 +93,11 @@ func PackedSize(l *ops.Layer) (int, error) {
 // Pack fills memory of [PackedSize] from a layer's constants, which are in the order that package ops gives.
 // The weights start with the axis of the filters. A matrix of them is not copied if it is a transposed view.
 func Pack(l *ops.Layer, constants []*tensor.Tensor, packed []byte) error {
-	types := []tensor.DType{tensor.Float32, tensor.Float32, tensor.Float32, tensor.Uint8}
+	types := []tensor.DType{tensor.Float32, tensor.Float32, tensor.Float32, tensor.Float32}
+	lengths := []int{int(C.kernels_weight_count(specOf(l))), int(l.Outputs), int(l.Outputs), int(l.Outputs)}
 	if l.Arithmetic == ops.Bytes {
-		types[0], types[1] = tensor.Int8, tensor.Int32
+		types[0], types[1], types[3], lengths[3] = tensor.Int8, tensor.Int32, tensor.Uint8, 256
 	}
-	lengths := []int{int(C.kernels_weight_count(specOf(l))), int(l.Outputs), int(l.Outputs), 256}
 	var pinner runtime.Pinner
 	defer pinner.Unpin()
 	var data [4]unsafe.Pointer
@@ -113,6 +113,6 @@ func Pack(l *ops.Layer, constants []*tensor.Tensor, packed []byte) error {
 		data[i] = unsafe.Pointer(&bytes[0])
 		pinner.Pin(data[i])
 	}
-	native := &C.kernels_constants{data[0], C.bool(transposed), data[1], (*C.float)(data[2]), (*C.uint8_t)(data[3])}
+	native := &C.kernels_constants{data[0], C.bool(transposed), data[1], (*C.float)(data[2]), data[3]}
 	return errorOf(C.kernels_pack(specOf(l), native, unsafe.Pointer(&packed[0])))
 }

@@ -91,9 +91,9 @@ typedef struct {
 	// With one row and one column, transposed says that they are [inputs][outputs].
 	const void *weights;
 	bool transposed;
-	const void *bias;     // [outputs]: floats, or int32 for KERNELS_BYTES
-	const float *scales;  // [outputs], by which each filter is multiplied
-	const uint8_t *table; // [256], for KERNELS_BYTES
+	const void *bias;    // [outputs]: floats, or int32 for KERNELS_BYTES
+	const float *scales; // [outputs], by which each filter is multiplied
+	const void *table;   // [256] bytes for KERNELS_BYTES, or else [outputs] slopes for KERNELS_LEAKY_RELU
 } kernels_constants;
 
 // A contiguous tensor. A map is [N, H, W, C], except on the [N, C, H, W] side of a change of

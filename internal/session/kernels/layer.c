@@ -182,6 +182,7 @@ int64_t kernels_set_up(layer *l, const kernels_spec *spec, const void *packed) {
 	l->scales = (float *)(start + take_room(&end, integers * l->matrices * vector));
 	l->terms = (float *)(start + take_room(&end, l->rounds * l->matrices * vector));
 	l->gains = (float *)(start + take_room(&end, l->rounds * l->values * sizeof(float)));
+	l->slopes = (float *)(start + take_room(&end, (spec->activation == KERNELS_LEAKY_RELU) * vector));
 	l->table = (uint8_t *)(start + take_room(&end, l->bytes * TABLE_SIZE));
 	l->padding = (char *)(start + take_room(&end, l->inputs * l->element));
 	l->weights = (float *)(start + take_room(&end, l->matrices * l->words * vector));

@@ -84,6 +84,7 @@ struct layer {
 	float *scales;  // [matrices][padded], from integer sums to outputs
 	float *terms;   // [matrices][padded]; see product in multiply.h
 	float *gains;   // [values], by which each input channel is multiplied before it is rounded
+	float *slopes;  // [padded], of a leaky ReLU
 	uint8_t *table; // [TABLE_SIZE]
 	char *padding;  // one input pixel of zeros, or of the byte that stands for zero
 	float *weights; // [matrices][words][padded], in panels

@@ -269,7 +269,7 @@ func finish(l *kt.Layer, c int, product answer, residual float64) answer {
 	case ops.Clip:
 		v = min(max(v, alpha), beta)
 	case ops.LeakyReLU:
-		v = max(v, 0) + alpha*min(v, 0)
+		v = max(v, 0) + float64(l.Slopes[c])*min(v, 0)
 	case ops.HardSwish:
 		v *= min(max(alpha*v+beta, 0), 1)
 	case ops.GELU:

@@ -53,7 +53,7 @@ type example struct {
 
 func (e example) String() string {
 	l := *e.Layer
-	l.Weights, l.Bias, l.Scales, l.Table = nil, nil, nil, nil
+	l.Weights, l.Bias, l.Scales, l.Table, l.Slopes = nil, nil, nil, nil, nil
 	return fmt.Sprintf("seed %d, first input %v, %+v", e.seed, e.inputs[0].Shape, l)
 }
 
@@ -204,7 +204,7 @@ func (g generator) constants(l *kt.Layer, filter int) {
 		l.Scales = fill(l.Outputs, func() float32 { return oneOf[float32](g, 1, 1, -0.5, 0.01) })
 		l.Transposed = l.Y.Kernel*l.X.Kernel == 1 && g.mixesChannels() && g.IntN(2) == 0
 		l.Activation = oneOf(g, ops.NoActivation, ops.SiLU, ops.SiLU, ops.Clip, ops.LeakyReLU, ops.HardSwish, ops.GELU, ops.TanhGELU)
-		l.Alpha, l.Beta = 0.2, 0.5
+		l.Alpha, l.Beta, l.Slopes = 0.2, 0.5, fill(l.Outputs, g.Float32)
 		if l.Activation == ops.SiLU {
 			l.Alpha = oneOf[float32](g, 1, 1.702)
 		}

@@ -32,6 +32,8 @@ const char *kernels_pack(const kernels_spec *spec, const kernels_constants *cons
 	memset(layer.padding, spec->input_zero, layer.inputs * layer.element);
 	if (layer.bytes) {
 		memcpy(layer.table, constants->table, TABLE_SIZE);
+	} else if (spec->activation == KERNELS_LEAKY_RELU) {
+		memcpy(layer.slopes, constants->table, spec->outputs * sizeof(float));
 	}
 	unsigned mode = flush_denormals();
 	bool done = layer.set->pack(&layer, constants);

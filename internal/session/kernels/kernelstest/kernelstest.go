@@ -37,9 +37,9 @@ type Layer struct {
 	InputZero, OutputZero int
 	Causal, EmptyRows     bool
 
-	Weights, Bias, Scales, Table []float32
-	Transposed                   bool    // the weights are packed from a matrix of [inputs, outputs]
-	Numbers                      []int64 // its last input, if it has one of that kind
+	Weights, Bias, Scales, Table, Slopes []float32
+	Transposed                           bool    // the weights are packed from a matrix of [inputs, outputs]
+	Numbers                              []int64 // its last input, if it has one of that kind
 }
 
 // Tensor is kernels_tensor. For bytes, its values are whole numbers from 0 to 255. A flat one has the shape [n, 0, 0, 0].
@@ -117,6 +117,9 @@ func pack[Weight, Bias element](m *memory, l *Layer, spec *ops.Layer) ([]byte, e
 		return nil, err
 	}
 	constants := []*tensor.Tensor{array[Weight](m, l.Weights), array[Bias](m, l.Bias), array[float32](m, l.Scales), array[uint8](m, l.Table)}
+	if l.Arithmetic != ops.Bytes {
+		constants[3] = array[float32](m, l.Slopes)
+	}
 	if l.Transposed {
 		turned, _ := array[Weight](m, l.Weights).Reshape(-1, l.Outputs)
 		weights, _ := constants[0].Reshape(l.Outputs, -1)
