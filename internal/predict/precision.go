@@ -36,20 +36,12 @@ func (p *Predictor) narrowest() ops.Arithmetic {
 	return ops.Float32
 }
 
-// needsFloat32 says whether a change of 0.001 in a score can change the answer. That is so where boxes
-// compete, by NMS or for the top places, where they are traced around a map of text, and where characters compete.
-// A regressor's numbers are the answer themselves, in units that only its user knows.
+// needsFloat32 says whether a change of 0.001 in a score can change the answer. That is so where boxes compete: by NMS,
+// for the top places, or inside a DETR, whose queries suppress each other. It is also so where boxes are traced
+// around a map of text, and where characters compete. A regressor's numbers are the answer themselves.
 func (p *Predictor) needsFloat32() bool {
 	head := &p.Spec.Head
-	if !head.HasRows() {
-		return head.Task == result.Text || head.Task == result.OBB || head.Task == result.Values
-	}
-	for n := range p.File.Graph.Walk() {
-		if n.Op == "TopK" || n.Op == "NonMaxSuppression" {
-			return true
-		}
-	}
-	return head.Selection != postprocess.EachRow
+	return head.HasRows() || head.Task == result.Text || head.Task == result.OBB || head.Task == result.Values
 }
 
 // settlePrecision puts into the plan what the layers really use, and warns if the user asked for less.

@@ -65,6 +65,9 @@ func TestAutoKeepsFloat32WhereRoundingChangesTheAnswer(t *testing.T) {
 			t.Errorf("%s runs in %s, want %s", model, got, want)
 		}
 	}
+	if queries := open(t, rfdetr(t, "masks"), family.Overrides{}, Options{}); !queries.needsFloat32() {
+		t.Error("a DETR may be rounded")
+	}
 	values := open(t, wideClassifier(t), family.Overrides{Task: "values"}, Options{})
 	if got := values.Plan().Precision; got != Float32 {
 		t.Errorf("a regressor runs in %s", got)
