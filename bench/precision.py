@@ -1,15 +1,15 @@
 #!/usr/bin/env python3
 """Time `ortrun infer` in each precision, beside --no-kernels and OpenVINO, for docs/performance.md.
 
-    bench/precision.py PHOTOS MODEL.onnx:HEIGHTxWIDTH... [--count N] [--before OLD_ORTRUN] [--cpu-time]
+    bench/precision.py PHOTOS MODEL.onnx:HEIGHTxWIDTH... [--count N] [--before OLD_ORTRUN] [--avx2]
 
 The size is the one that OpenVINO gets. Whole processes take turns, after a run that fills every cache, and
 each counts its best round. Needs GNU time, openvino and opencv-python.
 """
 
 import argparse
+import os
 import random
-import resource
 import sys
 import tempfile
 from pathlib import Path
@@ -19,19 +19,16 @@ from speed import Command, folder_of, measure, path
 PEER = "OpenVINO"
 
 
-def cpu_seconds() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
-
-
 def contenders(args: argparse.Namespace, model: Path, size: str, photos: list[Path]) -> dict[str, Command]:
     infer = ["infer", "-m", model, *photos]
+    peer = [sys.executable, Path(__file__).resolve().with_name("openvino_any.py"), model, size, *photos]
     tools: dict[str, Command] = {
-        PEER: [sys.executable, Path(__file__).resolve().with_name("openvino_any.py"), model, size, *photos],
-        "--no-kernels": [args.ortrun, *infer, "--no-kernels"],
+        PEER: [*peer, "--precision", "f32"] if args.avx2 else peer,
         "default": [args.ortrun, *infer],
         "int8": [args.ortrun, *infer, "--precision", "int8"],
     }
+    if not args.avx2:  # ONNX Runtime's kernels cannot be held to AVX2
+        tools["--no-kernels"] = [args.ortrun, *infer, "--no-kernels"]
     if args.before:
         tools["--before"] = [args.before, *infer]
     return tools
@@ -45,9 +42,8 @@ def compare(args: argparse.Namespace, model: Path, size: str, photos: list[Path]
     best = dict.fromkeys(tools, float("inf"))
     for _ in range(args.rounds):
         for tool in random.sample(list(tools), len(tools)):
-            start = cpu_seconds()
             seconds, _ = measure(tools[tool], work, work)
-            best[tool] = min(best[tool], cpu_seconds() - start if args.cpu_time else seconds)
+            best[tool] = min(best[tool], seconds)
     return best
 
 
@@ -59,8 +55,10 @@ def main() -> None:
     parser.add_argument("--before", type=path, help="also time this other build of ortrun")
     parser.add_argument("--count", type=int, default=128, help="how many photos a process gets")
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--cpu-time", action="store_true", help="count processor time, for a machine that is busy with other work")
+    parser.add_argument("--avx2", action="store_true", help="hold ortrun and OpenVINO to AVX2, and OpenVINO to float32")
     args = parser.parse_args()
+    if args.avx2:
+        os.environ.update(ORTRUN_KERNELS="avx2", ONEDNN_MAX_CPU_ISA="AVX2")
     with tempfile.TemporaryDirectory() as folder:
         work = Path(folder)
         chosen = (sorted(args.photos.glob("*.jpg")) * args.count)[: args.count]
@@ -68,7 +66,7 @@ def main() -> None:
         for named in args.models:
             model, _, size = named.rpartition(":")
             best = compare(args, Path(model).resolve(), size, photos, work)
-            cells = [f"{tool} {seconds:.1f} s ({best[PEER] / seconds:.2f}x)" for tool, seconds in best.items()]
+            cells = [f"{tool} {seconds:.2f} s ({best[PEER] / seconds:.2f}x)" for tool, seconds in best.items()]
             print(f"| {model} | {' | '.join(cells)} |", flush=True)
 
 

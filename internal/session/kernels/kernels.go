@@ -3,7 +3,7 @@
 // compiled for each instruction set. kernels.h is their interface, through which package session
 // runs them as custom operators of ONNX Runtime.
 //
-// Start reading at methods.h. docs/kernel-design.md explains the design.
+// Start reading at methods.h. docs/architecture.md explains the design.
 package kernels
 
 // #cgo CFLAGS: -O2 -g1
