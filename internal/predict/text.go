@@ -27,6 +27,8 @@ const (
 	sampleLines = 3
 	// A line is turned against its page only if that makes it this much surer.
 	clearlySurer = 0.05
+	// Two readings whose confidences differ by less than this are equally good.
+	equallySure = 0.005
 	// Below this confidence a reading may be nonsense, and so is no evidence for anything.
 	credible = 0.85
 )
@@ -63,6 +65,7 @@ func (p *Predictor) readPage(ctx context.Context, photo *imageio.Image, rec *res
 	for _, l := range page.lines {
 		l.Then = l.readings[page.bestTurns(l)]
 	}
+	defer halveConfidence(page.guesses()) // last, as the lines are chosen by their own
 	if p.Spec.Head.Form != postprocess.TextMap {
 		return nil
 	}
@@ -129,17 +132,55 @@ func (page *textPage) gain(l *textLine) float64 {
 }
 
 func (page *textPage) bestTurns(l *textLine) int {
-	if page.gain(l) > clearlySurer && isCredible(l.readings[page.opposite(l)].Text) {
+	needed := clearlySurer
+	if page.liesAcross(l) {
+		needed = 0
+	}
+	if page.gain(l) > needed && isCredible(l.readings[page.opposite(l)].Text) {
 		return page.opposite(l)
 	}
 	return page.usual(l)
 }
 
+// liesAcross says that a line is at right angles to its page, which then says nothing of its direction.
+func (page *textPage) liesAcross(l *textLine) bool { return page.usual(l) != page.turns }
+
+// guesses returns the readings of sideways lines that read as well, but differently, the
+// other way up, where no other line shows which way is right.
+func (page *textPage) guesses() (readings []*result.Reading) {
+	showsDirection := func(l *textLine) bool { return math.Abs(page.gain(l)) >= equallySure }
+	isKnown := page.turns%2 == 0 || slices.ContainsFunc(page.sample(), showsDirection)
+	for _, l := range page.lines {
+		if showsDirection(l) || isKnown && !page.liesAcross(l) {
+			continue
+		}
+		one, other := l.readings[page.usual(l)].Text, l.readings[page.opposite(l)].Text
+		if isCredible(one) && one.Text != other.Text {
+			readings = append(readings, l.Then.Text)
+		}
+	}
+	return readings
+}
+
+func halveConfidence(readings []*result.Reading) {
+	for _, r := range readings {
+		r.Confidence /= 2
+	}
+}
+
+func (page *textPage) sample() []*textLine { return page.lines[:min(sampleLines, len(page.lines))] }
+
 // read finds the page's direction from a few lines, which saves reading all of them
 // twice. All lines then have their say, and may overturn it.
 func (page *textPage) read(ctx context.Context) error {
-	sample := page.lines[:min(sampleLines, len(page.lines))]
-	for _, lines := range [][]*textLine{sample, page.lines} {
+	if err := page.readEach(ctx, page.sample(), page.usual); err != nil {
+		return err
+	}
+	hasWord := func(l *textLine) bool { return utf8.RuneCountInString(l.readings[page.usual(l)].Text.Text) > 1 }
+	if !slices.ContainsFunc(page.sample(), hasWord) { // a single character is higher than wide when it is upright
+		page.turns = 0
+	}
+	for _, lines := range [][]*textLine{page.sample(), page.lines} {
 		if err := page.readBothWays(ctx, lines); err != nil {
 			return err
 		}
@@ -159,17 +200,17 @@ func (page *textPage) readBothWays(ctx context.Context, lines []*textLine) error
 	if err := page.readEach(ctx, lines, page.usual); err != nil {
 		return err
 	}
-	sure := 1 - clearlySurer
-	if len(lines) > sampleLines { // on a poor scan no line is sure, whichever way it is read
+	sure := 1 - math.Abs(page.bias()) // above this, a line could not gain enough to turn its page
+	if len(lines) > sampleLines {     // on a poor scan no line is sure, whichever way it is read
 		var confidences []float64
 		for _, l := range lines {
 			confidences = append(confidences, page.confidence(l))
 		}
 		slices.Sort(confidences)
-		sure -= 2 * (1 - confidences[len(lines)*3/4])
+		sure = 1 - clearlySurer - 2*(1-confidences[len(lines)*3/4])
 	}
-	doubtful := slices.DeleteFunc(slices.Clone(lines), func(l *textLine) bool { return page.confidence(l) > sure })
-	return page.readEach(ctx, doubtful, page.opposite)
+	isSure := func(l *textLine) bool { return page.confidence(l) > sure && !page.liesAcross(l) }
+	return page.readEach(ctx, slices.DeleteFunc(slices.Clone(lines), isSure), page.opposite)
 }
 
 // isUpsideDown weighs each line by its length.

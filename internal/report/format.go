@@ -68,7 +68,7 @@ func NewEncoder(opts Options) Encoder {
 	case CSV:
 		return newCSV(opts.Model)
 	case Text:
-		return newText(opts.Model)
+		return newText(opts)
 	case COCO:
 		return newCOCO(opts)
 	}

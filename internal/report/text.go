@@ -2,6 +2,8 @@ package report
 
 import (
 	"bytes"
+	"fmt"
+	"slices"
 	"strings"
 
 	"ortrun/internal/base/text"
@@ -9,17 +11,30 @@ import (
 	"ortrun/internal/result/textorder"
 )
 
+// leastConfidence is PaddleOCR's: a reading below it is more likely wrong than right.
+const leastConfidence = 0.5
+
+func isIllegible(d result.Detection) bool {
+	return d.Then != nil && d.Then.Text != nil && d.Then.Text.Text != "" && d.Then.Text.Confidence <= leastConfidence
+}
+
 // newText writes only what was read: a line for each row, with tabs between its cells.
 // A form feed separates the pages, as in the output of pdftotext and Tesseract. A model
 // that reads one line of each picture gives one line for each.
-func newText(model Model) Encoder {
-	started := false
+func newText(opts Options) Encoder {
+	model, started := opts.Model, false
 	return Encoder{Record: func(b *bytes.Buffer, rec *result.Record) error {
 		if started && model.Task != result.Text {
 			b.WriteByte('\f')
 		}
 		started = true
-		rows := textorder.Rows(rec)
+		legible := *rec
+		legible.Detections = slices.DeleteFunc(slices.Clone(rec.Detections), isIllegible)
+		if n := len(rec.Detections) - len(legible.Detections); n > 0 {
+			opts.Warn(fmt.Sprintf("%s: left out %s that the model is not sure of; --format table shows all",
+				rec.Name(), text.Count(n, "piece")+" of text"))
+		}
+		rows := textorder.Rows(&legible)
 		if rows == nil && model.Task == result.Text {
 			b.WriteByte('\n')
 		}

@@ -84,7 +84,7 @@ func animateAVIF(ctx context.Context, data []byte, maxPixels int) (*Animation, e
 	}
 	filters += fmt.Sprintf(",crop=%d:%d:%d:%d", item.shown.Dx(), item.shown.Dy(), item.shown.Min.X, item.shown.Min.Y)
 	converted, err := convertByFFmpeg(ctx, onlyTracks(data), item.coded, []string{"-ignore_editlist", "1"}, "mov", func(p ffmpeg.Program) []string {
-		output := fmt.Sprintf("-c:v apng -compression_level 1 -pred up -plays 0 -fs %d -f apng pipe:1", maxConvertedAVIF)
+		output := fmt.Sprintf("-enc_time_base:v 1/1000 -c:v apng -compression_level 1 -pred up -plays 0 -fs %d -f apng pipe:1", maxConvertedAVIF)
 		return append(append(p.EveryFrame(), "-filter_complex", "sws_flags="+exactScaling+";"+filters), strings.Fields(output)...)
 	})
 	if err != nil {
