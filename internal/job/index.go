@@ -19,6 +19,7 @@ import (
 
 	"ortrun/internal/media/source"
 	"ortrun/internal/media/video"
+	"ortrun/internal/report"
 	"ortrun/internal/result"
 )
 
@@ -60,6 +61,17 @@ func versionOf(name string) uint64 {
 		return changing
 	}
 	return FileVersion(info)
+}
+
+// versionFor also changes when another input takes the name of this one's saved copy,
+// which must then be made again.
+func versionFor(item source.Item, output report.Options) uint64 {
+	version := versionOf(item.Name)
+	isFile := version != changing && version != absent && version != remote
+	if isFile && output.GivesWay(item) {
+		return ^version
+	}
+	return version
 }
 
 // FileVersion stands for a file's size and time. An input is done again when it changes.

@@ -72,6 +72,7 @@ func Run(ctx context.Context, p *predict.Predictor, opts Options) (failed int, e
 	j.Inputs.Ignored = new(source.Ignored)
 	if j.Watch {
 		j.watcher = newWatcher(j.Inputs, usualPace, j.Warn)
+		j.watcher.output = j.Output
 	}
 	j.journal = &journal{
 		Results: j.Results, report: j.Output, settings: sync.OnceValues(j.settings), replay: j.replay, note: j.Note,
@@ -84,7 +85,7 @@ func Run(ctx context.Context, p *predict.Predictor, opts Options) (failed int, e
 	err = j.run(ctx)
 	j.BeforeWrite(nil)
 	err = cmp.Or(err, j.journal.close(err == nil))
-	if err == nil {
+	if err == nil || ctx.Err() != nil && j.Output.Blur { // a signal is how a watch or a live stream ends
 		j.summarise()
 	}
 	return j.failed, err

@@ -181,7 +181,7 @@ func (j *journal) look(item source.Item) visit {
 	if j.side == nil {
 		return v
 	}
-	v.version = versionOf(item.Name) // before the input is read, so that a change meanwhile shows next time
+	v.version = versionFor(item, j.report) // before the input is read, so that a change meanwhile shows next time
 
 	j.mu.Lock()
 	defer j.mu.Unlock()

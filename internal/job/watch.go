@@ -11,7 +11,9 @@ import (
 
 	"github.com/fsnotify/fsnotify"
 
+	"ortrun/internal/media/imageio"
 	"ortrun/internal/media/source"
+	"ortrun/internal/report"
 )
 
 // A pace holds the times that a watcher waits.
@@ -39,6 +41,7 @@ const (
 type watcher struct {
 	pace
 	inputs source.Options
+	output report.Options
 	events *fsnotify.Watcher // nil if the system has none to spare
 	warn   func(message string)
 	missed []string // the arguments that have been reported as gone
@@ -101,7 +104,7 @@ func (w *watcher) firstWalk(yield func(source.Item) bool) bool {
 		if !w.isOld(item.Name) || isBeingWritten(item.Name) {
 			continue
 		}
-		if w.give(item, versionOf(item.Name)) && !yield(item) {
+		if w.give(item, versionFor(item, w.output)) && !yield(item) {
 			return false
 		}
 	}
@@ -147,7 +150,7 @@ func (w *watcher) walk() {
 			w.missed = append(w.missed, item.Name)
 			w.warn("cannot read " + item.Name + " for now: " + item.Err.Error())
 		}
-		version := versionOf(item.Name)
+		version := versionFor(item, w.output)
 		w.mu.Lock()
 		given, known := w.given[inputKey(item.Name)]
 		_, noted := w.arriving[item.Name]
@@ -165,10 +168,24 @@ func (w *watcher) release(yield func(source.Item) bool) bool {
 	w.mu.Unlock()
 	for _, name := range names {
 		a, complete := w.settle(name)
-		if complete && w.give(a.item, a.version) && !yield(a.item) {
+		if complete && !w.waitsForRest(a) && w.give(a.item, a.version) && !yield(a.item) {
 			return false
 		}
 	}
+	return true
+}
+
+// waitsForRest gives more time to an animation or a TIFF that is cut off, since its first
+// frames or pages can be read, and would get records.
+func (w *watcher) waitsForRest(a arrival) bool {
+	file := imageio.File{Path: a.item.Name}
+	if a.failed || !isRegular(file.Path) || !file.LacksParts() {
+		return false
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	a.failed = true
+	w.arriving[a.item.Name] = a
 	return true
 }
 
@@ -177,7 +194,7 @@ func (w *watcher) settle(name string) (a arrival, complete bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	a = w.arriving[name]
-	version := versionOf(name)
+	version := versionFor(a.item, w.output)
 	switch {
 	case version == absent && !exists(name):
 		delete(w.arriving, name)
@@ -220,7 +237,7 @@ func (w *watcher) takeBack(item source.Item) bool {
 	failed, again := w.failures[item.Name]
 	delete(w.failures, item.Name)
 	hadItsTime := again && failed == version || item.Err != nil || w.isOld(item.Name)
-	if hadItsTime && versionOf(item.Name) == version {
+	if hadItsTime && versionFor(item, w.output) == version {
 		return false
 	}
 	w.failures[item.Name] = version
@@ -230,7 +247,9 @@ func (w *watcher) takeBack(item source.Item) bool {
 }
 
 // isBeingWritten says whether a program has the file open for writing, as far as the system tells.
-func isBeingWritten(name string) bool {
+func isBeingWritten(name string) bool { return isRegular(name) && hasWriter(name) }
+
+func isRegular(name string) bool {
 	info, err := os.Stat(name)
-	return err == nil && info.Mode().IsRegular() && hasWriter(name)
+	return err == nil && info.Mode().IsRegular()
 }

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"ortrun/internal/base/testenv"
 	"ortrun/internal/media/source"
 )
 
@@ -95,6 +96,21 @@ func TestAFileThatCannotBeReadGetsTimeToGrow(t *testing.T) {
 	wantNext(t, next, "in/a.jpg")
 	w.patience = time.Hour
 	takeBack(false)
+}
+
+func TestAnAnimationOrATIFFThatIsCutOffGetsTimeToGrow(t *testing.T) {
+	for _, name := range []string{"moving.gif", "moving.png", "moving.webp", "pages.tif"} {
+		whole, err := os.ReadFile(testenv.Root("internal", "media", "imageio", "testdata", "pillow", name))
+		must(t, err)
+		t.Run(name, func(t *testing.T) {
+			_, next := watchHere(t, quickPace, func(string) {})
+			write(t, "in/"+name, string(whole[:len(whole)*7/8]))
+			write(t, "in/z.jpg", "1")
+			wantNext(t, next, "in/z.jpg")
+			write(t, "in/"+name, string(whole))
+			wantNext(t, next, "in/"+name)
+		})
+	}
 }
 
 func TestAWatcherOutlastsItsFolder(t *testing.T) {

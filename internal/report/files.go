@@ -33,7 +33,7 @@ func (o *Output) Files(item source.Item, rec *result.Record, img *imageio.Image)
 			return err
 		}
 		for _, f := range o.folders {
-			if !f.varies {
+			if !f.varies && !o.hasFileForEachPart(f, rec.Frame) {
 				continue
 			}
 			if err := f.removeEarlier(f.maker, item); err != nil {
@@ -67,6 +67,14 @@ func (o *Output) Files(item source.Item, rec *result.Record, img *imageio.Image)
 		}
 	}
 	return nil
+}
+
+// hasFileForEachPart says whether an input that has lost pages or frames would leave files behind in f.
+func (o *Output) hasFileForEachPart(f *saveFolder, part *result.Frame) bool {
+	if f == o.pictures {
+		return part.IsPage()
+	}
+	return part != nil && (f == o.labels || f == o.maps || f == o.cutouts)
 }
 
 // Skips says whether the record gets no files, because nothing was found and SkipEmpty is set.
@@ -168,6 +176,14 @@ func wantedExt(item source.Item) string {
 		return ".png"
 	}
 	return ".jpg"
+}
+
+// GivesWay says that an input's copy keeps the input's extension in its name. That of 1.heic
+// is 1.jpg only until a 1.jpg comes to lie beside it.
+func (o Options) GivesWay(item source.Item) bool {
+	ext := filepath.Ext(item.Rel)
+	changesFormat := !imageio.CanEncode(ext) && ext != video.Ext
+	return o.Pictures != "" && changesFormat && item.Stem() == item.Rel
 }
 
 // pictureName names the annotated copy of an input or of its first page, as far as

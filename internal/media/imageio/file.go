@@ -2,6 +2,7 @@ package imageio
 
 import (
 	"bytes"
+	"context"
 	"io"
 	"os"
 )
@@ -55,6 +56,24 @@ func (f File) Content() Content {
 		}
 	})
 	return content
+}
+
+// LacksParts says that a file's frames or pages end before they should. It decodes none of them.
+func (f File) LacksParts() bool {
+	if f.Content() == Single {
+		return false
+	}
+	data, _ := f.read() // an error comes again when it is decoded
+	switch format, _ := sniff(data); format.name {
+	case "AVIF", "PDF", "": // if these are cut off, not even the first part is read
+		return false
+	case "TIFF":
+		_, err := tiffPages(data)
+		return err != nil
+	default:
+		a, err := format.animate(context.Background(), data, 0)
+		return err != nil || a.damage != nil
+	}
 }
 
 // with opens the file, and calls use if its format is known.
