@@ -378,7 +378,7 @@ def make(case: Case, folder: Path) -> None:
     (folder / "outputs.json").write_text(json.dumps(content, separators=(",", ":")) + "\n")
 
 
-def write_served(photos: list[Path]) -> None:
+def write_served(photo_sets: dict[str, list[Path]]) -> None:
     for name in SERVED:
         if name.startswith("timm/"):
             model = timm.create_model("hf-hub:" + name, pretrained=True).eval()
@@ -387,10 +387,11 @@ def write_served(photos: list[Path]) -> None:
             cls = getattr(transformers, transformers.AutoConfig.from_pretrained(name).architectures[0])
             model = cls.from_pretrained(name)
             processor = transformers.AutoImageProcessor.from_pretrained(name, backend="pil")
-        lines = [json.dumps(record(model, processor, photo), separators=(",", ":")) + "\n" for photo in photos]
-        path = TESTDATA / "served" / (name + ".jsonl")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text("".join(lines))
+        for set_name, photos in photo_sets.items():
+            lines = [json.dumps(record(model, processor, photo), separators=(",", ":")) + "\n" for photo in photos]
+            path = TESTDATA / "served" / set_name / (name + ".jsonl")
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text("".join(lines))
 
 
 def main() -> None:
@@ -405,7 +406,9 @@ def main() -> None:
     transformers.logging.disable_progress_bar()
 
     if args.served:
-        write_served(sorted((ROOT.parent / "shared/data/coco/images").iterdir())[:16])
+        coco = sorted((ROOT.parent / "shared/data/coco/images").glob("*.jpg"))[:16]
+        own = sorted(PHOTO.parent.glob("*.jpg"))
+        write_served({"own": own, "coco": coco} if coco else {"own": own})
     elif args.every_name:
         for case in every_name():
             try:

@@ -1,5 +1,5 @@
 # The real models and photos in ../shared are not in the repository, so the tests
-# that need them are skipped here.
+# that need them are skipped here. Those that use Hugging Face's models do run.
 name: test
 
 on:
@@ -24,6 +24,7 @@ jobs:
         with:
           go-version-file: go.mod
       - run: .ci/run --allow-skips
+      - run: .ci/hub # which fails if it cannot reach the hub
 
   other:
     name: build and test on ${{ matrix.name }}

@@ -143,10 +143,22 @@ var notAlwaysServed = []string{"timm/mobilenetv3_small_100.lamb_in1k", "google/s
 
 // The first run downloads 1.7 GB into the cache.
 func TestTrainedModelsEqualTheirLibrary(t *testing.T) {
-	photos := testenv.Shared(t, "data", "coco", "images")
+	checkServed(t, "testdata/served/own/", testenv.Root("testdata", "photos"))
+}
+
+func TestHubModelsEqualTheirLibraryOnCOCO(t *testing.T) {
+	checkServed(t, "testdata/served/coco/", testenv.Shared(t, "data", "coco", "images"))
+}
+
+// checkServed runs each model for which dir has a file OWNER/NAME.jsonl of records.
+func checkServed(t *testing.T, dir, photos string) {
 	startRuntime(t)
-	for _, records := range must(filepath.Glob("testdata/served/*/*.jsonl")) {
-		repository := strings.TrimSuffix(strings.TrimPrefix(filepath.ToSlash(records), "testdata/served/"), ".jsonl")
+	files := must(filepath.Glob(dir + "*/*.jsonl"))
+	if len(files) == 0 {
+		t.Fatalf("%s has no records", dir)
+	}
+	for _, records := range files {
+		repository := strings.TrimSuffix(strings.TrimPrefix(filepath.ToSlash(records), dir), ".jsonl")
 		t.Run(repository, func(t *testing.T) {
 			if _, err := new(hub.Client).Resolve(t.Context(), "hf:"+repository); err != nil {
 				if slices.Contains(notAlwaysServed, repository) {

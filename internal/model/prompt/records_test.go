@@ -135,7 +135,7 @@ func TestTrainedModelsEqualTransformers(t *testing.T) {
 }
 
 // These logits are from transformers' default processor, which resizes a little otherwise than Pillow.
-func TestSigLIPsLogitsHoldAtTheDefaultPrecision(t *testing.T) {
+func TestTrainedSigLIPsLogitsHoldAtTheDefaultPrecision(t *testing.T) {
 	opts := withPrompts(models.Search, "an astronaut", "a cat", "a cup of coffee", "a bicycle")
 	opts.Precision = predict.Auto
 	skipIfRefused(t, opts.Model)
@@ -156,7 +156,7 @@ func TestSigLIPsLogitsHoldAtTheDefaultPrecision(t *testing.T) {
 	}
 }
 
-func TestOWLsBoxesHoldAtTheDefaultPrecision(t *testing.T) {
+func TestTrainedOWLsBoxesHoldAtTheDefaultPrecision(t *testing.T) {
 	dir := "testdata/served/google/owlvit-base-patch32"
 	opts := withPrompts(models.Finder, readAnswers(t, dir).Prompts...)
 	opts.Precision = predict.Auto
