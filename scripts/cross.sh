@@ -58,6 +58,15 @@ cross_use() {
   cross_once "$folder/jpeg" cross_build_jpeg && cross_once "$folder/emulator" "cross_emulate_$GOOS"
 }
 
+# cross_start keeps wine's server running until cross_stop, so that programs start sooner.
+cross_start() {
+  [ "$GOOS" = windows ] || return 0
+  export WINEPREFIX=${EMULATOR%/run}/prefix
+  { wineserver --persistent || true; "$EMULATOR" wineboot; } </dev/null >/dev/null 2>&1
+}
+
+cross_stop() { [ "${GOOS:-}" != windows ] || WINEPREFIX=${EMULATOR%/run}/prefix wineserver --kill; }
+
 # cross_once FOLDER FUNCTION runs the function in that folder, unless it has succeeded there before.
 cross_once() {
   [ ! -e "$1/done" ] || return 0

@@ -6,7 +6,8 @@
 #
 # The default is this machine's platform, which needs Go, a C compiler, libjpeg-turbo's
 # static library, and Python with pip. For another, it names the packages to install.
-# VERSION replaces what git describes; JPEG_LICENCE names libjpeg-turbo's licence file.
+# VERSION replaces what git describes, DIST replaces dist, and JPEG_LICENCE names
+# libjpeg-turbo's licence file.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -111,14 +112,15 @@ fi
 ) || fail "the demo does not run"
 
 chmod -R u+w,go+rX "$out"
-mkdir -p dist
+dist=${DIST:-dist}
+mkdir -p "$dist"
 if [[ $platform == windows/* ]]; then
   archive=$name.zip
-  python3 -m zipfile --create "dist/$archive" "$out"
+  python3 -m zipfile --create "$dist/$archive" "$out"
 else
   archive=$name.tar.gz
   # The tar of macOS lacks --owner, and Homebrew installs GNU tar as gtar.
-  "$(command -v gtar || echo tar)" -czf "dist/$archive" --owner=0 --group=0 --numeric-owner -C "$work" "$name"
+  "$(command -v gtar || echo tar)" -czf "$dist/$archive" --owner=0 --group=0 --numeric-owner -C "$work" "$name"
 fi
-(cd dist && shasum -a 256 "$archive" >"$archive.sha256")
-echo "dist/$archive"
+(cd "$dist" && shasum -a 256 "$archive" >"$archive.sha256")
+echo "$dist/$archive"

@@ -1,4 +1,4 @@
-# Pushing a tag such as v1.2.0 tests that commit, builds an archive on each
+# Pushing a tag such as v1.2.0 tests that commit, builds an archive for each
 # platform with scripts/release.sh, and publishes the archives as a release.
 name: release
 
@@ -14,11 +14,14 @@ jobs:
     uses: ./.github/workflows/test.yml
 
   build:
-    name: build on ${{ matrix.runner }}
+    name: build for ${{ matrix.platform }}
     strategy:
       matrix:
-        # An archive needs a glibc as new as its builder's, so Linux builds on an older system.
-        runner: [ubuntu-22.04, ubuntu-22.04-arm, macos-15]
+        include:
+          - {platform: linux/amd64, runner: ubuntu-24.04}
+          - {platform: linux/arm64, runner: ubuntu-24.04-arm}
+          - {platform: darwin/arm64, runner: macos-15}
+          - {platform: windows/amd64, runner: ubuntu-24.04}
     runs-on: ${{ matrix.runner }}
     timeout-minutes: 30
     steps:
@@ -32,16 +35,18 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
-      - if: runner.os == 'Linux'
+      - if: startsWith(matrix.platform, 'linux/')
         run: sudo apt-get update && sudo apt-get install -y --no-install-recommends libjpeg-dev
       - if: runner.os == 'macOS'
         run: brew install jpeg-turbo gnu-tar
-      - run: scripts/release.sh
+      - if: matrix.platform == 'windows/amd64'
+        run: . scripts/cross.sh && cross_install windows/amd64
+      - run: scripts/release.sh ${{ matrix.platform }}
         env:
           VERSION: ${{ github.ref_name }}
       - uses: actions/upload-artifact@v5
         with:
-          name: ${{ matrix.runner }}
+          name: archive-${{ strategy.job-index }}
           path: dist/
           if-no-files-found: error
 

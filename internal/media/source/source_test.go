@@ -106,7 +106,7 @@ func TestList(t *testing.T) {
 		{list: "a b.jpg\ré/猫.jpg\r", want: clean},
 		{list: "\xfe\xff\x00a\x00 \x00b\x00.\x00j\x00p\x00g\x00\r\x00\n", want: "a b.jpg=a b.jpg"},
 		{list: " edge.jpg\n", want: " edge.jpg= edge.jpg"},
-		{list: "é\n*.jpg\n", want: "é: it is a folder, and a list may name only files | *.jpg: no such file or directory"},
+		{list: "é\n[a] b.jpg\n", want: "é: it is a folder, and a list may name only files | [a] b.jpg: no such file or directory"},
 		{list: "a b.jpg\x00é/猫.jpg\x00", null: true, want: clean},
 		{list: "a b.jpg\x00", want: "-: cannot read the list: it has a NUL byte; add -0 to read the output of find -print0"},
 		{list: strings.Repeat("x", 1<<20), want: "-: cannot read the list: an entry is longer than 64 KiB, which is too long for a path"},
