@@ -3,6 +3,7 @@ package cli
 import (
 	"github.com/spf13/pflag"
 
+	"ortrun/internal/media/source"
 	"ortrun/internal/predict"
 )
 
@@ -37,6 +38,16 @@ func (f *exampleFlags) read() (predict.Examples, error) {
 		examples.Floor = &f.floor
 	}
 	return examples, nil
+}
+
+// checkApartFrom keeps the classifier's own guesses from becoming the next run's examples.
+func (f *exampleFlags) checkApartFrom(saveFolders []string) error {
+	for _, folder := range saveFolders {
+		if f.dir != "" && folder != "" && source.IsWithin(folder, f.dir) {
+			return usagef("pictures that are saved in %s would become examples; choose a folder outside %s", folder, f.dir)
+		}
+	}
+	return nil
 }
 
 // showExamples says how well a model's examples agree with each other, if it has any.

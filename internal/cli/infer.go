@@ -109,7 +109,7 @@ func (o *inferOptions) check(args []string) error {
 	case o.maxPixels < 1:
 		return usagef("--max-pixels is %d; expected 1 or more", o.maxPixels)
 	}
-	return o.thresholds.check()
+	return cmp.Or(o.thresholds.check(), o.model.spec.examples.checkApartFrom(o.outputs.opts.PictureFolders()))
 }
 
 func (o *inferOptions) run(ctx context.Context, a *app, args []string) error {

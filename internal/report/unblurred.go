@@ -4,7 +4,6 @@ package report
 
 import (
 	"fmt"
-	"path/filepath"
 	"slices"
 
 	"ortrun/internal/base/hint"
@@ -25,24 +24,12 @@ func (o *Output) checkOnlyBlurred() error {
 		sharesClassFolder := func(name string) bool {
 			return f == o.crops && source.SameFile(f.Path(folderName(result.Label{Name: name})), o.pictures.Dir)
 		}
-		if isWithin(f.Dir, o.pictures.Dir) || slices.ContainsFunc(o.opts.Model.Names, sharesClassFolder) {
+		if source.IsWithin(f.Dir, o.pictures.Dir) || slices.ContainsFunc(o.opts.Model.Names, sharesClassFolder) {
 			err := fmt.Errorf("%s writes clear pictures, and they would go into %s, the folder of the blurred ones", f.flag, o.pictures.Dir)
 			return usage.Mark(hint.With(err, "give %s a folder elsewhere", f.flag))
 		}
 	}
 	return nil
-}
-
-// isWithin says whether the folder inner is outer, or lies in it. Both must exist.
-func isWithin(inner, outer string) bool {
-	const up = string(filepath.Separator) + ".."
-	for !source.SameFile(inner, outer) {
-		if source.SameFile(inner, inner+up) || !source.SameFile(inner, inner) { // the root, or a folder that is closed to us
-			return false
-		}
-		inner += up
-	}
-	return true
 }
 
 // RemoveUnblurred removes the clear pictures of item that earlier runs left in the folder

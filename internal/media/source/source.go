@@ -291,3 +291,18 @@ func SameFile(a, b string) bool {
 	infoB, errB := os.Stat(b)
 	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
 }
+
+// IsWithin says whether the folder inner, which need not exist yet, is outer or lies in it.
+func IsWithin(inner, outer string) bool {
+	for !SameFile(inner, inner) && inner != filepath.Dir(inner) {
+		inner = filepath.Dir(inner)
+	}
+	const up = string(filepath.Separator) + ".."
+	for !SameFile(inner, outer) {
+		if SameFile(inner, inner+up) || !SameFile(inner, inner) { // the root, or a folder that is closed to us
+			return false
+		}
+		inner += up
+	}
+	return true
+}
