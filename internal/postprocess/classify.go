@@ -1,9 +1,9 @@
 package postprocess
 
 import (
-	"cmp"
 	"errors"
 	"slices"
+	"sort"
 
 	"ortrun/internal/result"
 	"ortrun/internal/result/geom"
@@ -31,13 +31,19 @@ func (d *Decoder) classify(rec *result.Record, in batch, _ geom.Transform) error
 		if !finite(score) {
 			d.notFinite = true
 		} else if d.wants(class) {
-			d.candidates = append(d.candidates, candidate{score: score, class: class})
+			d.rank(candidate{score: score, class: class})
 		}
 	}
-	slices.SortFunc(d.candidates, func(a, b candidate) int { return cmp.Or(cmp.Compare(b.score, a.score), a.class-b.class) })
-	rec.Classes = make([]result.Label, min(len(d.candidates), d.opts.Top))
+	rec.Classes = make([]result.Label, len(d.candidates))
 	for i := range rec.Classes {
 		rec.Classes[i] = d.label(d.candidates[i].class, d.candidates[i].score)
 	}
 	return nil
+}
+
+// rank keeps the best candidates in order. Of equal ones, the earlier comes first.
+func (d *Decoder) rank(c candidate) {
+	place := sort.Search(len(d.candidates), func(i int) bool { return d.candidates[i].score < c.score })
+	d.candidates = slices.Insert(d.candidates, place, c)
+	d.candidates = d.candidates[:min(len(d.candidates), d.opts.Top)]
 }

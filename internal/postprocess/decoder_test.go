@@ -215,3 +215,19 @@ func BenchmarkDense(b *testing.B) {
 		}
 	}
 }
+
+func TestAllFiniteFindsAValueAtAnyPlace(t *testing.T) {
+	values := slices.Repeat([]float32{0, -1, math.MaxFloat32, 1e-45}, 10)
+	if !allFinite(values) {
+		t.Error("finite values were refused")
+	}
+	for place := range values {
+		for _, bad := range []float64{math.NaN(), math.Inf(1), math.Inf(-1)} {
+			spoilt := slices.Clone(values)
+			spoilt[place] = float32(bad)
+			if allFinite(spoilt) {
+				t.Errorf("%g at %d passed for finite", bad, place)
+			}
+		}
+	}
+}

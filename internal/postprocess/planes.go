@@ -69,6 +69,9 @@ func (b batch) planes(channels ...int) (planes, error) {
 
 func allFinite(values []float32) bool {
 	const exponent = 0x7f800000 // all set in NaN and infinity alone
+	if vector {
+		values = values[skipFiniteVector(values):]
+	}
 	for _, v := range values {
 		if math.Float32bits(v)&exponent == exponent {
 			return false

@@ -126,23 +126,35 @@ func (r *resampler) bestClasses(dst []uint16, p *planes) {
 	}
 }
 
-// findBestOfCells reads the scores a row at a time, which stays in the processor's
-// cache in either layout. The first of equal scores wins, as in NumPy's argmax.
+// findBestOfCells reads the scores in the order of memory, or else a row of each
+// channel at a time. The first of equal scores wins, as in NumPy's argmax.
 func (r *resampler) findBestOfCells(p *planes) {
 	r.best = resized(r.best, p.size.X*p.size.Y)
+	if p.xStep == p.channels {
+		for i := range r.best {
+			r.best[i] = uint16(placeOfHighest(p.data[i*p.channels:][:p.channels]))
+		}
+		return
+	}
 	r.line = resized(r.line, p.size.X)
 	highest := r.line
 	for y := range p.size.Y {
 		best := r.best[y*p.size.X:][:len(highest)]
 		for k := range p.channels {
-			scores := p.data[k*p.channelStep+y*p.yStep:]
-			for x := range highest {
-				if score := scores[x*p.xStep]; k == 0 || score > highest[x] {
+			for x, score := range p.data[k*p.channelStep+y*p.yStep:][:len(highest)] {
+				if k == 0 || score > highest[x] {
 					highest[x], best[x] = score, uint16(k)
 				}
 			}
 		}
 	}
+}
+
+func placeOfHighest(scores []float32) (place int) {
+	for next := 0; next < len(scores); next += 1 + firstAbove(scores[next+1:], scores[next]) {
+		place = next
+	}
+	return place
 }
 
 // Areas lists the classes that the user wants and the map shows, largest first.

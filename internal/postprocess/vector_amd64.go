@@ -2,7 +2,7 @@ package postprocess
 
 import "golang.org/x/sys/cpu"
 
-// vector says whether skipBelowVector may be called.
+// vector says whether the functions below may be called.
 var vector = cpu.X86.HasAVX2
 
 // skipBelowVector returns how many leading values, in whole blocks of 16, are at
@@ -10,3 +10,8 @@ var vector = cpu.X86.HasAVX2
 //
 //go:noescape
 func skipBelowVector(values []float32, floor float32) int
+
+// skipFiniteVector returns how many leading values, in whole blocks of 16, are finite.
+//
+//go:noescape
+func skipFiniteVector(values []float32) int

@@ -6,3 +6,5 @@ package postprocess
 var vector = false
 
 func skipBelowVector([]float32, float32) int { return 0 }
+
+func skipFiniteVector([]float32) int { return 0 }
