@@ -69,7 +69,7 @@ func recognise(head []byte, path string) foreign {
 	case mime == "application/zip", mime == "application/x-gzip":
 		return foreign{"an archive", "unpack it first"}
 	case strings.HasPrefix(mime, "text/"):
-		return foreign{what: "text"}
+		return foreign{"text", "give the model's .onnx file"}
 	}
 	return foreign{}
 }
