@@ -26,7 +26,7 @@ var (
 	jpegEncoder = encoder{encodeJPEG, (*Metadata).addToJPEG, func(m *Image) bool {
 		return m.IsOpaque() && max(m.Width, m.Height) <= maxJPEGSide
 	}}
-	pngEncoder  = encoder{func(w io.Writer, m *Image) error { return EncodePNG(w, m) }, (*Metadata).addToPNG, nil}
+	pngEncoder  = encoder{func(w io.Writer, m *Image) error { return EncodePNG(w, m) }, (*Metadata).AddToPNG, nil}
 	bmpEncoder  = encoder{func(w io.Writer, m *Image) error { return bmp.Encode(w, m.RGBA()) }, nil, (*Image).IsOpaque}
 	tiffEncoder = encoder{func(w io.Writer, m *Image) error {
 		return tiff.Encode(w, m.NRGBA(), &tiff.Options{Compression: tiff.Deflate})

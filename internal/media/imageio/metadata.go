@@ -151,8 +151,8 @@ func (m *Metadata) addToJPEG(file []byte) []byte {
 	return slices.Insert(file, at, segments...)
 }
 
-// addToPNG is [Metadata.addToJPEG] for a PNG file.
-func (m *Metadata) addToPNG(file []byte) []byte {
+// AddToPNG returns a PNG file that has none with the metadata added.
+func (m *Metadata) AddToPNG(file []byte) []byte {
 	const afterHeader = 33 // the signature and the IHDR chunk
 	chunks := slices.Clone(m.pngColour)
 	if m.Profile != nil {

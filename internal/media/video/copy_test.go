@@ -13,6 +13,7 @@ import (
 	"strings"
 	"testing"
 
+	"ortrun/internal/base/testenv"
 	"ortrun/internal/media/ffmpeg"
 	"ortrun/internal/media/imageio"
 )
@@ -130,6 +131,23 @@ func TestAnAnimationStaysOne(t *testing.T) {
 				t.Errorf("%s: frame %d differs", name, i)
 			}
 		}
+	}
+}
+
+func TestAnAnimatedPNGKeepsItsProfileAndItsTime(t *testing.T) {
+	from := generate(t, erased, "a.apng")
+	photo, err := new(imageio.Decoder).ReadFile(t.Context(), testenv.Root("internal", "media", "imageio", "testdata", "pillow", "photo.jpg"))
+	check(t, err)
+	data, err := os.ReadFile(from)
+	check(t, err)
+	check(t, os.WriteFile(from, photo.Metadata.AddToPNG(data), 0o666))
+
+	got := copied(t, from, WriterOptions{}).pictures[0].Metadata
+	if got.Profile == nil || !bytes.Equal(got.Profile, photo.Metadata.Profile) || got.Captured.Clock == "" {
+		t.Errorf("the copy has a profile of %d bytes, and the time %v", len(got.Profile), got.Captured)
+	}
+	if undated := copied(t, from, WriterOptions{Undated: true}).pictures[0].Metadata; undated.Captured.Clock != "" {
+		t.Errorf("the undated copy has the time %v", undated.Captured)
 	}
 }
 

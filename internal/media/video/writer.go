@@ -62,7 +62,10 @@ type Writer struct {
 }
 
 // firstFrame is what ffmpeg's options depend on.
-type firstFrame struct{ pixelAspect, time float64 }
+type firstFrame struct {
+	pixelAspect, time float64
+	metadata          imageio.Metadata
+}
 
 // Create starts a video at path. It is an MP4, unless the original is an animation and
 // path ends in its [Original.CopyExt]. Cancelling ctx is [Writer.Abort].
@@ -120,19 +123,26 @@ func (w *Writer) encode(ctx context.Context, file string, first firstFrame) erro
 	}
 	cmd := w.program.Command(ctx, input, format, w.program.EveryFrame(), w.metadata(), []string{"-y", ffmpeg.File(file)})
 	cmd.Stdin = w.frames
-	if err := run(cmd, "[error]"); err != nil || !w.isAnimation() || !w.Original.animation.isGIF {
+	if err := run(cmd, "[error]"); err != nil || !w.isAnimation() {
 		return err
 	}
-	return separateFrames(file)
+	return w.amendAnimation(file, first.metadata)
 }
 
-// separateFrames mends a GIF, in which ffmpeg leaves an opaque frame to show through the next.
-func separateFrames(file string) error {
+// amendAnimation does what ffmpeg has no option for.
+func (w *Writer) amendAnimation(file string, metadata imageio.Metadata) error {
 	data, err := os.ReadFile(file)
 	if err != nil {
 		return err
 	}
-	imageio.SeparateGIFFrames(data)
+	if w.Undated {
+		metadata.Captured = imageio.CaptureTime{}
+	}
+	if w.Original.animation.isGIF {
+		imageio.SeparateGIFFrames(data) // or an opaque frame would show through the next
+	} else {
+		data = metadata.AddToPNG(data)
+	}
 	return os.WriteFile(file, data, 0o666)
 }
 
@@ -172,7 +182,7 @@ func (w *Writer) Write(img *imageio.Image, frame result.Frame) error {
 	}
 	if w.size == (image.Point{}) {
 		w.size = img.Size()
-		w.start(firstFrame{img.PixelAspect, max(frame.Time, 0)})
+		w.start(firstFrame{img.PixelAspect, max(frame.Time, 0), img.Metadata})
 		_, _ = w.out.Write(ivfHeader(w.size))
 	}
 	if img.Size() != w.size {
