@@ -9,6 +9,7 @@ import (
 	"ortrun/internal/base/hint"
 	"ortrun/internal/model/family"
 	"ortrun/internal/onnx"
+	"ortrun/internal/onnx/onnxtest"
 	"ortrun/internal/result"
 )
 
@@ -59,6 +60,17 @@ func TestChangedEndsAreRightOrAsk(t *testing.T) {
 			powers := e.op("Exp", logits(e))
 			return e.op("Div", powers+" "+e.op("ReduceSum", powers+" "+e.ints(1)))
 		}), want: second},
+		"shares of sigmoids": {outputs: one(func(e *tail) string {
+			scores := e.op("Sigmoid", e.vector(e.image(), 3, 0, ln(3)))
+			return e.op("Div", scores+" "+e.op("ReduceSum", scores+" "+e.ints(1)))
+		}), asks: "--task classify", settings: `"task": "classify"`, want: []float64{1, 0.6}},
+		"bytes": {outputs: one(func(e *tail) string {
+			return e.op("QuantizeLinear", softmax(e)+" "+e.constant(float32(0.01))+" "+e.constant(onnxtest.Array([]uint8{5}, 1)))
+		}), want: second},
+		"joined with a size": {
+			outputs: one(func(e *tail) string { return e.stack(softmax(e), e.op("Sigmoid", e.vector(e.image(), 3, 0))) }),
+			want:    []float64{0.1, 0.7, 0.2, 0.5},
+		},
 		"the best score": {
 			outputs: one(func(e *tail) string { score, _ := e.best(softmax(e)); return score }),
 			asks:    "chooses the best classes itself", settings: `"task": "values"`, want: []float64{0.7},
@@ -99,6 +111,9 @@ func TestChangedEndsAreRightOrAsk(t *testing.T) {
 				name := string(rune('a' + i))
 				e.Node("Identity", value, name)
 				e.give(name)
+			}
+			if name == "bytes" {
+				e.Model.Graph.Outputs[0].Type.Elem = onnx.Uint8
 			}
 			path, flags := e.Save(t), family.Overrides{Pixels: "unit"}
 			_, err := Options{Model: path, Overrides: flags}.ReadModel(t.Context())

@@ -31,7 +31,11 @@ func is(n *onnx.Node, operators ...string) bool { return slices.Contains(operato
 
 // keepsValues says whether a node only moves or re-encodes its first input.
 func keepsValues(n *onnx.Node) bool {
-	return is(n, "Identity", "Cast", "QuantizeLinear", "DequantizeLinear", "Transpose", "Reshape", "Squeeze", "Unsqueeze", "Flatten")
+	return onlyMoves(n) || is(n, "Cast", "QuantizeLinear", "DequantizeLinear")
+}
+
+func onlyMoves(n *onnx.Node) bool {
+	return is(n, "Identity", "Transpose", "Reshape", "Squeeze", "Unsqueeze", "Flatten")
 }
 
 // Has says whether any node has one of these operators.

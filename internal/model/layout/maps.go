@@ -235,7 +235,8 @@ func (m *Model) readSemantic(r *Reading) error {
 		return fmt.Errorf("its map has %d channels", p.channels)
 	default:
 		r.Classes = max(p.channels, 0)
-		r.Independent = p.channels == 1 || is(last, "Sigmoid", "HardSigmoid")
+		hasSigmoids := m.span(p.Output) != [2]float64{} && p.centre().Find("Sigmoid") != nil
+		r.Independent = p.channels == 1 || hasSigmoids || is(last, "Sigmoid", "HardSigmoid", "Greater")
 		m.readScores(r, post.Sigmoid, true)
 	}
 	return nil

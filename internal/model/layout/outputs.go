@@ -3,7 +3,9 @@ package layout
 import (
 	"math"
 	"slices"
+	"strings"
 
+	"ortrun/internal/model/trace"
 	"ortrun/internal/onnx"
 	post "ortrun/internal/postprocess"
 	"ortrun/internal/result"
@@ -106,11 +108,16 @@ func choose(all []candidate, task result.Task) (chosen *Output, rivals []string)
 	return best.Output, rivals
 }
 
+// sample returns an output's first, middle and last element.
+func (o *Output) sample() []trace.Term {
+	return []trace.Term{o.Trace.At(0), o.Trace.At(o.count() / 2), o.Trace.At(o.count() - 1)}
+}
+
 // span returns the values between which the graph keeps an output, or zero if it shows no limits.
 func (m *Model) span(o *Output) [2]float64 {
 	low, high := math.Inf(1), math.Inf(-1)
-	for _, at := range []int{0, o.count() / 2, o.count() - 1} {
-		if term := o.Trace.At(at); !term.IsNumber() {
+	for _, term := range o.sample() {
+		if !term.IsNumber() {
 			least, most := term.Bounds()
 			low, high = min(low, least), max(high, most)
 		}
@@ -118,8 +125,9 @@ func (m *Model) span(o *Output) [2]float64 {
 	if !(high > low) || math.IsInf(high-low, 0) {
 		return [2]float64{}
 	}
-	if last := m.Producer(o.Name); is(last, "QuantizeLinear") && len(last.Inputs) == 3 {
-		scale, zero := m.Trace.Value(last.Inputs[1]).Number(0), m.Trace.Value(last.Inputs[2]).Number(0)
+	if last := m.Producer(m.Source(o.Name, onlyMoves)); quantises(last) {
+		coding := last.Inputs[len(last.Inputs)-2:]
+		scale, zero := m.Trace.Value(coding[0]).Number(0), m.Trace.Value(coding[1]).Number(0)
 		if !(scale > 0) || math.IsNaN(zero) {
 			return [2]float64{}
 		}
@@ -129,13 +137,23 @@ func (m *Model) span(o *Output) [2]float64 {
 	return [2]float64{round(low), round(high)}
 }
 
+// quantises says whether a node gives integers, whose scale and zero point are its last two inputs.
+func quantises(n *onnx.Node) bool {
+	return n != nil && len(n.Inputs) >= 3 && (n.Op == "QuantizeLinear" || strings.HasPrefix(n.Op, "QLinear"))
+}
+
 // isProbability says whether the graph has already turned an output into probabilities.
 func (m *Model) isProbability(o *Output) bool {
 	span := m.span(o)
 	if span == [2]float64{} {
-		return is(m.LastStep(o.Name), "Sigmoid", "Softmax", "HardSigmoid")
+		return is(m.LastStep(o.Name), "Sigmoid", "Softmax", "HardSigmoid", "Greater", "GreaterOrEqual")
 	}
 	return span[0] >= 0 && span[1] <= 1.001
+}
+
+// mayBeLogits says whether an output is not made from probabilities, unless it is their logarithm.
+func (m *Model) mayBeLogits(o *Output) bool {
+	return !m.tailHas(o.Name, "Sigmoid", "Softmax") || m.Ending(o.Name).Has("Log")
 }
 
 // readScores records whether an output is logits, and the range of scores that have been scaled, as to per cent.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"ortrun/internal/model/trace"
 	"ortrun/internal/onnx"
 	post "ortrun/internal/postprocess"
 	"ortrun/internal/result"
@@ -39,13 +40,16 @@ func (m *Model) vectorEvidence(o *Output) Evidence {
 	ending, span := m.Ending(o.Name), m.span(o)
 	isLimited := span != [2]float64{}
 	isLarge := func(other *Output) bool { return other.count() >= narrowestEmbedding || len(other.sides()) > 1 }
-	isScores := !isLimited || m.isProbability(o) // and so a name may be believed
+	softmaxes := len(slices.DeleteFunc(o.sample(), func(t trace.Term) bool { return t.Find("Softmax") == nil }))
+	isScores := !isLimited && m.mayBeLogits(o) || m.isProbability(o) // and so a name may be believed
 	switch {
 	case m.choosesClasses(o):
 		return evidence(choosesClasses)
 	case width == 1 && slices.ContainsFunc(m.Outputs, isLarge): // such as the confidence that a face is there
 		return Evidence{}
-	case isLimited && o.Trace.At(0).Find("Softmax") != nil && (span[0] == 0 || !o.Float), o.Float && is(last, "Softmax", "LogSoftmax"):
+	case softmaxes > 0 && softmaxes < len(o.sample()):
+		return evidence("its graph joins a softmax with other numbers", result.Values)
+	case isLimited && softmaxes > 0 && (span[0] == 0 || !o.Float), o.Float && is(last, "Softmax", "LogSoftmax"):
 		return evidence("its graph ends in a softmax", result.Classify)
 	case !o.Float:
 		return Evidence{}
@@ -160,7 +164,7 @@ func (m *Model) readClasses(r *Reading) error {
 	if r.Classes == 1 { // a softmax of one logit is always 1
 		activation = post.Sigmoid
 	}
-	m.readScores(r, activation, true)
+	m.readScores(r, activation, m.mayBeLogits(r.Output))
 	return nil
 }
 
@@ -246,7 +250,7 @@ func (m *Model) readSteps(r *Reading) error {
 	if r.ChannelsLast {
 		r.Classes = max(last, 0)
 	}
-	m.readScores(r, post.Softmax, true)
+	m.readScores(r, post.Softmax, m.mayBeLogits(r.Output))
 	return nil
 }
 

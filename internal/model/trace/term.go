@@ -240,6 +240,10 @@ func (t Term) bounds(depth int) (low, high float64) {
 			least, most = 0, 1
 		case p.Op == "Tanh":
 			least, most = -1, 1
+		case depth > 0 && p.Op == "Div" && p.Args[1].Lone() != nil && p.Args[1].Lone().Op == "ReduceSum": // a share of a sum
+			if part, _ := p.Args[0].bounds(depth - 1); part >= 0 {
+				least, most = 0, 1
+			}
 		case depth > 0 && (p.Op == "ReduceMean" || p.Op == Best || strings.HasSuffix(p.Op, "Pool")):
 			least, most = p.Args[0].bounds(depth - 1)
 		}
