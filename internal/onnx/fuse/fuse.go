@@ -53,6 +53,9 @@ func Check(m *onnx.Model) error {
 	if slices.ContainsFunc(m.Opsets, func(o onnx.Opset) bool { return o.Domain == ops.Domain }) {
 		return fmt.Errorf("the model has operators of its own in the domain %q", ops.Domain)
 	}
+	if slices.ContainsFunc(m.Graph.Nodes, graph.Ops("DynamicQuantizeLinear")) {
+		return errors.New("the model quantises as it runs, which would magnify any difference in rounding")
+	}
 	if !slices.ContainsFunc(m.Graph.Nodes, graph.Ops("Conv", "MatMul", "Gemm", "Attention")) {
 		return errors.New("the model has no Conv, MatMul or Gemm nodes")
 	}
