@@ -113,7 +113,7 @@ def convolution_cases() -> Iterator[Case]:
     yield Case("mobilenet-v2-dilated", "MobileNetV2Model", mobile | dilated, (48, 48), fixture=False)
     yield Case("mobilenet-v2-16", "MobileNetV2Model", mobile | {"output_stride": 16}, (64, 64), fixture=False)
 
-    efficient = {"width_coefficient": 0.025, "depth_coefficient": 1.2, "depth_divisor": 4, "hidden_dim": 32}
+    efficient: Keys = {"width_coefficient": 0.025, "depth_coefficient": 1.2, "depth_divisor": 4, "hidden_dim": 32}
     efficient |= {"in_channels": [32, 160], "out_channels": [160, 320], "num_block_repeats": [1, 1]}
     efficient |= {"kernel_sizes": [3, 5], "strides": [1, 2], "expand_ratios": [1, 2]}
     padded = {"depthwise_padding": [2], "pooling_type": "max", "batch_norm_eps": 0.01}
@@ -139,7 +139,8 @@ def dense_cases() -> Iterator[Case]:
     yield Case("detr", "DetrForObjectDetection", own, (50, 70), HALF, fit)
     yield Case("detr-padded", "DetrForObjectDetection", own, (64, 64), HALF, pad, NEW_NAMES)
     yield Case("detr-learned", "DetrForObjectDetection", learned, (50, 70), processor=fit, fixture=False)
-    for name, keys in {"timm": {"backbone": "resnet18"}, "dilated": {"backbone": "resnet26", "dilation": True}}.items():
+    backbones: dict[str, Keys] = {"timm": {"backbone": "resnet18"}, "dilated": {"backbone": "resnet26", "dilation": True}}
+    for name, keys in backbones.items():
         yield Case("detr-" + name, "DetrForObjectDetection", detr | keys, (90, 70), processor=fit, fixture=False)
 
     yolos = {"hidden_size": 8, "intermediate_size": 12, "num_hidden_layers": 3, "num_attention_heads": 2}
@@ -294,7 +295,7 @@ def record(model: torch.nn.Module, processor: Any, path: Path) -> Keys:
     if "pred_boxes" in out:
         found = processor.post_process_object_detection(raw, LEAST_SCORE, [photo.size[::-1]])[0]
         boxes = [dict(zip(["x1", "y1", "x2", "y2"], [round(v, 3) for v in box], strict=True)) for box in found["boxes"].tolist()]
-        detections = [label(n, s) | {"box": b} for n, s, b in zip(found["labels"], found["scores"], boxes, strict=True)]
+        detections: list[Keys] = [label(n, s) | {"box": b} for n, s, b in zip(found["labels"], found["scores"], boxes, strict=True)]
         return head | {"task": "detect", "detections": sorted(detections, key=lambda d: -d["confidence"])}
     if out["logits"].dim() == 4:
         classes = processor.post_process_semantic_segmentation(raw, [photo.size[::-1]])[0]

@@ -85,7 +85,7 @@ def write_answers(model: Any, tokenizer: Any, processor: Any, prompts: list[str]
         if hasattr(model, "box_head"):
             found = processor.post_process_object_detection(out, LEAST_SCORE, [photo.size[::-1]])[0]
             boxes = [{key: round(v, 3) for key, v in zip(["x1", "y1", "x2", "y2"], box, strict=True)} for box in found["boxes"].tolist()]
-            detections = [label(n, s) | {"box": b} for n, s, b in zip(found["labels"], found["scores"], boxes, strict=True)]
+            detections: list[Keys] = [label(n, s) | {"box": b} for n, s, b in zip(found["labels"], found["scores"], boxes, strict=True)]
             record |= {"task": "detect", "detections": sorted(detections, key=lambda d: -d["confidence"])}
         else:
             logits = out.logits_per_image[0].double()

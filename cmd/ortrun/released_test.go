@@ -60,7 +60,7 @@ func TestReleasedFlagsRemain(t *testing.T) {
 
 // A record that is read and written again keeps every key and value. It may gain keys.
 func TestReleasedRecordsOpenWhole(t *testing.T) {
-	for _, name := range strings.Fields("detect segment pose obb classify track semantic depth matte image embed text landmarks then") {
+	for name := range strings.FieldsSeq("detect segment pose obb classify track semantic depth matte image embed text landmarks then") {
 		data := released(t, "results/"+name+".jsonl")
 		lines := bytes.Split(bytes.TrimSpace(data), []byte("\n"))
 		count := 0

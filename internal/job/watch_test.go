@@ -63,7 +63,7 @@ func TestAWatcherFindsFilesOfWhichNoEventTells(t *testing.T) {
 
 func TestAWatcherWaitsForAWriterToClose(t *testing.T) {
 	if runtime.GOOS != "linux" && runtime.GOOS != "windows" {
-		t.Skip("this system does not tell who is writing a file")
+		testenv.NotApplicable(t, "this system does not tell who is writing a file")
 	}
 	_, next := watchHere(t, quickPace, func(string) {})
 	slow, err := os.Create("in/a.jpg")

@@ -148,7 +148,8 @@ func (p *Predictor) unreadOutputs() (unread []int) {
 	for i := range p.File.Graph.Outputs {
 		holdsRows := i < len(head.Layout) && len(head.Layout[i]) > 0
 		isListed := i == head.Outputs.Main || slices.Contains(head.Outputs.Joined, i)
-		if !isListed && !(head.HasRows() && (holdsRows || i == head.Outputs.Prototypes)) {
+		makesObjects := head.HasRows() && (holdsRows || i == head.Outputs.Prototypes)
+		if !isListed && !makesObjects {
 			unread = append(unread, i)
 		}
 	}

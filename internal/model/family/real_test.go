@@ -103,13 +103,14 @@ func TestAlphabetsAsPeopleHaveThem(t *testing.T) {
 	m.Metadata = nil
 	characters := want.Labels[1 : len(want.Labels)-1]
 	lines := strings.Join(characters, "\n") + "\n"
-	yaml := "Global:\n  model_name: rec\nPostProcess:\n  name: CTCLabelDecode\n  character_dict:\n"
+	var yaml strings.Builder
+	yaml.WriteString("Global:\n  model_name: rec\nPostProcess:\n  name: CTCLabelDecode\n  character_dict:\n")
 	for _, character := range characters {
-		yaml += "  - '" + strings.ReplaceAll(character, "'", "''") + "'\n"
+		yaml.WriteString("  - '" + strings.ReplaceAll(character, "'", "''") + "'\n")
 	}
 	for name, content := range map[string]string{
 		"plain.txt": lines, "blank.txt": "blank\n" + lines, "whole.txt": "blank\n" + lines + " \n",
-		"brackets.txt": "<blank>\n" + lines, "inference.yml": yaml,
+		"brackets.txt": "<blank>\n" + lines, "inference.yml": yaml.String(),
 	} {
 		path := filepath.Join(t.TempDir(), name)
 		if err := os.WriteFile(path, []byte(content), 0o666); err != nil {

@@ -52,8 +52,8 @@ func (f *fuser) setPoolWindow(l *ops.Layer, n *onnx.Node) bool {
 	if n.Int("count_include_pad", 0) != 0 {
 		l.CountPadding = 1
 	}
-	// Releases of ONNX Runtime differ on what an overhanging window counts.
-	return ok && f.fits(w, n.Inputs[0]) && !(w.Ceil && l.CountPadding != 0)
+	countsOverhang := w.Ceil && l.CountPadding != 0 // on which releases of ONNX Runtime differ
+	return ok && f.fits(w, n.Inputs[0]) && !countsOverhang
 }
 
 // fits is false where a map is certain to be smaller than a window. ONNX Runtime then has rules of its own.

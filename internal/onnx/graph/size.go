@@ -194,11 +194,11 @@ func (s Size) markLength() {
 
 // String gives, say, "64" or "2*s0*s3".
 func (s Size) String() string {
-	text := fmt.Sprint(s.factor)
+	text := fmt.Append(nil, s.factor)
 	for _, r := range s.symbols {
-		text += fmt.Sprint("*s", r-firstSymbol)
+		text = fmt.Append(text, "*s", r-firstSymbol)
 	}
-	return text
+	return string(text)
 }
 
 // Count returns the number of elements.

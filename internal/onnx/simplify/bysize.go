@@ -66,21 +66,27 @@ func mergeEqualNodes(x *graph.Index, except map[string]bool) map[string]string {
 		if len(n.Outputs) != 1 || except[n.Outputs[0]] || !graph.Checked(n) || n.Attr("value") != nil {
 			continue
 		}
-		key := n.Op
-		for _, a := range n.Attributes {
-			key += fmt.Sprintf(" %#v", *a)
-		}
-		for _, name := range n.Inputs {
-			if small := x.Small(name); small != nil {
-				key += fmt.Sprintf(" %s %q", small, small.Values(small.Len()))
-			} else {
-				key += fmt.Sprintf(" %q", cmp.Or(same[name], name))
-			}
-		}
+		key := computation(x, n, same)
 		first[key] = cmp.Or(first[key], n.Outputs[0])
 		same[n.Outputs[0]] = first[key]
 	}
 	return same
+}
+
+// computation is a text that two nodes share only if they give the same result.
+func computation(x *graph.Index, n *onnx.Node, same map[string]string) string {
+	text := []byte(n.Op)
+	for _, a := range n.Attributes {
+		text = fmt.Appendf(text, " %#v", *a)
+	}
+	for _, name := range n.Inputs {
+		if small := x.Small(name); small != nil {
+			text = fmt.Appendf(text, " %s %q", small, small.Values(small.Len()))
+		} else {
+			text = fmt.Appendf(text, " %q", cmp.Or(same[name], name))
+		}
+	}
+	return string(text)
 }
 
 // sizeModel returns the part of m that computes these outputs from the shapes of its inputs.
