@@ -122,6 +122,13 @@ func (o *outputPlan) expect(run runShape) []int {
 	return o.seen[run]
 }
 
+// expectNothing leaves the output's memory to ONNX Runtime from now on.
+func (o *outputPlan) expectNothing() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.varies = true
+}
+
 // learn notes the shape that a run gave, and whether it was the expected one.
 func (o *outputPlan) learn(run runShape, expected, got []int) {
 	o.mu.Lock()

@@ -61,7 +61,7 @@ func (p *Predictor) openSession(device session.Device) error {
 	p.sparse = plan.applied(sparseHead)
 	if plan.applied(simplified) {
 		for _, i := range p.unreadOutputs() {
-			p.outputs[i].varies = true // it is empty, whatever the file declares
+			p.outputs[i].expectNothing() // it is empty, whatever the file declares
 		}
 	}
 	p.settlePrecision()
