@@ -189,7 +189,10 @@ func inputsFor(t testing.TB, m *onnx.Model, usual inputForm, band float64) (inpu
 func TestRealModelsGiveTheSameOutputs(t *testing.T) {
 	sets := instructionSets(t)
 	changed := 0
-	for _, path := range must(filepath.Glob(testenv.Shared(t, "data", "*", "*.onnx"))) {
+	paths := must(filepath.Glob(testenv.Shared(t, "data", "*", "*.onnx")))
+	paths = append(paths, must(filepath.Glob(testenv.Shared(t, "data", "zoo", "more", "*.onnx")))...)
+	paths = slices.DeleteFunc(paths, func(path string) bool { return filepath.Base(path) == "yolo_fastest_xl.onnx" }) // which is invalid
+	for _, path := range paths {
 		t.Run(filepath.Base(path), func(t *testing.T) {
 			m := must(onnx.Load(path))
 			beforeChoices(m)

@@ -122,7 +122,9 @@ func arithmetic(op string, by []float32) func(int) (scale, shift float32) {
 }
 
 func (t *tail) batchNorm(n *onnx.Node) func(int) (scale, shift float32) {
-	plain := n.Int("training_mode", 0) == 0 && n.Int("spatial", 1) == 1
+	// MXNet wrote spatial=0 for ordinary norms. ONNX Runtime accepts that only where it folds the norm into a Conv.
+	perChannel := n.Int("spatial", 1) == 1 || t.f.Index.ProducerOp(t.value, "Conv") != nil
+	plain := n.Int("training_mode", 0) == 0 && perChannel
 	if len(n.Inputs) != 5 || len(n.Outputs) != 1 || n.Inputs[0] != t.value || !plain {
 		return nil
 	}
