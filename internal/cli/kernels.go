@@ -16,7 +16,7 @@ type kernelFlags struct {
 
 func (f *kernelFlags) add(flags *pflag.FlagSet) {
 	flags.StringVar(&f.precision, "precision", string(predict.Auto),
-		"multiply in this `type` on the CPU: auto, float32, int16 or int8; auto is int16, but float32 for detectors, text and values")
+		"multiply in this `type` on the CPU: auto, float32, int16 or int8; auto is int16, but float32 for detectors, heatmaps, text and values")
 	flags.BoolVar(&f.fast, "fast", false, "the same as --precision int16")
 	flags.BoolVar(&f.off, "no-kernels", false, "run every node on ONNX Runtime's kernels, not on ortrun's own")
 }

@@ -38,10 +38,11 @@ func (p *Predictor) narrowest() ops.Arithmetic {
 
 // needsFloat32 says whether a change of 0.001 in a score can change the answer. That is so where boxes compete: by NMS,
 // for the top places, or inside a DETR, whose queries suppress each other. It is also so where boxes are traced
-// around a map of text, and where characters compete. A regressor's numbers are the answer themselves.
+// around a map of text, and where characters or a heatmap's peaks compete. A regressor's numbers are the answer themselves.
 func (p *Predictor) needsFloat32() bool {
 	head := &p.Spec.Head
-	return head.HasRows() || head.Task == result.Text || head.Task == result.OBB || head.Task == result.Values
+	hasHeatmaps := head.Task == result.Landmarks && head.Form == postprocess.Planes
+	return head.HasRows() || hasHeatmaps || head.Task == result.Text || head.Task == result.OBB || head.Task == result.Values
 }
 
 // settlePrecision puts into the plan what the layers really use, and warns if the user asked for less.

@@ -68,6 +68,10 @@ func TestAutoKeepsFloat32WhereRoundingChangesTheAnswer(t *testing.T) {
 	if queries := open(t, rfdetr(t, "masks"), family.Overrides{}, Options{}); !queries.needsFloat32() {
 		t.Error("a DETR may be rounded")
 	}
+	pose := testenv.Shared(t, "data", "zoo", "more", "simplepose.onnx")
+	if heatmaps := open(t, pose, family.Overrides{Task: "landmarks"}, Options{}); !heatmaps.needsFloat32() {
+		t.Error("heatmaps may be rounded")
+	}
 	values := open(t, wideClassifier(t), family.Overrides{Task: "values"}, Options{})
 	if got := values.Plan().Precision; got != Float32 {
 		t.Errorf("a regressor runs in %s", got)

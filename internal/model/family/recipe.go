@@ -125,7 +125,7 @@ func (r *resolver) checkSize() {
 	case r.Recipe.Resize == preprocess.Native, basis == Implied && (r.Task == result.Text || r.Head.Form == postprocess.TextMap):
 		r.origins["imgsz"] = fromFamily
 	case basis == Unknown && !isCropped:
-		r.ask("the size of its input", fmt.Sprintf("add the size that it was trained at, as in --imgsz %dx%d", size.Y, size.X))
+		r.ask("the size of its input", fmt.Sprintf("add the size that it was trained at, as in --imgsz %d", min(size.X, size.Y)))
 	default:
 		r.origins["imgsz"] = fromHabit
 		r.notef("the model does not say what size its input should be; %d high and %d wide is assumed (--imgsz sets another)", size.Y, size.X)
