@@ -74,7 +74,7 @@ func TestUnseenModelsAreRightOrAsk(t *testing.T) {
 		within   float64
 	}{
 		{
-			model: "ppocrv3_det_en", offers: "--imgsz 736\n", settings: `{"pixels": "imagenet", "bgr": true, "imgsz": 736, "db_unclip_ratio": 2}`,
+			model: "ppocrv3_det_en", offers: "--imgsz 736; add the recipe that it was trained with, such as --pixels imagenet", settings: `{"pixels": "imagenet", "bgr": true, "imgsz": 736, "db_unclip_ratio": 2}`,
 			photo: "000000143931", answer: func(r *result.Record) []float64 { return []float64{float64(len(r.Detections))} }, want: []float64{12},
 		},
 		{
