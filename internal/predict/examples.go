@@ -61,7 +61,8 @@ func (o Options) readWithExamples(ctx context.Context) (Model, error) {
 func (m *Model) appendClassifier() (err error) {
 	embedder, path := m.Spec, m.File.Path
 	if m.File.OnDisk() {
-		if m.File, err = onnx.LoadLazily(path); err != nil {
+		m.File, err = onnx.LoadLazily(path)
+		if err != nil {
 			return err
 		}
 	}

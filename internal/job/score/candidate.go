@@ -40,7 +40,11 @@ func (j *Job) findCandidates(ctx context.Context) (err error) {
 	if j.opts.Predictions != "" {
 		j.current = ofPredictions(j.opts.Predictions)
 		err = j.openSet(j.current.task)
-	} else if current, err = j.readCurrent(ctx); err == nil {
+	} else {
+		current, err = j.readCurrent(ctx)
+		if err != nil {
+			return err
+		}
 		j.current = ofModel(j.opts.Model, current)
 	}
 	if err != nil {

@@ -50,7 +50,10 @@ func (f folder) fold(n *onnx.Node) (bool, error) {
 	}
 	if n.Op == "Cast" {
 		array = array.Cast(tensor.Float32)
-	} else if array, err = array.Permute(1, 0); err != nil {
+	} else {
+		array, err = array.Permute(1, 0)
+	}
+	if err != nil {
 		return false, err
 	}
 	f.add(n.Outputs[0], array)

@@ -93,7 +93,8 @@ func ReadFile(path string) (prompts []string, err error) {
 	}
 	isLineEnd := func(r rune) bool { return r == '\n' || r == '\r' }
 	for line := range strings.FieldsFuncSeq(string(data), isLineEnd) {
-		if line = strings.TrimSpace(line); line != "" {
+		line = strings.TrimSpace(line)
+		if line != "" {
 			prompts = append(prompts, line)
 		}
 	}

@@ -51,7 +51,8 @@ func (k kind) tokenize(dir string, texts []string) (t tokenized, err error) {
 			return t, err
 		}
 		var known bool
-		if t.pad, known = encoder.ID(token); !known {
+		t.pad, known = encoder.ID(token)
+		if !known {
 			return t, fmt.Errorf("the tokenizer in %s has the pad_token %.40q, which is not in its vocabulary", dir, token)
 		}
 	}

@@ -75,16 +75,20 @@ type modelSpec struct {
 
 func (d *description) build() (t *Tokenizer, err error) {
 	t = &Tokenizer{ids: d.Model.Vocabulary.ids, addedIDs: map[string]int32{}}
-	if t.model, err = d.Model.build(); err != nil {
+	t.model, err = d.Model.build()
+	if err != nil {
 		return nil, err
 	}
-	if t.normalize, err = d.Normalizer.build(); err != nil {
+	t.normalize, err = d.Normalizer.build()
+	if err != nil {
 		return nil, err
 	}
-	if t.split, err = d.PreTokenizer.build(); err != nil {
+	t.split, err = d.PreTokenizer.build()
+	if err != nil {
 		return nil, err
 	}
-	if t.frame, err = d.PostProcessor.build(); err != nil {
+	t.frame, err = d.PostProcessor.build()
+	if err != nil {
 		return nil, err
 	}
 	for _, token := range d.AddedTokens {

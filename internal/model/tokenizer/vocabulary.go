@@ -106,7 +106,8 @@ func (m *mergeList) readPair(decoder *jsontext.Decoder) error {
 		if err != nil {
 			return err
 		}
-		if m.text, err = jsontext.AppendUnquote(m.text, quoted); err != nil {
+		m.text, err = jsontext.AppendUnquote(m.text, quoted)
+		if err != nil {
 			return errors.New("expected a token")
 		}
 		m.ends = append(m.ends, int32(len(m.text)))

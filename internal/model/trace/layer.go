@@ -94,7 +94,8 @@ func (t *tracer) leaves(op string, l *Layer, shape []int, channelAxis int) *Tens
 	if len(sides) > 0 {
 		l.Grid.X = sides[len(sides)-1]
 	}
-	if l.IsMap = len(sides) == 3 && (channelAxis == 1 || sides[1] > 1); l.IsMap {
+	l.IsMap = len(sides) == 3 && (channelAxis == 1 || sides[1] > 1)
+	if l.IsMap {
 		l.Grid.Y = sides[1]
 	}
 	inner := product(shape[channelAxis+1:])

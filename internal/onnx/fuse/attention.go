@@ -128,7 +128,8 @@ func (f *fuser) productBehind(scores string, a *attention) *onnx.Node {
 		}
 		shape := f.Index.Shape(scores)
 		var mask string
-		if scores, mask = f.maskOf(n, len(a.masks) == 0); !shape.Equal(f.Index.Shape(scores)) {
+		scores, mask = f.maskOf(n, len(a.masks) == 0)
+		if !shape.Equal(f.Index.Shape(scores)) {
 			return nil
 		}
 		a.masks = append(a.masks, matrix{value: mask, batch: batchOf(shape)})

@@ -18,7 +18,8 @@ func (f *fuser) elementwise(n *onnx.Node) bool {
 		if name == "" {
 			continue
 		}
-		if inputs[i] = f.operand(name, channels); !fixed || inputs[i] == "" {
+		inputs[i] = f.operand(name, channels)
+		if !fixed || inputs[i] == "" {
 			return false
 		}
 	}

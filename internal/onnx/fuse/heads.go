@@ -116,7 +116,8 @@ func alignBatches(operands []operand) (sizes graph.Shape, ok bool) {
 		}
 		for i := range operands {
 			var taken []factor
-			if taken, left[i], ok = take(left[i], size); !ok || len(taken) != 1 {
+			taken, left[i], ok = take(left[i], size)
+			if !ok || len(taken) != 1 {
 				return nil, false
 			}
 			operands[i].batch = append(operands[i].batch, taken[0])

@@ -73,7 +73,8 @@ func (p placement) reshaped(shape graph.Shape) (_ placement, ok bool) {
 	left := joined(p.axes...)
 	p.axes = make([][]factor, len(shape))
 	for axis, size := range shape {
-		if p.axes[axis], left, ok = take(left, size); !ok {
+		p.axes[axis], left, ok = take(left, size)
+		if !ok {
 			return p, false
 		}
 	}

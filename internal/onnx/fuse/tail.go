@@ -130,7 +130,8 @@ func (t *tail) batchNorm(n *onnx.Node) func(int) (scale, shift float32) {
 	}
 	var lists [4][]float32
 	for i := range lists {
-		if lists[i] = t.f.list(n.Inputs[1+i], len(t.scale)); lists[i] == nil {
+		lists[i] = t.f.list(n.Inputs[1+i], len(t.scale))
+		if lists[i] == nil {
 			return nil
 		}
 	}

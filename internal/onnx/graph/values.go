@@ -137,7 +137,8 @@ func (f *inference) values(value string, steps *int) *tensor.Tensor {
 	n := f.index.Producer(value)
 	inputs := make([]*tensor.Tensor, len(n.Inputs))
 	for i, name := range n.Inputs {
-		if inputs[i] = f.values(name, steps); inputs[i] == nil && name != "" {
+		inputs[i] = f.values(name, steps)
+		if inputs[i] == nil && name != "" {
 			return nil
 		}
 	}
@@ -203,10 +204,12 @@ func cutValues(c call, in []*tensor.Tensor, shape []int) *tensor.Tensor {
 	cuts, _ := c.cuts()
 	t := in[0]
 	for _, cut := range cuts {
-		if t = orNil(t.Index(along(cut.Axis, tensor.Slice{Start: cut.First, Stop: tensor.Omitted, Step: cut.Step})...)); t == nil {
+		t = orNil(t.Index(along(cut.Axis, tensor.Slice{Start: cut.First, Stop: tensor.Omitted, Step: cut.Step})...))
+		if t == nil {
 			return nil
 		}
-		if t = orNil(t.Narrow(cut.Axis, 0, shape[cut.Axis])); t == nil {
+		t = orNil(t.Narrow(cut.Axis, 0, shape[cut.Axis]))
+		if t == nil {
 			return nil
 		}
 	}
@@ -229,7 +232,8 @@ func expandedValues(c call, in []*tensor.Tensor, shape []int) *tensor.Tensor {
 		if a == nil || a.Tensor == nil || a.Tensor.Len() != 1 {
 			return nil
 		}
-		if from = withoutHandles(orNil(a.Tensor.Array())); from == nil {
+		from = withoutHandles(orNil(a.Tensor.Array()))
+		if from == nil {
 			return nil
 		}
 		from = orNil(from.Reshape())
