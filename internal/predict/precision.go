@@ -36,13 +36,16 @@ func (p *Predictor) narrowest() ops.Arithmetic {
 	return ops.Float32
 }
 
-// needsFloat32 says whether a change of 0.001 in a score can change the answer. That is so where boxes compete: by NMS,
-// for the top places, or inside a DETR, whose queries suppress each other. It is also so where boxes are traced
-// around a map of text, and where characters or a heatmap's peaks compete. A regressor's numbers are the answer themselves.
+// needsFloat32 says whether a change of 0.001 in an output can change the answer by much more. It can wherever
+// candidates compete, as boxes, characters and a heatmap's peaks do. So only the tasks that are known to be safe are rounded.
 func (p *Predictor) needsFloat32() bool {
-	head := &p.Spec.Head
-	hasHeatmaps := head.Task == result.Landmarks && head.Form == postprocess.Planes
-	return head.HasRows() || hasHeatmaps || head.Task == result.Text || head.Task == result.OBB || head.Task == result.Values
+	switch head := &p.Spec.Head; head.Task {
+	case result.Classify, result.Embed, result.Semantic, result.Depth, result.Matte, result.Image:
+		return false
+	case result.Landmarks:
+		return head.Form == postprocess.Planes
+	}
+	return true
 }
 
 // settlePrecision puts into the plan what the layers really use, and warns if the user asked for less.
