@@ -54,7 +54,7 @@ func Check(m *onnx.Model) error {
 		return fmt.Errorf("the model has operators of its own in the domain %q", ops.Domain)
 	}
 	if slices.ContainsFunc(m.Graph.Nodes, graph.Ops("DynamicQuantizeLinear")) {
-		return errors.New("the model quantises as it runs, which would magnify any difference in rounding")
+		return errors.New("the model is quantised dynamically, so a small change in rounding would change its answers")
 	}
 	if !slices.ContainsFunc(m.Graph.Nodes, graph.Ops("Conv", "MatMul", "Gemm", "Attention")) {
 		return errors.New("the model has no Conv, MatMul or Gemm nodes")

@@ -87,7 +87,7 @@ func (e *editor) sparsify(h *head) bool {
 	cells := e.Ints(0) // of the levels so far
 	for _, l := range h.levels {
 		flat := e.Op("Reshape", l.classes.Outputs[0], e.Ints(0, 0, -1))
-		byCell := e.Transpose(l.classes.Outputs[0], 0, 2, 3, 1) // as ONNX Runtime reduces the last axis nine times as fast
+		byCell := e.Transpose(l.classes.Outputs[0], 0, 2, 3, 1) // ONNX Runtime reduces the last axis fastest
 		best := e.Op("Reshape", e.MaxAlong(byCell, 3), e.Ints(-1))
 		passing := e.Op("NonZero", e.Op("Not", e.Op("Less", best, least)))   // as NaN does too
 		live := e.Concat(0, e.Op("Reshape", passing, e.Ints(-1)), e.Ints(0)) // and the first, so that no tensor is empty
