@@ -91,7 +91,7 @@ type fuser struct {
 
 	fromPixels map[string]bool // all other values are computed only once
 	depths     map[string]int  // see depthsOf
-	body       map[string]bool // the values that some learned layer needs
+	heights    map[string]int  // see heightsOf
 	winograd   map[*onnx.Node]bool
 
 	position   map[*onnx.Node]int     // in the order of the rewrite
@@ -115,10 +115,9 @@ func rewrite(m *onnx.Model, opts Options, convolutions bool) *fuser {
 	for i, n := range x.Nodes {
 		f.position[n] = i
 	}
-	isLearned := func(n *onnx.Node) bool { return x.Weights(n) != "" }
 	f.fromPixels = x.FromPixels()
 	f.depths = depthsOf(x)
-	f.body = x.Upstream(isLearned, func(n *onnx.Node) bool { return n.Op != "Shape" })
+	f.heights = heightsOf(x)
 	f.chooseWinograd()
 	f.Graph.Nodes, f.Graph.ValueInfo = nil, nil
 	for _, n := range x.Nodes {

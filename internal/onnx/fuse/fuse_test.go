@@ -1,11 +1,13 @@
 package fuse
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
 	"ortrun/internal/onnx"
 	"ortrun/internal/onnx/onnxtest"
+	"ortrun/internal/onnx/ops"
 )
 
 // chain returns a model of 3x3 convolutions with these widths, each followed by ReLU.
@@ -45,5 +47,31 @@ func TestWinogradStaysWithinItsBudget(t *testing.T) {
 	countOperators(fused, used)
 	if used["ortrun.WinogradConv"] != 3 || used["ortrun.Conv"] != 3 || used["Relu"] != 0 {
 		t.Errorf("the operators are %v", used)
+	}
+}
+
+func TestInt8LeavesTheLastLinearLayersInInt16(t *testing.T) {
+	const tokens, channels = 100, 256
+	s := newSketch(0)
+	s.Builder = onnxtest.New().Input("x", onnx.Float32, 1, tokens, channels)
+	v := value{name: "x"}
+	for range 5 {
+		v = s.apply("MatMul", v, s.constant(s.normal(0, 1, channels, channels)))
+		v = s.apply("Relu", v, "")
+	}
+	m := s.Output(v.name, onnx.Float32, 1, tokens, channels).Model
+	fused, _, err := Kernels(m, Options{Instructions: ops.AVX2, Narrowest: ops.Int8})
+	if err != nil {
+		t.Fatal(err)
+	}
+	var got []string
+	for _, n := range fused.Graph.Nodes {
+		if operator, ours := strings.CutPrefix(n.Op, ops.Domain+"."); ours {
+			got = append(got, operator)
+		}
+	}
+	want := []string{"Int8Linear", "Int8Linear", "Int16Linear", "Int16Linear", "Int16Linear"}
+	if !slices.Equal(got, want) {
+		t.Errorf("the operators are %v, want %v", got, want)
 	}
 }

@@ -1,6 +1,8 @@
 package fuse
 
 import (
+	"slices"
+
 	"ortrun/internal/onnx/graph"
 	"ortrun/internal/onnx/ops"
 )
@@ -11,6 +13,7 @@ const (
 	leastUses          = 32 // products for each value that is rounded
 	leastGroupedUses   = 64
 	earlyLayers        = 4  // on any path
+	lateLinearLayers   = 3  // as many as the box head of a DETR has
 	leastRounded       = 16 // input channels
 	leastInt8Filter    = 64 // weights
 	leastInt16Winograd = 32 // channels
@@ -53,10 +56,12 @@ func (f *fuser) directArithmetic(l layer) ops.Arithmetic {
 // those of its first convolutions ten times as much as any others, and those of its last layers go straight into the answer.
 func (f *fuser) narrowestFor(l layer) ops.Arithmetic {
 	isEarly := l.node.Op == "Conv" && f.depths[l.source] < earlyLayers
+	following := f.heights[l.node.Outputs[0]]
+	isLate := following == 0 || l.node.Op != "Conv" && following < lateLinearLayers
 	switch asked := f.opts.Narrowest; {
 	case asked == ops.Int16 && isEarly:
 		return ops.Float32
-	case asked == ops.Int8 && (isEarly || !f.body[l.node.Outputs[0]]):
+	case asked == ops.Int8 && (isEarly || isLate):
 		return ops.Int16
 	default:
 		return asked
@@ -79,6 +84,27 @@ func depthsOf(x *graph.Index) map[string]int {
 		}
 	}
 	return depths
+}
+
+// heightsOf returns the most learned layers that lie on any path from each value. A Shape node ends a path.
+func heightsOf(x *graph.Index) map[string]int {
+	heights := map[string]int{}
+	for _, n := range slices.Backward(x.Nodes) {
+		if n.Op == "Shape" {
+			continue
+		}
+		height := 0
+		for _, name := range n.Outputs {
+			height = max(height, heights[name])
+		}
+		if x.Weights(n) != "" {
+			height++
+		}
+		for _, name := range graph.Reads(n) {
+			heights[name] = max(heights[name], height)
+		}
+	}
+	return heights
 }
 
 // suitsGroups says whether a processor without VNNI gains from int8, for which it must rotate whole groups of channels.

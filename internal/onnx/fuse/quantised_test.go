@@ -180,7 +180,7 @@ func TestWithVNNIOnlyWideInt8LayersUseWinograd(t *testing.T) {
 		uses     bool
 	}{{8, ops.AVX2, false}, {32, ops.AVX2, true}, {32, ops.AVX2VNNI, false}, {64, ops.AVX2VNNI, true}} {
 		f := &fuser{opts: optionsFor(c.set)}
-		l := layer{node: &onnx.Node{}, window: padded, inputs: c.channels, outputs: c.channels, groups: 1, pixels: 1600, quantised: true}
+		l := layer{node: &onnx.Node{Op: "Conv", Outputs: []string{"y"}}, window: padded, inputs: c.channels, outputs: c.channels, groups: 1, pixels: 1600, quantised: true}
 		if saving := f.winogradSaving(l); (saving > 0) != c.uses {
 			t.Errorf("%+v: the saving is %d", c, saving)
 		}
