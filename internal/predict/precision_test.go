@@ -18,7 +18,7 @@ func needKernels(t *testing.T) {
 	}
 }
 
-// wideClassifier returns the path of a model whose middle layer gains from every precision.
+// wideClassifier returns the path of a model whose first linear layer gains from every precision.
 func wideClassifier(t *testing.T) string {
 	t.Helper()
 	const channels = 128
@@ -33,7 +33,8 @@ func wideClassifier(t *testing.T) string {
 	return onnxtest.New().Input("x", onnx.Float32, 1, 3, 32, 32).Output("y", onnx.Float32, 1, 10).
 		Const("first", weights(channels*3), channels, 3, 1, 1).Node("Conv", "x first", "a").Node("Relu", "a", "b").
 		Node("GlobalAveragePool", "b", "c").Node("Flatten", "c", "d").
-		Const("middle", weights(channels*channels), channels, channels).Node("MatMul", "d middle", "e").
+		Const("middle", weights(channels*channels), channels, channels).Node("MatMul", "d middle", "d1").
+		Node("MatMul", "d1 middle", "d2").Node("MatMul", "d2 middle", "e").
 		Const("last", weights(channels*10), channels, 10).Node("MatMul", "e last", "f").Node("Softmax", "f", "y").
 		Meta("task", "classify").Meta("names", "{0: '0'}").Save(t)
 }
